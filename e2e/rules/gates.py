@@ -1,5 +1,6 @@
 """Rules with careless steps, for test_steps.py."""
 
+import asyncio
 import threading
 import time
 from pathlib import Path
@@ -39,3 +40,19 @@ class Drained:
     @node_filter("node(s) were drained")
     def filter(self, pod, node):
         return node.name not in self.nodes
+
+
+class Broken:
+    """Has no data until a file exists, and raises what a pod's label names."""
+
+    refresh_seconds = 3600
+
+    def __init__(self, file):
+        self.file = Path(file)
+
+    async def refresh(self):
+        self.file.read_text()
+
+    def filter(self, pod, view):
+        if name := pod.labels.get("raise"):
+            raise {"cancelled": asyncio.CancelledError, "interrupt": KeyboardInterrupt}[name]

@@ -75,3 +75,19 @@ def test_order_refresh_post_bind_and_a_custom_resource(
     finally:
         control_plane.kubectl("delete", "crd", POLICIES)
     wait_bound(api, "drained")
+
+
+def test_a_broken_rule_lets_no_pod_through_and_stops_no_other(api, start_controller, tmp_path):
+    add_nodes(api, [node("a")])
+    data = tmp_path / "data"
+    start_controller(config=enabling({f"{GATES}:Broken": {"file": str(data)}}))
+    api.create(pod("early"))
+    wait_message(api, "early", "has no data, as its refresh failed: FileNotFoundError")
+    data.touch()
+    wait_bound(api, "early")
+
+    for name, error in ("cancelled", "CancelledError"), ("interrupt", "KeyboardInterrupt"):
+        api.create(pod(name, labels={"raise": name}))
+        wait_message(api, name, f"{error} ({GATES}:")
+    api.create(pod("late"))
+    wait_bound(api, "late")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from scheduler.advisor import limits
 from scheduler.advisor.creation import identified
-from scheduler.advisor.errors import InputError
+from scheduler.advisor.errors import FailureNote, InputError
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.pitfalls.attachments import Attached, Attachments
 from scheduler.advisor.plan.planner import Planner
@@ -219,7 +219,10 @@ def _limits(last: Placement, used: Counter[str], simulation: Simulation) -> list
     pod, nodes = simulation.engine.pending(last.uid), simulation.cluster.nodes
     try:
         assessment = simulation.engine.assess(pod) if pod else None
-    except PluginError:
+        if assessment and assessment.feasible.any():
+            assessment.ranking()  # The replica may have failed in a user's score.
+    except PluginError as error:
+        simulation.world.notes.append(FailureNote(f"The count ends at a fault: {error}."))
         return []
     if assessment is None or assessment.feasible.any():
         return []

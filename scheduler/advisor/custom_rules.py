@@ -6,6 +6,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from scheduler.advisor.errors import FailureNote
 from scheduler.advisor.reading.manifest import Object, dig
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
@@ -35,7 +36,10 @@ def prepare(world: World, configuration: Configuration) -> None:
         rule.monitor = _Notes(world.notes)
         if rule.follows:
             _show_followed(rule, world)
-    refresh_once(configuration.rules)
+        refresh_once([rule])
+        if rule.lacks and any(rule.name in each.filters for each in configuration.profiles):
+            note = f'Plugin "{rule.name}" has no data, so the pods of its profile would wait.'
+            world.notes.append(FailureNote(note))
 
 
 def _show_followed(rule: CustomRule, world: World) -> None:
@@ -57,7 +61,8 @@ def _show_followed(rule: CustomRule, world: World) -> None:
             # A file need not say that a kind has no namespace.
             is_global = (follow.api_version, follow.kind, "", place[1]) in objects
             objects[follow.api_version, follow.kind, "" if is_global else place[0], place[1]] = obj
-    rule.show([*objects.values()])
+    # What the rule took in for another what-if says nothing of this one.
+    rule.show([*objects.values()], is_update=False)
     used = (obj for obj in _others(world) if any(each.selects(obj) for each in rule.follows))
     followed = world.files.followed | Counter[str](obj["kind"] for obj in used)
     world.files = replace(world.files, followed=followed)

@@ -41,7 +41,7 @@ class LabelColumn:
 
     def map(self, function: Callable[[str | None], Any]) -> NDArray[Any]:
         """`function` of each node's value, None where it is missing. Called once for each value."""
-        return np.array([function(None), *map(function, self.code_of)])[self.codes]
+        return np.array([function(each) for each in (None, *self.code_of)])[self.codes]
 
     @cached_property
     def integers(self) -> tuple[Mask, Column]:

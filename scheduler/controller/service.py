@@ -69,7 +69,7 @@ def run_controller(login: Login, configuration: Configuration, options: Options)
     gc.freeze()
     try:
         uvloop.run(Controller(login, configuration, options).run())
-    except ExceptionGroup as group:
+    except BaseExceptionGroup as group:
         raise group.exceptions[0] from None
 
 
@@ -107,10 +107,10 @@ class Controller:
             self._rules = RunningRules(self._scheduler, client, self._metrics.registry, self._wake)
 
     async def run(self) -> None:
-        """Runs until stopped. If any task fails, the group ends them all."""
+        """Runs until stopped. If any task fails or ends before that, they all end."""
         self._take_signals()
         async with self._cleanup, self._tasks:
-            work = self._tasks.create_task(self._work())
+            work = self._in_background(self._work())
             await self._stop.wait()
             log.info("Stopping")
             work.cancel()
@@ -130,7 +130,7 @@ class Controller:
         self._in_background(self._watches.run(on_started=self._take_signals))
         self._in_background(self._probe.run(self._watches))
         if self._rules:
-            self._in_background(self._rules.run())
+            self._rules.start(self._in_background)
             await self._rules.wait_until_tried()
         await self._watches.wait_until_current()
         gc.freeze()
@@ -308,8 +308,18 @@ class Controller:
         return client
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        self._background.append(self._tasks.create_task(work))
-        return self._background[-1]
+        """For work that lasts as long as the process does."""
+        task = self._tasks.create_task(work, name=getattr(work, "__qualname__", None))
+        task.add_done_callback(self._stop_if_early)
+        self._background.append(task)
+        return task
+
+    def _stop_if_early(self, task: asyncio.Task[None]) -> None:
+        """A task group takes no notice of a task that returns or is cancelled."""
+        if not self._stop.is_set() and (task.cancelled() or not task.exception()):
+            how = "was cancelled" if task.cancelled() else "ended"
+            self._failure = ClusterError(f"Cannot go on, as the task {task.get_name()} {how}.")
+            self._stop.set()
 
     def _take_signals(self) -> None:
         for number in signal.SIGINT, signal.SIGTERM:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from scheduler.advisor.errors import FailureNote
 from scheduler.advisor.text.page import Page
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ class Result:
     @property
     def ok(self) -> bool:
         """Whether the command would exit with 0."""
-        return self._found.succeeds
+        has_failure = any(isinstance(note, FailureNote) for note in self._remarks.notes)
+        return self._found.succeeds and not has_failure
 
     @property
     def input_notes(self) -> list[str]:

@@ -21,14 +21,12 @@ Pausable: TypeAlias = Generator[None, None, T]
 # Events can undo the work as fast as it is done. After this many starts, a step is not paused.
 MOST_RESTARTS = 200
 
-_may_restart = ContextVar("may_restart", default=False)
+# Under `in_one_piece`, the list that takes the work for which the step must start again.
+_unfinished: ContextVar[list[Pausable[object]] | None] = ContextVar("unfinished", default=None)
 
 
-class _Restart(BaseException):
+class Restart(BaseException):
     """Not an Exception, so that the handlers of a plugin's faults do not catch it."""
-
-    def __init__(self, work: Pausable[object]) -> None:
-        self.work = work
 
 
 def finish(work: Pausable[T]) -> T:
@@ -57,23 +55,34 @@ def unless(is_moot: Callable[[], bool], work: Pausable[T]) -> Pausable[T | None]
 
 def work_out(work: Pausable[object]) -> None:
     """Returns once the work is done. Under `in_one_piece`, work that yields restarts the step."""
-    if not _may_restart.get():
+    if (unfinished := _unfinished.get()) is None:
         finish(work)
         return
+    if unfinished:
+        raise Restart
     for _ in work:
-        raise _Restart(work)
+        unfinished.append(work)
+        raise Restart
 
 
 def in_one_piece(step: Callable[[], T]) -> Pausable[T]:
-    """Repeats a step that has no side effects until it runs without a pause."""
+    """Repeats a step that has no side effects until it runs without a pause.
+
+    A bare `except` in a user's rule can catch the Restart. Whatever that run then answers or raises
+    is dropped too.
+    """
     for _ in range(MOST_RESTARTS):
-        token = _may_restart.set(True)
+        unfinished: list[Pausable[object]] = []
+        token = _unfinished.set(unfinished)
         try:
-            return step()
-        except _Restart as restart:
-            work = restart.work
+            result = step()
+            if not unfinished:
+                return result
+        except (Restart, Exception):
+            if not unfinished:
+                raise
         finally:
-            _may_restart.reset(token)
+            _unfinished.reset(token)
         yield
-        yield from work
+        yield from unfinished[0]
     return step()

@@ -55,6 +55,14 @@ def rule(*members):
         ("follows = 'ConfigMap'\ndef on_change(self, objects): ...", "on_change needs follows"),
         ("follows = Follow('configmaps')", r"not a kind.*rule\.py:4\)"),
         ("def __init__(self):\n    {}['x']", r"KeyError: 'x' \(.*rule\.py:5\)"),
+        ("def hold(self, view): ...\ndef use(self): self.hold(1)", "`def hold.* an underscore"),
+        ("def permit(self, pod): ...\ndef use(self): self.permit(1)", "permit would never"),
+        ("@(lambda method: None)\ndef hold(self, pod, view): ...", "`def hold.*, not None"),
+        ("def __init__(self):\n    self.reserve = 1000", "`def reserve.*, not 1000"),
+        ("@property\ndef hold(self): return self.absent", r"AttributeError: .*rule\.py:5\)"),
+        ("@property\ndef follows(self): raise GeneratorExit", r"GeneratorExit .*rule\.py:5\)"),
+        ("def __init__(self):\n    raise GeneratorExit", r"GeneratorExit .*rule\.py:5\)"),
+        ("import asyncio\nraise asyncio.CancelledError", r"CancelledError .*rule\.py:5\)"),
         ("def oops(:", r"SyntaxError: .*rule\.py:4\)"),
         ("import absent", r"No module named 'absent' \(.*rule\.py:4\)"),
     ],
@@ -78,6 +86,21 @@ def test_a_mistake_is_refused_at_the_start(load, member, why):
 def test_what_is_no_rule_is_refused(load, source, others, why):
     with pytest.raises(ConfigurationError, match=why):
         load(source, *others)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        "def hold(self, p, view): return 'held'\ndef use(self, other): other.hold",
+        "import functools\nhold = functools.partialmethod(lambda _, why, *__: why, 'held')",
+        "def __init__(self): self.hold = lambda pod, view: 'held'",
+        "def __getattr__(self, name):\n    if name == 'hold': return lambda *_: 'held'\n"
+        "    raise AttributeError(name)",
+    ],
+)
+def test_whatever_has_a_steps_name_is_that_step(load, hold):
+    world = World(node("a"), pod(), profile=load(rule(FILTER, hold)))
+    assert world.run()["subject"].headline == "0/1 nodes are available: held."
 
 
 def test_a_function_takes_its_args_and_a_file_may_be_saved_by_windows(load):

@@ -34,6 +34,7 @@ class AlsoClosed(Closed):
 def test_new_data_wakes_only_the_pods_that_the_rule_rejected():
     pods = pod("mine", app="web"), pod("theirs", app="db"), pod("huge", cpu=99)
     world = world_with([Closed(), AlsoClosed("db")], node("a"), *pods)
+    refresh_once(world.scheduler.configuration.rules)
     world.run()
     world.rule.plugin.is_closed = False
     world.scheduler.rule_data_changed(world.rule, world.now)
@@ -59,13 +60,31 @@ async def blocks(release):
     release.wait()
 
 
+async def cancels_itself(_release):
+    asyncio.current_task().cancel()
+
+
+async def exits_in_a_task(release):
+    await asyncio.create_task(raises(release))
+
+
+async def stops_its_loop(release):
+    asyncio.get_running_loop().stop()
+    await asyncio.sleep(0)
+    await raises(release)
+
+
 @pytest.mark.parametrize(
     ("fault", "why"),
-    [(raises, "SystemExit: no data"), (hangs, "more than 0.2 s"), (blocks, "more than 0.2 s")],
+    [
+        *((each, "SystemExit: no data") for each in (raises, exits_in_a_task, stops_its_loop)),
+        *((each, "more than 0.2 s") for each in (hangs, blocks)),
+        (cancels_itself, "CancelledError"),
+    ],
 )
-async def test_a_failed_refresh_is_placed_and_decisions_go_on(fault, why):
+async def test_pods_wait_until_a_refresh_has_succeeded(fault, why):
     class Faulty(Closed):
-        refresh_timeout_seconds = 60 if fault is raises else 0.2
+        refresh_timeout_seconds = 0.2 if fault in (hangs, blocks) else 60
         is_mended = False
 
         async def refresh(self):
@@ -77,11 +96,19 @@ async def test_a_failed_refresh_is_placed_and_decisions_go_on(fault, why):
         assert not await steps.refresh()
         ((_, text),) = world.heard.faults
         assert f"{why} ({__file__}:" in text
-        assert world.place() == {"subject": "a"}
+        assert (
+            f"Faulty has no data, as its refresh failed: {text}" in world.run()["subject"].message
+        )
         Faulty.is_mended, Faulty.refresh_timeout_seconds = True, 60
         release.set()
         assert await steps.refresh(), "it may have changed its data before it failed"
         assert not await steps.refresh()
+
+        Faulty.refresh_seconds = None
+        assert not await steps.refresh()
+        assert "refresh_seconds must be a number" in world.heard.faults[-1][1]
+        world.scheduler.rule_data_changed(world.rule, world.now)
+        assert world.place() == {"subject": "a"}, "after a later failure, the last data serves"
 
 
 @pytest.mark.parametrize("is_patient", [True, False])
@@ -95,12 +122,15 @@ async def test_a_decision_waits_for_refresh_to_reach_an_await_but_not_for_long(
         refresh_timeout_seconds = 60
 
         async def refresh(self):
+            if world.rule.lacks:
+                return
             half_way.set()
             release.wait(0.1 if is_patient else None)
             self.is_closed = False
 
     world = world_with(InTwoSteps, node("a"), pod(app="web"))
     with closing(world.rule.coroutines) as steps:
+        await steps.refresh()
         refreshing = asyncio.create_task(steps.refresh())
         await asyncio.to_thread(half_way.wait)
         assert bool(world.place()) == is_patient

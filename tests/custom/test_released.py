@@ -22,32 +22,27 @@ RETRY_ON = (
 
 
 class Released:
-    """Its own members have names that have since become those of steps."""
-
     def __init__(self, label: str) -> None:
-        self.label, self.reserve, self.follows, self.retry_on = label, 1000, "nobody", "weekdays"
-        self.refresh()
-
-    def refresh(self) -> None:
+        self.label, self.kept, self.follows, self.retry_on = label, 1000, "nobody", "weekdays"
         self.seen: list[object] = []
 
-    def pre_filter(self, pod: Pod) -> bool:
+    def _pre_filter(self, pod: Pod) -> bool:
         return pod.annotations.get("checked") == "yes"
 
-    def sort_key(self, node) -> str:
+    def _sort_key(self, node) -> str:
         return node.name
 
     def store(self, path: str) -> None:
         """Only other modules would call it."""
 
-    def hold(self, view: View) -> Column:
-        return view.nodes.allocatable("cpu") - view.requested("cpu") - self.reserve
+    def spare(self, view: View) -> Column:
+        return view.nodes.allocatable("cpu") - view.requested("cpu") - self.kept
 
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
-        if not self.pre_filter(pod):
+        if not self._pre_filter(pod):
             return
         first, tier = (
-            min(view.nodes[0], view.nodes[1], key=self.sort_key),
+            min(view.nodes[0], view.nodes[1], key=self._sort_key),
             view.nodes.label(self.label),
         )
         self.seen = [
@@ -57,7 +52,7 @@ class Released:
             view.nodes.annotation("note").map(str).tolist(),
         ]
         yield Rejection(~tier.present | tier.is_in(["spot"]), "node(s) had no tier")
-        short = self.hold(view) < pod.request.amounts["cpu"]
+        short = self.spare(view) < pod.request.amounts["cpu"]
         yield Rejection(short, "node(s) kept a core", lambda row: f"row {row}", True, RETRY_ON[5])
 
     def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:

@@ -40,6 +40,30 @@ async def test_post_binds_past_the_limit_are_dropped_counted_and_logged_once(mon
     assert [(each["event"], each["rule"]) for each in logs] == [("A rule failed", "Slow")]
 
 
+async def test_a_first_refresh_that_fails_is_tried_again_long_before_its_period(monkeypatch):
+    monkeypatch.setattr(running, "FIRST_RETRY", 0.01)
+
+    class Late:
+        refresh_seconds, is_up = 3600, False
+
+        async def refresh(self):
+            if not self.is_up:
+                raise ConnectionError("no route")
+
+        def filter(self, pod, view): ...
+
+    world, wake, tasks = world_with(Late, node("a"), pod()), asyncio.Event(), []
+    rules = running.RunningRules(world.scheduler, None, CollectorRegistry(), wake)
+    with closing(world.rule.coroutines), capture_logs():
+        rules.start(tasks.append)
+        async with support.running(*tasks):
+            await rules.wait_until_tried()
+            assert "ConnectionError: no route" in world.run()["subject"].message
+            Late.is_up = True
+            await asyncio.wait_for(wake.wait(), 30)
+    assert world.place() == {"subject": "a"}
+
+
 async def test_a_followed_pod_has_the_fields_that_the_engine_does_not_read(tmp_path):
     container = {"name": "app", "env": [{"name": "MODE", "value": "batch"}]}
     spec, status = {"nodeName": "a", "containers": [container]}, {"podIP": "10.0.0.1"}

@@ -22,6 +22,8 @@ _DECIDING = ("hold", "filter", "score")
 class RuleMonitor(Monitor):
     """Records rules' calls. It logs a warning at most once a minute for each rule and step."""
 
+    handles_signals = True
+
     def __init__(self, rules: Iterable[CustomRule], registry: CollectorRegistry) -> None:
         self._duration = cache(
             Histogram(

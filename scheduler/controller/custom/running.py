@@ -1,9 +1,10 @@
 """Runs the steps of users' rules that lie outside decisions."""
 
 import asyncio
-import math
 import time
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
+from typing import Any
 
 from prometheus_client import CollectorRegistry
 
@@ -19,6 +20,8 @@ from scheduler.kube.client import Client
 MOST_POST_BINDS = 10_000
 # Changes come in bursts, and a rule is handed all its objects each time.
 PAUSE_AFTER_CHANGE = 0.1
+# Pods wait for a rule's first data, so until it has some, `refresh` is tried at these intervals.
+FIRST_RETRY, LAST_RETRY = 1.0, 30.0
 
 
 class RunningRules:
@@ -32,20 +35,29 @@ class RunningRules:
         self._wake = wake
         self._rules = scheduler.configuration.rules
         self._monitor = RuleMonitor(self._rules, registry)
-        self._tried = {rule: asyncio.Event() for rule in self._rules}
+        self._shown = {rule: asyncio.Event() for rule in self._rules if rule.follows}
+        self._refreshed = {rule: asyncio.Event() for rule in self._rules if "refresh" in rule.steps}
         self._post_binds: dict[CustomRule, set[asyncio.Task[None]]] = {
             rule: set() for rule in self._rules
         }
 
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for rule in self._rules:
-                tasks.create_task(self._feed_data(rule, tasks))
+    def start(self, run_forever: Callable[[Coroutine[Any, Any, None]], object]) -> None:
+        """Starts the tasks that feed the rules. None of them ends by itself."""
+        for rule in self._rules:
+            if rule.follows:
+                news = asyncio.Event()
+                followers = [Follower(self._client, rule.name, x, news.set) for x in rule.follows]
+                for follower in followers:
+                    run_forever(follower.run())
+                run_forever(self._show_forever(rule, followers, news))
+            if "refresh" in rule.steps:
+                run_forever(self._refresh_forever(rule))
 
     async def wait_until_tried(self) -> None:
         """Until each rule has had its first data, or failed to."""
-        for tried in self._tried.values():
-            await tried.wait()
+        await self._wait_until_shown(self._rules)
+        for refreshed in self._refreshed.values():
+            await refreshed.wait()
 
     def bound(self, placed: Placed) -> None:
         for rule in self._scheduler.configuration.profile(placed.profile).post_binders:
@@ -60,34 +72,28 @@ class RunningRules:
     async def drain(self) -> None:
         await asyncio.gather(*(task for tasks in self._post_binds.values() for task in tasks))
 
-    async def _feed_data(self, rule: CustomRule, tasks: asyncio.TaskGroup) -> None:
-        if rule.follows:
-            answered = asyncio.Event()
-            tasks.create_task(self._follow(rule, tasks, answered))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(TIMEOUT):
-                    await answered.wait()
-        if "refresh" in rule.steps:
-            await self._refresh_forever(rule)
-        else:
-            self._tried[rule].set()
+    async def _wait_until_shown(self, rules: Iterable[CustomRule]) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(TIMEOUT):
+                for shown in filter(None, map(self._shown.get, rules)):
+                    await shown.wait()
 
     async def _refresh_forever(self, rule: CustomRule) -> None:
+        await self._wait_until_shown([rule])
+        retry_after = FIRST_RETRY
         while True:
-            due = time.monotonic() + getattr(rule.plugin, "refresh_seconds", math.inf)
-            is_first = not rule.coroutines.refreshes
-            if await rule.coroutines.refresh() or is_first:
+            started, lacked = time.monotonic(), rule.lacks_refresh
+            if await rule.coroutines.refresh() or (lacked and not rule.lacks_refresh):
                 self._data_changed(rule)
-            self._tried[rule].set()
-            await asyncio.sleep(max(due - time.monotonic(), 0))
+            self._refreshed[rule].set()
+            period = rule.coroutines.period
+            if rule.lacks_refresh:
+                period, retry_after = min(period, retry_after), min(2 * retry_after, LAST_RETRY)
+            await asyncio.sleep(max(started + period - time.monotonic(), 0))
 
-    async def _follow(
-        self, rule: CustomRule, tasks: asyncio.TaskGroup, answered: asyncio.Event
+    async def _show_forever(
+        self, rule: CustomRule, followers: list[Follower], news: asyncio.Event
     ) -> None:
-        news = asyncio.Event()
-        followers = [Follower(self._client, rule.name, each, news.set) for each in rule.follows]
-        for follower in followers:
-            tasks.create_task(follower.run())
         while True:
             news.clear()
             if unlisted := next((each for each in followers if not each.is_listed), None):
@@ -97,7 +103,7 @@ class RunningRules:
                 rule.show([*objects.values()])
             self._data_changed(rule)
             if all(each.is_listed or each.problem for each in followers):
-                answered.set()
+                self._shown[rule].set()
             await asyncio.sleep(PAUSE_AFTER_CHANGE)
             await news.wait()
 

@@ -1,16 +1,15 @@
 """A user's hold, filter and score as the framework's plugins, with their results checked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask, read_only
 from scheduler.cache.rule_call import RuleCall
 from scheduler.cache.view import View
-from scheduler.engine.custom.faults import fault_in
+from scheduler.engine.custom.faults import encodable, fault_in, may_be_ctrl_c
 from scheduler.engine.custom.rule import CustomRule
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import (
@@ -44,39 +43,36 @@ class CheckedFilter:
                 return [held]
         if (step := self._filter) is None:
             return []
-        return rule.call("filter", lambda: list(self._rejections(step, pod, view)))
+        return rule.call("filter", partial(self._rejections, step, pod, view))
 
     def _hold(self, pod: Pod, view: View) -> Rejection | None:
         reason = self._rule.steps["hold"](pod, view.read_by(RuleCall(pod.namespace)))
-        if not reason:
+        if reason is None:
             return None
-        if not isinstance(reason, str):
+        if not (isinstance(reason, str) and reason):
             raise TypeError(f"hold must return a reason or None, not {reason!r:.80}")
         retry_on = self._retry_on(getattr(self._rule.plugin, "retry_on", ANY_CHANGE))
-        return reject_pod(view, reason.removesuffix("."), retry_on, Cause.HELD)
+        return reject_pod(view, encodable(reason).removesuffix("."), retry_on, Cause.HELD)
 
-    def _rejections(self, step: Callable[..., Any], pod: Pod, view: View) -> Iterator[Rejection]:
-        def run(view: View) -> list[object]:
-            found = step(pod, view)
-            if isinstance(found, Rejection):
-                raise TypeError("filter must yield its Rejection, not return it")
-            if isinstance(found, bool | np.ndarray):
-                raise TypeError(f"filter must yield Rejections, not {type(found).__name__}")
-            return list(found or ())
+    def _rejections(self, step: Callable[..., Any], pod: Pod, view: View) -> list[Rejection]:
+        def run(view: View) -> list[Rejection]:
+            return [self._checked(each, view) for each in _yielded(step(pod, view))]
 
-        for rejection in run(view.read_by(RuleCall(pod.namespace, run))):
-            if not isinstance(rejection, Rejection):
-                raise TypeError(f"filter must yield Rejections, not {type(rejection).__name__}")
-            if not isinstance(rejection.reason, str):
-                raise TypeError("a Rejection's reason must be text")
-            preemptible = np.broadcast_to(rejection.preemptible, len(view.nodes))
-            yield replace(
-                rejection,
-                nodes=_as_column(rejection.nodes, view, "b", "a Rejection needs one boolean"),
-                detail=rejection.detail and partial(_detail, rejection),
-                preemptible=preemptible.astype(np.bool_),
-                retry_on=self._retry_on(rejection.retry_on),
-            )
+        return run(view.read_by(RuleCall(pod.namespace, run)))
+
+    def _checked(self, given: object, view: View) -> Rejection:
+        """A copy of the public fields, since the rule may go on to change its arrays."""
+        if not isinstance(given, Rejection):
+            raise TypeError(f"filter must yield Rejections, not {type(given).__name__}")
+        if not isinstance(given.reason, str):
+            raise TypeError("a Rejection's reason must be text")
+        return Rejection(
+            _as_column(given.nodes, view, "b", "a Rejection needs one boolean").copy(),
+            encodable(given.reason),
+            given.detail and partial(_detail, given),
+            np.broadcast_to(given.preemptible, len(view.nodes)).astype(np.bool_),
+            self._retry_on(given.retry_on),
+        )
 
     def _retry_on(self, given: Change) -> Change:
         changes = Change(given)
@@ -109,6 +105,31 @@ def _over_all_nodes(rule: CustomRule, step: str) -> Callable[..., Any]:
     return mark.over_all_nodes(function) if mark else function
 
 
+def _yielded(result: object) -> Iterator[object]:
+    """What a filter has yielded or listed. No mistake may look like "no rejections"."""
+    if result is None:
+        return
+    if isinstance(result, Rejection):
+        raise TypeError("filter must yield its Rejection, not return it")
+    if not isinstance(result, Iterable) or isinstance(result, str | bytes | Mapping | np.ndarray):
+        raise TypeError(f"filter must yield Rejections, not return {result!r:.80}")
+    items = iter(result)
+    while True:
+        try:
+            item = next(items)
+        except StopIteration as end:
+            # `map` and its like pass on a StopIteration from their function as their own end.
+            inner = end.__traceback__ and end.__traceback__.tb_next
+            if inner and inner.tb_frame.f_code.co_name != "__next__":
+                raise RuntimeError("filter raised StopIteration").with_traceback(inner) from end
+            if end.value is not None:
+                raise TypeError(
+                    f"filter must yield Rejections, not return {end.value!r:.80}"
+                ) from None
+            return
+        yield item
+
+
 def _as_column(values: object, view: View, dtype_kinds: str, need: str) -> np.ndarray:
     array = np.asarray(values)
     if array.shape != (len(view.nodes),) or array.dtype.kind not in dtype_kinds:
@@ -119,6 +140,9 @@ def _as_column(values: object, view: View, dtype_kinds: str, need: str) -> np.nd
 def _detail(rejection: Rejection, row: int) -> str:
     assert rejection.detail
     try:
-        return str(rejection.detail(row))
-    except Exception as error:
-        return f"{rejection.reason}; its detail failed: {fault_in(rejection.detail, error)}"
+        text = str(rejection.detail(row))
+    except BaseException as error:
+        if may_be_ctrl_c(error):
+            raise
+        text = f"{rejection.reason}; its detail failed: {fault_in(rejection.detail, error)}"
+    return encodable(text)

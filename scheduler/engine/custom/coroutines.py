@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from scheduler.engine.custom.faults import RuleError
+from scheduler.engine.custom.faults import RuleError, require_finished
 from scheduler.engine.custom.own_loop import OwnLoop
+from scheduler.engine.custom.steps import mistakes_in_periods
 from scheduler.model.pod import Pod
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ PATIENCE = 0.1
 class Coroutines:
     def __init__(self, rule: "CustomRule") -> None:
         self.refreshes = 0
+        self.period = TIMEOUT
+        """The rule's `refresh_seconds`, when it was last read."""
         self._rule = rule
         self._loops: dict[str, OwnLoop] = {}
         self._is_blocked = self._may_have_news = False
@@ -28,14 +31,28 @@ class Coroutines:
     async def refresh(self) -> bool:
         """Whether the rule's data may have changed. One that failed may have got half way."""
         self.refreshes += 1
-        seconds = getattr(self._rule.plugin, "refresh_timeout_seconds", TIMEOUT)
+        rule, lacked = self._rule, self._rule.lacks_refresh
         try:
-            has_news = await self._call("refresh", seconds)
-        except RuleError:
+            has_news = await self._call("refresh", self._read_periods())
+        except RuleError as fault:
             self._may_have_news = True
+            if lacked:
+                rule.lacks_refresh = f"{rule.name} has no data, as its refresh failed: {fault}"
             return False
+        rule.lacks_refresh = None
         has_news, self._may_have_news = has_news or self._may_have_news, False
         return has_news
+
+    def _read_periods(self) -> float:
+        """Returns the time limit. A rule may change both as it runs, so each read is checked."""
+        plugin: Any = self._rule.plugin
+        try:
+            for mistake in mistakes_in_periods(plugin):
+                raise ValueError(mistake)
+            self.period = float(plugin.refresh_seconds)
+            return float(getattr(plugin, "refresh_timeout_seconds", TIMEOUT))
+        except BaseException as error:
+            raise self._rule.failed("refresh", error, time.perf_counter()) from error
 
     def refresh_and_close(self) -> None:
         """Refreshes once from synchronous code, whose thread may already be running a loop."""
@@ -73,7 +90,9 @@ class Coroutines:
             if time.perf_counter() > started + seconds:
                 return overdue
             try:
-                return bool(await rule.steps[step](*arguments))
+                returned = await rule.steps[step](*arguments)
+                require_finished(step, returned)
+                return bool(returned)
             except BaseException as error:
                 return error
 
@@ -86,6 +105,11 @@ class Coroutines:
                 result = await asyncio.wrap_future(self._loops[step].submit(guarded()))
         except TimeoutError:
             result = overdue
+        except asyncio.CancelledError as error:
+            # A step that cancels its own task must not end the task that waits for it.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            result = error
         if isinstance(result, BaseException):
             raise rule.failed(step, result, started)
         rule.monitor.ran(rule, step, time.perf_counter() - started, None)

@@ -1,6 +1,7 @@
 """What went wrong in a user's rule, and where in the user's own code."""
 
 import inspect
+import threading
 from collections.abc import Callable
 from functools import partial
 from traceback import walk_tb
@@ -10,6 +11,25 @@ _LONGEST = 300
 
 class RuleError(Exception):
     """Its text names the cause, the file and the line."""
+
+
+def may_be_ctrl_c(error: BaseException) -> bool:
+    """Python delivers signals to the main thread alone."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    return is_main_thread and isinstance(error, KeyboardInterrupt)
+
+
+def encodable(text: str) -> str:
+    """Escapes lone surrogates, which could be neither sent to the API server nor printed."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def require_finished(step: str, result: object) -> None:
+    """A generator or a coroutine, as a careless decorator may return, has done nothing yet."""
+    if inspect.isgenerator(result) or inspect.isasyncgen(result) or inspect.iscoroutine(result):
+        if inspect.iscoroutine(result):
+            result.close()
+        raise TypeError(f"{step} returned a {type(result).__name__}, whose body has not run")
 
 
 def fault_in(function: Callable[..., object], error: BaseException) -> RuleError:
@@ -39,5 +59,9 @@ def _last_line_in(module: str, error: BaseException) -> str:
 
 
 def _describe(error: BaseException, where: str) -> str:
-    cause = f"{type(error).__name__}: {str(error)[:_LONGEST]}".removesuffix(": ")
-    return f"{cause} ({where})" if where else cause
+    try:
+        text = str(error)[:_LONGEST]
+    except Exception:
+        text = ""
+    cause = f"{type(error).__name__}: {text}".removesuffix(": ")
+    return encodable(f"{cause} ({where})" if where else cause)

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from scheduler.engine.custom.faults import describe_in
+from scheduler.engine.custom.faults import describe_in, may_be_ctrl_c
 from scheduler.engine.custom.rule import CustomRule
 from scheduler.engine.custom.steps import STEPS, ShapeError, mistake_in_call, steps_of
 from scheduler.plugins.per_node import PerNode
@@ -47,7 +47,9 @@ def load_plugin(name: str, arguments: Mapping[str, Any], folder: Path = Path()) 
             found = members[member]
         else:
             found = pkgutil.resolve_name(name)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
+        if may_be_ctrl_c(error):
+            raise
         is_absent = module.endswith(".py") and not (installed or file.is_file())
         why = f"there is no file {file}" if is_absent else describe_in(module, error)
         raise PluginLoadError(f'plugin "{name}" cannot be loaded: {why}') from error
@@ -69,7 +71,9 @@ def _build(name: str, found: Any, arguments: Mapping[str, Any]) -> CustomRule:
         return CustomRule(name, found, {mark.step: call})
     try:
         plugin = found(**arguments)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
+        if may_be_ctrl_c(error):
+            raise
         why = describe_in(getattr(found, "__module__", None) or "", error)
         if _takes_a_pod(found):
             why = "a function of a pod and a node needs @node_filter(reason) or @node_score"
@@ -82,6 +86,12 @@ def _checked(name: str, plugin: object) -> CustomRule:
         steps = steps_of(plugin)
     except ShapeError as error:
         raise PluginLoadError(f'plugin "{name}": {error}') from None
+    except BaseException as error:
+        # Reading an attribute runs the rule's code if it is a property.
+        if may_be_ctrl_c(error):
+            raise
+        why = describe_in(type(plugin).__module__, error)
+        raise PluginLoadError(f'plugin "{name}" cannot be loaded: {why}') from error
     if not steps.keys() - {"refresh", "on_change"}:
         raise PluginLoadError(
             f'plugin "{name}" has neither a filter nor a score method, nor any other step'

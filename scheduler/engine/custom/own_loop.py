@@ -5,6 +5,7 @@ import selectors
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -14,6 +15,7 @@ class OwnLoop:
     def __init__(self, name: str) -> None:
         self.busy = threading.Lock()
         """Held by the thread except while it waits for I/O. Whoever takes it keeps it waiting."""
+        self._is_closed = False
         self._loop = asyncio.SelectorEventLoop(_Selector(self.busy))
         threading.Thread(target=self._run, name=name, daemon=True).start()
 
@@ -22,11 +24,18 @@ class OwnLoop:
 
     def close(self) -> None:
         """Cancels what is left, without waiting for it."""
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._loop.call_soon_threadsafe(self._stop)
+
+    def _stop(self) -> None:
+        self._is_closed = True
+        self._loop.stop()
 
     def _run(self) -> None:
         with self.busy, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.get_loop().run_forever()
+            # A task of the rule's can stop the loop, or raise one of these through it.
+            while not self._is_closed:
+                with suppress(SystemExit, KeyboardInterrupt):
+                    runner.get_loop().run_forever()
 
 
 class _Selector(selectors.DefaultSelector):

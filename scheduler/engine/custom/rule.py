@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from scheduler.engine.custom.books import Books, Ledger
-from scheduler.engine.custom.faults import RuleError, fault_in
+from scheduler.engine.custom.faults import RuleError, fault_in, may_be_ctrl_c, require_finished
 from scheduler.engine.custom.steps import hint_at_decorator
+from scheduler.model.pausable import Restart
 from scheduler.model.wire import Json
 from scheduler.plugins.follow import Follow, follows_of
 
@@ -21,6 +22,9 @@ T = TypeVar("T")
 
 class Monitor:
     """Observes the calls of rules. This base class does nothing."""
+
+    handles_signals = False
+    """Whether the process handles SIGINT itself, so that a KeyboardInterrupt is a rule's own."""
 
     def ran(self, rule: "CustomRule", step: str, seconds: float, fault: RuleError | None) -> None:
         pass
@@ -38,13 +42,19 @@ class CustomRule:
         self.has_data = bool(self.follows) or "refresh" in steps
         """Whether its answers may change while the cluster does not."""
         self.monitor = Monitor()
-        self.lacks: str | None = None
-        """Why it does not have the objects that it follows. While this is set, pods wait."""
+        self.lacks_refresh = f"{name} has not been refreshed yet" if "refresh" in steps else None
+        """Why no `refresh` has succeeded yet."""
+        self._lacks_objects: str | None = None
         self._has_taken_objects = False
         self.books: Books | None = None
         if "reserve" in steps:
             ledger = getattr(plugin, "__dict__", {}).setdefault("_py_scheduler_ledger", Ledger())
             self.books = Books(ledger, self.tell)
+
+    @property
+    def lacks(self) -> str | None:
+        """Why the rule has no data yet. Its filter would judge on its defaults, so pods wait."""
+        return self._lacks_objects or self.lacks_refresh
 
     @cached_property
     def coroutines(self) -> "Coroutines":
@@ -54,12 +64,16 @@ class CustomRule:
         return Coroutines(self)
 
     def call(self, step: str, work: Callable[[], T]) -> T:
-        """`work` calls the step and checks what it returns. Raises RuleError."""
+        """`work` calls the step and checks what it returns. Any fault becomes a RuleError."""
         resume = self.coroutines.pause_refresh() if "refresh" in self.steps else None
         started = time.perf_counter()
         try:
             result = work()
-        except (Exception, SystemExit) as error:
+        except Restart:
+            raise
+        except BaseException as error:
+            if may_be_ctrl_c(error) and not self.monitor.handles_signals:
+                raise
             raise self.failed(step, error, started) from error
         finally:
             if resume:
@@ -70,22 +84,25 @@ class CustomRule:
     def tell(self, step: str, *arguments: object) -> None:
         """Calls a step, and reports a failure to the monitor alone."""
         with suppress(RuleError):
-            self.call(step, lambda: self.steps[step](*arguments))
+            self._call_for_effect(step, *arguments)
 
-    def show(self, objects: Sequence[Json]) -> None:
-        """Calls `on_change` with copies. Pods wait until that has succeeded once."""
+    def show(self, objects: Sequence[Json], *, is_update: bool = True) -> None:
+        """Calls `on_change` with copies. If an update fails, the earlier objects stay in use."""
         copies = deepcopy(sorted(objects, key=_object_key))
-        self.lacks = None
+        self._has_taken_objects &= is_update
         try:
-            self.call("on_change", lambda: self.steps["on_change"](copies))
-            self._has_taken_objects = True
+            self._call_for_effect("on_change", copies)
+            self._has_taken_objects, self._lacks_objects = True, None
         except RuleError as fault:
-            if not self._has_taken_objects:
-                self.lacks = f"{self.name} cannot take in what it follows: {fault}"
+            why = f"{self.name} cannot take in what it follows: {fault}"
+            self._lacks_objects = None if self._has_taken_objects else why
 
     def cannot_read(self, follow: Follow, why: str) -> None:
         """Its filter and hold would judge without their data, so pods wait until `show`."""
-        self.lacks = f"{self.name} cannot read {follow}: {why.removesuffix('.')}"
+        self._lacks_objects = f"{self.name} cannot read {follow}: {why.removesuffix('.')}"
+
+    def _call_for_effect(self, step: str, *arguments: object) -> None:
+        self.call(step, lambda: require_finished(step, self.steps[step](*arguments)))
 
     def failed(self, step: str, error: BaseException, started: float) -> RuleError:
         function = self.steps[step]

@@ -4,7 +4,6 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from difflib import get_close_matches
-from types import CodeType
 from typing import Any, NamedTuple
 
 from scheduler.plugins.follow import follows_of
@@ -43,6 +42,7 @@ _IN_PLACE_OF = {
 }
 
 _DECORATORS = {"filter": "@node_filter(reason)", "score": "@node_score"}
+_HOW_TO_OPT_OUT = " (if it is not meant as a step, start its name with an underscore)"
 
 
 class ShapeError(Exception):
@@ -51,17 +51,17 @@ class ShapeError(Exception):
 
 def steps_of(plugin: object) -> dict[str, Callable[..., Any]]:
     """Raises ShapeError with every mistake."""
-    methods = {name: getattr(plugin, name) for name in dir(plugin) if _is_method(plugin, name)}
-    methods = {name: each for name, each in methods.items() if not _is_helper(plugin, name, each)}
-    for name in ("filter", "score"):
-        if callable(method := getattr(plugin, name, None)):
-            methods[name] = method
-    steps = {name: method for name, method in methods.items() if name in STEPS}
-    mistakes = [*filter(None, (_mistake(plugin, *each, steps) for each in methods.items()))]
-    if follows_of(plugin) and "on_change" not in methods:
+    names = (name for name in dir(plugin) if name not in STEPS and _is_method(plugin, name))
+    others = {name: getattr(plugin, name) for name in names}
+    # `dir` lists a property that raises AttributeError, and `hasattr` finds what is delegated.
+    names = (name for name in STEPS if name in dir(plugin) or hasattr(plugin, name))
+    steps = {name: getattr(plugin, name) for name in names}
+    found = (_mistake(plugin, *each, steps) for each in (steps | others).items())
+    mistakes = [f"{each}{_HOW_TO_OPT_OUT}" for each in found if each]
+    if follows_of(plugin) and "on_change" not in steps:
         mistakes.append("follows needs a method on_change(objects)")
     if "refresh" in steps:
-        mistakes += _mistakes_in_periods(plugin)
+        mistakes += mistakes_in_periods(plugin)
     if mistakes:
         raise ShapeError("; ".join(mistakes))
     return steps
@@ -70,6 +70,8 @@ def steps_of(plugin: object) -> dict[str, Callable[..., Any]]:
 def mistake_in_call(name: str, function: Callable[..., Any], step: Step) -> str | None:
     parameters = ("pod", "node") if PerNode.of(function) else step.parameters
     wanted = f"{'async ' * step.is_async}def {name}({', '.join(parameters)})"
+    if not callable(function):
+        return f"{name} must be `{wanted}`, not {function!r:.40}"
     if inspect.iscoroutinefunction(function) != step.is_async:
         return f"{name} must be `{wanted}`"
     try:
@@ -101,16 +103,6 @@ def _is_method(plugin: object, name: str) -> bool:
     return isinstance(member, classmethod) or (callable(member) and not inspect.isclass(member))
 
 
-def _is_helper(plugin: object, name: str, method: Callable[..., Any]) -> bool:
-    """Whether the rule calls the method itself. An older rule's helper may have a step's name."""
-    is_step = (
-        name in STEPS
-        and not _mistake(plugin, name, method, dir(plugin))
-        and _parameters_of(method)[:1] == [*STEPS[name].parameters[:1]]
-    )
-    return not is_step and _is_used(plugin, name)
-
-
 def _mistake(
     plugin: object, name: str, method: Callable[..., Any], steps: Collection[str]
 ) -> str | None:
@@ -136,27 +128,8 @@ def _step_meant_by(name: str, method: Callable[..., Any], steps: Collection[str]
     return _IN_PLACE_OF.get(name.lower().replace("_", "")) or next(iter(misspelt), None)
 
 
-def _mistakes_in_periods(plugin: object) -> Iterator[str]:
+def mistakes_in_periods(plugin: object) -> Iterator[str]:
     for name in ("refresh_seconds", "refresh_timeout_seconds"):
         seconds = getattr(plugin, name, 1)
         if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
             yield f"{name} must be a number above 0, not {seconds!r:.40}"
-
-
-def _is_used(plugin: object, name: str) -> bool:
-    """Whether another function of the rule's classes, or of their modules, names it."""
-    classes = type(plugin).__mro__[:-1]
-    owners = [*classes, *filter(None, map(inspect.getmodule, classes))]
-    members = (each for owner in owners for key, each in vars(owner).items() if key != name)
-    functions = (each.fget if isinstance(each, property) else each for each in members)
-    own = {each.__module__ for each in classes}
-    return any(
-        name in _names_in(function.__code__)
-        for function in map(inspect.unwrap, filter(inspect.isroutine, functions))
-        if inspect.isfunction(function) and function.__module__ in own
-    )
-
-
-def _names_in(code: CodeType) -> set[str]:
-    nested = (_names_in(each) for each in code.co_consts if isinstance(each, CodeType))
-    return set(code.co_names).union(*nested)
