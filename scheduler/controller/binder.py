@@ -15,6 +15,7 @@ from scheduler.controller.pod_locks import PodLocks
 from scheduler.controller.pre_bind import ObjectChanges, PreBind, Undoable
 from scheduler.controller.slots import SLOTS, Slots
 from scheduler.controller.volumes import VolumePreBind
+from scheduler.engine.other_schedulers.collisions import Collisions
 from scheduler.engine.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.client import Client
@@ -48,6 +49,10 @@ class NotBoundError(Exception):
     """The pod is surely not bound, so its room may be freed."""
 
 
+class OutdatedDecisionError(NotBoundError):
+    """Another scheduler has taken the pod's place since we chose it."""
+
+
 class PodGoneError(Exception):
     """The pod is deleted. A finalizer may keep it in sight, so no event need free its room."""
 
@@ -59,6 +64,7 @@ class Binder:
         scheduler: Scheduler,
         cache: Freshness,
         locks: PodLocks,
+        collisions: Collisions,
         *,
         annotate: bool,
     ) -> None:
@@ -74,6 +80,7 @@ class Binder:
         self._scheduler = scheduler
         self._cache = cache
         self._locks = locks
+        self._collisions = collisions
         self._annotate = annotate
         self._on_the_wire = asyncio.Semaphore(SLOTS)
         self._in_pre_bind: set[str] = set()
@@ -114,6 +121,8 @@ class Binder:
             finally:
                 self._in_pre_bind.discard(placed.pod.uid)
         async with self._locks.of(placed.pod), self._on_the_wire:
+            if self._collisions.is_outdated(placed):
+                raise OutdatedDecisionError
             try:
                 await self._post(placed)
             except ClusterError as error:
@@ -234,6 +243,7 @@ class Binder:
             self._cache.current
             and placed.node in cluster.nodes
             and not set(cluster.overcommitted(placed.node)) & placed.pod.request.amounts.keys()
+            and not self._collisions.is_outdated(placed)
         )
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 
 from scheduler.cache.cluster import Cluster
-from scheduler.cache.devices.conflicts import find_rivals
+from scheduler.cache.devices.conflicts import shown_rivals
 from scheduler.cache.devices.inventory import ClaimChoice, DeviceChoices
 from scheduler.cache.devices.usage import Holding
 from scheduler.controller.claim_editor import ClaimEditor
@@ -69,12 +69,10 @@ class DevicePreBind:
             raise ReservationLostError(f"claim {chosen} got deallocated in the meantime")
         if FINALIZER not in claim.finalizers:
             claim = await writes.protect(self._client, claim)
-        table = self._inventory.table(self._cluster.features)
-        for rival in find_rivals(claim, choice.allocation.uses, table):
-            if self._inventory.is_shown(rival):
-                raise ReservationLostError(
-                    f"claim {rival.namespace}/{rival.claim} got {rival.use.device} in the meantime"
-                )
+        for rival in shown_rivals(claim, choice.allocation, self._cluster):
+            raise ReservationLostError(
+                f"claim {rival.namespace}/{rival.claim} got {rival.use.device} in the meantime"
+            )
         return await writes.reserve(self._client, claim, pod, choice.allocation, time.time())
 
     def awaited(self, choices: DeviceChoices) -> Collection[Hashable]:
@@ -118,7 +116,9 @@ class DevicePreBind:
             return None
         if claim is None or not claim.is_reserved_for(pod.uid):
             return claim
-        if len(claim.reserved_for) == 1 and (claim.unmet_conditions() or claim.failed_conditions()):
+        is_given_twice = shown_rivals(claim, claim.allocation, self._cluster)
+        is_useless = is_given_twice or claim.unmet_conditions() or claim.failed_conditions()
+        if len(claim.reserved_for) == 1 and is_useless:
             return await writes.deallocate(self._client, claim)  # Other devices may do better.
         return await writes.unreserve(self._client, claim, pod)
 

@@ -7,6 +7,8 @@ import msgspec
 import structlog
 from structlog.typing import EventDict, Processor
 
+from scheduler.engine.schedule_result import ScheduleResult
+
 
 def configure_logs(level: str, stream: TextIO) -> None:
     threshold = logging.getLevelNamesMapping()[level.upper()]
@@ -66,3 +68,9 @@ def _escape_control_codes(_logger: Any, _method: str, entry: EventDict) -> Event
             lines = value.split("\n") if key == "exception" else [value]
             entry[key] = "\n".join(each if each.isprintable() else repr(each) for each in lines)
     return entry
+
+
+def wait_fields(result: ScheduleResult) -> dict[str, object]:
+    """What a pod's log line says of its wait for another scheduler, if it had one."""
+    wait = result.gave_way
+    return {"gave_way_to": wait.to, "gave_way_seconds": round(wait.seconds, 3)} if wait else {}

@@ -4,12 +4,16 @@ import asyncio
 import time
 from typing import Protocol
 
+import structlog
+
 from scheduler.controller.binder import Freshness
 from scheduler.controller.metrics import Metrics
 from scheduler.controller.slots import Slots
-from scheduler.engine.schedule_result import Placed, Unplaced
+from scheduler.engine.schedule_result import GIVES_WAY, Placed, Unplaced
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.events import EventRecorder
+
+log = structlog.get_logger()
 
 # Decisions made back to back find their columns in the processor's cache, and their Bindings
 # share a turn of the event loop. Events and probes wait meanwhile, so slow decisions end a burst
@@ -78,6 +82,8 @@ def _decide(
         for result in results:
             if isinstance(result, Placed):
                 handler.placed(result, deciding)
+            elif result.reason == GIVES_WAY:
+                log.debug("Giving way", pod=str(result.pod), message=result.message)
             else:
                 handler.unplaced(result, deciding)
         count += len(results)

@@ -134,7 +134,21 @@ class Metrics:
         )
         self.collisions = counter(
             "py_scheduler_collisions_total",
-            "Times that we and another scheduler together pushed a node over its allocatable.",
+            "Pods of ours that broke a hard rule together with another scheduler's pod.",
+        )
+        self.outdated_decisions = counter(
+            "py_scheduler_outdated_decisions_total",
+            "Bindings that were not sent, as another scheduler had taken the place.",
+        )
+        self._give_way_seconds = histogram(
+            "py_scheduler_give_way_seconds",
+            "Time for which a pod waited for another scheduler's pods to land.",
+            buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 5),
+        )
+        self.evictions = counter(
+            "py_scheduler_evictions_total",
+            "Evictions that were asked for, by why and by how they ended.",
+            ["reason", "result"],
         )
         # The API server drops what its schema lacks, so the fields are few.
         self.unknown_fields = counter(
@@ -191,6 +205,8 @@ class Metrics:
 
     def _attempt(self, decision: ScheduleResult, result: str, seconds: float, status: str) -> None:
         self._attempts(result, decision.profile).inc()
+        if decision.gave_way:
+            self._give_way_seconds.observe(decision.gave_way.seconds)
         self._attempt_duration(result, decision.profile).observe(seconds)
         for point, duration in decision.durations.items():
             self._extension_point_duration(point, status, decision.profile).observe(duration)

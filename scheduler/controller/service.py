@@ -20,6 +20,7 @@ from scheduler.controller import permissions
 from scheduler.controller.custom.running import RunningRules
 from scheduler.controller.dry_run import DryRun
 from scheduler.controller.event_handler import EngineEventHandler
+from scheduler.controller.eviction_gate import EvictionGate
 from scheduler.controller.gauges import Gauges
 from scheduler.controller.groups.reporter import PodGroupReporter
 from scheduler.controller.kind_probe import KindProbe
@@ -174,13 +175,16 @@ class Controller:
 
     async def _schedule(self) -> None:
         handler: ResultHandler
-        if self._options.dry_run:
-            handler, slots = DryRun(self._metrics), Slots()
+        dry_run = self._options.dry_run
+        gate = EvictionGate(self._writes, self._recorder, self._metrics, dry_run=dry_run)
+        if dry_run:
+            handler, slots = DryRun(self._metrics, gate, self._tasks), Slots()
             log.info("Deciding, and writing nothing")
         else:
             handler = self._writer = Writer(
                 self._writes,
                 self._recorder,
+                gate,
                 self._scheduler,
                 self._watches,
                 self._metrics,

@@ -2,21 +2,28 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Iterable
 from typing import Any
 
 import structlog
 from msgspec.structs import replace
 
 from scheduler.cache.view import View
-from scheduler.controller.binder import Binder, Freshness, NotBoundError, PodGoneError
-from scheduler.controller.collisions import Collision, Collisions
-from scheduler.controller.device_collisions import DeviceCollision, DeviceCollisions
-from scheduler.controller.evictor import Evictor
+from scheduler.controller.binder import (
+    Binder,
+    Freshness,
+    NotBoundError,
+    OutdatedDecisionError,
+    PodGoneError,
+)
+from scheduler.controller.eviction_gate import EvictionGate
+from scheduler.controller.logs import wait_fields
 from scheduler.controller.metrics import Metrics
-from scheduler.controller.pod_locks import PodLocks
+from scheduler.controller.preemptions import Preemptions
 from scheduler.controller.statuses import Statuses
+from scheduler.controller.take_back import TakeBack
 from scheduler.engine.groups.standing import why_alone
+from scheduler.engine.other_schedulers.collisions import Collision, Collisions
 from scheduler.engine.schedule_result import SCHEDULER_ERROR, Placed, Unplaced
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube import events
@@ -40,6 +47,7 @@ class Writer:
         self,
         client: Client,
         recorder: events.EventRecorder,
+        gate: EvictionGate,
         scheduler: Scheduler,
         cache: Freshness,
         metrics: Metrics,
@@ -53,20 +61,18 @@ class Writer:
         self._metrics = metrics
         self._tasks = tasks
         self._wake = wake
-        self._locks = PodLocks()
-        self._collisions = Collisions(scheduler.cluster)
-        self._device_collisions = DeviceCollisions(scheduler.cluster)
+        self._gate = gate
+        self._collisions = collisions = Collisions(scheduler.cluster, scheduler.configuration)
+        self._take_back = TakeBack(collisions, scheduler.cluster, cache, gate, recorder, metrics)
         self._nominating = asyncio.Semaphore(CONCURRENT_NOMINATIONS)
         self._accepted: set[str] = set()
         """The pods that the API server has bound, and that the watch has yet to show so."""
         self._pod_lists = 0
         """A write whose reply spans a list has missed `objects_listed`, and is looked up itself."""
         self._running: set[asyncio.Task[None]] = set()
-        self.binder = Binder(client, scheduler, cache, self._locks, annotate=annotate)
-        self._evictor = Evictor(
-            client, recorder, scheduler, self._locks, wake, self.binder.cancel_pre_bind
-        )
-        self.statuses = Statuses(client, self._locks)
+        self.binder = Binder(client, scheduler, cache, gate.locks, collisions, annotate=annotate)
+        self._preemptions = Preemptions(client, gate, scheduler, wake, self.binder.cancel_pre_bind)
+        self.statuses = Statuses(client, gate.locks)
         self.on_bound: Callable[[Placed], None] | None = None
 
     def start(self) -> None:
@@ -74,7 +80,7 @@ class Writer:
 
     async def drain(self) -> None:
         """Waits for the Bindings and evictions that are on their way."""
-        await asyncio.gather(self._evictor.drain(), self.binder.slots.wait_until_empty())
+        await asyncio.gather(self._gate.close(), self.binder.slots.wait_until_empty())
 
     def stop(self) -> None:
         for task in self._running:
@@ -84,7 +90,7 @@ class Writer:
         if placed.group_waited is not None:
             self._metrics.group_placed(placed.group_waited)
         self.statuses.cancel(placed.pod.uid)
-        self._device_collisions.we_allocate(placed)
+        self._collisions.we_decided(placed)
         self.binder.slots.take()
         self._spawn(self._bind(placed, deciding))
 
@@ -92,7 +98,7 @@ class Writer:
         pod = unplaced.pod
         self._metrics.unplaced(unplaced, deciding)
         condition = NotScheduled(unplaced.reason, unplaced.message, unplaced.since)
-        self._report(pod, condition, unplaced.nominated_node)
+        self._report(pod, condition, unplaced.nominated_node, **wait_fields(unplaced))
         for nominee in unplaced.displaced:
             self.statuses.report(nominee, None, "")
         if unplaced.evictions:
@@ -105,15 +111,15 @@ class Writer:
     def object_changed(self, kind: str, obj: Object) -> None:
         metadata = obj["metadata"]
         if kind == POD.key and obj.get("spec", {}).get("nodeName"):
+            self._settle(self._collisions.ours_arrived(metadata["uid"]))
             self._no_longer_pending(metadata["uid"])
         elif kind == devices.CLAIM:
-            for collision in self._device_collisions.claim_changed(metadata["uid"]):
-                self._report_collision(collision)
+            self._settle(self._collisions.claim_changed(metadata["uid"]))
         self.binder.changes.notify(metadata["uid"])
         self.binder.changes.notify((kind, metadata["name"]))
 
     def another_bound(self, pod: Pod) -> None:
-        self._report_collision(self._collisions.another_bound(pod))
+        self._settle(self._collisions.theirs_arrived(pod, time.time()))
 
     def object_deleted(self, kind: str, uid: str) -> None:
         self._no_longer_pending(uid)
@@ -125,6 +131,7 @@ class Writer:
             return
         self._pod_lists += 1
         self.statuses.retain(uids.__contains__)
+        self._collisions.forget_all_but_assumed()
         pods = self._scheduler.cluster.pods
         self._accepted = set(filter(self._scheduler.is_assumed, self._accepted))
         for uid in self._accepted:
@@ -133,10 +140,11 @@ class Writer:
         victims = map(View(self._scheduler.cluster).placed, self._scheduler.nominations.evicted())
         for victim in victims:
             if victim and not victim.terminating:
-                self._spawn(self._evictor.verify(victim))
+                self._spawn(self._preemptions.verify(victim))
 
     def _no_longer_pending(self, uid: str) -> None:
         self._accepted.discard(uid)
+        self._collisions.forget(uid)
         self.statuses.cancel(uid)
         self._recorder.forget(uid)
 
@@ -157,14 +165,15 @@ class Writer:
                 self._accepted.add(placed.pod.uid)
                 if lists != self._pod_lists:
                     self._spawn(self._verify_binding(placed.pod))
+        except OutdatedDecisionError:
+            self._decide_again(placed)
         except NotBoundError as error:
             self._metrics.not_bound(placed, deciding, time.perf_counter() - started)
             # So that the expectation is cleared, though the cache may not show it yet.
             expected = placed.node if self.binder.announces(placed) else placed.pod.nominated_node
             self._undo(replace(placed.pod, nominated_node=expected), str(error))
         except PodGoneError:
-            self._scheduler.forget(placed.pod.uid, time.time())
-            self._wake.set()
+            self._forget(placed.pod)
         finally:
             self.binder.slots.give_back()
         freed = await self.binder.settle(placed) if placed.reservations else []
@@ -183,12 +192,26 @@ class Writer:
     async def _verify_binding(self, pod: Pod) -> None:
         if await self.binder.is_unbound(pod) and pod.uid in self._accepted:
             self._accepted.remove(pod.uid)
-            self._scheduler.forget(pod.uid, time.time())
-            self._wake.set()
+            self._forget(pod)
+
+    def _forget(self, pod: Pod) -> None:
+        self._collisions.forget(pod.uid)
+        self._scheduler.forget(pod.uid, time.time())
+        self._wake.set()
+
+    def _decide_again(self, placed: Placed) -> None:
+        pod = placed.pod
+        log.info("Deciding again", pod=str(pod), cause=f"another scheduler took {placed.node}")
+        self._metrics.outdated_decisions.inc()
+        if self.binder.announces(placed):
+            self.statuses.report(replace(pod, nominated_node=placed.node), None, "")
+        self._collisions.forget(pod.uid)
+        self._scheduler.decide_again(pod.uid, time.time())
+        self._wake.set()
 
     def _report_bound(self, placed: Placed) -> None:
         pod, node = placed.pod, placed.node
-        log.info("Bound", pod=str(pod), node=node, decision=placed.summary)
+        log.info("Bound", pod=str(pod), node=node, decision=placed.summary, **wait_fields(placed))
         self._recorder.record(events.SCHEDULED, pod, f"Successfully assigned {pod} to {node}")
         if placed.relaxed_spread:
             note = (
@@ -200,7 +223,6 @@ class Writer:
         if pod.group and (why := why_alone(pod.group.key, self._scheduler.cluster)):
             note = f'Placed without regard to group "{pod.group.name}": {why}'
             self._recorder.record(events.GROUP_IGNORED, pod, note)
-        self._report_collision(self._collisions.we_bound(pod.uid, node))
 
     def _report_unknown_fields(self, pod: Pod) -> None:
         log.warning("Placed in spite of unknown fields", pod=str(pod), fields=pod.unknown_fields)
@@ -211,17 +233,17 @@ class Writer:
 
     def _undo(self, pod: Pod, message: str) -> None:
         if self._scheduler.is_assumed(pod.uid):
-            now = time.time()
-            self._scheduler.forget(pod.uid, now)
-            self._wake.set()
-            since = pod.condition and pod.condition.since
-            self._report(pod, NotScheduled(SCHEDULER_ERROR, message, since or now), "")
+            self._forget(pod)
+            since = (pod.condition and pod.condition.since) or time.time()
+            self._report(pod, NotScheduled(SCHEDULER_ERROR, message, since), "")
 
-    def _report(self, pod: Pod, condition: NotScheduled, nominated_node: str | None) -> None:
+    def _report(
+        self, pod: Pod, condition: NotScheduled, nominated_node: str | None, **logged: object
+    ) -> None:
         if condition.reason == SCHEDULER_ERROR:
-            log.warning("Failed to schedule", pod=str(pod), error=condition.message)
+            log.warning("Failed to schedule", pod=str(pod), error=condition.message, **logged)
         elif pod.condition is None or pod.condition.message != condition.message:
-            log.info("Unschedulable", pod=str(pod), message=condition.message)
+            log.info("Unschedulable", pod=str(pod), message=condition.message, **logged)
         self.statuses.report(pod, condition, nominated_node)
         self._recorder.record(events.FAILED_SCHEDULING, pod, condition.message)
 
@@ -233,15 +255,13 @@ class Writer:
 
     async def _evict(self, victim: Pod, preemptor: Pod) -> None:
         lists = self._pod_lists
-        if await self._evictor.evict(victim, preemptor) and lists != self._pod_lists:
-            await self._evictor.verify(victim)
+        if await self._preemptions.evict(victim, preemptor) and lists != self._pod_lists:
+            await self._preemptions.verify(victim)
 
     async def _write_nomination(self, pod: Pod) -> None:
         async with self._nominating:
             await self.statuses.write_now(pod)
 
-    def _report_collision(self, collision: Collision | DeviceCollision | None) -> None:
-        if collision:
-            self._metrics.collisions.inc()
-            log.warning("Collision", pod=str(collision.ours), message=str(collision))
-            self._recorder.record(events.COLLISION, collision.ours, str(collision))
+    def _settle(self, collisions: Iterable[Collision]) -> None:
+        for collision in collisions:
+            self._spawn(self._take_back.settle(collision))

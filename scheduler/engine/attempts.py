@@ -20,6 +20,8 @@ from scheduler.engine.groups.deciding import GroupDecider
 from scheduler.engine.last_failures import LastFailures
 from scheduler.engine.last_result import LastResults
 from scheduler.engine.meanwhile import Meanwhile
+from scheduler.engine.other_schedulers.contest import Placement
+from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.post_filter import post_filter, still_possible
 from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod
@@ -52,6 +54,7 @@ class Attempts:
         framework: Framework,
         queue: Queue,
         events: EventHandlers,
+        give_way: GiveWay,
         rng: Random,
         *,
         waits_are_over: bool,
@@ -61,13 +64,14 @@ class Attempts:
         self._framework = framework
         self._last_results = LastResults(framework)
         self._queue = queue
+        self._give_way = give_way
         self._rng = rng
         self._waits_are_over = waits_are_over
         self._summarizes = summarizes
         self._conclude = Conclusions(framework, queue, rng)
         decider = GroupDecider(framework, queue, rng, finishes_searches)
         self._groups = GroupAttempts(
-            framework, queue, events, decider, self._conclude, waits_are_over
+            framework, queue, events, give_way, decider, self._conclude, waits_are_over
         )
 
     def _may_relax(self, entry: QueuedPod, now: float) -> bool:
@@ -77,6 +81,7 @@ class Attempts:
         self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None = None
     ) -> Steps:
         """It has no result if the pod goes or changes during a pause."""
+        self._give_way.before_attempt(entry, meanwhile.now)
         try:
             if entry.pod.group and (yield from self._as_member(entry, meanwhile)):
                 return
@@ -128,8 +133,15 @@ class Attempts:
             unplaced = self._conclude.reject(entry, found.filtered, preemption, meanwhile)
             relaxed = found.filtered.pod.rules.spread != entry.pod.rules.spread
             return replace(unplaced, durations=found.durations, relaxed_spread=relaxed)
-        relaxed = found.filtered.pod is not entry.pod
-        return self._conclude.assume(entry, *found.choice, relaxed, found.durations, meanwhile.now)
+        pod, (node, reservations, _), now = found.filtered.pod, found.choice, meanwhile.now
+        if self._give_way.contenders and (
+            theirs := self._give_way.wait_if_contested(
+                [entry], [Placement(pod, node, reservations)], now
+            )
+        ):
+            return self._conclude.give_way(entry, theirs, now)
+        relaxed = pod is not entry.pod
+        return self._conclude.assume(entry, *found.choice, relaxed, found.durations, now)
 
     def _evaluate(
         self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None

@@ -15,7 +15,7 @@ from scheduler.engine.post_filter import claim_to_release, postscript
 from scheduler.engine.preemption import Preemption
 from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod, State
-from scheduler.engine.schedule_result import SCHEDULER_ERROR, Placed, Unplaced
+from scheduler.engine.schedule_result import GIVES_WAY, SCHEDULER_ERROR, Placed, Unplaced
 from scheduler.engine.wakeups import Hint, hints_of
 from scheduler.model.pod import UNSCHEDULABLE, Pod
 from scheduler.plugins.not_evaluated import obstacle
@@ -49,9 +49,14 @@ class Conclusions:
             durations=durations,
             node=node,
             summary=summary,
+            decided_at=now,
             reservations=reservations,
             relaxed_spread=relaxed_spread,
         )
+
+    def give_way(self, entry: QueuedPod, theirs: Pod, now: float) -> Unplaced:
+        headline = f"waiting for {theirs.scheduler_name} to place {theirs}"
+        return Unplaced(**self._about(entry), reason=GIVES_WAY, headline=headline, since=now)
 
     def wait(
         self,
@@ -136,8 +141,9 @@ class Conclusions:
         return displaced
 
     def _unplaced(self, entry: QueuedPod, reason: str, why: str, now: float) -> Unplaced:
+        about, entry.gave_way = self._about(entry), None
         return Unplaced(
-            **self._about(entry),
+            **about,
             reason=reason,
             headline=why,
             since=entry.waiting_since(now),
@@ -150,4 +156,5 @@ class Conclusions:
             "profile": self._framework.configuration.profile(entry.pod.scheduler_name).name,
             "attempts": entry.attempts,
             "first_attempt_at": entry.first_attempt_at,
+            "gave_way": entry.gave_way,
         }

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from scheduler.cache.cluster import CONTROLLER_KINDS, Cluster, Reservations
 from scheduler.engine.meanwhile import ObjectChange, PodChange
 from scheduler.engine.nominations import Nominations
+from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.profile import FREED_BY_UNRESERVE
 from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod, State, asks_differently
@@ -38,6 +39,7 @@ class EventHandlers:
         cluster: Cluster,
         queue: Queue,
         nominations: Nominations,
+        give_way: GiveWay,
         is_ours: Callable[[Pod], bool],
         awaits_claims: bool,
         keeps_owners: bool,
@@ -45,6 +47,7 @@ class EventHandlers:
         self._cluster = cluster
         self._queue = queue
         self._nominations = nominations
+        self._give_way = give_way
         self._is_ours = is_ours
         self._awaits_claims = awaits_claims
         self._keeps_owners = keeps_owners
@@ -84,17 +87,23 @@ class EventHandlers:
             self._object_changed(kind, *self._cluster.stores[kind].remove(uid), now)
 
     def retain(self, kind: str, listed: Collection[str], now: float) -> None:
-        known: Iterable[str]
+        known: Collection[str]
         if kind == "Pod":
-            known = {*self._cluster.pods, *self._queue.entries, *(n.uid for n in self._nominations)}
+            self._give_way.pods_listed(now)
+            theirs = (*self._give_way.contenders, *(each.uid for each in self._nominations))
+            known = {*self._cluster.pods, *self._queue.entries, *theirs}
         else:
             known = self._cluster.stores[kind].by_uid
         for uid in [uid for uid in known if uid not in listed]:
             self.delete(kind, uid, now)
 
-    def binding_failed(self, uid: str, now: float) -> None:
+    def binding_failed(self, uid: str, now: float, backs_off: bool) -> None:
         entry = self._queue.entries[uid]
-        self._queue.back_off(entry, now)
+        if backs_off:
+            entry.gave_way = None
+            self._queue.back_off(entry, now)
+        else:
+            self._queue.activate(entry)
         if entry.pod.terminating:
             self._dequeue(uid, now)
         self._vacate(uid, now)
@@ -130,6 +139,7 @@ class EventHandlers:
         was_nominated = self._nominations.node_of(pod.uid)
         self._nominations.observe(pod, now)
         if not self._is_ours(pod):
+            self._give_way.their_pod_changed(pod, now)
             return
         known = self._queue.entries.get(pod.uid)
         old = known.pod if known else None
@@ -156,6 +166,7 @@ class EventHandlers:
         return is_being_made(pod, self._cluster) and not DEVICES.why_off(self._cluster)
 
     def _dequeue(self, uid: str, now: float) -> None:
+        self._give_way.no_longer_pending(uid)
         entry = self._queue.remove(uid)
         self._nominations.forget(uid, now)
         if entry and entry.state is not State.ASSUMED:

@@ -168,6 +168,12 @@ class Queue:
         soonest = min(each for each in timers if each is not None and each > now)
         self._timers.push(entry.pod.uid, soonest, entry.order)
 
+    def postpone(self, entry: QueuedPod, until: float) -> None:
+        """The pod has not failed, so it keeps its place among the pods of its priority."""
+        entry.rejected_by = ()
+        self.move(entry, State.BACKOFF)
+        self._timers.push(entry.pod.uid, until, entry.order)
+
     def shorten_backoff(self, entry: QueuedPod, now: float) -> None:
         """For a parked pod that is to be tried soon after it is woken, however often it failed."""
         entry.backoff_until = min(entry.backoff_until, now + self.backoff_after(1))

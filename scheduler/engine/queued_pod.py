@@ -7,7 +7,7 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler.engine.schedule_result import SCHEDULER_ERROR
+from scheduler.engine.schedule_result import SCHEDULER_ERROR, GaveWay
 from scheduler.model.pod import UNSCHEDULABLE, Pod
 
 
@@ -34,6 +34,8 @@ class QueuedPod(Struct, eq=False):
     serves_full_backoff: bool = False
     unschedulable_since: float | None = None
     rejected_by: Collection[str] = ()
+    gave_way: GaveWay | None = None
+    """Kept until an attempt fails, so that all its waits together have one limit."""
     revision: int = 0
     """Changes with its state and with what it asks. Either outdates a paused attempt."""
 
@@ -45,7 +47,7 @@ class QueuedPod(Struct, eq=False):
 
     def count_attempt(self, now: float) -> None:
         if not self.attempts:
-            self.first_attempt_at = now
+            self.first_attempt_at = self.gave_way.began if self.gave_way else now
         self.attempts += 1
 
     def waiting_since(self, now: float) -> float:

@@ -1,7 +1,7 @@
 """What the engine hands to whoever writes to the cluster."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
@@ -10,6 +10,21 @@ from scheduler.model.pod import Pod
 from scheduler.plugins.dynamic_resources import ClaimRelease
 
 SCHEDULER_ERROR = "SchedulerError"
+GIVES_WAY = "GivesWay"
+
+
+class GaveWay(NamedTuple):
+    """A pod's wait for the pods of another scheduler. The times are in epoch seconds."""
+
+    to: str
+    """The last pod that it waited for."""
+    began: float
+    ended: float
+    deadline: float
+
+    @property
+    def seconds(self) -> float:
+        return self.ended - self.began
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -23,6 +38,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     """The work of the attempt's earlier turns."""
     is_sequel: bool = False
     """An earlier turn of the same attempt had results too."""
+    gave_way: GaveWay | None = None
 
 
 class Placed(Attempt, frozen=True, kw_only=True):
@@ -30,6 +46,8 @@ class Placed(Attempt, frozen=True, kw_only=True):
 
     node: str
     summary: str
+    decided_at: float
+    """The node was right for the cluster as it stood at this time."""
     reservations: Reservations = {}
     """Each is written by its rule's pre-bind step, before the pod is bound."""
     relaxed_spread: bool = False
@@ -39,7 +57,7 @@ class Placed(Attempt, frozen=True, kw_only=True):
 
 class Unplaced(Attempt, frozen=True, kw_only=True):
     reason: str
-    """Unschedulable, or SchedulerError."""
+    """Unschedulable or SchedulerError. With GivesWay nothing has failed, and nothing is written."""
     headline: str
     """The message, up to the part on preemption."""
     postscript: str = ""

@@ -14,6 +14,7 @@ from scheduler.engine.framework import Framework
 from scheduler.engine.last_failures import LastFailures
 from scheduler.engine.meanwhile import Journal, Meanwhile, ObjectChange
 from scheduler.engine.nominations import Nominations
+from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.post_filter import post_filter
 from scheduler.engine.preemption import Preemption
 from scheduler.engine.queue import Queue
@@ -57,10 +58,12 @@ class Scheduler:
         )
         self.framework = Framework(self.cluster, configuration, self.nominations)
         self._rng = rng
+        give_way = GiveWay(self.framework, self.queue, rng)
         self._events = EventHandlers(
             self.cluster,
             self.queue,
             self.nominations,
+            give_way,
             is_ours=lambda pod: takes_any_pod or configuration.serves(pod.scheduler_name),
             keeps_owners=bool(configuration.rules),
             awaits_claims=not takes_any_pod,
@@ -69,6 +72,7 @@ class Scheduler:
             self.framework,
             self.queue,
             self._events,
+            give_way,
             rng,
             waits_are_over=waits_are_over,
             finishes_searches=finishes_searches,
@@ -119,7 +123,12 @@ class Scheduler:
     def forget(self, uid: str, now: float) -> None:
         """A pod's Binding is known to have failed: frees its room and tries it again later."""
         if self.is_assumed(uid):
-            self._events.binding_failed(uid, now)
+            self._events.binding_failed(uid, now, backs_off=True)
+
+    def decide_again(self, uid: str, now: float) -> None:
+        """Another scheduler took the pod's place before its Binding was sent."""
+        if self.is_assumed(uid):
+            self._events.binding_failed(uid, now, backs_off=False)
 
     def reservation_freed(self, plugin: str, now: float) -> None:
         """Wakes the pods that wait for what a pre-bind step held and has now given up."""

@@ -105,9 +105,16 @@ class Client:
         return self._decode(await self.send(method, path, body, content_type), Object)
 
     async def send(
-        self, method: str, path: str, body: object = None, content_type: str = JSON
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        content_type: str = JSON,
+        *,
+        waits_out_429: bool = True,
     ) -> bytes:
-        return await self._read(await self.open(method, path, body, content_type))
+        reply = await self.open(method, path, body, content_type, waits_out_429=waits_out_429)
+        return await self._read(reply)
 
     async def open(
         self,
@@ -116,6 +123,8 @@ class Client:
         body: object = None,
         content_type: str = JSON,
         limit: aiohttp.ClientTimeout | None = None,
+        *,
+        waits_out_429: bool = True,
     ) -> aiohttp.ClientResponse:
         """Return a successful response, unread. Repeats only what the server did not act on."""
         attempts = 0
@@ -130,7 +139,7 @@ class Client:
             error = self._refusal(response, await self._read(response))
             if attempts == MAX_ATTEMPTS:
                 raise error
-            if response.status == 429:
+            if response.status == 429 and waits_out_429:
                 await asyncio.sleep(_retry_after(response))
             elif response.status != 401 or not await self.login.after_refusal(credentials):
                 raise error

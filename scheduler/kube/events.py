@@ -40,6 +40,7 @@ SPREAD_RELAXED = Occasion("Normal", "SpreadRelaxed", "Scheduling")
 UNKNOWN_FIELD = Occasion("Warning", "UnknownField", "Scheduling")
 GROUP_IGNORED = Occasion("Warning", "PodGroupIgnored", "Scheduling")
 COLLISION = Occasion("Warning", "SchedulerCollision", "Binding")
+TAKEN_BACK = Occasion("Warning", "CollisionEviction", "Evicting")
 
 
 class _Event(Struct):

@@ -19,6 +19,10 @@ class Throttle:
         self._updated = now
         return max(0.0, -self._tokens / self._qps)
 
+    def give_back(self) -> None:
+        """Returns a token that was taken and not used."""
+        self._tokens += 1
+
     async def wait(self) -> None:
         if delay := self.reserve(time.monotonic()):
             await asyncio.sleep(delay)

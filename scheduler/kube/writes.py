@@ -105,6 +105,28 @@ async def preempt(client: Client, victim: Pod, scheduler_name: str, now: float) 
     return True
 
 
+async def evict(client: Client, pod: Pod) -> bool:
+    """Asks the Eviction API. Returns False if the pod was already gone.
+
+    A disruption budget refuses with 429. The caller must then check again that it wants the
+    eviction, so the request is not repeated here.
+    """
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name, "namespace": pod.namespace},
+        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+    }
+    path = path_of(POD, pod.namespace, pod.name, "eviction")
+    try:
+        await client.send("POST", path, eviction, waits_out_429=False)
+    except ApiError as error:
+        if error.status in (404, 409) and await read_node_name(client, pod) is None:
+            return False
+        raise
+    return True
+
+
 async def reserve_volume(
     client: Client, volume: PersistentVolume, claim: PersistentVolumeClaim
 ) -> None:

@@ -34,6 +34,10 @@ class HostPort(Record, frozen=True):
     port: int
     ip: str
 
+    def clashes_with(self, other: "HostPort") -> bool:
+        is_same_port = (self.protocol, self.port) == (other.protocol, other.port)
+        return is_same_port and (self.ip == other.ip or ANY_IP in (self.ip, other.ip))
+
     def __str__(self) -> str:
         return f"{'' if self.ip == ANY_IP else self.ip + ':'}{self.port}/{self.protocol}"
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from scheduler.cache.arrays import Column
+from scheduler.cache.columns import MAX_SUM
 from scheduler.cache.measures import VolumeUses
 from scheduler.cache.storage import Storage
 from scheduler.cache.view import View
@@ -17,7 +19,7 @@ class NodeVolumeLimits:
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         if pod.volumes.claims or pod.volumes.attachables:
             wanted: dict[str, set[Attachable]] = defaultdict(set)
-            for volume in _volumes_of(pod, view.cluster.storage):
+            for volume in volumes_of(pod, view.cluster.storage):
                 wanted[volume.driver].add(volume)
             if view.features.volume_limit_scaling:
                 yield from _require_drivers(wanted, view)
@@ -26,7 +28,7 @@ class NodeVolumeLimits:
                     yield _reject(driver, volumes, view)
 
 
-def _volumes_of(pod: Pod, storage: Storage) -> Iterator[Attachable]:
+def volumes_of(pod: Pod, storage: Storage) -> Iterator[Attachable]:
     yield from pod.volumes.attachables
     for claim in storage.claims_of(pod):
         if volume := storage.volumes.get(claim.volume_name):
@@ -34,6 +36,14 @@ def _volumes_of(pod: Pod, storage: Storage) -> Iterator[Attachable]:
                 yield volume.attachable
         elif storage_class := storage.classes.get(claim.storage_class):
             yield Attachable(csi_driver_of(storage_class.provisioner), f"claim {claim.uid}")
+
+
+def surely_free_attachments(driver: str, view: View) -> Column:
+    """At least this many more volumes fit on each node. It counts some volumes twice."""
+    storage = view.cluster.storage
+    limited, limits = storage.attachment_limits(driver)
+    at_most = view.column(VolumeUses()) + storage.attachment_counts()
+    return np.where(limited > 0, limits - at_most, MAX_SUM)
 
 
 def _require_drivers(names: Iterable[str], view: View) -> Iterator[Rejection]:
@@ -51,13 +61,13 @@ def _require_drivers(names: Iterable[str], view: View) -> Iterator[Rejection]:
 
 def _reject(driver: str, wanted: set[Attachable], view: View) -> Rejection:
     storage = view.cluster.storage
-    limited, limits = storage.attachment_limits(driver)
+    _, limits = storage.attachment_limits(driver)
 
     def attached_and_new(row: int) -> tuple[int, int]:
         in_use = {
             volume
             for pod in view.pods_on(row)
-            for volume in _volumes_of(pod, storage)
+            for volume in volumes_of(pod, storage)
             if volume.driver == driver
         }
         # A volume may stay attached for a while after its last pod has gone.
@@ -76,8 +86,7 @@ def _reject(driver: str, wanted: set[Attachable], view: View) -> Rejection:
         return f"{driver} allows {limits[row]} volumes: {attached} are attached, the pod adds {new}"
 
     # Distinct volumes are counted only on the nodes where a generous sum passes the limit.
-    at_most = view.column(VolumeUses()) + storage.attachment_counts() + len(wanted)
-    full = (limited > 0) & (at_most > limits)
+    full = surely_free_attachments(driver, view) < len(wanted)
     if view.scope is not None:
         full &= view.scope
     for row in np.flatnonzero(full).tolist():

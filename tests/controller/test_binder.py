@@ -10,6 +10,7 @@ from scheduler.controller.binder import Binder, NotBoundError, PodGoneError
 from scheduler.controller.pod_locks import PodLocks
 from scheduler.controller.slots import Slots
 from scheduler.engine.configuration import Configuration
+from scheduler.engine.other_schedulers.collisions import Collisions
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.errors import ApiError, NoReplyError
 
@@ -60,11 +61,16 @@ def scheduler():
     return scheduler
 
 
+def binder_of(scheduler, script):
+    collisions = Collisions(scheduler.cluster, scheduler.configuration)
+    return Binder(script, scheduler, script, PodLocks(), collisions, annotate=True)
+
+
 async def outcome(scheduler, script, meanwhile=lambda: None):
     [placed] = scheduler.schedule_next(0)
     meanwhile()
     try:
-        bound = await Binder(script, scheduler, script, PodLocks(), annotate=True).bind(placed)
+        bound = await binder_of(scheduler, script).bind(placed)
     except NotBoundError:
         return "freed"
     except PodGoneError:
@@ -135,7 +141,7 @@ async def test_an_overfilled_slot_count_must_fall_below_its_size():
 @pytest.mark.parametrize(("qps", "slots"), [(0, 96), (0.5, 1), (5, 5), (5000, 96)])
 def test_a_low_rate_limit_leaves_few_bindings_waiting(qps, slots):
     scheduler = Scheduler(Configuration(client_qps=qps), random.Random(0))
-    binder, taken = Binder(None, scheduler, None, PodLocks(), annotate=True), 0
+    binder, taken = binder_of(scheduler, None), 0
     while binder.slots.has_room:
         binder.slots.take()
         taken += 1

@@ -11,6 +11,7 @@ from unittest.mock import Mock
 import pytest
 from structlog.testing import capture_logs
 
+from scheduler.controller.eviction_gate import EvictionGate
 from scheduler.controller.loop import schedule_forever
 from scheduler.controller.writer import Writer
 from scheduler.engine.configuration import Configuration
@@ -33,7 +34,7 @@ class Ignoring:
         return self
 
     def __call__(self, *_, **__):
-        pass
+        return self
 
 
 class Leader:
@@ -41,8 +42,9 @@ class Leader:
         self.server, self.wake = server, asyncio.Event()
         self.scheduler = Scheduler(Configuration(), Random(server.rng.random()))
         cache, ignored = Mock(current=True, has_backlog=False), Ignoring()
+        gate = EvictionGate(server, ignored, ignored, dry_run=False)
         self.writer = Writer(
-            server, ignored, self.scheduler, cache, ignored, tasks, self.wake, annotate=False
+            server, ignored, gate, self.scheduler, cache, ignored, tasks, self.wake, annotate=False
         )
         self.relist()
         self.writer.start()

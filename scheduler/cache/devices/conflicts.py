@@ -1,23 +1,27 @@
 """Finding the claims that hold more of a device than there is of it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from scheduler.cache.cluster import Cluster
 from scheduler.cache.devices.table import DeviceTable
 from scheduler.cache.devices.usage import Holding
-from scheduler.model.devices.allocation import DeviceUse
+from scheduler.model.devices.allocation import Allocation, DeviceUse
 from scheduler.model.devices.claims import ResourceClaim
 
 
-def find_rivals(
-    claim: ResourceClaim, uses: Iterable[DeviceUse], table: DeviceTable
-) -> Iterator[Holding]:
-    """Other claims' holdings that conflict with the uses. The table must count the uses already."""
-    for use in uses:
-        if use.admin_access:
-            continue
-        for holding in _contenders(use, table):
-            if (holding.namespace, holding.claim) != (claim.namespace, claim.name):
-                yield holding
+def shown_rivals(
+    claim: ResourceClaim, allocation: Allocation | None, cluster: Cluster
+) -> list[Holding]:
+    """What other claims' statuses hold against an allocation that the cache counts already."""
+    table = cluster.devices.table(cluster.features)
+    return [
+        holding
+        for use in (allocation.uses if allocation else ())
+        if not use.admin_access
+        for holding in _contenders(use, table)
+        if (holding.namespace, holding.claim) != (claim.namespace, claim.name)
+        and cluster.devices.is_shown(holding)
+    ]
 
 
 def _contenders(use: DeviceUse, table: DeviceTable) -> Iterator[Holding]:

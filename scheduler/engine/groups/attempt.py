@@ -13,6 +13,8 @@ from scheduler.engine.groups.deciding import PLUGIN_NAME, Fails, Fits, GroupDeci
 from scheduler.engine.groups.preemption import Plan
 from scheduler.engine.groups.trial import Landing, Step, Trial
 from scheduler.engine.meanwhile import Meanwhile, has_claims
+from scheduler.engine.other_schedulers.contest import Placement
+from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod
 from scheduler.engine.schedule_result import Placed, ScheduleResult, Unplaced
@@ -27,6 +29,7 @@ class GroupAttempts:
         framework: Framework,
         queue: Queue,
         events: EventHandlers,
+        give_way: GiveWay,
         decider: GroupDecider,
         conclude: Conclusions,
         waits_are_over: bool,
@@ -34,6 +37,7 @@ class GroupAttempts:
         self._framework, self._nominations = framework, framework.nominations
         self._queue = queue
         self._events = events
+        self._give_way = give_way
         self._decider = decider
         self._conclude = conclude
         self._waits_are_over = waits_are_over
@@ -44,8 +48,13 @@ class GroupAttempts:
         """Returns False if the pod is to be placed singly."""
         with Trial(self._framework.cluster, meanwhile) as trial:
             decided = yield from self._decider.decide(entry, may_relax, trial)
-            landing = trial.land(decided.steps) if isinstance(decided, Fits) else None
+            landing = theirs = None
+            if isinstance(decided, Fits) and not (theirs := self._contest(decided, meanwhile.now)):
+                landing = trial.land(decided.steps)
         match decided:
+            case Fits() if theirs:
+                now = meanwhile.now
+                yield from [self._conclude.give_way(each, theirs, now) for each in decided.waiting]
             case Fits() if landing:
                 yield from self._assume(decided, landing, meanwhile)
             case Fails(failing, why, plugin):
@@ -57,14 +66,19 @@ class GroupAttempts:
                 yield from self._wait(decided, meanwhile, decided.keeps_nominations)
         return decided is not None
 
+    def _contest(self, fits: Fits, now: float) -> Pod | None:
+        """The gang gives way as a whole, so that it is never left half bound."""
+        placements = [Placement(step.pod, step.node, step.reservations) for step in fits.steps]
+        return self._give_way.wait_if_contested(fits.waiting, placements, now)
+
     def _assume(
         self, fits: Fits, landing: Landing, meanwhile: Meanwhile
     ) -> Iterator[Placed | None]:
         members, waited = {each.pod.uid: each for each in fits.waiting}, fits.waited
+        landed_at = meanwhile.now
         for step in landing:
-            placed = self._assume_member(members[step.pod.uid], step, meanwhile.now)
-            if placed and waited is not None:
-                placed, waited = replace(placed, group_waited=waited), None
+            if placed := self._assume_member(members[step.pod.uid], step, meanwhile.now):
+                placed, waited = replace(placed, group_waited=waited, decided_at=landed_at), None
             yield placed
         self._queue.wake(members, meanwhile.now)
 

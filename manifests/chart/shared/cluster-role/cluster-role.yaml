@@ -40,6 +40,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
+  # Taking back a pod of ours that has collided with another scheduler's.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
   # Volumes that wait for their first consumer.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]

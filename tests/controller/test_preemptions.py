@@ -3,8 +3,8 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from scheduler.controller.evictor import Evictor
-from scheduler.controller.pod_locks import PodLocks
+from scheduler.controller.eviction_gate import EvictionGate
+from scheduler.controller.preemptions import Preemptions
 from scheduler.controller.writer import Writer
 from tests.builders import TERMINATING, World, node, pod
 from tests.engine.test_groups import members
@@ -27,10 +27,9 @@ def test_which_victims_are_deleted(release, meta, in_pre_bind, methods, events):
     world = World(node("a"), victim, pod(cpu=4, priority=1), release=release)
     result = world.run()["subject"]
     client, recorder = AsyncMock(), Mock()
-    evictor = Evictor(
-        client, recorder, world.scheduler, PodLocks(), asyncio.Event(), lambda _: in_pre_bind
-    )
-    asyncio.run(evictor.evict(*result.evictions, result.pod))
+    gate = EvictionGate(client, recorder, Mock(), dry_run=False)
+    preemptions = Preemptions(client, gate, world.scheduler, asyncio.Event(), lambda _: in_pre_bind)
+    asyncio.run(preemptions.evict(*result.evictions, result.pod))
     assert [call.args[0] for call in client.send.call_args_list] == methods
     assert recorder.record.call_count == events
     assert world.scheduler.nominations.evicted() == ["default/victim"]
@@ -47,6 +46,8 @@ def test_a_list_looks_up_the_eviction_of_members_that_are_not_assumed_yet():
     for victim in result.evictions:
         scheduler.nominations.eviction_accepted(victim.uid)
     tasks.create_task.side_effect = lambda work: work.close() or Mock()
-    writer = Writer(Mock(), Mock(), scheduler, Mock(), Mock(), tasks, Mock(), annotate=False)
+    writer = Writer(
+        Mock(), Mock(), Mock(), scheduler, Mock(), Mock(), tasks, Mock(), annotate=False
+    )
     writer.objects_listed("Pod", scheduler.queue.entries.keys())
     assert tasks.create_task.call_count == 40

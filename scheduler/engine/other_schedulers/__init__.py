@@ -1,0 +1,1 @@
+"""Sharing nodes with other schedulers: giving way to their pods, and finding collisions."""

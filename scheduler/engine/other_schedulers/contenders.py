@@ -1,0 +1,81 @@
+"""The pods that another scheduler is about to place."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+
+from scheduler.engine.schedule_result import SCHEDULER_ERROR
+from scheduler.model.pod import UNSCHEDULABLE, Pod
+
+# In seconds. A scheduler that has not answered a pod for this long is dead, or does not exist.
+LONGEST_WAIT = 5.0
+
+
+def awaits_first_answer(pod: Pod) -> bool:
+    """Whether its scheduler may bind the pending pod at any moment."""
+    was_refused = pod.condition and pod.condition.reason in (UNSCHEDULABLE, SCHEDULER_ERROR)
+    return not (pod.gates or was_refused)
+
+
+class Contenders:
+    """A pod counts from when we first see it awaiting an answer, for `LONGEST_WAIT` at most."""
+
+    def __init__(self) -> None:
+        self._deadlines: OrderedDict[str, float] = OrderedDict()
+        self._pods: dict[str, Pod] = {}
+        self._by_rules: dict[int, dict[str, Pod]] = {}
+        """Replicas share one `Rules` object, so its id groups the pods that fit the same nodes."""
+        self._overdue: set[str] = set()
+        """Remembered so that an update to such a pod does not make it count again."""
+
+    def __bool__(self) -> bool:
+        return bool(self._pods)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((*self._pods, *self._overdue))
+
+    def put(self, pod: Pod, now: float) -> None:
+        if pod.uid not in self._overdue:
+            self._deadlines.setdefault(pod.uid, now + LONGEST_WAIT)
+            self._unfile(pod.uid)
+            self._pods[pod.uid] = pod
+            self._by_rules.setdefault(id(pod.rules), {})[pod.uid] = pod
+
+    def remove(self, uid: str) -> None:
+        self._overdue.discard(uid)
+        if self._deadlines.pop(uid, None) is not None:
+            self._unfile(uid)
+
+    def deadline(self, uid: str) -> float:
+        return self._deadlines[uid]
+
+    def expire(self, now: float) -> list[str]:
+        """Stops counting the pods whose time is up, and returns them."""
+        overdue = []
+        for uid, deadline in self._deadlines.items():
+            if deadline > now:
+                break
+            overdue.append(uid)
+        return self._give_up_on(overdue)
+
+    def expire_by_age(self, now: float) -> list[str]:
+        """For after a list, which shows old pods for the first time too."""
+        # A creationTimestamp is rounded down to the second.
+        oldest = now - LONGEST_WAIT - 1
+        return self._give_up_on([uid for uid, p in self._pods.items() if p.created_at < oldest])
+
+    def with_equal_rules(self) -> Iterator[Iterator[Pod]]:
+        """The pods in runs that share their placement rules, the newest first in each."""
+        return (reversed(pods.values()) for pods in reversed(self._by_rules.values()))
+
+    def _give_up_on(self, uids: list[str]) -> list[str]:
+        for uid in uids:
+            self.remove(uid)
+        self._overdue.update(uids)
+        return uids
+
+    def _unfile(self, uid: str) -> None:
+        if pod := self._pods.pop(uid, None):
+            alike = self._by_rules[id(pod.rules)]
+            del alike[uid]
+            if not alike:
+                del self._by_rules[id(pod.rules)]
