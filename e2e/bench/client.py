@@ -91,13 +91,31 @@ class Client:
 
     async def watch(self, path, on_event, field_selector=""):
         """From now on, call `on_event(type, metadata, time)`."""
-        now = msgspec.json.decode(await self.send("GET", f"{path}?limit=1"), type=_Object)
-        self.spawn(self._follow(path, field_selector, now.metadata.resource_version, on_event))
+        await self._start_watch(
+            path,
+            field_selector,
+            _METADATA_ONLY,
+            lambda event, _line, now: on_event(event.type, event.object.metadata, now),
+        )
 
-    async def _follow(self, path, field_selector, version, on_event):
+    async def watch_objects(self, path, on_event, field_selector=""):
+        """From now on, call `on_event(type, object)`."""
+        await self._start_watch(
+            path,
+            field_selector,
+            JSON,
+            lambda event, line, _now: on_event(event.type, msgspec.json.decode(line)["object"]),
+        )
+
+    async def _start_watch(self, path, field_selector, accept, on_line):
+        now = msgspec.json.decode(await self.send("GET", f"{path}?limit=1"), type=_Object)
+        version = now.metadata.resource_version
+        self.spawn(self._follow(path, field_selector, version, accept, on_line))
+
+    async def _follow(self, path, field_selector, version, accept, on_line):
         while True:
             query = {"watch": "1", "fieldSelector": field_selector, "resourceVersion": version}
-            headers = {"Accept": _METADATA_ONLY}
+            headers = {"Accept": accept}
             async with self._session.get(path, params=query, headers=headers) as response:
                 response.raise_for_status()
                 rest = b""
@@ -109,7 +127,7 @@ class Client:
                         if event.type == "ERROR":
                             raise BenchError(f"the watch on {path} failed: {line.decode()}")
                         version = event.object.metadata.resource_version
-                        on_event(event.type, event.object.metadata, now)
+                        on_line(event, line, now)
 
 
 async def concurrently(function, items, width=CONCURRENCY):

@@ -11,6 +11,7 @@ from e2e.bench.page import VIEWS
 from e2e.bench.rules import FORMS
 from e2e.bench.scenarios import LIMIT, UNDISTURBED
 from e2e.bench.settings import EARLIER, OURS, PEER, UNSAMPLED_PEER
+from e2e.bench.sharing import ARRIVALS, RULES
 from e2e.bench.tenants import PLAIN_PODS, TENANTS
 
 
@@ -69,6 +70,7 @@ def tables(results, nodes):
         *_drains(runs),
         _others(runs),
         _gangs(runs("gangs")),
+        _sharing(runs("sharing")),
         _tenants(runs),
         _recovery(runs("recovery")),
         _size_limit(runs("size-limit")),
@@ -142,6 +144,18 @@ def _gangs(found):
         found.compared("CPU per pod, ms", "cpu_ms", SINGLY),
     ]
     return _table("Gangs of 16", ("Measure", "As gangs", "As single pods", "Ratio"), rows)
+
+
+def _sharing(found):
+    def cells(case, who):
+        left = (spread(found.of(f"{figure}: {case}", who)) for figure in ("standing", "waiting"))
+        return spread(found.of(f"collided: {case}", who)), ", ".join(filter(None, left))
+
+    cases = (f"{rule}, {arrival}" for rule in RULES for arrival in ARRIVALS)
+    rows = [found and (case, *cells(case, OURS), *cells(case, PEER)) for case in cases]
+    left = "Left standing, waiting"
+    header = "They contend for", OURS, left, f"A second {PEER}", left
+    return _table("Collisions in 100 pods, beside the default scheduler", header, rows)
 
 
 def _tenants(runs):

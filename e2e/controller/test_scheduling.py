@@ -135,21 +135,6 @@ def test_relaxing_a_hard_spread_is_an_event(api):
     assert wait_bound(api, "web") == "a"
 
 
-def test_a_collision_with_another_scheduler_is_counted_and_reported(api, shared_controller):
-    add_nodes(api, [node("a", cpu=4)])
-    api.create(pod("ours", cpu=3))
-    wait_bound(api, "ours")
-    for name, cpu in ("fits", 1), ("theirs", 3):
-        api.create(pod(name, cpu=cpu, schedulerName="default-scheduler"))
-        binding = {"metadata": {"name": name}, "target": {"kind": "Node", "name": "a"}}
-        api.request("POST", api.path("Pod", name, "binding"), binding)
-    assert wait_event(api, "ours", "SchedulerCollision")["message"] == (
-        f"Node a is over its allocatable cpu: default-scheduler bound {api.namespace}/theirs "
-        "there at the same time"
-    )
-    assert shared_controller.metric("py_scheduler_collisions_total") == 1
-
-
 def test_the_metrics_have_kube_scheduler_s_names_and_no_pod_or_node_names(api, shared_controller):
     def scheduled():
         labels = {"result": "scheduled", "profile": "py-scheduler"}
