@@ -142,7 +142,7 @@ def test_a_disruption_budget_holds_the_eviction_up_until_it_allows_one(api, shar
     assert wait_replaced(api, ours) != shared_node
 
 
-@needs_1_34("resource.k8s.io/v1")
+@needs_1_34("Older servers have no resource.k8s.io/v1")
 def test_a_pod_whose_device_is_given_twice_is_taken_back(api):
     add_nodes(api, [node("a")])
     for obj in gpu_class(), gpus_on("a", 2), gpu_template("gpu"), gpu_claim("theirs"):
