@@ -80,6 +80,7 @@ class Exchange:
 
     def _send(self, token):
         headers = {"Authorization": f"Bearer {token}", "Content-Type": self._request.content_type}
+        headers["Accept"] = self._request.headers.get("Accept", "*/*")
         url = URL(self._proxy.upstream_url + self._request.raw_path, encoded=True)
         return self._proxy.session.request(self.method, url, data=self.body, headers=headers)
 

@@ -1,9 +1,13 @@
 """Faults between the decision, the writes to a claim and the Binding. Two nodes have a GPU each."""
 
+import asyncio
+import json
 import secrets
 from contextlib import ExitStack
 
+import msgspec
 import pytest
+from aiohttp import web
 
 from e2e.controller.helpers import wait_message
 from e2e.faults.proxy import Exchange, is_binding
@@ -12,6 +16,11 @@ from e2e.support.devices import allocate, devices_of, gpu_claim, gpu_class, gpus
 from e2e.support.objects import HOSTNAME, pod
 from e2e.support.versions import needs_1_34
 from e2e.support.waiting import wait_bound, wait_event, wait_until
+from scheduler.kube.claim_writes import delete_claim, protect
+from scheduler.kube.client import Client
+from scheduler.kube.errors import ApiError
+from scheduler.kube.login import Login
+from scheduler.model.devices.claims import FINALIZER, parse_resource_claim
 
 pytestmark = needs_1_34("Older servers have no resource.k8s.io/v1")
 
@@ -53,6 +62,15 @@ def gpus(rig):
     rig.settle()
     assert "Traceback" not in rig.leader().log
     rig.api.delete("Pod", gracePeriodSeconds=0)
+    asyncio.run(for_each_claim(rig, delete_claim))
+    assert not rig.api.items("ResourceClaim")
+
+
+async def for_each_claim(rig, write):
+    """Uses the product's writes, since the server refuses any patch of some of these claims."""
+    async with Client(Login(rig.control_plane.kubeconfig), timeout=30) as client:
+        for claim in rig.api.items("ResourceClaim"):
+            await write(client, parse_resource_claim(claim))
 
 
 def is_allocation(exchange):
@@ -137,3 +155,85 @@ def test_one_device_given_twice_in_the_same_instant_is_reported(rig, gpus):
     assert theirs in message
     assert rig.leader().metric("py_scheduler_collisions_total") == 1
     rig.api.patch("ResourceClaim", theirs, {"status": {"allocation": None}}, "status")
+
+
+SECRET = "s3cret"
+# With spaces, as Python writes JSON, and with more that the server would write differently.
+PARAMETERS = json.dumps({"token": SECRET, "below": "<1.0", "unset": None, "pad": "x" * 300})
+OPAQUE = {"driver": "gpu.example.com", "parameters": msgspec.Raw(PARAMETERS)}
+
+
+def is_update(exchange):
+    return exchange.method == "PUT" and "/resourceclaims/" in exchange.path
+
+
+def claim_with_parameters(rig, gpus, name):
+    claim = gpu_claim(f"{name}-{secrets.token_hex(3)}", 1, gpus.driver)
+    claim["spec"]["devices"]["config"] = [{"opaque": OPAQUE}]
+    return rig.api.create(claim)["metadata"]["name"]
+
+
+def test_a_claim_whose_parameters_have_spaces_is_allocated_also_by_a_new_leader(rig, gpus):
+    name = claim_with_parameters(rig, gpus, "spaced")
+    (leader := rig.leader()).kill()
+    rig.retire(leader)
+    rig.api.create(pod(name, resourceClaims=using(name)))
+    rig.restore()
+    wait_bound(rig.api, name)
+    claim = rig.api.get("ResourceClaim", name)
+    assert claim["metadata"]["finalizers"] == [FINALIZER]
+    [config] = claim["status"]["allocation"]["devices"]["config"]
+    assert config["opaque"]["parameters"] == json.loads(PARAMETERS)
+    assert SECRET not in rig.leader().log
+
+
+def test_an_allocation_whose_parameters_have_spaces_is_reserved_and_unreserved(rig, gpus):
+    """kube-scheduler copies the parameters into its allocation byte for byte."""
+    name = gpus.claim("shared")
+    claim = rig.api.patch("ResourceClaim", name, {"metadata": {"finalizers": [FINALIZER]}})
+    result = {"request": "gpu", "driver": gpus.driver, "pool": "node-0", "device": "gpu-0"}
+    devices = {"results": [result], "config": [{"source": "FromClass", "opaque": OPAQUE}]}
+    other = {"apiGroup": "example.com", "resource": "jobs", "name": "other", "uid": "other"}
+    claim["status"] = {"allocation": {"devices": devices}, "reservedFor": [other]}
+    rig.api.request("PUT", rig.api.path("ResourceClaim", name, "status"), claim)
+
+    def consumers():
+        return rig.api.get("ResourceClaim", name)["status"]["reservedFor"]
+
+    with rig.proxy.intercept(is_binding, lambda each: each.refuse(403)):
+        user = pod(name, resourceClaims=using(name), nodeSelector={HOSTNAME: "node-0"})
+        uid = rig.api.create(user)["metadata"]["uid"]
+        wait_message(rig.api, name, "injected 403")
+        wait_until(lambda: consumers() == [other])
+    wait_bound(rig.api, name)
+    assert consumers() == [other, {"resource": "pods", "name": name, "uid": uid}]
+
+
+def test_an_update_does_not_overwrite_a_claim_that_has_changed(rig, gpus):
+    name = claim_with_parameters(rig, gpus, "raced")
+
+    def is_read(exchange):
+        return exchange.method == "GET" and exchange.path.endswith(f"/resourceclaims/{name}")
+
+    with rig.proxy.intercept(is_read, times=1, hold=True) as held:
+        rig.api.create(pod(name, resourceClaims=using(name)))
+        held.wait()
+        asyncio.run(for_each_claim(rig, protect))
+    wait_bound(rig.api, name)
+    assert rig.proxy.requests(is_update)[-1].status == 409
+
+
+def test_the_parameters_that_the_server_quotes_in_a_refusal_are_repeated_nowhere(rig, gpus):
+    async def as_a_patch(exchange):
+        """Has the server refuse the update as it refuses any patch of this claim."""
+        with pytest.raises(ApiError, match=SECRET) as refused:
+            rig.api.patch("ResourceClaim", name, {"metadata": {"labels": {"a": "b"}}})
+        return web.Response(status=422, text=str(refused.value).removeprefix("422: "))
+
+    name = claim_with_parameters(rig, gpus, "refused")
+    with rig.proxy.intercept(is_update, as_a_patch):
+        rig.api.create(pod(name, resourceClaims=using(name)))
+        told = wait_message(rig.api, name, "spec: Invalid value: field is immutable")
+        event = wait_event(rig.api, name, "FailedScheduling")
+    assert SECRET not in f"{told} {event} {rig.leader().log}"
+    wait_bound(rig.api, name)

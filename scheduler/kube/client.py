@@ -19,9 +19,11 @@ from aiohttp.connector import Connection
 from multidict import CIMultiDict
 from yarl import URL
 
+from scheduler.kube import protobuf
 from scheduler.kube.errors import ApiError, NoReplyError
 from scheduler.kube.login import Credentials, Login
 from scheduler.kube.resources import Object
+from scheduler.kube.status import Status
 from scheduler.kube.throttle import Throttle
 from scheduler.kube.transport import Transport
 
@@ -88,6 +90,9 @@ class Client:
         """`shape` may be a TypedDict, which leaves out the fields that it does not name."""
         return self._decode(await self.send("GET", path), shape)
 
+    async def get_protobuf(self, path: str) -> bytes:
+        return await self._read(await self.open("GET", path, accept=protobuf.CONTENT_TYPE))
+
     async def get_peeking(
         self, path: str, shape: type[Any], peek: Callable[[bytes], None]
     ) -> Object:
@@ -125,15 +130,16 @@ class Client:
         limit: aiohttp.ClientTimeout | None = None,
         *,
         waits_out_429: bool = True,
+        accept: str = JSON,
     ) -> aiohttp.ClientResponse:
         """Return a successful response, unread. Repeats only what the server did not act on."""
-        attempts = 0
+        attempts, formats = 0, {"Content-Type": content_type, "Accept": accept}
         while True:
             attempts += 1
             if self._throttle:
                 await self._throttle.wait()
             credentials = await self.login.credentials()
-            response = await self._attempt(credentials, method, path, body, content_type, limit)
+            response = await self._attempt(credentials, method, path, body, formats, limit)
             if response.status < 300:
                 return response
             error = self._refusal(response, await self._read(response))
@@ -150,12 +156,11 @@ class Client:
         method: str,
         path: str,
         body: object,
-        content_type: str,
+        formats: dict[str, str],
         limit: aiohttp.ClientTimeout | None,
     ) -> aiohttp.ClientResponse:
         headers = CIMultiDict(credentials.headers)
-        headers["Content-Type"] = content_type
-        headers["Accept"] = JSON
+        headers.update(formats)
         headers["User-Agent"] = _USER_AGENT
         if not self._keep_alive:
             headers["Connection"] = "close"
@@ -208,14 +213,10 @@ class Client:
         if response.status == 401:
             return ApiError(401, f"The API server at {self.login.server} refused our credentials.")
         try:
-            message = msgspec.json.decode(body, type=_Status).message
+            message = msgspec.json.decode(body, type=Status).describe()
         except msgspec.DecodeError:
             message = f"{self.login.server} answered {response.status} {response.reason}."
-        return ApiError(response.status, " ".join(message.split()))
-
-
-class _Status(msgspec.Struct):
-    message: str
+        return ApiError(response.status, message)
 
 
 def _guarded(before_write: Callable[[], None]) -> type[aiohttp.ClientRequest]:

@@ -13,6 +13,7 @@ import msgspec
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError
 from scheduler.kube.resources import PAGE_SIZE, POD, Object, path_of
+from scheduler.kube.status import Status
 from scheduler.model.kinds import Kind
 from scheduler.model.pod_fields import LEAN_POD, decode_spec
 
@@ -134,10 +135,11 @@ class ListWatch:
                 if (event := self._decoder.decode(line)).type != "ERROR":
                     return line, event
             status = msgspec.json.decode(line, type=WatchEvent).object
+            message = msgspec.convert(status, Status).describe()
         except msgspec.DecodeError:
-            status = {}
+            status, message = {}, "An event is unreadable."
         # Resumed, a watch would stop at an unreadable event again: only a list gets past it.
-        raise ApiError(status.get("code", 410), status.get("message", "An event is unreadable."))
+        raise ApiError(status.get("code", 410), message)
 
     async def _get(self, namespace: str = "", field_selector: str = "", **query: Any) -> Object:
         url = self._url(namespace, field_selector, **query)

@@ -54,10 +54,10 @@ rules:
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
-    verbs: [get, patch]
+    verbs: [get, patch, update]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/binding, resourceclaims/status]
-    verbs: [patch]
+    verbs: [patch, update]
   # Extended resources that devices provide.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
