@@ -136,6 +136,7 @@ class Features(Record, frozen=True):
     dra_partitionable_devices: bool = _gate("DRAPartitionableDevices", alpha=33, beta=36)
     dra_device_taints: bool = _gate("DRADeviceTaints", alpha=33, beta=36, ga=37)
     dra_device_taint_rules: bool = _gate("DRADeviceTaintRules", alpha=35, beta=36, on=37, ga=37)
+    dra_taint_rule_needs_selector: bool = _since(38, backports=((37, 1),))
     dra_consumable_capacity: bool = _gate("DRAConsumableCapacity", alpha=34, beta=36)
     dra_binding_conditions: bool = _gate("DRADeviceBindingConditions", alpha=34, beta=36)
     dra_extended_resource: bool = _gate("DRAExtendedResource", alpha=34, beta=36, ga=37, locked=37)

@@ -248,3 +248,10 @@ def test_a_slice_must_name_its_node_as_a_node_can_be_named(answer):
     misnamed["spec"]["nodeName"] = "Node A"
     [finding] = answer("lint", [misnamed])["findings"]
     assert "nodeName" in json.dumps(finding)
+
+
+def test_an_attribute_may_be_the_empty_string(answer):
+    claim = resource_claim("c", request("r", 1, f"{attribute('alias')} == ''"))
+    cluster = [node("a"), o.device_class(), device_slice("a", gpus(1, alias=""))]
+    plan = answer("plan", cluster, [claim, pod("p", resourceClaims=o.uses("c"))])
+    assert [each["node"] for each in plan["placements"]] == ["a"]

@@ -373,3 +373,14 @@ def test_a_profile_without_the_plugin_binds_no_pod_with_claims():
     filters = {k: v for k, v in Profile().filters.items() if k != "DynamicResources"}
     profile = Profile(pre_filters={}, filters=filters)
     assert "DynamicResources disabled" in given(decide(MIXED, ONE, profile=profile))
+
+
+@pytest.mark.parametrize(
+    ("release", "is_placed"),
+    [("1.36.3", False), ("1.37.0", False), ("1.37.1", True), ("1.38", True)],
+)
+def test_a_taint_rule_without_a_selector_taints_all_devices_or_none(release, is_placed):
+    rule = o.taint_rule("r", "broken")
+    del rule["spec"]["deviceSelector"]
+    world = World(node("a"), o.device_class(), MIXED, rule, ONE, user(), release=release)
+    assert bool(world.place()) == is_placed

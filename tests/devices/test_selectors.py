@@ -34,6 +34,8 @@ def evaluate(expression, without_nul=True):
         "device.driver == 'gpu.example.com' && !device.allowMultipleAllocations",
         f"{attribute('model')} == 'a100' && {attribute('cores')} > 100 && {attribute('healthy')}",
         attribute("healthy"),
+        "has(device.driver) && has( device.attributes ) && has(device.allowMultipleAllocations)",
+        "has(device.capacity) && 'has(device.driver)'.endsWith(')')",
         "device.attributes['other.io']['rack'].startsWith('r')",
         f"{attribute('model')}.upperAscii().matches('^A[0-9]+$')",
         f"{MEMORY} == quantity('81920Mi') && {MEMORY} != quantity('80G')",

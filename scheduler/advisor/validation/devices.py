@@ -44,9 +44,9 @@ _version = matching(
 )
 
 
-def _exactly_one(*names: str) -> Rule:
+def _exactly_one(*names: str, unset: tuple[object, ...] = (None, "", [])) -> Rule:
     def rule(value: Object) -> Iterator[Problem]:
-        if sum(value.get(name) not in (None, "", []) for name in names) != 1:
+        if sum(value.get(name) not in unset for name in names) != 1:
             yield invalid(f"needs exactly one of {', '.join(names)}", "Give one of them.")
 
     return rule
@@ -198,7 +198,7 @@ _attribute = record(
         "version": _version,
         **dict.fromkeys(_LISTS, anything),
     },
-    _exactly_one("int", "bool", "string", "version", *_LISTS),
+    _exactly_one("int", "bool", "string", "version", *_LISTS, unset=(None, [])),
 )
 _policy = record(
     {

@@ -104,7 +104,9 @@ class DeviceTable:
         for reach in reaches:
             self._slices_by_reach.setdefault(reach, {})[new.name] = new
         for device in new.devices:
-            added = tuple(rule.taint for rule in self._rules if rule.selects(device.id))
+            added = tuple(
+                rule.taint for rule in self._rules if rule.selects(device.id, self.features)
+            )
             self._slots_of_device.add(device.id, len(self.devices))
             self.devices.append(replace(device, taints=device.taints + added) if added else device)
             self.slice_of.append(new)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from scheduler.model.devices.common import DeviceId, Strict
+from scheduler.model.features import Features
 from scheduler.model.wire import Json, Named, Record, Wire, read, read_metadata
 
 
@@ -45,10 +46,12 @@ class TaintRule(Named, frozen=True):
     selector: _TaintSelector | None
     taint: DeviceTaint
 
-    def selects(self, device: DeviceId) -> bool:
+    def selects(self, device: DeviceId, features: Features) -> bool:
+        if self.selector is None:
+            # The API says that it selects none, but kube-scheduler long took it to select all.
+            return not features.dra_taint_rule_needs_selector
         return (
-            self.selector is not None
-            and self.selector.driver in (None, device.driver)
+            self.selector.driver in (None, device.driver)
             and self.selector.pool in (None, device.pool)
             and self.selector.device in (None, device.name)
         )

@@ -12,7 +12,7 @@ from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strin
 
 from scheduler.model.devices.slices import Attribute, Description, qualify
 from scheduler.plugins.devices.cel_values import BOXED, box_quantity, box_version, declarations
-from scheduler.plugins.devices.expression_text import with_empty_domains
+from scheduler.plugins.devices.expression_text import with_empty_domains, without_presence_tests
 
 _STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$")
 _MISSING_KEY = re.compile(r'Key not found in map : "(.*)"')
@@ -45,6 +45,7 @@ class Program:
     """A compiled expression. Compiling and evaluating raise ValueError on failure."""
 
     def __init__(self, expression: str) -> None:
+        expression = without_presence_tests(expression)
         try:
             # As written first, so that a message points at the user's own text.
             result = _environment().compile(expression).return_type()

@@ -12,6 +12,11 @@ _PLAIN = r"""(?:'[\w./-]*'|"[\w./-]*")"""
 _MAP = r"(?<![\w.])device\s*\.\s*(?P<map>attributes|capacity)\s*"
 
 _BRACKETS = re.compile(rf"{_SKIPPED}|(?P<domain>{_MAP}\[\s*(?P<optional>\?)?)|[][]", re.DOTALL)
+_PRESENCE_TESTS = re.compile(
+    rf"{_SKIPPED}|(?P<test>(?<![\w.])has\s*\(\s*device\s*\.\s*"
+    r"(?:driver|attributes|capacity|allowMultipleAllocations)\s*\))",
+    re.DOTALL,
+)
 _READS = re.compile(
     rf"{_SKIPPED}"
     rf"|{_MAP}\[\s*\??\s*(?P<domain>{_PLAIN})\s*\]\s*"
@@ -43,6 +48,20 @@ def find_reads(expression: str) -> Reads:
             named = capacity if match["map"] == "capacity" else attributes
             named.add(f"{match['domain'][1:-1]}/{name}")
     return Reads(frozenset(attributes), frozenset(capacity), nothing_else)
+
+
+def without_presence_tests(expression: str) -> str:
+    """Replaces `has(device.driver)` and its like by `true`, since a device has all its fields.
+
+    The library would take the test for the field's value. Lines and columns stay as they were.
+    """
+
+    def rewrite(match: re.Match[str]) -> str:
+        if not match["test"]:
+            return match[0]
+        return re.sub(r"\S", " ", match[0]).replace("    ", "true", 1)
+
+    return _PRESENCE_TESTS.sub(rewrite, expression)
 
 
 def with_empty_domains(expression: str) -> str:
