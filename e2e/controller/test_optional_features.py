@@ -12,7 +12,7 @@ from e2e.support.devices import gpu_claim, gpu_class, gpus_on, using
 from e2e.support.objects import node, pod
 from e2e.support.pod_groups import members
 from e2e.support.versions import needs_1_34
-from e2e.support.waiting import wait_bound, wait_event, wait_until
+from e2e.support.waiting import wait_bound, wait_until
 from scheduler.cli.main import main
 from scheduler.kube.errors import ApiError
 from scheduler.sandbox.nodes import add_nodes
@@ -104,8 +104,7 @@ def test_a_new_image_does_all_that_the_release_did_with_the_released_role_and_fi
     pod_that_must_preempt(api)
     assert (wait_bound(api, "db"), wait_bound(api, "urgent")) == ("a", "a")
     api.create_all(members("job", 1))
-    assert wait_bound(api, "job-0") == "a"
-    assert "not allowed to list" in wait_event(api, "job-0", "PodGroupIgnored")["message"]
+    wait_message(api, "job-0", "its PodGroup cannot be read: not allowed to list and watch")
     assert features_off(controller) == set()
     assert "error" not in {record["level"] for record in controller.records()}
 

@@ -17,8 +17,6 @@ class KindState(Enum):
     """It is not listed yet, or the server fails to say, as when its APIService is down."""
 
 
-CANNOT_BE_READ = (KindState.NOT_SERVED, KindState.FORBIDDEN)
-
 _CAUSES = {
     KindState.NOT_SERVED: "the cluster does not serve {}",
     KindState.FORBIDDEN: "not allowed to list and watch {}",

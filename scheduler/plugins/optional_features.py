@@ -79,7 +79,8 @@ DEVICE_TAINT_RULES = OptionalFeature(
 PREEMPTION = OptionalFeature("Preemption", ("PodDisruptionBudget",), (Write("delete", "Pod"),))
 
 
-# Without its kind a member is placed singly, and without finished pods none counts as succeeded.
+# A member waits while its kind is forbidden, and is placed singly if the kind is not served.
+# Without finished pods, no member counts as succeeded.
 GROUPS = tuple(OptionalFeature(f"{kind}s", (kind,)) for kind in (*GROUP_KINDS, FINISHED_POD))
 
 OPTIONAL_FEATURES = (

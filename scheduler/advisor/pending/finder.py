@@ -58,7 +58,7 @@ _LAST_RESORTS: dict[str, str] = {
     Cause.GROUP: "Create the members that the group lacks, or add room for all of them.",
 }
 _FOR_A_GROUP = {
-    Awaited.DEFINITION: "Create or correct the group's PodGroup, or its annotations.",
+    Awaited.DEFINITION: "Create, correct or allow reading its PodGroup, or fix its annotations.",
     Awaited.MEMBERS: "Create the members that the group lacks, or lower its minimum.",
     Awaited.ROOM: "Add room for all the members, or lower the group's minimum.",
     Awaited.HELD_ROOM: "Wait for the pods on the nodes that are held for it to end, or add room.",

@@ -7,7 +7,7 @@ from scheduler.advisor.reading.makers import notes_on_makers
 from scheduler.advisor.reading.manifest import READ_KINDS, Object, dig, is_stored
 from scheduler.advisor.simulation import READER_ROLE
 from scheduler.advisor.world import World
-from scheduler.cache.availability import CANNOT_BE_READ
+from scheduler.cache.availability import KindState
 from scheduler.model.groups.member import GROUP_KINDS, names_group_of, shows_groups_in_use
 from scheduler.model.storage import NO_PROVISIONER
 
@@ -60,9 +60,10 @@ def _unread_groups(world: World, pods: Iterable[Object]) -> Iterator[str]:
     members = [pod for pod in pods if shows_groups_in_use("Pod", pod)]
     for key in GROUP_KINDS:
         state, kind = world.availability.state(key), READ_KINDS[key]
-        if state in CANNOT_BE_READ and any(names_group_of(key, pod) for pod in members):
+        if state is not KindState.SYNCED and any(names_group_of(key, pod) for pod in members):
             why = world.availability.lack([key]) if world.reader else "the input has none"
-            yield f"Pods that name a {kind.name} of {kind.api_version} are judged singly: {why}."
+            fate = "are judged singly" if state is KindState.NOT_SERVED else "count as waiting"
+            yield f"Pods that name a {kind.name} of {kind.api_version} {fate}: {why}."
 
 
 def _unread(world: World, creates: bool) -> Iterator[str]:

@@ -7,7 +7,7 @@ from functools import reduce
 
 from msgspec import Struct
 
-from scheduler.cache.availability import CANNOT_BE_READ
+from scheduler.cache.availability import KindState
 from scheduler.cache.cluster import Cluster
 from scheduler.model.annotations import GROUP_SIZE, NO_POLICY, GroupPolicy
 from scheduler.model.groups.member import GroupKey, Member
@@ -69,14 +69,15 @@ class Standing(Struct, frozen=True):
 
 
 def group_of(pod: Pod, cluster: Cluster) -> Member | None:
-    """None too if the pod's PodGroup is of a kind that we cannot read: it is then a lone pod."""
+    """None too if the pod's PodGroup is of a kind that is not served: it is then a lone pod."""
     group = pod.group
     return None if group and why_alone(group.key, cluster) else group
 
 
 def why_alone(key: GroupKey, cluster: Cluster) -> str | None:
+    """A kind that is not served has no PodGroup to go by. One that is forbidden may well have."""
     kind, availability = key.kind, cluster.availability
-    return availability.lack([kind]) if availability.state(kind) in CANNOT_BE_READ else None
+    return availability.lack([kind]) if availability.state(kind) is KindState.NOT_SERVED else None
 
 
 def _gang(key: GroupKey, sizes: Collection[int], live: list[Member], cluster: Cluster) -> Gang:
@@ -96,7 +97,7 @@ def _gang(key: GroupKey, sizes: Collection[int], live: list[Member], cluster: Cl
     kind, found = KINDS[key.kind], cluster.groups.definition(key)
     named = f"its {kind.name} ({kind.api_version.partition('/')[0]})"
     if lack := cluster.availability.lack([key.kind]):
-        return Gang(key, fault=lack)
+        return Gang(key, fault=f"its {kind.name} cannot be read: {lack}")
     if found is None:
         return Gang(key, fault=f"{named} does not exist")
     if found.fault:
@@ -104,14 +105,15 @@ def _gang(key: GroupKey, sizes: Collection[int], live: list[Member], cluster: Cl
     size = dict(found.parts).get(key.part[0]) if key.part else found.min_member
     if size is None:
         return Gang(key, fault=f"{named} has no such group")
+    policy, is_evicted_whole = found.policy.over(policy), found.is_evicted_whole
     return Gang(
         key,
         size,
         dict(found.min_task_members),
         found.min_resources,
-        found.policy.over(policy),
+        policy,
         found.may_preempt,
-        found.is_evicted_whole,
+        policy.preempts_as_one if is_evicted_whole is None else is_evicted_whole,
     )
 
 

@@ -28,7 +28,8 @@ class PodGroup(Named, frozen=True):
     """A Workload's groups, each with its minimum."""
     policy: GroupPolicy = NO_POLICY
     may_preempt: bool = True
-    is_evicted_whole: bool = True
+    is_evicted_whole: bool | None = True
+    """None if it does not say and its API's default is pod by pod. Our annotation then decides."""
     scheduler_name: str = ""
     """The scheduler that it belongs to while it has no pods."""
     unhonoured: tuple[str, ...] = ()
@@ -67,12 +68,17 @@ class SchedulingConstraints(Wire, frozen=True):
     topology: tuple[TopologyConstraint, ...] = ()
 
 
+class GroupClaim(Wire, frozen=True):
+    resource_claim_template_name: str = ""
+
+
 class NativeSpec(Wire, frozen=True):
     scheduling_policy: SchedulingPolicy = SchedulingPolicy()
     scheduling_constraints: SchedulingConstraints | None = None
     disruption_mode: str | dict[str, Any] | None = None
     """A string in v1alpha2, and a mapping with one key in later versions."""
     preemption_policy: str = ""
+    resource_claims: tuple[GroupClaim, ...] = ()
 
 
 class WorkloadGroup(Wire, frozen=True):
@@ -100,13 +106,15 @@ def parse_volcano(obj: Json) -> PodGroup:
 
 def parse_native(obj: Json) -> PodGroup:
     def fields(spec: NativeSpec, policy: GroupPolicy) -> dict[str, Any]:
+        if any(each.resource_claim_template_name for each in spec.resource_claims):
+            raise UnreadableError("a template in spec.resourceClaims is not supported")
         constraints, mode = spec.scheduling_constraints, spec.disruption_mode
         keys = tuple(each.key for each in constraints.topology) if constraints else ()
         return {
             "min_member": spec.scheduling_policy.min_count,
             "policy": GroupPolicy(required_topology=keys).over(policy),
             "may_preempt": spec.preemption_policy != "Never",
-            "is_evicted_whole": mode not in ("Pod", {"single": {}}),
+            "is_evicted_whole": mode in ("PodGroup", {"all": {}}) if mode else None,
         }
 
     # The API server fills in a priority of 0, and the references only say where it came from.
@@ -117,7 +125,7 @@ def parse_native(obj: Json) -> PodGroup:
 def parse_workload(obj: Json) -> PodGroup:
     def fields(spec: WorkloadSpec, policy: GroupPolicy) -> dict[str, Any]:
         parts = tuple((each.name, each.policy.min_count) for each in spec.pod_groups)
-        return {"parts": parts, "policy": policy}
+        return {"parts": parts, "policy": policy, "is_evicted_whole": None}
 
     return _parse(obj, WorkloadSpec, fields, {"controllerRef": ...})
 

@@ -60,11 +60,30 @@ def test_the_search_looks_past_the_best_node_for_the_first_member(api):
     assert set(Stage(*nodes, group, *members).settle().bound().values()) == set("abc")
 
 
-@pytest.mark.parametrize("state", [KindState.NOT_SERVED, KindState.FORBIDDEN])
-def test_a_member_is_a_lone_pod_if_its_kind_cannot_be_read(state):
+def test_a_member_is_a_lone_pod_if_its_kind_is_not_served():
     stage = Stage(node("a"), member("job", 0))
-    stage.cluster.availability.set_state(COSCHEDULING, state)
+    stage.cluster.availability.set_state(COSCHEDULING, KindState.NOT_SERVED)
     assert stage.settle().bound() == {"job-0": "a"}
+
+
+@pytest.mark.parametrize("api", [COSCHEDULING, VOLCANO, NATIVE, WORKLOAD])
+def test_a_member_waits_and_evicts_nobody_while_its_kind_is_forbidden(api):
+    _, make = APIS[api]
+    stage = Stage(
+        node("a", cpu=2), pod("low", "a", cpu=1), *(make(n, priority=9) for n in range(2))
+    )
+    stage.cluster.availability.set_state(api, KindState.FORBIDDEN)
+    assert (stage.settle().bound("job"), stage.evicted) == ({}, set())
+    assert (
+        f"cannot be read: not allowed to list and watch {KINDS[api].resource}"
+        in stage.told["job-0"]
+    )
+
+
+def test_members_wait_if_their_group_shares_a_claim_from_a_template():
+    group = native(1, resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "t"}])
+    stage = Stage(node("a"), group, APIS[NATIVE][1](0))
+    assert "a template in spec.resourceClaims is not supported" in stage.settle().told["job-0"]
 
 
 def test_a_member_waits_while_nothing_is_known_of_its_kind():

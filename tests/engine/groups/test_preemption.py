@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler.model.groups.member import NATIVE
+from scheduler.model.groups.member import NATIVE, WORKLOAD
 from tests.builders import node, obj, pod
 from tests.engine.groups.builders import Stage, gang, member, pod_group
 from tests.engine.test_preemption import budget
@@ -146,11 +146,31 @@ def test_an_annotated_group_goes_whole_only_if_it_opts_in(ours, count):
     assert len(stage.settle().evicted) == count
 
 
-def test_a_native_group_may_ask_to_be_disrupted_pod_by_pod():
-    spec = {"schedulingPolicy": {"gang": {"minCount": 2}}, "disruptionMode": "Pod"}
-    members = lone("ab", schedulingGroup={"podGroupName": "job"})
+@pytest.mark.parametrize(
+    ("mode", "ours", "count"),
+    [
+        (None, {}, 1),
+        ("Pod", {}, 1),
+        ({"single": {}}, {}, 1),
+        ("PodGroup", {}, 2),
+        ({"all": {}}, {}, 2),
+        (None, AS_ONE, 2),
+        ("Pod", AS_ONE, 1),
+    ],
+)
+def test_a_native_group_goes_whole_only_if_it_asks_to(mode, ours, count):
+    spec = {"schedulingPolicy": {"gang": {"minCount": 2}}, "disruptionMode": mode}
+    members = lone("ab", schedulingGroup={"podGroupName": "job"}, ours=ours)
     stage = Stage(*nodes("ab"), obj(NATIVE, "job", spec=spec), *members, pod(cpu=2, priority=9))
-    assert len(stage.settle().evicted) == 1
+    assert len(stage.settle().evicted) == count
+
+
+@pytest.mark.parametrize(("ours", "count"), [({}, 1), (AS_ONE, 2)])
+def test_a_workloads_group_goes_whole_only_if_it_opts_in(ours, count):
+    spec = {"podGroups": [{"name": "workers", "policy": {"gang": {"minCount": 2}}}]}
+    members = lone("ab", workloadRef={"name": "job", "podGroup": "workers"}, ours=ours)
+    stage = Stage(*nodes("ab"), obj(WORKLOAD, "job", spec=spec), *members, pod(cpu=2, priority=9))
+    assert len(stage.settle().evicted) == count
 
 
 def test_the_next_leader_evicts_the_rest_of_a_fallen_gang():
