@@ -152,7 +152,10 @@ class Rig:
         if self._burst and not keep_pods:
             self._burst.remove()
         self.restore_nodes()
+        self.start_replicas()
+        self.settle()
+
+    def start_replicas(self):
         self.replicas += [Replica(self) for _ in range(self._wanted - len(self.replicas))]
         for replica in self.replicas:
             replica.wait_ready()
-        self.settle()

@@ -29,6 +29,8 @@ class QueuedPod(Struct, eq=False):
     has_sort_key: bool = False
     state: State = State.GATED
     attempts: int = 0
+    failed_bindings: int = 0
+    """Counted only for a member that its gang needs."""
     first_attempt_at: float = 0.0
     backoff_until: float = 0.0
     serves_full_backoff: bool = False

@@ -11,6 +11,7 @@ from scheduler.engine.configuration import Configuration
 from scheduler.engine.event_handlers import EventHandlers
 from scheduler.engine.filter_result import FilterResult
 from scheduler.engine.framework import Framework
+from scheduler.engine.groups.half_bound import HalfBoundGangs
 from scheduler.engine.last_failures import LastFailures
 from scheduler.engine.meanwhile import Journal, Meanwhile, ObjectChange
 from scheduler.engine.nominations import Nominations
@@ -78,7 +79,8 @@ class Scheduler:
             finishes_searches=finishes_searches,
             summarizes=summarizes,
         )
-        self._turns = Turns(self.queue, self._attempts.steps)
+        self._half_bound = HalfBoundGangs(self.cluster, self.queue, self.nominations)
+        self._turns = Turns(self.queue, self._attempts.steps, self._half_bound.next_member)
         for rule in configuration.rules:
             if rule.books:
                 rule.books.follow(self.cluster)
@@ -123,7 +125,9 @@ class Scheduler:
     def forget(self, uid: str, now: float) -> None:
         """A pod's Binding is known to have failed: frees its room and tries it again later."""
         if self.is_assumed(uid):
+            node = self.cluster.pods[uid].node_name
             self._events.binding_failed(uid, now, backs_off=True)
+            self._half_bound.binding_failed(uid, node, now)
 
     def decide_again(self, uid: str, now: float) -> None:
         """Another scheduler took the pod's place before its Binding was sent."""
@@ -169,7 +173,7 @@ class Scheduler:
 
     def schedule_next(self, now: float) -> Sequence[ScheduleResult]:
         """In place of turns, a whole attempt. Nothing if no pod is ready."""
-        entry = self.queue.next_ready(now)
+        entry = self._half_bound.next_member(now) or self.queue.next_ready(now)
         return self.attempt(entry, now) if entry else ()
 
     def attempt(

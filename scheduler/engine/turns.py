@@ -46,11 +46,20 @@ class _Running(Struct):
 
 
 class Turns:
-    """A namespace runs one costly attempt at a time, so a group is never in two."""
+    """A namespace runs one costly attempt at a time, so a group is never in two.
 
-    def __init__(self, queue: Queue, attempt: Callable[[QueuedPod, Meanwhile], Steps]) -> None:
+    While `goes_first` names a pod, its attempt gets every turn, whatever the lanes say.
+    """
+
+    def __init__(
+        self,
+        queue: Queue,
+        attempt: Callable[[QueuedPod, Meanwhile], Steps],
+        goes_first: Callable[[float], QueuedPod | None],
+    ) -> None:
         self._queue = queue
         self._attempt = attempt
+        self._goes_first = goes_first
         self._paused: dict[str, _Running] = {}
         self._doubts = Doubts()
         self._gap: tuple[Share, float] | None = None
@@ -64,6 +73,8 @@ class Turns:
         if self._gap:
             (share, since), self._gap = self._gap, None
             share.charge_more(min(max(now - since, 0), LONGEST_GAP))
+        if first := self._goes_first(now):
+            return self._take_costly(first.pod.uid, now, stopwatch)
         if queue.is_behind(now) and now >= lanes.may_catch_up_at(events_wait):
             started = stopwatch()
             queue.catch_up(now)

@@ -10,6 +10,7 @@ from scheduler.engine.event_handlers import EventHandlers
 from scheduler.engine.filter_result import unavailable
 from scheduler.engine.framework import Framework
 from scheduler.engine.groups.deciding import PLUGIN_NAME, Fails, Fits, GroupDecider, Waits
+from scheduler.engine.groups.idle_claims import idle_claim
 from scheduler.engine.groups.preemption import Plan
 from scheduler.engine.groups.trial import Landing, Step, Trial
 from scheduler.engine.meanwhile import Meanwhile, has_claims
@@ -19,8 +20,7 @@ from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod
 from scheduler.engine.schedule_result import Placed, ScheduleResult, Unplaced
 from scheduler.model.pod import Pod
-from scheduler.plugins.devices.demand import wants_devices
-from scheduler.plugins.dynamic_resources import ClaimRelease, find_release
+from scheduler.plugins.dynamic_resources import ClaimRelease
 
 
 class GroupAttempts:
@@ -59,7 +59,8 @@ class GroupAttempts:
                 yield from self._assume(decided, landing, meanwhile)
             case Fails(failing, why, plugin):
                 for each in filter(self._queue.is_pending, failing):
-                    yield self._conclude.fail(each, why, (plugin,), meanwhile.now)
+                    failed = self._conclude.fail(each, why, (plugin,), meanwhile.now)
+                    yield replace(failed, release=self._idle_claim(each.pod))
             case Waits(plan=Plan() as plan):
                 yield from self._nominate(decided, plan, meanwhile)
             case Waits():
@@ -155,13 +156,9 @@ class GroupAttempts:
                 self._queue.shorten_backoff(entry, meanwhile.now)
             # A search is costly, and members that arrive one by one would each wake all the others.
             entry.serves_full_backoff = not self._waits_are_over
-            was_searched = bool(hints) and not keeps_nominations
-            release = self._stranded_claim(entry.pod) if was_searched else None
+            release = None if keeps_nominations else self._idle_claim(entry.pod)
             yield replace(unplaced, postscript=waits.postscript, release=release)
 
-    def _stranded_claim(self, pod: Pod) -> ClaimRelease | None:
-        """One that ties a member to certain nodes, though its group has found no place."""
-        cluster, profile = self._framework.cluster, self._framework.configuration.profile
-        if not (wants_devices(pod, cluster) and profile(pod.scheduler_name).dynamic_resources):
-            return None
-        return find_release(pod, cluster, cluster.nodes.everywhere())
+    def _idle_claim(self, member: Pod) -> ClaimRelease | None:
+        assert member.group
+        return idle_claim(member, self._queue.members.of(member.group.key).waiting, self._framework)
