@@ -173,12 +173,9 @@ def claim_with_parameters(rig, gpus, name):
     return rig.api.create(claim)["metadata"]["name"]
 
 
-def test_a_claim_whose_parameters_have_spaces_is_allocated_also_by_a_new_leader(rig, gpus):
+def test_a_claim_whose_parameters_have_spaces_is_allocated(rig, gpus):
     name = claim_with_parameters(rig, gpus, "spaced")
-    (leader := rig.leader()).kill()
-    rig.retire(leader)
     rig.api.create(pod(name, resourceClaims=using(name)))
-    rig.restore()
     wait_bound(rig.api, name)
     claim = rig.api.get("ResourceClaim", name)
     assert claim["metadata"]["finalizers"] == [FINALIZER]

@@ -160,5 +160,6 @@ class GroupAttempts:
             yield replace(unplaced, postscript=waits.postscript, release=release)
 
     def _idle_claim(self, member: Pod) -> ClaimRelease | None:
-        assert member.group
-        return idle_claim(member, self._queue.members.of(member.group.key).waiting, self._framework)
+        # The pod may have left its group while the attempt was paused.
+        waiting = self._queue.members.of(member.group.key).waiting if member.group else ()
+        return idle_claim(member, waiting, self._framework)
