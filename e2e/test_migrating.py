@@ -1,6 +1,7 @@
 """Moving workloads in and backing them out, as docs/migrating.md says to."""
 
 import json
+import os
 from contextlib import contextmanager
 
 import pytest
@@ -49,6 +50,35 @@ def aggregated_api_down(control_plane):
         control_plane.api.delete("APIService", name)
 
 
+def asking(resource, field="containers"):
+    return {field: [{"name": "asks", "image": "app", "resources": {"limits": {resource: 1}}}]}
+
+
+def owned_by(owner, **spec):
+    built = pod("owned", schedulerName=DEFAULT)
+    if owner:
+        fields = dict(zip(("apiVersion", "kind", "controller"), owner, strict=False))
+        built["metadata"]["ownerReferences"] = [fields | {"name": "owner", "uid": "1"}]
+    built["spec"] |= spec
+    return built
+
+
+WITH_DEVICES = [
+    {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]},
+    asking("nvidia.com/gpu"),
+    asking("nvidia.com/gpu", "initContainers"),
+    asking("deviceclass.resource.kubernetes.io/gpu.example.com"),
+]
+SCHEDULER_OF_A_DEVICE_POD = {
+    ("apps/v1", "ReplicaSet", True): SCHEDULER,
+    ("apps/v1", "StatefulSet", True): SCHEDULER,
+    ("apps/v1", "ReplicaSet"): DEFAULT,
+    ("batch/v1", "Job", True): DEFAULT,
+    ("example.com/v1", "StatefulSet", True): DEFAULT,
+    None: DEFAULT,
+}
+
+
 @needs_1_34("MutatingAdmissionPolicy is beta from Kubernetes 1.34")
 def test_the_policy_takes_only_pods_that_opted_in(control_plane, api):
     opted_in = create_namespace(api, "opted-in", OPT_IN)
@@ -69,7 +99,6 @@ def test_the_policy_takes_only_pods_that_opted_in(control_plane, api):
     daemon = pod("daemon", schedulerName=DEFAULT)
     owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": "1"}
     daemon["metadata"]["ownerReferences"] = [owner]
-    claims = [{"name": "gpu", "resourceClaimName": "gpu"}]
     template = api.within(SCHEDULER).get("Deployment", SCHEDULER)["spec"]["template"]
     own_labels = template["metadata"]["labels"]
 
@@ -77,7 +106,10 @@ def test_the_policy_takes_only_pods_that_opted_in(control_plane, api):
     assert admitted(system, plain) == DEFAULT
     assert admitted(opted_in, pod("web", schedulerName="volcano")) == "volcano"
     assert admitted(opted_in, daemon) == DEFAULT
-    assert admitted(opted_in, pod("gpu", schedulerName=DEFAULT, resourceClaims=claims)) == DEFAULT
+    for owner, scheduler in SCHEDULER_OF_A_DEVICE_POD.items():
+        assert admitted(opted_in, owned_by(owner, **asking("cpu", "initContainers"))) == SCHEDULER
+        for spec in WITH_DEVICES:
+            assert admitted(opted_in, owned_by(owner, **spec)) == scheduler, (owner, spec)
     assert admitted(opted_in, pod("us", schedulerName=DEFAULT, labels=own_labels)) == DEFAULT
     unlabelled = {"metadata": {"name": "us"}, "spec": template["spec"]}
     assert admitted(api.within(SCHEDULER), unlabelled) == DEFAULT
@@ -128,6 +160,44 @@ def test_a_stateful_set_gets_back_to_the_default_scheduler_while_we_are_dead(
         wait_until(lambda: schedulers_of_running_pods() == [DEFAULT] * 3)
 
 
+def test_uninstall_deletes_nothing_that_it_did_not_install(control_plane, api, tmp_path):
+    def listed(result):
+        return {line.strip() for line in result.stdout.splitlines() if line.startswith("  ")}
+
+    kubectl, inside = control_plane.kubectl, api.within(SCHEDULER)
+    copy = {"resources": [os.path.relpath(MANIFESTS, tmp_path)], "nameSuffix": "-batch"}
+    labels = {"pairs": {"app.kubernetes.io/name": "py-scheduler-batch"}, "includeSelectors": True}
+    (tmp_path / "kustomization.yaml").write_text(json.dumps(copy | {"labels": [labels]}))
+    components = (MANIFESTS / "components" / each for each in ("prometheus", "dashboard"))
+    for folder in MANIFESTS, *components, tmp_path:
+        kubectl("apply", "-k", folder)
+    kubectl("create", "secret", "generic", "registry", "--namespace", SCHEDULER)
+    wait_until(lambda: len(live_pods(inside)) == 5, "the Deployments' pods")
+
+    refused = make(control_plane, "uninstall", "FORCE=1")
+    assert refused.returncode != 0
+    others = listed(refused)
+    assert {"Deployment py-scheduler-batch", "Secret registry"} <= others
+    assert [each for each in others if "-batch" not in each] == ["Secret registry"]
+    assert inside.find("Deployment", SCHEDULER)
+
+    kept = make(control_plane, "uninstall", "KEEP_NAMESPACE=1", "FORCE=1")
+    assert kept.returncode == 0, kept.stdout
+    assert api.get("Namespace", SCHEDULER)["status"]["phase"] == "Active"
+    assert api.find("ClusterRole", SCHEDULER) is None
+    assert api.find("ClusterRole", "py-scheduler-batch")
+    kinds = "deployments,configmaps,secrets,services,poddisruptionbudgets"
+    left = kubectl("get", kinds, "--namespace", SCHEDULER, "--output=name").split()
+    assert [each for each in left if "-batch" not in each] == [
+        "configmap/kube-root-ca.crt",
+        "secret/registry",
+    ]
+
+    kubectl("delete", "-k", tmp_path, "--selector=!pod-security.kubernetes.io/enforce")
+    kubectl("delete", "secret", "registry", "--namespace", SCHEDULER)
+    wait_until(lambda: not inside.items("Pod") and not inside.items("ReplicaSet"), "the pods to go")
+
+
 def test_uninstall_stops_while_workloads_name_us(control_plane, api):
     control_plane.kubectl("apply", "-k", MANIFESTS)
     if IS_1_34:
@@ -153,10 +223,12 @@ def test_uninstall_stops_while_workloads_name_us(control_plane, api):
     assert api.within(SCHEDULER).find("Deployment", SCHEDULER)
 
     with aggregated_api_down(control_plane):
+        assert "could be listed, so nothing was removed" in make(control_plane, "uninstall").stdout
         forced = make(control_plane, "uninstall", "FORCE=1")
         assert forced.returncode == 0, forced.stdout
         assert api.get("Namespace", SCHEDULER)["status"]["phase"] == "Terminating"
-        assert api.within(SCHEDULER).items("ConfigMap") == []
+        left = {each["metadata"]["name"] for each in api.within(SCHEDULER).items("ConfigMap")}
+        assert left <= {"kube-root-ca.crt"}
     for kind in "ClusterRole", "ClusterRoleBinding", "PriorityClass":
         assert api.find(kind, SCHEDULER) is None
     assert api.find("FlowSchema", "py-scheduler-leader-election") is None

@@ -4,7 +4,7 @@ CLUSTER = $(PYTHON) -m hack.cluster $(call option,context,$(CONTEXT)) \
 	$(call option,image,$(IMAGE)) $(call option,build-flags,$(BUILD_FLAGS)) \
 	$(call option,overlay,$(OVERLAY)) $(call option,components,$(COMPONENTS)) \
 	$(call option,kubernetes-version,$(KUBERNETES_VERSION)) $(call option,port,$(PORT)) \
-	$(if $(filter 1,$(FORCE)),--force)
+	$(if $(filter 1,$(FORCE)),--force) $(if $(filter 1,$(KEEP_NAMESPACE)),--keep-namespace)
 
 .PHONY: kind minikube push deploy metrics graphs uninstall alerts-test requirements
 
@@ -14,7 +14,7 @@ push: ## Build and push the image (IMAGE=...)
 deploy: | $(filter push,$(MAKECMDGOALS)) ## Deploy to a cluster (IMAGE=..., CONTEXT=...)
 metrics: ## Forward the leader's metrics to port 8080
 graphs: ## Deploy a small Prometheus and forward it to port 9090
-uninstall: ## List the workloads that name py-scheduler; if there are none, remove it
+uninstall: ## Remove py-scheduler, unless workloads name it or others use its namespace
 
 kind minikube push deploy metrics graphs uninstall:
 	@$(PYTHON) hack/check_python.py 3.9

@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from hack.config_maps import prune_config_maps
-from hack.dependents import find_dependents
 from hack.graphs import forward_prometheus
 from hack.image import build, local_image
 from hack.kubectl import Kubectl, require, run
 from hack.label_nodes import label_nodes
 from hack.layout import COMPONENTS, IN_NAMESPACE, MANIFESTS, NAME
 from hack.local_clusters import KUBERNETES_VERSION, Kind, Minikube
+from hack.uninstall import remove
 
 NEXT_COMMANDS = """
 py-scheduler is running. To see it schedule pods, first start Prometheus. This keeps running,
@@ -68,24 +68,7 @@ def graphs(options):
 
 
 def uninstall(options):
-    kubectl = Kubectl(options.context)
-    _refuse_helm_releases(kubectl)
-    if dependents := find_dependents(kubectl):
-        print(f"In {kubectl.context}, these still name py-scheduler:")
-        print(*(f"  {each}" for each in dependents), sep="\n", flush=True)
-        if not options.force:
-            sys.exit(
-                "Their next pods would stay Pending, so nothing was removed. "
-                "Move them back (docs/migrating.md), or add FORCE=1."
-            )
-    delete = "delete", "--ignore-not-found"
-    if _policy_versions(kubectl):
-        policy_kinds = "mutatingadmissionpolicybinding,mutatingadmissionpolicy"
-        kubectl(*delete, policy_kinds, "py-scheduler-opt-in")
-    # A namespace stays Terminating for as long as any aggregated API is down.
-    kubectl(*delete, "--wait=false", "--kustomize", MANIFESTS)
-    kubectl(*delete, "--wait=false", IN_NAMESPACE, "configmaps", "--all")
-    kubectl(*delete, "--namespace=kube-system", "lease", NAME)
+    remove(Kubectl(options.context), options.force, options.keep_namespace)
 
 
 def leader_pod(kubectl):
@@ -106,24 +89,12 @@ def component_folders(kubectl, names):
     if unknown := set(names) - set(known):
         sys.exit(f"No component {', '.join(sorted(unknown))}: choose from {', '.join(known)}.")
     if "namespace-opt-in" in names:
-        versions = _policy_versions(kubectl)
+        versions = kubectl.versions_of("admissionregistration.k8s.io", "MutatingAdmissionPolicy")
         if "v1" in versions:
             names = [f"{name}-v1" if name == "namespace-opt-in" else name for name in names]
         elif "v1beta1" not in versions:
             sys.exit(f"{kubectl.context} serves no MutatingAdmissionPolicy: see docs/migrating.md.")
     return [COMPONENTS / name for name in dict.fromkeys(names)]
-
-
-def _policy_versions(kubectl):
-    return kubectl.versions_of("admissionregistration.k8s.io", "MutatingAdmissionPolicy")
-
-
-def _refuse_helm_releases(kubectl):
-    """Deleting the namespace would take Helm's record, and orphan the release's roles."""
-    ours = f"--selector=app.kubernetes.io/name={NAME},app.kubernetes.io/managed-by=Helm"
-    for deployment in kubectl.get(IN_NAMESPACE, "deployments", ours)["items"]:
-        release = deployment["metadata"]["labels"]["app.kubernetes.io/instance"]
-        sys.exit(f"Helm installed it. Remove it with: helm uninstall {release} -n {NAME}")
 
 
 def _named_image(options):
@@ -177,6 +148,7 @@ def main():
         parser.add_argument(option, default="")
     parser.add_argument("--kubernetes-version", default="")
     parser.add_argument("--force", action="store_true")
+    parser.add_argument("--keep-namespace", action="store_true")
     options = parser.parse_args()
     with suppress(KeyboardInterrupt):
         return commands[options.command](options)

@@ -5,7 +5,7 @@ import re
 from hack.layout import IN_NAMESPACE
 from hack.workloads import WORKLOADS, pod_spec
 
-_GENERATED = re.compile(r"(py-scheduler|prometheus)-config-[a-z0-9]{10}")
+GENERATED = re.compile(r"(py-scheduler|prometheus)-config-[a-z0-9]{10}")
 
 
 def mounted_config_maps(kubectl):
@@ -16,7 +16,7 @@ def mounted_config_maps(kubectl):
 def prune_config_maps(kubectl):
     """Also deletes the old revisions that mount them, whose pods could no longer start."""
     config_maps, retired, in_use = _survey(kubectl)
-    stale = set(filter(_GENERATED.fullmatch, map(_name, config_maps))) - in_use
+    stale = set(filter(GENERATED.fullmatch, map(_name, config_maps))) - in_use
     if stale:
         doomed = [f"replicaset/{_name(each)}" for each in retired if _mounts(each) & stale]
         doomed += [f"configmap/{name}" for name in sorted(stale)]

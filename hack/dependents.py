@@ -2,7 +2,7 @@
 
 import re
 
-from hack.config_maps import mounted_config_maps
+from hack.config_maps import GENERATED, mounted_config_maps
 from hack.layout import NAME
 from hack.workloads import WORKLOADS, pod_spec
 
@@ -24,7 +24,9 @@ def find_dependents(kubectl):
 
 
 def _profile_names(kubectl):
-    config_maps = mounted_config_maps(kubectl)
+    # Another instance in the namespace has a ConfigMap of another name, and stays.
+    mounted = mounted_config_maps(kubectl)
+    config_maps = [each for each in mounted if GENERATED.fullmatch(each["metadata"]["name"])]
     text = "\n".join(each.get("data", {}).get("config.yaml", "") for each in config_maps)
     return {NAME, *re.findall(r"""schedulerName["']?:\s*["']?([\w.-]+)""", text)}
 

@@ -26,8 +26,20 @@ spec:
   matchConditions:
     - name: names-no-other-scheduler
       expression: object.spec.schedulerName == "default-scheduler"
-    - name: has-no-resource-claims
-      expression: "!has(object.spec.resourceClaims)"
+    # If two schedulers give out one device, py-scheduler evicts its own pod, but only if one of
+    # these controllers will make another. Any other pod is left alone if it may use a device.
+    # A policy cannot see which extended resources a DeviceClass serves, so each of them counts.
+    - name: can-be-taken-back-or-has-no-device
+      expression: >-
+        object.metadata.?ownerReferences.orValue([]).exists(
+          owner,
+          owner.?controller.orValue(false) && owner.apiVersion in ["v1", "apps/v1"] &&
+          owner.kind in ["ReplicaSet", "StatefulSet", "ReplicationController"]) ||
+        size(object.spec.?resourceClaims.orValue([])) == 0 &&
+        (object.spec.containers + object.spec.?initContainers.orValue([])).all(
+          container,
+          container.?resources.?requests.orValue({}).all(name, !name.contains("/")) &&
+          container.?resources.?limits.orValue({}).all(name, !name.contains("/")))
     - name: is-not-a-daemon
       expression: >-
         !has(object.metadata.ownerReferences) ||
