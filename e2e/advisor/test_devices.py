@@ -27,3 +27,4 @@ def test_explain_and_lint_read_claims_that_the_cluster_has_made(api, advise, ans
     (snapshot := tmp_path / "snapshot.json").write_text(advise("snapshot").stdout)
     stored = offline("explain", "new", "-f", snapshot)
     assert (stored["nodes"], stored["changes"]) == (live["nodes"], live["changes"])
+    assert '"uuid":{"string":"withheld"}' in snapshot.read_text()

@@ -26,6 +26,7 @@ from scheduler.advisor.reading.manifest import (
 )
 from scheduler.advisor.reading.nulls import clean_served
 from scheduler.advisor.release import features_of_cluster, features_of_files
+from scheduler.advisor.snapshot.withheld import require_values
 from scheduler.advisor.source import Reader
 from scheduler.advisor.validation.objects import describe
 from scheduler.advisor.workloads import argo, autoscalers
@@ -53,6 +54,7 @@ class World:
         reader: Reader | None = None,
     ) -> None:
         self.files = files
+        self._snapshot = files.snapshot
         self.features = features
         self.namespace = namespace
         """That of `-n`, else of the kubeconfig's context, else `default`."""
@@ -190,6 +192,7 @@ class World:
 
     def apply_files(self) -> None:
         """Adds the files' objects. A dump goes under the rest, whatever the order of `-f`."""
+        require_values(self._snapshot, self.files.manifests)
         without_disabled_fields(self.files.manifests, self.features, self.notes)
         dumped = [manifest for manifest in self.files.manifests if is_stored(manifest.body)]
         written = [manifest for manifest in self.files.manifests if not is_stored(manifest.body)]

@@ -11,8 +11,6 @@ from scheduler.cli.printing import print_note, reading_input
 from scheduler.cli.release_options import release_options
 from scheduler.model.overrides import Overrides
 
-_MOST_BUFFERED = 32 << 20
-
 
 @click.command()
 @input_options
@@ -25,6 +23,19 @@ _MOST_BUFFERED = 32 << 20
     metavar="KEY",
     help="Keep this annotation too, for a rule of your own that reads it. May be repeated.",
 )
+@click.option(
+    "--keep-attribute",
+    "attributes",
+    multiple=True,
+    metavar="NAME",
+    help="Keep this device attribute's values, or with `all` every one's, for claims that you will "
+    "add later. May be repeated.",
+)
+@click.option(
+    "--keep-addresses",
+    is_flag=True,
+    help="Keep host ports' addresses and Ceph monitors as they are.",
+)
 def snapshot(
     filenames: tuple[str, ...],
     namespace: str | None,
@@ -34,25 +45,30 @@ def snapshot(
     config: Path | None,
     overrides: Overrides,
     annotations: tuple[str, ...],
+    attributes: tuple[str, ...],
+    keep_addresses: bool,
 ) -> None:
     """Write all that an answer depends on, and nothing else, to standard output.
 
-    The result is JSON, holds every namespace, and has no environment, commands, arguments or
-    foreign annotations. With -f it gives every command the answer that the cluster would have.
+    The result is JSON, holds every namespace, and has no environment, commands, arguments,
+    addresses or foreign annotations. With -f it gives every command the answer that the
+    cluster would have.
     """
     from scheduler.advisor.snapshot.spool import PodSpool
-    from scheduler.advisor.snapshot.writer import SnapshotWriter
+    from scheduler.advisor.snapshot.withheld import Withholder
+    from scheduler.advisor.snapshot.writer import MOST_BUFFERED, SnapshotWriter
     from scheduler.advisor.source import open_reader, read_valid_files
     from scheduler.library.settings import Settings
 
     out = sys.stdout.buffer
-    with reading_input(), SpooledTemporaryFile(_MOST_BUFFERED) as scratch:
+    with reading_input(), SpooledTemporaryFile(MOST_BUFFERED) as scratch:
         configuration = Settings(config).configuration
-        spool = PodSpool(scratch, annotations)
+        withholder = Withholder(keep_addresses, attributes)
+        spool = PodSpool(scratch, annotations, withholder)
         files = read_valid_files(filenames, namespace, spool.take)
         with open_reader(files, namespace, kubeconfig, context) as reader:
             writer = SnapshotWriter(
-                files, reader, namespace, configuration, overrides, annotations, spool
+                files, reader, namespace, configuration, overrides, withholder, annotations, spool
             )
             out.writelines(writer)
             out.flush()

@@ -115,7 +115,7 @@ def test_files_beside_it_are_linted_against_its_nodes(answer, of_cluster):
 @pytest.mark.parametrize(
     ("header", "error"),
     [
-        ({"formatVersion": 2}, "its format is version 2, and this py-scheduler reads up to 1"),
+        ({"formatVersion": 3}, "its format is version 3, and this py-scheduler reads up to 2"),
         ({"time": "yesterday"}, "cannot read the snapshot"),
     ],
 )

@@ -1,6 +1,6 @@
 """The fields that a snapshot keeps. They follow from the tables by which objects are validated."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -8,7 +8,7 @@ from scheduler.advisor import creation
 from scheduler.advisor.policies.limit_ranges import DEFAULTED
 from scheduler.advisor.policies.namespace_selectors import NAMESPACE_SELECTORS
 from scheduler.advisor.reading.manifest import POD_PATHS, Object, dig
-from scheduler.advisor.validation.checks import Check, layout_of
+from scheduler.advisor.validation.checks import EACH_KEY, Check, layout_of
 from scheduler.advisor.validation.objects import CHECKS
 from scheduler.advisor.workloads import autoscalers
 from scheduler.model import storage
@@ -22,7 +22,8 @@ Fields: TypeAlias = dict[str, "Fields | None"]
 """A tree of fields by JSON name, which passes through lists. None keeps a value whole."""
 
 ANY_OTHER = "*"
-"""Marks a placement structure. A key that is new to it holds its pod back, so it is kept too."""
+"""Marks a closed structure. A key that is new to it changes answers, so its name is kept."""
+STAND_IN = "withheld"
 
 # What is read but not validated. A test fails when something that is read is in neither.
 _ALSO_IN_A_POD_SPEC = "volumes.rbd.pool"
@@ -33,6 +34,12 @@ _ALSO = {
         spec.completionMode spec.manualSelector
         status.succeeded status.conditions.type status.conditions.status""",
 }
+_BLANK_SOURCES: dict[str, Object] = {
+    "rbd": {"image": STAND_IN, "monitors": []},
+    "iscsi": {"iqn": STAND_IN},
+}
+# Validated, but a device that has one is never allocated, so only the field's name matters.
+_NAME_ONLY = ("nodeAllocatableResourceMappings", "nodeAllocatableResources")
 ANNOTATIONS = frozenset(
     {
         *creation.DEFAULT_CLASS_MARKS,
@@ -66,9 +73,11 @@ def _validated(check: Check) -> Fields | None:
     layout = layout_of(check)
     if layout is None:
         return None
-    fields = {name: _validated(each) for name, each in layout.fields.items()}
+    fields = {
+        name: _validated(each) for name, each in layout.fields.items() if name not in _NAME_ONLY
+    }
     if layout.is_closed:
-        return fields | {ANY_OTHER: None} if any(fields.values()) else None
+        return fields | {ANY_OTHER: None}
     # A mapping of which nothing is read is validated only for fields that have strayed into it.
     return {name: inside for name, inside in fields.items() if inside != {}}
 
@@ -88,17 +97,19 @@ def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Objec
             return [trim(item, fields) for item in value]
         if type(value) is not dict:
             return value
-        kept = {}
+        kept, each_key = {}, fields.get(EACH_KEY)
         for name, held in value.items():
-            if inside := fields.get(name):
+            if (inside := fields.get(name, each_key)) is not None:
                 held = trim(held, inside)
                 if name != "volumeMounts" or any(held):
                     kept[name] = held
             elif name == "annotations" and name in fields and type(held) is dict:
                 if ours := {key: held[key] for key in held if is_kept(key)}:
                     kept[name] = ours
-            elif name in fields or ANY_OTHER in fields:
+            elif name in fields:
                 kept[name] = held
+            elif ANY_OTHER in fields:
+                kept[name] = {}
         return kept
 
     def is_kept(key: str) -> bool:
@@ -108,8 +119,33 @@ def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Objec
     if kind == "Pod":
         _drop_messages(dig(result, "status", "conditions") or ())
     if kind in POD_PATHS and isinstance(spec := dig(body, *POD_PATHS[kind], "spec"), dict):
-        _name_unknown_fields(spec, dig(result, *POD_PATHS[kind], "spec"))
+        kept_spec = dig(result, *POD_PATHS[kind], "spec")
+        _name_unknown_fields(spec, kept_spec)
+        for port in ports_of(kept_spec):
+            if "hostIP" in port and not host_port_of(port, kept_spec):
+                del port["hostIP"]
+    if kind == "PersistentVolume":
+        # Answers depend only on whether a volume has one of these sources.
+        for source, required in _BLANK_SOURCES.items():
+            if dig(result, "spec", source):
+                result["spec"][source] = {**required}
     return result
+
+
+def ports_of(spec: Object) -> Iterator[Object]:
+    """It passes over what is malformed, as a dumped pod may be."""
+    for field in ("containers", "initContainers"):
+        for container in _mappings_in(spec.get(field)):
+            yield from _mappings_in(container.get("ports"))
+
+
+def host_port_of(port: Object, spec: Object) -> int:
+    number = port.get("hostPort") or (spec.get("hostNetwork") and port.get("containerPort"))
+    return number if type(number) is int else 0
+
+
+def _mappings_in(items: object) -> list[Object]:
+    return [each for each in items if type(each) is dict] if type(items) is list else []
 
 
 def _drop_messages(conditions: Iterable[Object]) -> None:

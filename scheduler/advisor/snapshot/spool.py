@@ -3,17 +3,18 @@
 from collections.abc import Collection, Iterator
 from typing import IO
 
-import msgspec
-
 from scheduler.advisor.reading.manifest import Manifest, is_stored
 from scheduler.advisor.snapshot import stored
 from scheduler.advisor.snapshot.kept import trimmed
+from scheduler.advisor.snapshot.withheld import Withholder
 from scheduler.advisor.validation.objects import validate
 
 
 class PodSpool:
-    def __init__(self, file: IO[bytes], annotations: Collection[str]) -> None:
-        self._file, self._annotations = file, annotations
+    def __init__(
+        self, file: IO[bytes], annotations: Collection[str], withholder: Withholder
+    ) -> None:
+        self._file, self._annotations, self._withholder = file, annotations, withholder
 
     def take(self, manifest: Manifest) -> bool:
         """Spools a valid dumped pod. Any other valid dumped object is trimmed, and not taken."""
@@ -23,8 +24,9 @@ class PodSpool:
         manifest.document = None
         if manifest.kind != "Pod" or not {"name", "namespace"} <= body["metadata"].keys():
             return False
+        self._withholder.edit(manifest.kind, body)
         item = {"apiVersion": "v1"} | body | {stored.FROM_FILE: stored.DUMPED}
-        self._file.write(msgspec.json.encode(item) + b"\n")
+        self._file.write(stored.encode(item) + b"\n")
         return True
 
     def __iter__(self) -> Iterator[bytes]:

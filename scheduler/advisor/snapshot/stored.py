@@ -3,6 +3,7 @@
 Every later release must read every version of it. docs/snapshot.md describes the format.
 """
 
+import json
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Annotated, Any
@@ -16,7 +17,8 @@ from scheduler.model.overrides import Overrides
 from scheduler.model.release import Release
 from scheduler.model.wire import UnreadableError, Wire, read
 
-VERSION = 1
+VERSION = 2
+"""The newest format. A snapshot that withholds nothing is still written as version 1."""
 HEADER = "snapshot"
 """The key of the List that makes it a snapshot."""
 FROM_FILE = "fromFile"
@@ -32,6 +34,17 @@ class ListRefusal(Wire, frozen=True):
     """Those in which it could be listed."""
 
 
+class Withheld(Wire, frozen=True, omit_defaults=True):
+    """What has stand-ins in place of its real values."""
+
+    attributes: tuple[str, ...] = ()
+    host_ports: tuple[int, ...] = ()
+    rbd_images: tuple[str, ...] = ()
+
+
+NOTHING_WITHHELD = Withheld()
+
+
 class Header(Wire, frozen=True, omit_defaults=True):
     format_version: int
     time: Annotated[datetime, msgspec.Meta(tz=True)]
@@ -45,6 +58,7 @@ class Header(Wire, frozen=True, omit_defaults=True):
     kinds: tuple[str, ...] = ()
     """The resources that were asked for."""
     refused: dict[str, ListRefusal] = {}  # noqa: RUF012
+    withheld: Withheld = NOTHING_WITHHELD
 
 
 class _LeaseSpec(Wire, frozen=True, omit_defaults=True):
@@ -78,6 +92,14 @@ def read_header(value: Any) -> Header:
             "upgrade py-scheduler"
         )
     return read(value, Header)
+
+
+def encode(value: object) -> bytes:
+    """JSON in printable ASCII, so that no name can send a code to a terminal that shows it."""
+    line = msgspec.json.encode(value)
+    if line.isascii() and b"\x7f" not in line:
+        return line
+    return json.dumps(json.loads(line), separators=(",", ":")).encode()
 
 
 def resource_of(kind: AnyKind) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
+from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.reading.files import Files
@@ -23,15 +24,18 @@ from scheduler.advisor.release import release_of_nodes
 from scheduler.advisor.snapshot import stored
 from scheduler.advisor.snapshot.kept import trimmed
 from scheduler.advisor.snapshot.stored import Header, ListRefusal, resource_of
+from scheduler.advisor.snapshot.withheld import Withholder
 from scheduler.advisor.source import Reader
 from scheduler.engine.configuration import Configuration
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, AnyKind, group_of
+from scheduler.model.devices import SLICE
 from scheduler.model.kinds import Kind
 from scheduler.model.overrides import Overrides
 from scheduler.model.pod import DEFAULT_SCHEDULER
 from scheduler.model.release import Release
 
+MOST_BUFFERED = 16 << 20
 _INDISPENSABLE = ("Namespace", "Node", "Pod")
 _VERSION_FIELDS = ("gitVersion", "major", "minor", "emulationMajor", "emulationMinor")
 _MOST_LEASES = 50
@@ -53,10 +57,11 @@ class SnapshotWriter:
         namespace: str | None,
         configuration: Configuration,
         overrides: Overrides,
+        withholder: Withholder,
         annotations: Collection[str] = (),
         spooled: Iterable[bytes] = (),
     ) -> None:
-        self._files, self._reader = files, reader
+        self._files, self._reader, self._withholder = files, reader, withholder
         self._annotations, self._spooled = annotations, spooled
         self._election = configuration.leader_election
         self._scheduler_names: set[str] = set()
@@ -72,13 +77,25 @@ class SnapshotWriter:
             )
 
     def __iter__(self) -> Iterator[bytes]:
-        """One JSON document, with a line for each object."""
-        opening = {"apiVersion": "v1", "kind": "List", stored.HEADER: self.header}
-        yield msgspec.json.encode(opening).removesuffix(b"}") + b',"items":['
-        separator = b"\n"
-        for item in chain(map(msgspec.json.encode, self._items()), self._spooled):
-            yield separator + item
-            separator = b",\n"
+        """One JSON document, with a line for each object.
+
+        The header says what was withheld, so the objects wait in a temporary file until it is out.
+        """
+        with SpooledTemporaryFile(MOST_BUFFERED) as items:
+            separator = b"\n"
+            for item in chain(map(stored.encode, self._items()), self._spooled):
+                items.write(separator + item)
+                separator = b",\n"
+            if source := self._files.snapshot:
+                self._withholder.needs.require(source, "The input")
+            header = self.header
+            if (withheld := self._withholder.withheld) != stored.NOTHING_WITHHELD:
+                # A release that reads only version 1 would take the stand-ins for real values.
+                header = replace(header, format_version=stored.VERSION, withheld=withheld)
+            opening = {"apiVersion": "v1", "kind": "List", stored.HEADER: header}
+            yield stored.encode(opening).removesuffix(b"}") + b',"items":['
+            items.seek(0)
+            yield from items
         yield b"\n]}\n"
 
     def notes(self) -> Iterator[str]:
@@ -87,6 +104,8 @@ class SnapshotWriter:
             yield self._files.offline_note()
         if self._files.skipped:
             yield self._files.summary()
+        if reader := self._withholder.needs.reads_any_attribute:
+            yield f"A selector of {reader} may read any device attribute, so all of them are kept."
         for status, why in ((403, "You may not list"), (503, "The API server cannot list")):
             if lists := [x for x in self._lists if x.refusal and x.refusal.status == status]:
                 yield (
@@ -104,7 +123,7 @@ class SnapshotWriter:
         else:
             release = release_of_nodes(files)
         return Header(
-            stored.VERSION,
+            1,
             time.replace(microsecond=0),
             str(release or "unknown"),
             server,
@@ -116,20 +135,25 @@ class SnapshotWriter:
         )
 
     def _items(self) -> Iterator[Object]:
-        if self._reader:
+        # What is kept of the ResourceSlices depends on all the selectors, so they come last.
+        for are_slices in False, True:
             for key, kind, refusal in self._lists:
-                for namespace in refusal.namespaces if refusal else (None,):
-                    for body in self._reader.list(kind, namespace):
-                        clean_served(body)
-                        yield self._kept(key, body)
-        yield from map(self._from_file, self._files.manifests)
+                if self._reader and (key == SLICE) == are_slices:
+                    for namespace in refusal.namespaces if refusal else (None,):
+                        for body in self._reader.list(kind, namespace):
+                            clean_served(body)
+                            yield self._kept(key, body)
+            manifests = (x for x in self._files.manifests if (x.kind == SLICE) == are_slices)
+            yield from map(self._from_file, manifests)
         if self._reader:
             yield from self._leases(self._reader)
 
     def _kept(self, kind: str, body: Object) -> Object:
         if kind in POD_PATHS and (name := dig(body, *POD_PATHS[kind], "spec", "schedulerName")):
             self._scheduler_names.add(str(name))
-        return trimmed(kind, body, self._annotations)
+        kept = trimmed(kind, body, self._annotations)
+        self._withholder.edit(kind, kept)
+        return kept
 
     def _from_file(self, manifest: Manifest) -> Object:
         """A file's object, with its generated name and default namespace written out."""

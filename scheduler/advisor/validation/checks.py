@@ -29,6 +29,8 @@ class Layout(NamedTuple):
     is_closed: bool
 
 
+EACH_KEY = "<key>"
+"""In the layout of a map of records, the one field, which stands for every key."""
 _layouts: dict[Check, Layout | None] = {}
 
 
@@ -140,6 +142,8 @@ def map_of(key: Check, entry: Check) -> Check:
             for problem in key(name) or entry(held)
         ]
 
+    if layout_of(entry):
+        _layouts[check] = Layout({EACH_KEY: entry}, is_closed=False)
     return check
 
 

@@ -16,9 +16,8 @@ from msgspec.inspect import CollectionType, StructType, UnionType, type_info
 
 import scheduler
 from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, dig
-from scheduler.advisor.snapshot.kept import ANNOTATIONS, ANY_OTHER, kept_fields, trimmed
-from scheduler.advisor.validation.checks import layout_of
-from scheduler.advisor.validation.objects import CHECKS
+from scheduler.advisor.snapshot.kept import ANNOTATIONS, kept_fields, trimmed
+from scheduler.advisor.validation.checks import EACH_KEY
 from scheduler.model.annotations import PREFIX
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import parse_pod
@@ -35,7 +34,7 @@ READERS = [
 
 def is_kept(fields, path):
     for name in path:
-        if fields is None or (name not in fields and ANY_OTHER in fields):
+        if fields is None or EACH_KEY in fields:
             return True
         if name not in fields:
             return False
@@ -74,7 +73,9 @@ def test_every_field_that_the_engine_reads_is_kept(kind, monkeypatch):
         KINDS[kind].parse(body)
     assert ("metadata", "uid") in read
     kept = kept_fields("Pod" if KINDS[kind].name == "Pod" else kind)
-    assert [".".join(path) for path in sorted(read) if not is_kept(kept, path)] == []
+    # The engine reads two places with one record. The API has these fields only in the other.
+    not_in_the_api = {"spec.config.requests", "spec.sharedCounters.counterSet"}
+    assert {".".join(path) for path in read if not is_kept(kept, path)} <= not_in_the_api
 
 
 def keys_looked_up(tree):
@@ -109,14 +110,6 @@ def names_in(fields):
         yield from names_in(inside)
 
 
-def validated_names(check):
-    """Those inside the values that are kept whole."""
-    for name, inside in layout.fields.items() if (layout := layout_of(check)) else ():
-        if layout.is_closed:
-            yield name
-        yield from validated_names(inside)
-
-
 NOT_IN_A_KEPT_KIND = {
     *("series", "lastObservedTime", "lastTimestamp", "eventTime"),  # Events
     *("holderIdentity", "renewTime", "leaseDurationSeconds"),  # Leases
@@ -128,7 +121,7 @@ NOT_IN_A_KEPT_KIND = {
 
 def test_every_field_that_the_advisor_looks_up_by_name_is_kept():
     kept = {name for kind in READ_KINDS for name in names_in(kept_fields(kind))}
-    known = kept.union(*map(validated_names, CHECKS.values()), NOT_IN_A_KEPT_KIND)
+    known = kept | NOT_IN_A_KEPT_KIND
     names = {(file, key) for file, _, key in lookups() if key.isalnum() and key[0].islower()}
     assert ("replicas.py", "completionMode") in names
     assert sorted((file, key) for file, key in names if key not in known) == []
