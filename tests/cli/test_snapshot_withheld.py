@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import scheduler
-from scheduler.plugins.devices.values_read import find_values_read
+from scheduler.plugins.devices.expression_text import find_values_read
 from tests.advisor.manifests import container, dumped, node, pod, thing
 from tests.cli.objects import running
 from tests.devices import objects as o

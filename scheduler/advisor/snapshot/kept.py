@@ -14,7 +14,7 @@ from scheduler.advisor.workloads import autoscalers
 from scheduler.model import storage
 from scheduler.model.annotations import PREFIX
 from scheduler.model.devices.claims import FOR_EXTENDED_RESOURCES
-from scheduler.model.groups.member import GROUP_NAME_ANNOTATION, TASK
+from scheduler.model.groups.member import FINISHED_POD, GROUP_NAME_ANNOTATION, TASK
 from scheduler.model.pod import KNOWN_FIELDS
 from scheduler.model.unknown_fields import find_unknown_fields
 
@@ -91,6 +91,7 @@ def _add(fields: Fields, path: list[str]) -> None:
 
 def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Object:
     """A copy of an object without nulls. `annotations` are kept beside those that we read."""
+    kind = "Pod" if kind == FINISHED_POD else kind
 
     def trim(value: Any, fields: Fields) -> Any:
         if type(value) is list:

@@ -15,7 +15,7 @@ from scheduler.advisor.snapshot.stored import NOTHING_WITHHELD, Snapshot, Withhe
 from scheduler.advisor.wording import some_of
 from scheduler.model import devices
 from scheduler.model.devices.slices import qualify
-from scheduler.plugins.devices.values_read import find_values_read
+from scheduler.plugins.devices.expression_text import find_values_read
 
 _ALL = "all"
 _SAME_EVERYWHERE = ("", "0.0.0.0", "::", "127.0.0.1", "::1")

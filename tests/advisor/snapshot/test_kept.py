@@ -173,6 +173,11 @@ def test_nothing_private_is_kept(kind):
         assert dig(trimmed(kind, body), *POD_PATHS[kind], "spec", "containers", 0, "image")
 
 
+def test_the_pages_mirror_keeps_as_much_of_a_finished_pod_as_of_any():
+    body = m.dumped(m.pod(**PRIVATE_SPEC)) | {"status": {"phase": "Succeeded"}}
+    assert trimmed("FinishedPod", body) == trimmed("Pod", body)
+
+
 def test_an_annotation_is_kept_on_request():
     kept = trimmed("Node", {"metadata": PRIVATE}, ["example.com/token"])
     assert kept == {"metadata": {"annotations": PRIVATE["annotations"]}}
