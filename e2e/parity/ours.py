@@ -1,6 +1,7 @@
 """Our engine's answer to a case, and how it differs from the peer's."""
 
 from random import Random
+from unittest.mock import patch
 
 import msgspec
 import numpy as np
@@ -76,6 +77,7 @@ class Answer:
     def __init__(self, scheduler, pod):
         self.outcome, self.best, self.decided, self.features = Outcome(), [], set(), set()
         self.profile = pod.scheduler_name
+        self.met_promises = bool(scheduler.cluster.promises.by_uid.keys() - {pod.uid})
         self._release = scheduler.cluster.features
         self._nodes = nodes = scheduler.cluster.nodes
         self._cluster, self._errors = scheduler.cluster, set()
@@ -144,7 +146,7 @@ class Answer:
         return {name: (value, ours[name]) for name, value in theirs.items() if value != ours[name]}
 
     def differs_on_purpose(self, peer):
-        """The two listed differences that generated clusters can show."""
+        """Two of the listed differences. `agrees_without_promises` tells the third."""
         if peer.reason == SCHEDULER_ERROR:
             # It fails this pod for another pod's claim.
             return '"NodeVolumeLimits" filter' in peer.message and "is not owner" in peer.message
@@ -201,6 +203,12 @@ def _counts_terminating_victim(filtered):
         for row in np.flatnonzero(filtered.preemptible).tolist()
         for other in view.pods_on(row)
     )
+
+
+def agrees_without_promises(case):
+    """Whether all that differs is that we keep a nominee's devices and volumes for it."""
+    with patch.object(View, "promised", None):
+        return not replay(case)
 
 
 def replay(case):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from e2e.parity.allocations import DEALLOCATED, claims_for, peers_changes
 from e2e.parity.case import Case, Outcome, configuration_of, key_of
 from e2e.parity.generate.dice import manifest
-from e2e.parity.ours import Answer, Engine
+from e2e.parity.ours import Answer, Engine, agrees_without_promises
 from e2e.parity.peer import Peer
 from e2e.parity.scenario import Create, Delete, Nominate, Patch, Schedule
 from e2e.parity.stage import Stage
@@ -41,7 +41,9 @@ class Result(NamedTuple):
 
     @property
     def is_mismatch(self):
-        return bool(self.differences) and not self.answer.differs_on_purpose(self.case.peer)
+        if not self.differences or self.answer.differs_on_purpose(self.case.peer):
+            return False
+        return not (self.answer.met_promises and agrees_without_promises(self.case))
 
 
 def play(control_plane, scenario, configure=configuration_of):

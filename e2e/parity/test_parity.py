@@ -10,10 +10,12 @@ from e2e.parity.generate.clusters import generate
 from e2e.parity.generate.dice import manifest
 from e2e.parity.ours import replay
 from e2e.parity.reduce import reduce
-from e2e.parity.scenario import LONG_AGO
+from e2e.parity.scenario import LONG_AGO, Nominate
 from e2e.parity.session import play
 from e2e.parity.stage import PeerControlPlane
 from e2e.parity.tally import Tally
+from e2e.support.devices import gpu_claim, gpu_class, gpus_on, using
+from e2e.support.versions import needs_1_34
 from scheduler.model.selectors import ZONE
 from scheduler.model.storage import BIND_COMPLETED
 
@@ -147,3 +149,21 @@ def test_on_purpose_an_in_tree_volume_is_judged_by_its_own_zone(control_plane):
     (result,) = play(control_plane, cluster)
     assert "didn't match PersistentVolume's node affinity" in result.case.peer.message
     assert result.answer.outcome.node == "node-0"
+
+
+@needs_1_34("Older servers have no resource.k8s.io/v1")
+def test_on_purpose_a_nominee_keeps_its_device(control_plane):
+    """The peer gives it away, so that the nominee's victims have gone for nothing."""
+    claims = [gpu_claim(name) for name in ("nominee", "subject")]
+    for each in claims:
+        each["metadata"]["namespace"] = "default"
+    cluster = scenario(
+        node("node-0", "4"),
+        *(gpu_class(), gpus_on("node-0", 1), *claims),
+        pod("nominee", "1", priority=10, resourceClaims=using("nominee")),
+        pod("subject", "1", resourceClaims=using("subject")),
+        first=[Nominate("default", "nominee", "node-0")],
+    )
+    (result,) = play(control_plane, cluster)
+    assert result.differences["node"] == ("node-0", "")
+    assert not result.is_mismatch

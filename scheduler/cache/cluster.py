@@ -11,7 +11,7 @@ known to have failed, or its deletion frees the room. Apart from assumed pods, t
 one built afresh from the current objects.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Protocol, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
@@ -20,15 +20,17 @@ from msgspec.structs import replace
 
 from scheduler.cache.availability import Availability
 from scheduler.cache.changes import ChangeLog
-from scheduler.cache.devices.inventory import Inventory
+from scheduler.cache.devices.inventory import ALL_DEVICES, Inventory
 from scheduler.cache.groups import Groups
 from scheduler.cache.measures import Requested
 from scheduler.cache.nodes import NodeTable
 from scheduler.cache.pods import Observer, PlacedPods
+from scheduler.cache.promises import Promises
 from scheduler.cache.selections import Selections
 from scheduler.cache.storage import Storage
 from scheduler.cache.store import Store
 from scheduler.model.devices.classes import DeviceClass
+from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.kinds import KINDS
 from scheduler.model.node import Node
@@ -51,6 +53,9 @@ class Reservation(Protocol):
     def unreserve(self, cluster: "Cluster", uid: str) -> None:
         """The pod is assumed no longer. If it was bound, the cache shows what pre-bind wrote."""
 
+    def subjects(self, cluster: "Cluster") -> Iterable[Hashable]:
+        """While it is only promised, a change to one of these may call for another choice."""
+
 
 Reservations: TypeAlias = Mapping[str, Reservation]
 """By the name of the rule."""
@@ -69,8 +74,9 @@ class Cluster:
         self.landing: list[PlacedPods] = []
         """For each group that has been given its nodes, the members that are not assumed yet."""
         self.assumed: dict[str, Reservations] = {}
-        self.storage = Storage(self.nodes.rows)
-        self.devices = Inventory(self.nodes)
+        self.promises = Promises()
+        self.storage = Storage(self.nodes.rows, self.promises.changed)
+        self.devices = Inventory(self.nodes, self.promises.changed)
         self.groups = Groups()
         self.namespaces: Store[Namespace] = Store(self._update_namespace)
         self.services: Selections[PodSelection] = Selections()
@@ -107,6 +113,7 @@ class Cluster:
 
     def _update_node(self, old: Node | None, new: Node | None) -> None:
         self.nodes.update(old, new)
+        self.promises.changed()
         self.changes.reset()
         if not (old and new):
             for layer in self._layers.values():
@@ -121,6 +128,13 @@ class Cluster:
         for reservation in self.assumed[pod.uid].values():
             reservation.reserve(self, pod.uid)
         return placed
+
+    def promise(self, nominee: Pod, reservations: Reservations | None) -> None:
+        """None says that nothing could be chosen for the pod's claims."""
+        subjects = [it for each in (reservations or {}).values() for it in each.subjects(self)]
+        if nominee.claims is not NO_CLAIMS:
+            subjects.append(ALL_DEVICES)
+        self.promises.put(nominee, reservations, subjects)
 
     def confirm(self, pod: Pod) -> Pod | None:
         """Records a pod that the API server shows on a node. Returns what it replaces."""

@@ -1,6 +1,6 @@
 """Claims and volumes, with the choices that we have made and the API server has yet to show."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from scheduler.cache.arrays import Column
@@ -18,7 +18,7 @@ from scheduler.model.storage import (
     StorageClass,
     VolumeAttachment,
 )
-from scheduler.model.wire import Record
+from scheduler.model.wire import Named, Record
 
 if TYPE_CHECKING:
     from scheduler.cache.cluster import Cluster
@@ -38,11 +38,19 @@ class VolumeChoices(Record, frozen=True):
     def unreserve(self, cluster: "Cluster", uid: str) -> None:
         cluster.storage.release(uid)
 
+    def subjects(self, cluster: "Cluster | None" = None) -> Iterator[Hashable]:
+        for volume, claim in self.bindings:
+            yield from (volume.uid, claim.uid)
+        yield from (claim.uid for claim in self.provisions)
+
 
 class Storage:
-    def __init__(self, rows: Mapping[str, int]) -> None:
-        self.claims: Store[PersistentVolumeClaim] = Store()
-        self.classes: Store[StorageClass] = Store()
+    """`on_change` is given the UIDs of the objects that have changed, or been chosen for a pod."""
+
+    def __init__(self, rows: Mapping[str, int], on_change: Callable[..., None]) -> None:
+        self._on_change = on_change
+        self.claims: Store[PersistentVolumeClaim] = Store(self._announce)
+        self.classes: Store[StorageClass] = Store(self._announce)
         self.drivers: Store[CSIDriver] = Store()
         self.volumes: Store[PersistentVolume] = Store(self._index_volume)
         self.csi_nodes: Store[CSINode] = Store(self._index_limits)
@@ -113,6 +121,7 @@ class Storage:
 
     def assume(self, pod_uid: str, choices: VolumeChoices) -> None:
         self._choices[pod_uid] = choices
+        self._on_change(*choices.subjects())
         for volume, claim in choices.bindings:
             self._volume_chosen_by.add(volume.name, pod_uid)
             self._update_pool(volume)
@@ -124,6 +133,7 @@ class Storage:
         choices = self._choices.pop(pod_uid, None)
         if choices is None:
             return
+        self._on_change(*choices.subjects())
         for volume, claim in choices.bindings:
             self._volume_chosen_by.discard(volume.name, pod_uid)
             self._update_pool(self.volumes.get(volume.name) or volume)
@@ -131,7 +141,11 @@ class Storage:
         for claim in choices.provisions:
             self._claim_chosen_by.discard(claim.uid, pod_uid)
 
+    def _announce(self, *versions: Named | None) -> None:
+        self._on_change(*(each.uid for each in versions if each))
+
     def _index_volume(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
+        self._announce(old, new)
         if old and old.claim_ref:
             self._prebound.discard((old.claim_ref.namespace, old.claim_ref.name), old.name)
         elif old and old.available:
@@ -148,6 +162,7 @@ class Storage:
 
     def _count_capacity_change(self, *_: StorageCapacity | None) -> None:
         self.capacity_version += 1
+        self._on_change()
 
     def _index_limits(self, old: CSINode | None, new: CSINode | None) -> None:
         for csi_node, sign in ((old, -1), (new, 1)):

@@ -8,6 +8,8 @@ A view holds only its differences from the cache. They are of three kinds:
 - *Local* differences are seen by each node only as far as they are on that node. One pass over
   the columns then answers a separate question for every node: "would the pod fit here, if this
   node's nominees arrived?" or "if this node's victims left?".
+
+The devices and volumes that are promised to a view's nominees count for every node.
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
@@ -23,6 +25,7 @@ from scheduler.cache.cluster import Cluster
 from scheduler.cache.columns import MAX_SUM
 from scheduler.cache.measures import Measure, PlacedTerm, PodQuery, Requested, Sum, placed_terms
 from scheduler.cache.pods import PlacedPods
+from scheduler.cache.promises import Promised
 from scheduler.cache.rule_call import RuleCall
 from scheduler.cache.terms import TermIndex
 from scheduler.model.pod import Pod
@@ -47,6 +50,10 @@ class _Nominees(NamedTuple):
 
 class View:
     _call: RuleCall | None = None
+    frees_devices = False
+    """Whether the pods that are taken away locally give up their devices. Victims never do."""
+    is_tentative = False
+    """Whether it is a trial's, whose reservations stand in the cache while it is read."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -89,7 +96,7 @@ class View:
     def with_layer(self, layer: PlacedPods) -> "View":
         view = copy(self)
         view._layers, view._local_deltas = (*self._layers, layer), {}
-        view.identity = (*self.identity, layer.identity)
+        view.identity, view.is_tentative = (*self.identity, layer.identity), True
         return view
 
     def without(self, pods: Iterable[Pod]) -> "View":
@@ -128,6 +135,11 @@ class View:
         view._lowest_priority, view._local_deltas = priority, {}
         return view
 
+    def freeing_devices(self) -> "View":
+        view = copy(self)
+        view.frees_devices = True
+        return view
+
     def with_local(self, added: Iterable[Pod], withdrawn: Iterable[Pod] = ()) -> "View":
         """Adds pods to the nodes that they name, and withdraws some that were added before."""
         view = copy(self)
@@ -151,6 +163,27 @@ class View:
     @property
     def has_local_changes(self) -> bool:
         return bool(self._local or self._nominees) or self._lowest_priority is not None
+
+    @property
+    def promised(self) -> Promised | None:
+        """The devices and volumes that are kept for its nominees."""
+        nominees, promises = self._nominees, self.cluster.promises
+        if not (nominees and promises.by_uid):
+            return None
+        return Promised(promises, nominees.lowest_priority, nominees.others)
+
+    def locally_gone(self) -> set[str] | None:
+        """The UIDs of the pods that the nodes in scope do not see. None if that is all nodes."""
+        if self._lowest_priority is None:
+            return set()
+        if self.scope is None:
+            return None
+        return {
+            pod.uid
+            for name in self.nodes.names(self.scope)
+            for pod in self.cluster.pods.on_node(name)
+            if pod.priority < self._lowest_priority and pod.uid not in self._local.get(name, ())
+        }
 
     def has_pods_below(self, priority: int) -> bool:
         return any(each < priority for layer in self._layers for each in layer.priorities)

@@ -66,12 +66,13 @@ class VolumePool:
     def is_taken(self, name: str) -> bool:
         return name in self._numbers and not self._free[self._numbers[name]]
 
-    def suitable(self, claim: PersistentVolumeClaim) -> Column:
+    def suitable(self, claim: PersistentVolumeClaim, but: Iterable[str] = ()) -> Column:
         """The numbers of the free volumes that could serve a claim, wherever they are."""
         serves = np.zeros(len(self._largest), np.bool_)
         for kind, volume in self._largest.items():
             serves[kind] = can_hold(volume, claim) and claim.access_modes <= volume.access_modes
         mask: Mask = self._free & (self.sizes >= claim.size) & serves[self._kind_of]
+        mask[[self._numbers[name] for name in but if name in self._numbers]] = False
         numbers = np.flatnonzero(mask)
         if selector := claim.selector:
             return numbers[[selector.matches(self.volumes[n].labels) for n in numbers.tolist()]]

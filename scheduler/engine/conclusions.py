@@ -13,6 +13,7 @@ from scheduler.engine.groups.holds import who_holds
 from scheduler.engine.meanwhile import Meanwhile
 from scheduler.engine.post_filter import claim_to_release, postscript
 from scheduler.engine.preemption import Preemption
+from scheduler.engine.promising import review_promise
 from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod, State
 from scheduler.engine.schedule_result import GIVES_WAY, SCHEDULER_ERROR, Placed, Unplaced
@@ -41,6 +42,8 @@ class Conclusions:
     ) -> Placed:
         entry.count_attempt(now)
         self._queue.move(entry, State.ASSUMED)
+        if entry.pod.uid in self._cluster.promises.by_uid:  # It may take other things than those.
+            self._queue.wake(self._queue.wakeups.helped_by_claims_of(entry.pod), now)
         self._nominations.take(entry.pod.uid, node, now)
         assumed = self._cluster.assume(entry.pod, node, reservations)
         self._queue.wake(self._queue.wakeups.helped_by_pod(None, assumed), now)
@@ -103,6 +106,8 @@ class Conclusions:
             equal_nodes = len(preemption.best) - 1
             evictions = self._nominations.nominate(pod, chosen.node, victims, now)
             displaced = self.displace(self.outranked_by(pod, chosen.node), now)
+            # At once, since a group's search that is paused does not review promises again.
+            review_promise(pod.uid, self._nominations, self._framework.configuration.profile)
         elif obstacle(pod) or filtered.is_held or (preemption and preemption.searched):
             rejections += preemption.obstacles if preemption else ()
             self._nominations.release(pod.uid, now)
@@ -142,12 +147,15 @@ class Conclusions:
 
     def _unplaced(self, entry: QueuedPod, reason: str, why: str, now: float) -> Unplaced:
         about, entry.gave_way = self._about(entry), None
+        node = self._nominations.node_of(entry.pod.uid)
+        is_hold = self._nominations.is_hold(entry.pod.uid)
         return Unplaced(
             **about,
             reason=reason,
             headline=why,
             since=entry.waiting_since(now),
-            nominated_node=self._nominations.node_of(entry.pod.uid),
+            nominated_node="" if is_hold else node,
+            held_node=node if is_hold else "",
         )
 
     def _about(self, entry: QueuedPod) -> dict[str, Any]:

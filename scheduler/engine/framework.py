@@ -12,9 +12,12 @@ from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.custom.faults import RuleError
 from scheduler.engine.filter_result import FilterResult
+from scheduler.engine.meanwhile import has_claims
 from scheduler.engine.nominations import Nominations
 from scheduler.engine.profile import Profile
+from scheduler.engine.promising import review_promises
 from scheduler.engine.ranking import Ranking
+from scheduler.model.pausable import Pausable, work_out
 from scheduler.model.pod import Pod
 from scheduler.model.wire import UnreadableError
 from scheduler.plugins.interface import Cause, Rejection
@@ -130,8 +133,13 @@ class Framework:
 
     def views(self, pod: Pod, view: View) -> tuple[View, ...]:
         """A nominee may never arrive, so the pod must fit both with it and without."""
+        if self.cluster.promises.by_uid and not view.is_tentative and has_claims(pod, self.cluster):
+            work_out(self.review_promises())
         with_rivals = view.with_nominees(self.nominations.layer, pod)
         return (view,) if with_rivals is view else (with_rivals, view)
+
+    def review_promises(self) -> Pausable[None]:
+        return review_promises(self.nominations, self.configuration.profile)
 
     def rivals_of(self, pod: Pod) -> list[Pod]:
         """The nominees whose room the pod must leave."""
@@ -151,8 +159,9 @@ class Framework:
         return filtered
 
     def reservations(self, filtered: FilterResult, row: int) -> Reservations:
+        """None of them is promised to a nominee that the pod has to leave room for."""
         return {
             name: reservation
             for name, plugin in filtered.profile.reservers.items()
-            if (reservation := plugin.reservation(filtered.pod, filtered.view, row)) is not None
+            if (reservation := plugin.reservation(filtered.pod, filtered.views[0], row)) is not None
         }

@@ -9,22 +9,42 @@
                             +------ eviction_failed --------+--> no victim; its nominees plan anew
 
 Several nominees may count on one victim, which is evicted once. Every nominee holds its room,
-whichever scheduler it names. Each transition that frees room calls `on_change`.
+whichever scheduler it names, and is promised the devices and volumes that it needs there. Each
+transition that frees room calls `on_change`.
+
+A *hold* is a nomination that evicts nobody and waits for pods to end. It may last long, so it is
+not written as `nominatedNodeName`, for which the autoscalers would add no node.
 """
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduler.cache.cluster import Cluster, Reservations
 from scheduler.cache.indexes import MultiMap
-from scheduler.cache.pods import PlacedPods
+from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.pod import Pod
+
+
+class _Place(NamedTuple):
+    node: str = ""
+    is_hold: bool = False
+
+    @classmethod
+    def shown_by(cls, pod: Pod) -> "_Place":
+        held = "" if pod.nominated_node else pod.held_node
+        return cls(pod.nominated_node or held, bool(held))
+
+
+_NOWHERE = _Place()
 
 
 class _Nomination(Struct):
     pod: Pod
     """As if it were on its nominated node."""
+    place: _Place
     inherited: bool
     victims: set[str] = set()
 
@@ -33,9 +53,10 @@ class Nominations:
     """`on_change` is given a nominee as it was and as it is, each on its node, and the time."""
 
     def __init__(
-        self, layer: PlacedPods, on_change: Callable[[Pod, Pod | None, float], None]
+        self, cluster: Cluster, on_change: Callable[[Pod, Pod | None, float], None]
     ) -> None:
-        self.layer = layer
+        self.cluster = cluster
+        self.layer = cluster.new_layer(observed=True)
         """The nominees with their counts, so that thousands cost a decision no more than one."""
         self._on_change = on_change
         self._by_uid: dict[str, _Nomination] = {}
@@ -43,7 +64,7 @@ class Nominations:
         self._counting_on: MultiMap[str, str] = MultiMap()
         """From a victim to the nominees that need it gone."""
         self._evicting: set[str] = set()
-        self._shown: dict[str, str] = {}
+        self._shown: dict[str, _Place] = {}
         """The node that a pod's status last named."""
         self._ahead: set[str] = set()
         """Pods whose status does not show our latest nomination yet."""
@@ -57,6 +78,9 @@ class Nominations:
     def node_of(self, uid: str) -> str:
         nomination = self._by_uid.get(uid)
         return nomination.pod.node_name if nomination else ""
+
+    def is_hold(self, uid: str) -> bool:
+        return self._place_of(uid).is_hold
 
     def on_node(self, node: str) -> list[Pod]:
         return [self._by_uid[uid].pod for uid in self._on_node.values_of(node)]
@@ -79,42 +103,67 @@ class Nominations:
 
     def observe(self, pod: Pod, now: float) -> None:
         """Follows a pending pod. Its status counts unless it echoes an older write of ours."""
-        node, shown = self.node_of(pod.uid), pod.nominated_node
-        if shown != self._shown.pop(pod.uid, ""):
-            if shown == node:
+        shown = _Place.shown_by(pod)
+        if shown != self._shown.pop(pod.uid, _NOWHERE):
+            if shown == self._place_of(pod.uid):
                 self._ahead.discard(pod.uid)
             elif pod.uid not in self._ahead:
                 self._replace(pod, shown, now, inherited=True)
-        if shown:
+        if shown.node:
             self._shown[pod.uid] = shown
         if nomination := self._by_uid.get(pod.uid):
             old, nomination.pod = nomination.pod, replace(pod, node_name=nomination.pod.node_name)
             self.layer.put(nomination.pod)
+            if old.claims != pod.claims:  # The claims of its templates have been made.
+                self._promise(nomination.pod, None)
             self._on_change(old, nomination.pod, now)
 
     def nominate(
-        self, pod: Pod, node: str, victims: Iterable[Pod], now: float, asked: Container[str] = ()
+        self,
+        pod: Pod,
+        node: str,
+        victims: Iterable[Pod],
+        now: float,
+        asked: Container[str] = (),
+        reservations: Reservations | None = None,
     ) -> list[Pod]:
-        """Returns the victims to evict: those for which no nominee has asked, or had `asked`."""
+        """Returns the victims to evict: those for which no nominee has asked, or had `asked`.
+
+        Without `reservations`, the pod's devices and volumes are chosen at the next review.
+        """
         victims = list(victims)
         new = [each for each in victims if not (each.uid in asked or self._is_asked_for(each.uid))]
-        self._expect_status(pod.uid, node)
-        self._replace(pod, node, now)
+        self._expect_status(pod.uid, _Place(node))
+        self._replace(pod, _Place(node), now, reservations)
         self._evicting.update(victim.uid for victim in new)
         for victim in victims:
             self._by_uid[pod.uid].victims.add(victim.uid)
             self._counting_on.add(victim.uid, pod.uid)
         return new
 
+    def hold(
+        self, pod: Pod, node: str, now: float, reservations: Reservations | None = None
+    ) -> bool:
+        """Keeps room on the node as it is freed. False if the pod had this hold already."""
+        place = _Place(node, is_hold=True)
+        if is_new := place != self._place_of(pod.uid):
+            self._expect_status(pod.uid, place)
+            self._replace(pod, place, now, reservations)
+        else:
+            self._promise(self.layer[pod.uid], reservations)
+        # A plan does not tell free devices from those that will be, and a review does.
+        self.cluster.promises.doubt([pod.uid])
+        return is_new
+
     def release(self, uid: str, now: float) -> None:
-        self._expect_status(uid, "")
+        self._expect_status(uid, _NOWHERE)
         if old := self._remove(uid):
             self._on_change(old, None, now)
 
     def take(self, uid: str, node: str, now: float) -> None:
         """The pod is assumed on a node. If that is the nominated one, no room is freed."""
         if self.node_of(uid) == node:
-            self._expect_status(uid, "")
+            self._expect_status(uid, _NOWHERE)
             self._remove(uid)
         else:
             self.release(uid, now)
@@ -143,26 +192,44 @@ class Nominations:
         stays = new is not None and new.node_name == old.node_name
         if not stays or (new and old.terminating and not new.terminating):
             return [*self._drop_victim(old.uid), *self._on_node.values_of(old.node_name)]
-        if new and not (old.preempted and not new.preempted):
+        if new and old.request == new.request and not (old.preempted and not new.preempted):
             return []
         return list(self._on_node.values_of(old.node_name))
 
     def _is_asked_for(self, victim: str) -> bool:
         return victim in self._evicting or victim in self._counting_on
 
-    def _expect_status(self, uid: str, node: str) -> None:
-        if node != self.node_of(uid):
+    def _place_of(self, uid: str) -> _Place:
+        nomination = self._by_uid.get(uid)
+        return nomination.place if nomination else _NOWHERE
+
+    def _expect_status(self, uid: str, place: _Place) -> None:
+        if place != self._place_of(uid):
             self._ahead.add(uid)
 
-    def _replace(self, pod: Pod, node: str, now: float, inherited: bool = False) -> None:
+    def _replace(
+        self,
+        pod: Pod,
+        place: _Place,
+        now: float,
+        reservations: Reservations | None = None,
+        inherited: bool = False,
+    ) -> None:
         old, new = self._remove(pod.uid), None
-        if node:
-            new = replace(pod, node_name=node)
-            self._by_uid[pod.uid] = _Nomination(new, inherited)
-            self._on_node.add(node, pod.uid)
+        if place.node:
+            new = replace(pod, node_name=place.node)
+            self._by_uid[pod.uid] = _Nomination(new, place, inherited)
+            self._on_node.add(place.node, pod.uid)
             self.layer.put(new)
+            self._promise(new, reservations)
         if old:
             self._on_change(old, new, now)
+
+    def _promise(self, nominee: Pod, reservations: Reservations | None) -> None:
+        if nominee.claims is not NO_CLAIMS or nominee.volumes.claims:
+            self.cluster.promise(nominee, reservations)
+            if reservations is None:
+                self.cluster.promises.doubt([nominee.uid])
 
     def _remove(self, uid: str) -> Pod | None:
         nomination = self._by_uid.pop(uid, None)
@@ -170,6 +237,7 @@ class Nominations:
             return None
         self._on_node.discard(nomination.pod.node_name, uid)
         self.layer.remove(uid)
+        self.cluster.promises.remove(uid)
         for victim in nomination.victims:
             self._counting_on.discard(victim, uid)
         return nomination.pod

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from msgspec import Struct
 
 from scheduler.cache.cluster import Reservations
-from scheduler.model.pod import Pod
+from scheduler.model.pod import HELD_NODE, Pod
 from scheduler.plugins.dynamic_resources import ClaimRelease
 
 SCHEDULER_ERROR = "SchedulerError"
@@ -65,6 +65,8 @@ class Unplaced(Attempt, frozen=True, kw_only=True):
     """The condition's lastTransitionTime."""
     nominated_node: str = ""
     """What `status.nominatedNodeName` should be."""
+    held_node: str = ""
+    """Where room is held for it. The message records that."""
     tried_preemption: bool = False
     victims: tuple[Pod, ...] = ()
     budget_violations: int = 0
@@ -83,7 +85,8 @@ class Unplaced(Attempt, frozen=True, kw_only=True):
 
     @property
     def message(self) -> str:
-        return f"{self.headline} {self.postscript}".rstrip()
+        hold = self.held_node and HELD_NODE + self.held_node
+        return " ".join(filter(None, (self.headline, self.postscript, hold)))
 
 
 ScheduleResult: TypeAlias = Placed | Unplaced

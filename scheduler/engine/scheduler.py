@@ -54,9 +54,7 @@ class Scheduler:
         self.configuration = configuration
         self.cluster = Cluster(features)
         self.queue = Queue(configuration, Wakeups(self.cluster), Journal(self.cluster))
-        self.nominations = Nominations(
-            self.cluster.new_layer(observed=True), self.queue.nominee_changed
-        )
+        self.nominations = Nominations(self.cluster, self.queue.nominee_changed)
         self.framework = Framework(self.cluster, configuration, self.nominations)
         self._rng = rng
         give_way = GiveWay(self.framework, self.queue, rng)

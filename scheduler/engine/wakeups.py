@@ -28,6 +28,7 @@ from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import Selector
 from scheduler.model.wire import Named
+from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.interface import Change, Rejection
 
 VOLUME_CLAIM = "PersistentVolumeClaim"
@@ -59,6 +60,8 @@ class Topic(NamedTuple):
 
 
 WakeKey: TypeAlias = Hint | Need | DeviceNeed | Topic
+
+_ANY_DEVICE = Topic(devices.SLICE, "", "")
 
 
 def topic_of(key: GroupKey) -> Topic:
@@ -106,6 +109,12 @@ class Wakeups:
             awaited.add(filed)
             self._waiting.add(filed, pod.uid)
 
+    def watch_devices(self, uid: str) -> None:
+        """For a waiting pod that a change for the worse concerns too, as a nominee."""
+        if (awaited := self._awaited.get(uid)) is not None:
+            awaited.add(_ANY_DEVICE)
+            self._waiting.add(_ANY_DEVICE, uid)
+
     def _file(self, key: WakeKey) -> WakeKey:
         """Indexes what nobody waited for yet. Returns it, or something wider in its place."""
         if isinstance(key, Need):
@@ -152,12 +161,20 @@ class Wakeups:
     def helped_by_devices(self, old: Named | None, new: Named | None) -> list[str]:
         """For a change to a claim, a class, a slice or a taint rule."""
         keys: list[WakeKey] = [*needs_helped(self._device_needs, old, new, self._cluster)]
+        keys.append(_ANY_DEVICE)
         for each in old, new:
             if isinstance(each, ResourceClaim):
                 keys.append(Topic(devices.CLAIM, each.namespace, each.name))
             elif isinstance(each, DeviceClass):
                 keys += (Topic(devices.CLASS, "", name) for name in names_of(each))
         return list(chain.from_iterable(map(self._waiting.values_of, keys)))
+
+    def helped_by_claims_of(self, pod: Pod) -> list[str]:
+        """For a pod that gives up the devices and volumes that were kept for it."""
+        changes = Change.DEVICES if wants_devices(pod, self._cluster) else Change.NOTHING
+        if not all(claim.bound for claim in self._cluster.storage.claims_of(pod)):
+            changes |= Change.STORAGE
+        return self.helped_by(changes)
 
     def helped_by_pod(self, old: Pod | None, new: Pod | None) -> list[str]:
         """For a pod that came to a node (no `old`), left it (no `new`) or changed there."""
@@ -166,6 +183,8 @@ class Wakeups:
         if old and new and old.node_name != new.node_name:
             return self.helped_by_pod(old, None) + self.helped_by_pod(None, new)
         helped = self._helped_by_room(old.node_name) if old and _frees_room(old, new) else []
+        if old and not new and (old.claims is not NO_CLAIMS or old.volumes.claims):
+            helped += self.helped_by_claims_of(old)
         if old and new and (old.labels, old.terminating) == (new.labels, new.terminating):
             return helped
         for change, pod, other in ((Change.POD_REMOVED, old, new), (Change.POD_ADDED, new, old)):

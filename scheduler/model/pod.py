@@ -39,6 +39,8 @@ from scheduler.model.wire import (
 DEFAULT_SCHEDULER = "default-scheduler"
 UNSCHEDULABLE = "Unschedulable"
 PREEMPTION_BY_SCHEDULER = "PreemptionByScheduler"
+HELD_NODE = "Node held for this pod: "
+"""With a node's name, it ends the PodScheduled message. That is the only record of a hold."""
 
 
 class Condition(Record, frozen=True):
@@ -91,6 +93,12 @@ class Pod(Named, frozen=True):
     def group(self) -> Member | None:
         """Its membership of a group. None once it is terminating."""
         return None if self.terminating else self.member_of
+
+    @property
+    def held_node(self) -> str:
+        """The node on which its status says that room is held for it."""
+        _, found, node = (self.condition.message if self.condition else "").rpartition(HELD_NODE)
+        return node if found and " " not in node else ""
 
     @property
     def tolerations(self) -> tuple[Toleration, ...]:

@@ -86,7 +86,7 @@ class DynamicResources(Record, frozen=True):
         ]
         for nodes, claims, mappings in demand.variants():
             if nodes[row]:
-                allocator = Allocator(claims, inventory, view.features)
+                allocator = Allocator(claims, inventory, view.features, view)
                 allocations = allocator.allocate(row, view.nodes.name(row))
                 choices += [
                     ClaimChoice(claim, allocation, mappings if claim is claims[-1] else ())

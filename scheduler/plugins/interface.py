@@ -137,7 +137,7 @@ class Score(Protocol):
 
 
 @runtime_checkable
-class Reserve(Protocol):
+class Reserve(PreFilter, Filter, Protocol):
     """A built-in filter that chooses more than a node. Its pre-bind step writes the choice."""
 
     def reservation(self, pod: Pod, view: View, row: int) -> Reservation | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.cluster import Cluster
+from scheduler.cache.promises import Promise
 from scheduler.cache.storage import Storage, VolumeChoices
 from scheduler.cache.view import View
 from scheduler.cache.volume_pool import volume_rows
@@ -195,6 +196,11 @@ def _check_waiting(claims: list[PersistentVolumeClaim], view: View) -> Iterator[
             elsewhere = undecided & ~view.nodes.named([node])
             yield _reject(elsewhere, NO_VOLUME, claim, f"is being provisioned for node {node}")
             undecided &= ~elsewhere
+        for promise in view.promised.about(claim.uid)[:1] if view.promised else ():
+            elsewhere = undecided & _out_of_reach(claim, promise, view)
+            why = f"is kept for waiting pod {promise.pod} on {promise.pod.node_name}"
+            yield _reject(elsewhere, NO_VOLUME, claim, why)
+            undecided &= ~elsewhere
     matches = match_claims(claims, view)
     for claim, _, chosen in sorted(matches, key=lambda match: selected_node(match.claim) is None):
         wants = f"({format_amount('storage', claim.size)}, class {claim.storage_class})"
@@ -206,6 +212,15 @@ def _check_waiting(claims: list[PersistentVolumeClaim], view: View) -> Iterator[
         )
         yield _reject(too_large, NO_SPACE, claim, f"{wants} exceeds the capacity reported here")
         undecided &= ~(impossible | too_large)
+
+
+def _out_of_reach(claim: PersistentVolumeClaim, promise: Promise, view: View) -> Mask:
+    """The nodes that could not use a claim as it has been promised to a nominee that shares it."""
+    away = ~view.nodes.named([promise.pod.node_name])
+    for volume, owner in promise.volumes.bindings if promise.volumes else ():
+        if owner.uid == claim.uid:
+            away[volume_rows(volume.nodes, view.nodes)] = False
+    return away
 
 
 def _reject(

@@ -1,6 +1,6 @@
 """Finds, for all nodes at once, the volume that each of a pod's waiting claims would get."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def match_claims(claims: Sequence[PersistentVolumeClaim], view: View) -> list[Cl
         elif pool := storage.pool(claim.storage_class):
             volumes = pool.volumes
             taken = [earlier.chosen for earlier in matches if earlier.volumes is volumes]
-            chosen = _smallest_in_reach(claim, pool, taken, view.nodes)
+            chosen = _smallest_in_reach(claim, pool, taken, view)
         matches.append(ClaimMatch(claim, volumes, chosen))
     return matches
 
@@ -69,7 +69,7 @@ def _reserved_volume(claim: PersistentVolumeClaim, storage: Storage) -> Persiste
 
 
 def _smallest_in_reach(
-    claim: PersistentVolumeClaim, pool: VolumePool, taken: Sequence[Column], nodes: NodeTable
+    claim: PersistentVolumeClaim, pool: VolumePool, taken: Sequence[Column], view: View
 ) -> Column:
     """For each node, the smallest suitable volume in its reach that no earlier claim took."""
     if len(taken) >= MOST_CLAIMS_OF_A_POOL:
@@ -77,8 +77,8 @@ def _smallest_in_reach(
             f"more than {MOST_CLAIMS_OF_A_POOL} of the pod's claims would be matched with the "
             f"existing volumes of class {claim.storage_class}"
         )
-    affinities, rows = pool.reach(nodes)
-    suitable = pool.suitable(claim)
+    affinities, rows = pool.reach(view.nodes)
+    suitable = pool.suitable(claim, but=_promised_to_others(claim, view))
     in_line = suitable[pool.affinity_of[suitable].argsort(kind="stable")]
     counts = np.bincount(pool.affinity_of[in_line], minlength=len(pool.volumes))
     ends = counts.cumsum()[affinities]
@@ -86,9 +86,15 @@ def _smallest_in_reach(
     # Both go from the smallest volume up, so one pass steps over all that are taken.
     for earlier in np.sort(taken, axis=0):
         next_up += (in_line[next_up] == earlier[rows]) & (next_up < ends)
-    chosen = np.full(len(nodes), PROVISION)
+    chosen = np.full(len(view.nodes), PROVISION)
     np.minimum.at(chosen, rows, np.where(next_up < ends, in_line[next_up], PROVISION))
     return chosen
+
+
+def _promised_to_others(claim: PersistentVolumeClaim, view: View) -> Iterator[str]:
+    for promise in view.promised.all() if view.promised else ():
+        bindings = promise.volumes.bindings if promise.volumes else ()
+        yield from (volume.name for volume, owner in bindings if owner.uid != claim.uid)
 
 
 def can_provision(claim: PersistentVolumeClaim, view: View) -> Mask:

@@ -48,8 +48,10 @@ def _disk_in_use(rivals: DiskUse, view: View) -> Rejection:
 
 
 def _claim_in_use(users: ClaimUsers, view: View) -> Rejection:
+    # A nominee would lose the claim to a pod on any node, not only on its own.
+    is_promised = view.promised and any(users.of(each.pod) for each in view.promised.all())
     return Rejection(
-        view.shared_column(users).sum() + view.local_delta(users) > 0,
+        view.shared_column(users).sum() + view.local_delta(users) + bool(is_promised) > 0,
         _IN_USE if view.features.message_rewords_claim_in_use else _FORMER_IN_USE,
         lambda row: f"claim {users.name} is used by {name_pods(view.pods_counted_by(users))}",
         preemptible=True,

@@ -63,10 +63,17 @@ def test_explain_says_when_a_member_is_judged_alone(answer):
     assert any('without regard to group "job"' in note for note in found["notes"])
 
 
-def test_explain_says_for_whom_room_is_held(answer):
-    holder = members("large", 2, cpu=1)[0] | {"status": {"nominatedNodeName": "a"}}
+@pytest.mark.parametrize("through_a_snapshot", [False, True])
+def test_explain_says_for_whom_room_is_held(advise, answer, tmp_path, through_a_snapshot):
+    condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    condition["message"] = "0/1 nodes are available. Node held for this pod: a"
+    holder = members("large", 2, cpu=1)[0] | {"status": {"conditions": [condition]}}
     small = running("small", None, containers=holder["spec"]["containers"])
-    found = answer("explain", "small", [NODES[0], pod_group("large", 2), dumped(holder), small])
+    source = [[NODES[0], pod_group("large", 2), dumped(holder), small]]
+    if through_a_snapshot:
+        (tmp_path / "saved.json").write_text(advise("snapshot", *source).stdout)
+        source = ["-f", tmp_path / "saved.json"]
+    found = answer("explain", "small", *source)
     assert any('for group "default/large" on a' in note for note in found["notes"])
 
 

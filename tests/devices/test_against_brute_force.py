@@ -141,7 +141,7 @@ def test_the_allocation_is_the_first_that_brute_force_finds(seed):
     rng, features, verdicts = Random(seed), features_of("1.36"), Counter()
     for _ in range(25):
         nodes = NodeTable()
-        inventory = Inventory(nodes)
+        inventory = Inventory(nodes, on_change=lambda *_: None)
         inventory.classes.put(parse_device_class(o.device_class()))
         for name in NODES:
             nodes.update(None, parse_node(node(name)))

@@ -166,7 +166,7 @@ def check_volumes(story):
     pairs = {
         (volume.name, claim.name)
         for uid, placed in story.in_flight.items()
-        if placed.reservations and story.scheduler.is_assumed(uid)
+        if "VolumeBinding" in placed.reservations and story.scheduler.is_assumed(uid)
         for volume, claim in placed.reservations["VolumeBinding"].bindings
     }
     for side in (0, 1):

@@ -35,7 +35,7 @@ def _contenders(use: DeviceUse, table: DeviceTable) -> Iterator[Holding]:
             if any(consumed[name] > has.value for name, has in device.description.capacity):
                 yield from usage.holdings(use.device)
         if device.consumes and (pool := table.whole_pool(its_slice.pool)):
-            left = table.counters_left(pool)
+            left = table.counters_left(pool, usage)
             overdrawn = {key for key, _ in pool.consumption(its_slice, device) if left[key] < 0}
             for each in pool.all_slices if overdrawn else ():
                 for other in each.devices:

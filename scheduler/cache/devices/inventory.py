@@ -1,6 +1,6 @@
 """Slices, classes and claims, with the allocations that the API server has yet to show."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Container, Hashable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from scheduler.cache.cluster import Cluster
     from scheduler.cache.devices.table import DeviceTable
 
+ALL_DEVICES = "all devices"
+"""What has changed if a class or a taint rule has."""
+
 
 class ClaimChoice(Record, frozen=True):
     claim: ResourceClaim
@@ -47,12 +50,22 @@ class DeviceChoices(Record, frozen=True):
     def unreserve(self, cluster: "Cluster", uid: str) -> None:
         cluster.devices.release(uid)
 
+    def subjects(self, cluster: "Cluster") -> Iterator[Hashable]:
+        yield from (each.claim.uid for each in self.claims)
+        for use in (use for _, allocation in self.new_allocations() for use in allocation.uses):
+            yield use.device
+            if use.device in cluster.devices.usage:
+                yield use.device[:2]  # Another device of its pool may come free sooner.
+
     def new_allocations(self) -> Iterator[tuple[ResourceClaim, NewAllocation]]:
         return ((each.claim, each.allocation) for each in self.claims if each.allocation)
 
 
 class Inventory:
-    def __init__(self, nodes: NodeTable) -> None:
+    """`on_change` is given the devices, the pools and the UIDs of the claims that have changed."""
+
+    def __init__(self, nodes: NodeTable, on_change: Callable[..., None]) -> None:
+        self._on_change = on_change
         self.claims: Store[ResourceClaim] = Store(self._claim_changed)
         self.classes: Store[DeviceClass] = Store(self._class_changed)
         self.slices: Store[ResourceSlice] = Store(self._slice_changed)
@@ -89,6 +102,7 @@ class Inventory:
         self._choices[holder] = choices
         for each in choices.claims:
             self._chosen_by.add(each.claim.uid, holder)
+            self._on_change(each.claim.uid)
         for claim, allocation in choices.new_allocations():
             self.usage.count(claim.namespace, claim.name, allocation.uses, 1)
 
@@ -96,6 +110,7 @@ class Inventory:
         if choices := self._choices.pop(holder, None):
             for each in choices.claims:
                 self._chosen_by.discard(each.claim.uid, holder)
+                self._on_change(each.claim.uid)
             for claim, allocation in choices.new_allocations():
                 self.usage.count(claim.namespace, claim.name, allocation.uses, -1)
 
@@ -103,20 +118,15 @@ class Inventory:
     def without(self, pod_uids: Collection[str]) -> Iterator[None]:
         """Frees the devices that only these pods use, for the duration of the block."""
         chosen = {uid: self._choices[uid] for uid in pod_uids if uid in self._choices}
-        theirs = {
-            claim.uid: claim
-            for uid in pod_uids
-            for claim in self.used_by(uid)
-            if all(each.uid in pod_uids for each in claim.reserved_for)
-        }
+        theirs = self.used_only_by(pod_uids)
         for uid in chosen:
             self.release(uid)
-        for claim in theirs.values():
+        for claim in theirs:
             self.claims.put(replace(claim, allocation=None, reserved_for=()))
         try:
             yield
         finally:
-            for claim in theirs.values():
+            for claim in theirs:
                 self.claims.put(claim)
             for uid, choices in chosen.items():
                 self.assume(uid, choices)
@@ -154,6 +164,11 @@ class Inventory:
         """The claims that a pod owns, or that are reserved for it."""
         return [self.claims.by_uid[uid] for uid in self._used_by.values_of(pod_uid)]
 
+    def used_only_by(self, pod_uids: Collection[str]) -> Collection[ResourceClaim]:
+        """The claims that would be deallocated if these pods ended."""
+        claims = (claim for uid in pod_uids for claim in self.used_by(uid))
+        return {each.uid: each for each in claims if is_used_only_by(each, pod_uids)}.values()
+
     def made_for(self, pod_uid: str) -> list[ResourceClaim]:
         """The claims that a scheduler has made for a pod's extended resources."""
         used = self.used_by(pod_uid)
@@ -173,24 +188,33 @@ class Inventory:
                 self.usage.count(claim.namespace, claim.name, claim.allocation.uses, sign)
         for claim, file in ((old, self._used_by.discard), (new, self._used_by.add)):
             if claim:
+                self._on_change(claim.uid)
                 for uid in {claim.owner_uid, *(each.uid for each in claim.reserved_for)} - {""}:
                     file(uid, claim.uid)
 
     def _class_changed(self, old: DeviceClass | None, new: DeviceClass | None) -> None:
+        self._on_change(ALL_DEVICES)
         if old:
             self._providers.discard(old.extended_resource, old)
         if new and new.extended_resource:
             self._providers.add(new.extended_resource, new)
 
     def _slice_changed(self, old: ResourceSlice | None, new: ResourceSlice | None) -> None:
+        self._on_change(*(each.id for each in (old.devices if old else ())))
         if self._table and self._table.is_wasteful:
             self._table = None
         elif self._table:
             self._table.update([old] if old else [], [new] if new else [])
 
     def _rule_changed(self, old: TaintRule | None, new: TaintRule | None) -> None:
+        self._on_change(ALL_DEVICES)
         self._table = None
 
     def _use_changed(self, device: DeviceId) -> None:
+        self._on_change(device, device[:2])
         if self._table:
             self._table.use_changed(device)
+
+
+def is_used_only_by(claim: ResourceClaim, pod_uids: Container[str]) -> bool:
+    return all(each.uid in pod_uids for each in claim.reserved_for)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.devices.pools import CounterKey, Pool, is_regular, is_understood, visible_pool
 from scheduler.cache.devices.sites import Sites
-from scheduler.cache.devices.usage import Usage
+from scheduler.cache.devices.usage import Holdings, Usage
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.nodes import NodeTable
 from scheduler.model.devices.common import DeviceId
@@ -44,6 +44,7 @@ class DeviceTable:
         self, nodes: NodeTable, usage: Usage, rules: Iterable[TaintRule], features: Features
     ) -> None:
         self.features, self.usage, self.sites = features, usage, Sites(nodes)
+        self.identity = object()
         self._nodes, self._rules = nodes, rules
         self.devices: list[Device] = []
         self.slice_of: list[ResourceSlice] = []
@@ -131,7 +132,7 @@ class DeviceTable:
         self.traits_of = extended(self.traits_of, traits)
         self.reach_of = extended(self.reach_of, self.sites.number(each.reach for each in added))
         self.live = extended(self.live, [True] * len(added))
-        self.taken = extended(self.taken, map(self._is_taken, added))
+        self.taken = extended(self.taken, (self.is_taken(each, self.usage) for each in added))
         divisible = (bool(each.consumes) or self.is_shareable(each) for each in added)
         self.divisible = extended(self.divisible, divisible)
         new_reaches = [0] * (len(self.sites.reach_numbers) - len(self.used_at))
@@ -155,7 +156,7 @@ class DeviceTable:
         self.clock += 1
         for slot in self._slots_of_device.values_of(device_id):
             device = self.devices[slot]
-            self.taken[slot] = self._is_taken(device)
+            self.taken[slot] = self.is_taken(device, self.usage)
             self.used_at[self.reach_of[slot]] = self.clock
             if device.consumes:  # It shares counters with its pool's devices in every reach.
                 self.used_at[self.reaches_of(self.slice_of[slot].pool)] = self.clock
@@ -163,10 +164,8 @@ class DeviceTable:
     def is_shareable(self, device: Device) -> bool:
         return device.description.shareable and self.features.dra_consumable_capacity
 
-    def _is_taken(self, device: Device) -> bool:
-        if self.is_shareable(device):
-            return self.usage.is_exclusive(device.id)
-        return device.id in self.usage
+    def is_taken(self, device: Device, usage: Holdings) -> bool:
+        return usage.is_exclusive(device.id) if self.is_shareable(device) else device.id in usage
 
     def recall(self, key: Hashable, shape: tuple[int, ...], dtype: type) -> Any:
         """An array that is kept between calls, and padded with zeros as its last axis grows."""
@@ -216,11 +215,11 @@ class DeviceTable:
             slots = slots[np.isin(self.reach_of[slots], reaches)]
         return slots
 
-    def counters_left(self, pool: Pool) -> Counter[CounterKey]:
+    def counters_left(self, pool: Pool, usage: Holdings) -> Counter[CounterKey]:
         left = Counter(pool.counters)
         for each in pool.all_slices:
             for device in each.devices:
-                if device.consumes and device.id in self.usage:
+                if device.consumes and device.id in usage:
                     left.subtract(dict(pool.consumption(each, device)))
         return left
 

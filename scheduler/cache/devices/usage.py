@@ -1,5 +1,6 @@
 """Which claims use which devices."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
@@ -16,7 +17,25 @@ class Holding(NamedTuple):
     use: DeviceUse
 
 
-class Usage:
+class Holdings(ABC):
+    @abstractmethod
+    def holdings(self, device: DeviceId) -> Collection[Holding]: ...
+
+    def __contains__(self, device: DeviceId) -> bool:
+        return bool(self.holdings(device))
+
+    def is_exclusive(self, device: DeviceId) -> bool:
+        return any(not holding.use.share_id for holding in self.holdings(device))
+
+    def consumed(self, device: DeviceId) -> Counter[str]:
+        """How much of each capacity the shares of a device add up to."""
+        total: Counter[str] = Counter()
+        for holding in self.holdings(device):
+            total.update(dict(holding.use.consumed))
+        return total
+
+
+class Usage(Holdings):
     """A holding that is both assumed and seen in the cluster counts once."""
 
     def __init__(self, on_change: Callable[[DeviceId], None]) -> None:
@@ -43,13 +62,3 @@ class Usage:
 
     def holdings(self, device: DeviceId) -> Collection[Holding]:
         return self._holdings.get(device, ())
-
-    def is_exclusive(self, device: DeviceId) -> bool:
-        return any(not holding.use.share_id for holding in self.holdings(device))
-
-    def consumed(self, device: DeviceId) -> Counter[str]:
-        """How much of each capacity the shares of a device add up to."""
-        total: Counter[str] = Counter()
-        for holding in self.holdings(device):
-            total.update(dict(holding.use.consumed))
-        return total

@@ -19,8 +19,11 @@ from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod
 from scheduler.engine.schedule_result import Placed, ScheduleResult, Unplaced
+from scheduler.engine.wakeups import Hint
 from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.dynamic_resources import ClaimRelease
+from scheduler.plugins.interface import ANY_CHANGE
 
 
 class GroupAttempts:
@@ -59,6 +62,8 @@ class GroupAttempts:
                 yield from self._assume(decided, landing, meanwhile)
             case Fails(failing, why, plugin):
                 for each in filter(self._queue.is_pending, failing):
+                    if self._nominations.is_hold(each.pod.uid):  # The error may last.
+                        self._nominations.release(each.pod.uid, meanwhile.now)
                     failed = self._conclude.fail(each, why, (plugin,), meanwhile.now)
                     yield replace(failed, release=self._idle_claim(each.pod))
             case Waits(plan=Plan() as plan):
@@ -107,7 +112,14 @@ class GroupAttempts:
         for uid in pods.keys() - plan.nodes.keys():
             nominations.release(uid, now)
         for uid, node in plan.nodes.items():
-            evictions += nominations.nominate(pods[uid], node, victims[uid], now, asked)
+            reserved = plan.reservations[uid]
+            if plan.is_hold:
+                if not nominations.hold(pods[uid], node, now, reserved):
+                    continue  # Whoever was nominated there since has left room for it.
+            else:
+                evictions += nominations.nominate(
+                    pods[uid], node, victims[uid], now, asked, reserved
+                )
             outranked = self._conclude.outranked_by(pods[uid], node)
             displaced += self._conclude.displace((p for p in outranked if p.uid not in pods), now)
         results = [
@@ -134,6 +146,9 @@ class GroupAttempts:
             # All at once, or those that wait already would be woken by the rest.
             for entry in members:
                 self._nominations.release(entry.pod.uid, meanwhile.now)
+        if hints and any(self._nominations.node_of(each.pod.uid) for each in members):
+            # Any change may make the plan useless, and its other nodes must not then lie idle.
+            hints = [Hint(ANY_CHANGE), *hints]
         # One member that is woken has the whole group tried again. Its claims are its own hints.
         missed = hints and any(
             meanwhile.may_have_helped(each.pod, hints, cluster)
@@ -148,14 +163,18 @@ class GroupAttempts:
                 entry,
                 headline,
                 (PLUGIN_NAME,),
-                None if missed else hints,
+                None if missed and not is_nominated else hints,
                 meanwhile.now,
                 waits.until,
             )
             if is_nominated:
                 self._queue.shorten_backoff(entry, meanwhile.now)
+                if wants_devices(entry.pod, cluster):
+                    self._queue.wakeups.watch_devices(entry.pod.uid)
             # A search is costly, and members that arrive one by one would each wake all the others.
             entry.serves_full_backoff = not self._waits_are_over
+            if missed:
+                self._queue.wake([entry.pod.uid], meanwhile.now)
             release = None if keeps_nominations else self._idle_claim(entry.pod)
             yield replace(unplaced, postscript=waits.postscript, release=release)
 

@@ -17,7 +17,7 @@ from scheduler.engine.groups.placing import Placing
 from scheduler.engine.groups.preemption import GroupPreemption, Plan
 from scheduler.engine.groups.standing import group_of
 from scheduler.engine.groups.trial import Step, Trial
-from scheduler.engine.meanwhile import Meanwhile
+from scheduler.engine.meanwhile import Meanwhile, has_claims
 from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod, asks_differently
 from scheduler.engine.victims import left_behind
@@ -111,6 +111,8 @@ class GroupDecider:
 
     def _try(self, together: "_Together", trial: Trial) -> Pausable[Fits | Waits | Fails]:
         membership, gang = together.membership, together.membership.gang
+        if any(has_claims(pod, trial.cluster) for pod in together.pods):
+            yield from self._framework.review_promises()
         rivals = self._holds.rivals_of(membership, trial.meanwhile.now)
         trial.disregard(pod.uid for pod in (*together.pods, *rivals.yielding))
         try:
@@ -217,11 +219,12 @@ class GroupDecider:
         with placing.confined(~taken):
             plan = yield from hold.find()
             # It moves only to gain room, so that it cannot wander for ever.
-            if hold.nominated and not (plan and hold.lack(plan.nodes) < hold.lack(hold.nominated)):
+            if hold.nominated and not (plan and hold.is_nearer(plan)):
                 kept = yield from hold.verify(hold.nominated, hold.on_nominated_nodes())
                 plan = kept or (plan and (yield from hold.find()))
         if plan:
-            return replace(waits, plan=Plan(plan.nodes), postscript=HOLDS_ROOM)
+            held = Plan(plan.nodes, reservations=plan.reservations, is_hold=True)
+            return replace(waits, plan=held, postscript=HOLDS_ROOM)
         # The placing of the group that comes before it ends that one's hold.
         its_turn = [Hint(Change.POD_ADDED)] if rivals.standing else []
         return replace(waits, hints={*(waits.hints or ()), *hold.hints, *its_turn})

@@ -19,6 +19,7 @@ from scheduler.engine.groups.search import GroupSearch, RoomMaker, may_become_fe
 from scheduler.engine.groups.shapes import by_shape
 from scheduler.engine.groups.standing import Gang
 from scheduler.engine.groups.trial import Step, Trial
+from scheduler.engine.meanwhile import has_claims
 from scheduler.engine.wakeups import Hint, hints_of, widen_if_many
 from scheduler.model.pausable import Pausable, in_one_piece
 from scheduler.model.pod import Pod
@@ -116,6 +117,9 @@ class Placing:
         return False
 
     def _take_all(self, pods: Sequence[Pod], nodes: Mapping[str, str]) -> Pausable[bool]:
+        if any(has_claims(pod, self.framework.cluster) for pod in pods):
+            # In the search's order, as each takes the first devices and volumes that suit it.
+            pods = [pod for shape in by_shape(pods, self.framework) for pod in reversed(shape)]
         while pods:
             later = []
             for pod in pods:

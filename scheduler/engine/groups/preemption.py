@@ -13,14 +13,19 @@ from functools import partial
 from itertools import combinations, islice
 from typing import NamedTuple
 
+from scheduler.cache.cluster import Reservations
+from scheduler.cache.devices.inventory import DeviceChoices
+from scheduler.cache.devices.lack import lack_of_devices
 from scheduler.engine.groups.placing import SEARCHED_DOMAINS, TRIED_DOMAINS, Level, Placing
 from scheduler.engine.groups.room import Room
 from scheduler.engine.groups.shapes import by_shape, ties_of
 from scheduler.engine.profile import DefaultPreemption
 from scheduler.engine.victims import Candidate, Victims
 from scheduler.engine.wakeups import Hint, widen_if_many
+from scheduler.model.devices.allocation import DeviceUse
 from scheduler.model.pausable import Pausable
 from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import wants_devices
 
 # A group that needs one domain compares so many, and more while the best breaks a budget or a gang.
 COMPARED_DOMAINS = 16
@@ -34,10 +39,14 @@ class Plan(NamedTuple):
     """By the member's UID."""
     victims: Sequence[Pod] = ()
     budget_violations: int = 0
+    reservations: Mapping[str, Reservations] = {}
+    """The devices and volumes of each member, by its UID."""
+    is_hold: bool = False
 
 
 class GroupPreemption:
-    """Pods of a priority `below` may go. Unless it `evicts`, they are only waited for."""
+    """Pods of a priority `below` may go. Unless it `evicts`, they are only waited for, and
+    so are their devices."""
 
     def __init__(self, placing: Placing, pods: Sequence[Pod], below: int, evicts: bool) -> None:
         self._placing, self._pods, self.below = placing, pods, below
@@ -46,6 +55,7 @@ class GroupPreemption:
         is_victim = self._framework.nominations.is_victim
         self._victims = partial(Victims, cluster, below, key, is_victim, evicts=evicts)
         self._evicts = evicts
+        self._frees_devices = not evicts and any(wants_devices(pod, cluster) for pod in pods)
         nominated = {pod.uid: self._framework.nominations.node_of(pod.uid) for pod in pods}
         self.nominated = nominated if all(nominated.values()) else {}
         self._familiar = set(nominated.values()) - {""}
@@ -68,8 +78,16 @@ class GroupPreemption:
             {pod.uid: pod for pod in (*going, *map(pods.__getitem__, sorted(own)))}.values()
         )
 
-    def lack(self, nodes: Mapping[str, str]) -> float:
-        """How much of these nodes has yet to be freed for the members, in whole nodes."""
+    def is_nearer(self, plan: Plan) -> bool:
+        """Whether less has to be freed for the plan than on the nominated nodes."""
+        lack = partial(self._lack, reservations=plan.reservations)
+        return lack(plan.nodes) < lack(self.nominated)
+
+    def _lack(self, nodes: Mapping[str, str], reservations: Mapping[str, Reservations]) -> float:
+        """How much of these nodes has yet to be freed for the members, in whole nodes.
+
+        Of the reservations only the amount of devices counts, so they may be another plan's.
+        """
         view, wanted = self._trial.view(), Counter[tuple[str, str]]()
         for pod in self._pods:
             wanted.update({(nodes[pod.uid], name): n for name, n in pod.request.amounts.items()})
@@ -79,6 +97,14 @@ class GroupPreemption:
             if row is not None and (whole := int(view.nodes.allocatable(resource)[row])):
                 over = amount + int(view.requested(resource)[row]) - whole
                 shares[node] = max(shares.get(node, 0), over / whole)
+        devices: dict[str, list[DeviceUse]] = {}
+        for uid, reserved in reservations.items():
+            for choices in (each for each in reserved.values() if isinstance(each, DeviceChoices)):
+                uses = (use for _, it in choices.new_allocations() for use in it.uses)
+                devices.setdefault(nodes[uid], []).extend(uses)
+        for node in devices.keys() & view.nodes.rows.keys():
+            table, row = view.cluster.devices.table(view.features), view.nodes.rows[node]
+            shares[node] = max(shares.get(node, 0), lack_of_devices(table, row, devices[node]))
         return math.fsum(shares.values())
 
     def verify(self, nodes: Mapping[str, str], gone: Iterable[Pod]) -> Pausable[Plan | None]:
@@ -179,18 +205,20 @@ class GroupPreemption:
     def _plan(self, free: Collection[str] = ()) -> Plan:
         victims = [pod for pod in self._trial.evicted.values() if pod.uid not in free]
         nodes = {step.pod.uid: step.node for step in self._trial.steps}
-        return Plan(nodes, victims, self._victims().violations(victims))
+        reservations = {step.pod.uid: step.reservations for step in self._trial.steps}
+        return Plan(nodes, victims, self._victims().violations(victims), reservations)
 
     @contextmanager
     def _without(self, pods: Iterable[Pod], keeps_layer: bool = False) -> Iterator[None]:
         """`keeps_layer` spares the next call the work, if it takes away nearly the same pods."""
         trial = self._trial
+        trial.frees_devices = self._frees_devices
         trial.take_away(pods)
         trial.lowest_priority = self.below
         try:
             yield
         finally:
             trial.clear()
-            trial.lowest_priority = None
+            trial.lowest_priority, trial.frees_devices = None, False
             if not keeps_layer:
                 trial.take_away(())

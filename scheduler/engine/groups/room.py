@@ -11,6 +11,7 @@ from scheduler.cache.view import View
 from scheduler.engine.filter_result import FilterResult
 from scheduler.engine.framework import Framework
 from scheduler.engine.groups.trial import Step, Trial
+from scheduler.engine.meanwhile import has_claims
 from scheduler.engine.preemption import select_victims
 from scheduler.engine.victims import Candidate, Victims
 from scheduler.model.pausable import Pausable, in_one_piece
@@ -69,11 +70,44 @@ class Room:
             if not batch and not (best and best.is_clean):
                 batch = self._some_of(set(nodes.names(possible.now())) - seen)
             if not batch:
-                return Step(pod, shape, best.node, {}, "", best.victims) if best else None
-            found = yield from select_victims(emptied, self._trial.view(), batch, victims)
+                if not best:
+                    return None
+                if step := (yield from in_one_piece(partial(self._step_on, best, pod, shape))):
+                    return step
+                fresh[best.node] = None
+                continue
+            able = yield from in_one_piece(partial(self._with_devices, pod, batch))
+            found = yield from select_victims(emptied, self._trial.view(), able, victims)
             seen.update(batch)
             fresh |= dict.fromkeys(batch) | {each.node: each for each in found}
             costs |= {each.node: each.cost for each in found}
+
+    def _step_on(self, candidate: Candidate, pod: Pod, shape: int) -> Step | None:
+        """The step reserves devices and volumes, so that later members cannot count on them."""
+        step = Step(pod, shape, candidate.node, {}, "", candidate.victims)
+        if not has_claims(pod, self._trial.cluster):
+            return step
+        view = self._trial.view()
+        if (row := view.nodes.rows.get(candidate.node)) is None:
+            return None
+        gone = {victim.uid for victim in candidate.victims}
+        spared = (p for p in view.pods_on(row) if p.priority < self._below and p.uid not in gone)
+        then = self._only(view, [candidate.node]).with_local(spared)
+        filtered = self._trial.filter(self._framework, pod, then)
+        if not filtered.feasible[row]:
+            return None
+        return step._replace(reservations=self._framework.reservations(filtered, row))
+
+    def _with_devices(self, pod: Pod, nodes: list[str]) -> list[str]:
+        """Which devices would come free is worked out only for a few nodes at a time."""
+        view = self._trial.view()
+        if not view.frees_devices:
+            return nodes
+        fits = self._trial.filter(self._framework, pod, self._only(view, nodes)).feasible
+        return [node for node in nodes if node in view.nodes and fits[view.nodes.rows[node]]]
+
+    def _only(self, view: View, nodes: list[str]) -> View:
+        return self.emptied(view).narrowed(view.nodes.named(nodes))
 
     def _filter(self, pod: Pod) -> FilterResult:
         return self._trial.filter(self._framework, pod, self.emptied(self._trial.view()))

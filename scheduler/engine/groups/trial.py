@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from scheduler.cache.arrays import Mask
 from scheduler.cache.cluster import Cluster, Reservations
+from scheduler.cache.devices.inventory import is_used_only_by
 from scheduler.cache.kept import Kept
 from scheduler.cache.pods import PlacedPods
 from scheduler.cache.view import View
 from scheduler.engine.filter_result import FilterResult
 from scheduler.engine.framework import Framework
 from scheduler.engine.meanwhile import Meanwhile, ObjectChange, PodChange
+from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause, Change, Rejection
 
@@ -44,6 +46,9 @@ class Trial:
         """The only nodes that members may have."""
         self.lowest_priority: int | None = None
         """Members count as having at least this, so that none becomes another's victim."""
+        self.frees_devices = False
+        """Whether the pods that it takes to be gone give up their devices, as those that end do."""
+        self._freed: dict[str, ResourceClaim] = {}
         self.evaluations = 0
         self.meanwhile = meanwhile
         self._disregarded: frozenset[str] = frozenset()
@@ -61,9 +66,15 @@ class Trial:
 
     def view(self) -> View:
         """Good until the next pause."""
-        made_of = (self.layer.identity, self._disregarded, self.meanwhile.pauses)
+        made_of = (
+            self.layer.identity,
+            self._disregarded,
+            self.frees_devices,
+            self.meanwhile.pauses,
+        )
         if self._last_view is None or self._last_view[0] != made_of:
             view = View(self.cluster).with_layer(self.layer)
+            view = view.freeing_devices() if self.frees_devices else view
             self._last_view = made_of, view.without_layer(self.evicted, self._disregarded)
         return self._last_view[1]
 
@@ -85,7 +96,7 @@ class Trial:
         """From now on just these are gone. The trial must have no steps."""
         wanted = dict.fromkeys(pod.uid for pod in pods)
         for uid in [uid for uid in self.evicted if uid not in wanted]:
-            self.evicted.remove(uid)
+            self._bring_back(uid)
         self._evict(uid for uid in wanted if uid not in self.evicted)
 
     def take(self, step: Step) -> None:
@@ -128,6 +139,8 @@ class Trial:
             self._is_withdrawn = True
             for step in self.steps:
                 self._unreserve(step)
+            for claim in list(self._freed.values()):
+                self._set_free(claim, False)
 
     def restore(self) -> None:
         self._is_withdrawn = False
@@ -142,11 +155,27 @@ class Trial:
                 self.evicted.remove(uid)
             elif pod is not self.evicted.get(uid):
                 self.evicted.put(pod)
+            for claim in self.cluster.devices.used_by(uid) if self.frees_devices else ():
+                self._set_free(claim, is_used_only_by(claim, self.evicted))
+
+    def _bring_back(self, uid: str) -> None:
+        self.evicted.remove(uid)
+        for claim in self.cluster.devices.used_by(uid) if self._freed else ():
+            self._set_free(claim, False)
+
+    def _set_free(self, claim: ResourceClaim, is_free: bool) -> None:
+        if claim.allocation and is_free != (claim.uid in self._freed):
+            usage, uses = self.cluster.devices.usage, claim.allocation.uses
+            usage.count(claim.namespace, claim.name, uses, -1 if is_free else 1)
+            if is_free:
+                self._freed[claim.uid] = claim
+            else:
+                del self._freed[claim.uid]
 
     def _give_up(self, step: Step) -> None:
         self._unreserve(step)
         for victim in step.victims:
-            self.evicted.remove(victim.uid)
+            self._bring_back(victim.uid)
 
     def _reserve(self, step: Step) -> None:
         for reservation in step.reservations.values():

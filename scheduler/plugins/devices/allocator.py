@@ -13,6 +13,8 @@ import numpy as np
 
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.devices.inventory import Inventory
+from scheduler.cache.devices.occupancy import Occupancy
+from scheduler.cache.view import View
 from scheduler.model.devices.allocation import NewAllocation
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.devices.requests import MAX_ALTERNATIVES, MAX_DEVICES
@@ -48,18 +50,23 @@ class Survey(NamedTuple):
 
 
 class Allocator:
-    """Allocates claims whose classes exist. Valid until a device is allocated or freed."""
+    """Allocates claims whose classes exist. Valid until a device is allocated or freed.
+
+    With a `view`, it leaves alone what is promised to that view's nominees.
+    """
 
     def __init__(
         self,
         claims: Sequence[ResourceClaim],
         inventory: Inventory,
         features: Features,
+        view: View | None = None,
     ) -> None:
         self.claims, self.table = claims, inventory.table(features)
         self.requests = list_wants(claims, inventory, self.table)
         self.wants = [want for options in self.requests for want in options]
-        self.candidates = Candidates(self.table)
+        self.occupancy = Occupancy(self.table, view, claims)
+        self.candidates = Candidates(self.table, self.occupancy)
 
     def survey(self, scope: Mask | None = None) -> Survey:
         """Each node's outcome. Outside the scope, a node that needs a search is said to fit."""
@@ -102,7 +109,7 @@ class Allocator:
             is_unmet = np.ones(size, np.bool_)
             for want in options:
                 usable, count = want.matches.usable, want.option.count or 1
-                free = usable if want.option.admin_access else usable & ~table.taken
+                free = usable if want.option.admin_access else usable & ~self.occupancy.taken
                 available = table.by_site(free)
                 is_chosen = is_unmet & (available >= count)
                 is_unmet &= ~is_chosen
@@ -156,6 +163,7 @@ class Allocator:
     def _search_sites(self, wanted: Mask) -> tuple[Column, Column]:
         table, sites = self.table, self.table.sites
         key = (
+            self.occupancy.key,
             *(claim.spec for claim in self.claims),
             *(want.device_class.selectors for want in self.wants),
         )
@@ -180,7 +188,8 @@ class Allocator:
             if table.last_published_at > as_of:
                 return  # The decision starts again, with the new devices.
             if table.clock > as_of:
-                self.candidates, as_of = Candidates(table), table.clock
+                self.occupancy.refresh()
+                self.candidates, as_of = Candidates(table, self.occupancy), table.clock
             outcome, preference, spent = self._search_site(site, min(spare, MAX_EXTRA_STEPS))
             memo[:, site] = as_of, outcome, preference
             spare -= spent

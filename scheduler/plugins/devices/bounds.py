@@ -28,10 +28,10 @@ def limit_by_devices(slots: Column, members: Sequence[Pod], view: View) -> Colum
     shared_specs = {c.spec for each in demands for c in each.unallocated if c.name in shared}
     for nodes, claims, _ in demands[0].variants():
         own = [claim for claim in claims if claim.spec not in shared_specs]
-        allocator = Allocator(own, cluster.devices, view.features)
+        allocator = Allocator(own, cluster.devices, view.features, view)
         table = allocator.table
         for want, *alternatives in allocator.requests:
-            free = want.matches.usable & ~table.taken
+            free = want.matches.usable & ~allocator.occupancy.taken
             if not (alternatives or want.option.admin_access or (free & table.divisible).any()):
                 most = table.by_site(free)[table.sites.of_row] // (want.option.count or 1)
                 slots = np.where(nodes, np.minimum(slots, most), slots)

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Sequence
 from math import inf
 from typing import NamedTuple
 
+from scheduler.cache.devices.occupancy import Occupancy
 from scheduler.cache.devices.pools import CounterKey, Pool
 from scheduler.cache.devices.table import DeviceTable
 from scheduler.model.devices.common import Amounts
@@ -48,8 +49,8 @@ class Candidate(NamedTuple):
 class Candidates:
     """Builds candidates on demand and keeps them. Valid until a device is allocated or freed."""
 
-    def __init__(self, table: DeviceTable) -> None:
-        self._table = table
+    def __init__(self, table: DeviceTable, occupancy: Occupancy) -> None:
+        self._table, self.occupancy = table, occupancy
         self._known: dict[tuple[Want, int], Candidate] = {}
         self._counters_left: dict[tuple[tuple[str, str], int], Counter[CounterKey]] = {}
 
@@ -62,7 +63,7 @@ class Candidates:
         table, device, claim = self._table, self._table.devices[slot], want.claim.uid
         share = None
         if table.is_shareable(device):
-            capacity, used = device.description.capacity, table.usage.consumed(device.id)
+            capacity, used = device.description.capacity, self.occupancy.consumed(device.id)
             share = portions(want.option, capacity) or ()
             loads = [Load(device.id, 1, inf)] + [
                 Load((device.id, "capacity", name), amount, has.value - used[name])
@@ -72,7 +73,7 @@ class Candidates:
             # Admin access may take what other claims have, but not what its own has.
             loads = [Load(device.id, 1, inf if want.option.admin_access else 1)]
             loads.append(Load((device.id, claim), 1, 1))
-        is_paid_for = share is not None and device.id in table.usage
+        is_paid_for = share is not None and device.id in self.occupancy
         counter_loads = (
             self._counter_loads(pool, slot) if device.consumes and not is_paid_for else []
         )
@@ -90,7 +91,7 @@ class Candidates:
     def _counter_loads(self, pool: Pool, slot: int) -> list[Load]:
         generation = (pool.id, pool.slices[0].generation)
         if generation not in self._counters_left:
-            self._counters_left[generation] = self._table.counters_left(pool)
+            self._counters_left[generation] = self._table.counters_left(pool, self.occupancy)
         left = self._counters_left[generation]
         amounts: Counter[CounterKey] = Counter()
         for key, amount in pool.consumption(self._table.slice_of[slot], self._table.devices[slot]):

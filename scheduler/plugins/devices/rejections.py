@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from scheduler.cache.arrays import Mask
+from scheduler.cache.promises import Promise
 from scheduler.cache.view import View
+from scheduler.model.devices.claims import ResourceClaim
 from scheduler.plugins.devices.allocator import Allocator, Outcome
 from scheduler.plugins.devices.demand import Variant
 from scheduler.plugins.devices.matching import Match
@@ -21,9 +23,12 @@ FAILED = "node(s) had an error in allocation"
 
 
 def check_unallocated(variant: Variant, view: View) -> Iterator[Rejection]:
+    for claim in variant.claims:
+        for promise in view.promised.about(claim.uid)[:1] if view.promised else ():
+            yield _check_shared(claim, promise, view)
     inventory = view.cluster.devices
     scope = variant.nodes if view.scope is None else variant.nodes & view.scope
-    allocator = Allocator(variant.claims, inventory, view.features)
+    allocator = Allocator(variant.claims, inventory, view.features, view)
     outcomes = np.where(variant.nodes, allocator.survey(scope).outcomes, Outcome.FITS)
     if not np.count_nonzero(outcomes):
         return
@@ -51,6 +56,16 @@ def check_unallocated(variant: Variant, view: View) -> Iterator[Rejection]:
         yield Rejection(
             outcomes == Outcome.ERROR, FAILED, error, retry_on=RETRY_ON, cause=Cause.ERROR
         )
+
+
+def _check_shared(claim: ResourceClaim, promise: Promise, view: View) -> Rejection:
+    """A claim that the pod shares with a nominee must stay usable from the nominee's node."""
+    elsewhere, nominee = view.nodes.nowhere(), promise.pod
+    for other, allocation in promise.allocations():
+        if other.uid == claim.uid:
+            elsewhere = ~view.nodes.matching(allocation.nodes)
+    why = f"claim {claim.name} is kept for waiting pod {nominee} on {nominee.node_name}"
+    return reject_nodes(elsewhere, CANNOT_ALLOCATE, lambda _: why)
 
 
 def _with_unsupported_devices(allocator: Allocator) -> Iterator[tuple[str, Mask]]:

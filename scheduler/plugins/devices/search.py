@@ -37,7 +37,7 @@ class Search:
         extra_steps: int = MAX_EXTRA_STEPS,
     ) -> None:
         self._requests, self._table, self._candidates = requests, table, candidates
-        self._pools = table.pools_at(site)
+        self._pools, self._taken = table.pools_at(site), candidates.occupancy.taken
         self._ledger = Ledger()
         self._size: Counter[str] = Counter()
         self._may_raise = False
@@ -75,9 +75,11 @@ class Search:
                 return [*offers, (pool, _INVALID_POOL)]
             slots = slots[codes[slots] <= Match.ERROR]
             if not want.option.admin_access:
-                slots = slots[~table.taken[slots]]
+                slots = slots[~self._taken[slots]]
             self._may_raise |= want.matches.has_errors and Match.ERROR in codes[slots]
             offers += [(pool, slot) for slot in slots.tolist() if self._has_room(want, pool, slot)]
+        if self._candidates.occupancy.foresees:  # Those that are free already come first.
+            offers.sort(key=lambda offer: table.taken[offer[1]])
         return offers
 
     def _has_room(self, want: Want, pool: Pool, slot: int) -> bool:
@@ -157,7 +159,7 @@ class Search:
         ledger, before = self._ledger, len(self._ledger.picks)
         for pool, slot in self._offers[want]:
             candidate = self._consider(want, pool, slot)
-            is_held = self._table.taken[slot] and not want.option.admin_access
+            is_held = self._taken[slot] and not want.option.admin_access
             if is_held or not (want.matches.usable[slot] and ledger.has_room_for(candidate)):
                 break
             if not ledger.keeps_constraints(candidate):
@@ -176,7 +178,7 @@ class Search:
         if slot not in self._likenesses:
             self._spend(len(self._offers))
             self._likenesses[slot] = (
-                bool(self._table.taken[slot]),
+                bool(self._taken[slot]),
                 *(
                     (int(want.matches.codes[slot]), self._candidates.get(want, pool, slot).likeness)
                     if want.matches.codes[slot] <= Match.UNSUPPORTED

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column
 from scheduler.cache.devices.inventory import Inventory
+from scheduler.cache.devices.usage import Holding
 from scheduler.model.devices.slices import Description, qualify
 from scheduler.model.quantity import format_nano
 from scheduler.plugins.devices.allocator import Allocator
@@ -23,7 +24,7 @@ class Shortfall:
 
     def __init__(self, allocator: Allocator, inventory: Inventory, row: int) -> None:
         self._allocator, self._inventory, self._row = allocator, inventory, row
-        self._table = allocator.table
+        self._table, self._occupancy = allocator.table, allocator.occupancy
         self._pools = self._table.pools_at(int(self._table.sites.of_row[row]))
         whole_only = self._table.features.dra_needs_whole_pools
         self._set_aside = [p for p, _ in self._pools if whole_only and (p.incomplete or p.fault)]
@@ -90,7 +91,7 @@ class Shortfall:
 
     def _free(self, want: Want) -> list[int]:
         usable = self._slots_with(want, Match.YES)
-        return [s for s in usable if want.option.admin_access or not self._table.taken[s]]
+        return [s for s in usable if want.option.admin_access or not self._occupancy.taken[s]]
 
     def _lack(self, want: Want) -> str:
         option = want.option
@@ -163,9 +164,14 @@ class Shortfall:
             )
 
     def _holders(self, slots: Iterable[int]) -> str:
-        usage, inventory = self._table.usage, self._inventory
+        usage = self._occupancy
         holdings = (h for slot in slots for h in usage.holdings(self._table.devices[slot].id))
-        return _listed(inventory.name_holder(each.namespace, each.claim) for each in holdings)
+        return _listed(map(self._holder, holdings))
+
+    def _holder(self, holding: Holding) -> str:
+        if nominee := self._occupancy.promised_to(holding):
+            return f"waiting pod {nominee}"
+        return self._inventory.name_holder(holding.namespace, holding.claim)
 
 
 def _values_read(expression: str, description: Description) -> str:

@@ -12,6 +12,7 @@ from scheduler.model.groups.member import (
     TASK,
     VOLCANO,
 )
+from scheduler.model.pod import parse_pod
 from tests import builders as b
 
 PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
@@ -56,6 +57,10 @@ class Stage(b.World):
 
     def remove(self, *pods):
         self.delete(*(self.objects.pop(("Pod", name)) for name in pods))
+        for (kind, _), claim in list(self.objects.items()):
+            users = claim["status"].get("reservedFor") if kind == "ResourceClaim" else None
+            if users and not any(("Pod", each["name"]) in self.objects for each in users):
+                self.apply(claim | {"status": {}})
 
     def finish(self, name, phase="Succeeded"):
         self._patch(name, "status", {"phase": phase})
@@ -86,6 +91,10 @@ class Stage(b.World):
     def nominated(self, prefix=""):
         return self._nodes(prefix, "status", "nominatedNodeName")
 
+    def held(self, prefix=""):
+        pods = (parse_pod(obj) for (kind, _), obj in self.objects.items() if kind == "Pod")
+        return {p.name: p.held_node for p in pods if p.held_node and p.name.startswith(prefix)}
+
     def _nodes(self, prefix, part, field):
         return {
             name: obj[part][field]
@@ -97,13 +106,14 @@ class Stage(b.World):
         name = decision.pod.name
         if isinstance(decision, Placed):
             self.objects["Pod", name]["status"].pop("nominatedNodeName", None)
+            self._pre_bind(decision)
             self._patch(name, "spec", {"nodeName": decision.node})
             return
         assert decision.reason != SCHEDULER_ERROR, decision.message
         self.told[name] = decision.message
         since = datetime.fromtimestamp(decision.since, UTC).isoformat()
         condition = {"type": "PodScheduled", "status": "False", "reason": decision.reason}
-        condition["lastTransitionTime"] = since
+        condition |= {"lastTransitionTime": since, "message": decision.message}
         status = {"nominatedNodeName": decision.nominated_node, "conditions": [condition]}
         self._patch(name, "status", status)
         for other in decision.displaced:
@@ -113,6 +123,23 @@ class Stage(b.World):
             self.scheduler.nominations.eviction_accepted(victim.uid)
             self._patch(victim.name, "status", {"conditions": [PREEMPTED]})
             self._patch(victim.name, "metadata", b.TERMINATING)
+
+    def _pre_bind(self, placed):
+        devices, volumes = map(placed.reservations.get, ("DynamicResources", "VolumeBinding"))
+        for choice in devices.claims if devices else ():
+            claim = self.objects["ResourceClaim", choice.claim.name]
+            user = {"resource": "pods", "name": placed.pod.name, "uid": placed.pod.uid}
+            status = {
+                "allocation": claim["status"].get("allocation") or choice.allocation.to_json(),
+                "reservedFor": [*claim["status"].get("reservedFor", ()), user],
+            }
+            self.apply(claim | {"status": status})
+        for chosen, claim in volumes.bindings if volumes else ():
+            volume = self.objects["PersistentVolume", chosen.name]
+            owner = {"namespace": claim.namespace, "name": claim.name, "uid": claim.uid}
+            assert volume["spec"].get("claimRef", owner) == owner
+            bound = {"spec": volume["spec"] | {"claimRef": owner}, "status": {"phase": "Bound"}}
+            self.apply(volume | bound, b.claim(claim.name, volume=chosen.name))
 
     def _patch(self, name, part, change):
         pod = self.objects["Pod", name]

@@ -1,0 +1,120 @@
+"""The devices and volumes that are promised to pods which wait for room on a node.
+
+A promise changes nothing in the cache. It counts only in the views that include its pod, so a pod
+of a higher priority may take what was promised. A promise is *doubted* once something that it names
+has changed, and the engine then chooses again.
+"""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from scheduler.cache.arrays import Column
+from scheduler.cache.devices.inventory import ALL_DEVICES, DeviceChoices
+from scheduler.cache.indexes import MultiMap
+from scheduler.cache.storage import VolumeChoices
+from scheduler.model.devices.allocation import NewAllocation
+from scheduler.model.devices.claims import ResourceClaim
+from scheduler.model.pod import Pod
+
+if TYPE_CHECKING:
+    from scheduler.cache.cluster import Reservations
+
+
+@dataclass(slots=True)
+class Promise:
+    pod: Pod
+    """As if it were on its node."""
+    devices: DeviceChoices | None = None
+    volumes: VolumeChoices | None = None
+    subjects: Collection[Hashable] = ()
+    """The devices, pools, volumes and claims whose changes put it in doubt."""
+    slots: tuple[Hashable, Column] | None = None
+    """Its devices in the device table, with the version of the table that this holds for."""
+
+    def allocations(self) -> Iterable[tuple[ResourceClaim, NewAllocation]]:
+        return self.devices.new_allocations() if self.devices else ()
+
+
+class Promises:
+    def __init__(self) -> None:
+        self.by_uid: dict[str, Promise] = {}
+        self.revision = 0
+        self._about: MultiMap[Hashable, str] = MultiMap()
+        self._doubted: set[str] = set()
+        self._unmet: set[str] = set()
+        """The pods for which nothing could be chosen. Any change may help them."""
+        self._has_changed = False
+
+    def put(
+        self, pod: Pod, reservations: "Reservations | None", subjects: Iterable[Hashable]
+    ) -> None:
+        """`reservations` is None if the pod's claims cannot be met on its node."""
+        self.remove(pod.uid)
+        promise = self.by_uid[pod.uid] = Promise(pod, subjects=set(subjects))
+        self.revision += 1
+        if reservations is None:
+            self._unmet.add(pod.uid)
+        for each in (reservations or {}).values():
+            if isinstance(each, DeviceChoices):
+                promise.devices = each
+            elif isinstance(each, VolumeChoices):
+                promise.volumes = each
+        for subject in promise.subjects:
+            if subject != ALL_DEVICES:  # It may have taken what a less important pod was promised.
+                others = (each.pod for each in self.about(subject))
+                self._doubted.update(each.uid for each in others if each.priority < pod.priority)
+            self._about.add(subject, pod.uid)
+
+    def remove(self, uid: str) -> None:
+        if promise := self.by_uid.pop(uid, None):
+            self.revision += 1
+            self._doubted.discard(uid)
+            self._unmet.discard(uid)
+            for subject in promise.subjects:
+                self._about.discard(subject, uid)
+
+    def about(self, subject: Hashable) -> Iterator[Promise]:
+        return map(self.by_uid.__getitem__, self._about.values_of(subject))
+
+    def changed(self, *subjects: Hashable) -> None:
+        """Something about devices, volumes or nodes has changed."""
+        if self.by_uid:
+            self._has_changed = True
+            for subject in subjects:
+                self._doubted.update(self._about.values_of(subject))
+
+    def doubt(self, uids: Iterable[str]) -> None:
+        self._doubted.update(uid for uid in uids if uid in self.by_uid)
+
+    def doubted(self) -> Collection[str]:
+        if self._has_changed:
+            self._has_changed = False
+            self._doubted |= self._unmet
+        return self._doubted
+
+
+class Promised(NamedTuple):
+    """The promises that one view has to respect."""
+
+    promises: Promises
+    lowest_priority: int
+    excepted: Collection[str]
+
+    @property
+    def key(self) -> Hashable:
+        """Equal only if the promises are."""
+        return self.promises.revision, self.lowest_priority, frozenset(self.excepted)
+
+    def all(self) -> list[Promise]:
+        return self._among(self.promises.by_uid.values())
+
+    def about(self, subject: Hashable) -> list[Promise]:
+        return self._among(self.promises.about(subject))
+
+    def _among(self, promises: Iterable[Promise]) -> list[Promise]:
+        return [
+            each
+            for each in promises
+            if each.pod.priority >= self.lowest_priority and each.pod.uid not in self.excepted
+        ]
