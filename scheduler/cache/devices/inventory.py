@@ -11,7 +11,7 @@ from scheduler.cache.indexes import MultiMap
 from scheduler.cache.nodes import NodeTable
 from scheduler.cache.store import Store
 from scheduler.model import devices
-from scheduler.model.devices.allocation import Allocation, NewAllocation
+from scheduler.model.devices.allocation import Allocation, DeviceUse, NewAllocation
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.devices.classes import IMPLICIT_RESOURCE_PREFIX, DeviceClass
 from scheduler.model.devices.common import DeviceId
@@ -130,6 +130,12 @@ class Inventory:
                 self.claims.put(claim)
             for uid, choices in chosen.items():
                 self.assume(uid, choices)
+
+    def assumed_uses(self) -> Iterator[DeviceUse]:
+        for choices in self._choices.values():
+            yield from (
+                use for _, allocation in choices.new_allocations() for use in allocation.uses
+            )
 
     def holders(self, claim: ResourceClaim) -> list[Hashable]:
         """The holders whose assumed choices involve the claim."""

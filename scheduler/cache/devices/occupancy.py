@@ -27,13 +27,14 @@ class Occupancy(Holdings):
     def __init__(
         self, table: DeviceTable, view: View | None = None, own: Sequence[ResourceClaim] = ()
     ) -> None:
-        self._table, self._own = table, own
+        self._table, self._view, self._own = table, view, own
         self._promised = view.promised if view else None
         self._freed: Collection[ResourceClaim] = ()
         self._is_all_free = False
         if view and view.frees_devices:
             gone = view.locally_gone()
-            # For all nodes at once an upper bound will do: the chosen ones are looked at again.
+            # For all nodes at once it will do to take every allocation in the cluster as freed.
+            # The nodes that are chosen are looked at again.
             self._is_all_free = gone is None
             self._freed = view.cluster.devices.used_only_by(gone or ())
         self.foresees = self._is_all_free or bool(self._freed)
@@ -53,7 +54,10 @@ class Occupancy(Holdings):
         shared = [claim for claim in self._own if self._about(claim.uid)]
         self._ignored = frozenset((each.namespace, each.name) for each in (*shared, *self._freed))
         self.key = promised and promised.key, self._is_all_free, self._ignored
-        self.taken = np.zeros_like(table.taken) if self._is_all_free else table.taken.copy()
+        self.taken = table.taken.copy()
+        if self._view and self._is_all_free:
+            self.taken[:] = False
+            self.taken[self._slots_taken_by(self._view.cluster.devices.assumed_uses())] = True
         if promises:
             self.taken[np.concatenate([self._slots(each) for each in promises])] = True
         uses = [use for claim in self._freed if claim.allocation for use in claim.allocation.uses]
@@ -86,14 +90,14 @@ class Occupancy(Holdings):
         return self._promised.about(subject) if self._promised else []
 
     def _slots(self, promise: Promise) -> Column:
-        """Those that it takes whole."""
-        table = self._table
-        version = table.identity, table.last_published_at
+        version = self._table.identity, self._table.last_published_at
         if promise.slots is None or promise.slots[0] != version:
-            whole = (use.device for _, use in _uses(promise) if not use.share_id)
-            slots = [slot for device in whole for slot in table.slots_of(device)]
-            promise.slots = version, np.array(slots, np.int64)
+            promise.slots = version, self._slots_taken_by(use for _, use in _uses(promise))
         return promise.slots[1]
+
+    def _slots_taken_by(self, uses: Iterable[DeviceUse]) -> Column:
+        whole = (use.device for use in uses if not (use.share_id or use.admin_access))
+        return np.array([slot for each in whole for slot in self._table.slots_of(each)], np.int64)
 
 
 def _uses(promise: Promise) -> Iterator[tuple[ResourceClaim, DeviceUse]]:
