@@ -6,7 +6,6 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.advisor import limits
@@ -21,7 +20,9 @@ from scheduler.advisor.plan.start import Start
 from scheduler.advisor.policies.refusal import Ground
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
 from scheduler.advisor.rejections import describe
+from scheduler.advisor.report import InputNotes, Report, Verdict
 from scheduler.advisor.simulation import Simulation, as_pending, require_whole_view, uses_volumes
+from scheduler.advisor.wording import counted
 from scheduler.cache.arrays import Mask
 from scheduler.engine.simulator import Assessment, PluginError
 from scheduler.model.pod import Pod
@@ -42,7 +43,7 @@ class Limit(NamedTuple):
     detail: str
 
 
-class Capacity(Struct, frozen=True):
+class CapacityReport(Report, frozen=True):
     workload: Workload
     planned: int
     """The replicas that it has, or that `plan` gives it."""
@@ -61,8 +62,11 @@ class Capacity(Struct, frozen=True):
         return sum(self.nodes.values())
 
     @property
-    def succeeds(self) -> bool:
-        return not self.pending
+    def verdict(self) -> Verdict:
+        more = counted(self.more, "more replica") if self.more else "no more replicas"
+        more = more if self.message else f"at least {more}"
+        text = f"{self.workload} has room for {more}, beyond the {self.planned:,} planned."
+        return Verdict(not self.pending, text)
 
     def to_json(self) -> Object:
         return {
@@ -80,7 +84,7 @@ class Capacity(Struct, frozen=True):
 
 def find_capacity(
     start: Start, manifest: Manifest, on_replica: Callable[[], None] = lambda: None
-) -> Capacity:
+) -> CapacityReport:
     """Carries out the plan, then adds replicas until one stays Pending. They preempt nothing."""
     workload, simulation = Workload.of(manifest), start.simulation
     _require_countable(manifest)
@@ -120,7 +124,7 @@ def find_capacity(
             f"Warning: {len(hanging):,} more would be placed but could not start, and are not "
             f"counted. Of each, {attached}."
         )
-    return Capacity(
+    return CapacityReport(
         workload,
         len(planned),
         pending,
@@ -129,6 +133,7 @@ def find_capacity(
         found,
         waiting[0].message if waiting else None,
         notes,
+        input=InputNotes.of(start.world),
     )
 
 

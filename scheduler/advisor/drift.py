@@ -1,14 +1,14 @@
 """Finds running pods whose required rules no longer hold. Kubernetes checks them only once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-
-from msgspec import Struct, field
 
 from scheduler.advisor.arguments import require_namespace
 from scheduler.advisor.loaded import with_placed_pods
 from scheduler.advisor.reading.manifest import Object
+from scheduler.advisor.report import InputNotes, Report, Verdict
 from scheduler.advisor.simulation import require_whole_view
+from scheduler.advisor.wording import counted
 from scheduler.advisor.world import World
 from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration
@@ -31,37 +31,42 @@ class Violation(NamedTuple):
     detail: str
 
 
-class Drift(Struct):
-    violations: list[Violation] = field(default_factory=list)
-    checked: int = 0
-    yielding: int = 0
-    """Pods whose hard spread was skipped, because it is allowed to yield."""
+class DriftReport(Report, frozen=True):
+    violations: Sequence[Violation]
+    checked: int
+    yielding: int
+    """How many pods' hard spread was skipped, because it is allowed to yield."""
 
     @property
-    def succeeds(self) -> bool:
-        return not self.violations
+    def verdict(self) -> Verdict:
+        running = counted(self.checked, "running pod")
+        if drifted := len({each.pod for each in self.violations}):
+            verb = "has" if drifted == 1 else "have"
+            return Verdict(False, f"{drifted:,} of {running} {verb} a rule that no longer holds.")
+        return Verdict(True, f"No drift in {running}.")
 
     def to_json(self) -> Object:
         return {"violations": [each._asdict() for each in self.violations], "checked": self.checked}
 
 
-def find_drift(world: World, namespace: str | None, configuration: Configuration) -> Drift:
+def find_drift(world: World, namespace: str | None, configuration: Configuration) -> DriftReport:
     require_whole_view(world, with_volumes=False)
     require_namespace(world, namespace)
     simulation, _ = with_placed_pods(world, configuration)
-    cluster, drift = simulation.cluster, Drift()
+    cluster, checked, yielding = simulation.cluster, 0, 0
+    violations: list[Violation] = []
     for pod in sorted(cluster.pods.values(), key=lambda pod: (pod.namespace, pod.name)):
         row = cluster.nodes.rows.get(pod.node_name)
         if row is None or pod.terminating or namespace not in (None, pod.namespace):
             continue
-        drift.checked += 1
-        drift.yielding += _has_hard_spread(pod) and _may_yield(pod)
+        checked += 1
+        yielding += _has_hard_spread(pod) and _may_yield(pod)
         # What our profiles add or disable says nothing of another scheduler's pods.
         is_ours = configuration.serves(pod.scheduler_name)
         profile = configuration.profile(pod.scheduler_name) if is_ours else _DEFAULT_PROFILE
         found = _violations(pod, row, profile, View(cluster).without([pod]))
-        drift.violations += dict.fromkeys(found)
-    return drift
+        violations += dict.fromkeys(found)
+    return DriftReport(violations, checked, yielding, input=InputNotes.of(world))
 
 
 def _violations(pod: Pod, row: int, profile: Profile, view: View) -> Iterator[Violation]:

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.engine.simulator import Assessment
+from scheduler.advisor.simulation import Simulation
+from scheduler.engine.simulator import Assessment, PluginError
 from scheduler.plugins.interface import Cause, Rejection
+
+_MOST_EXAMPLES = 4
 
 
 class Objection(NamedTuple):
@@ -44,3 +47,32 @@ def objections_by_row(assessment: Assessment) -> list[list[Objection]]:
             if objection not in found[row]:
                 found[row].append(objection)
     return found
+
+
+def telling_rejections(assessment: Assessment) -> list[Rejection]:
+    """The rejections that the pod's message counts. A later one's nodes came nearer to fitting."""
+    rejections = [each for _, each in assessment.first_rejections]
+    # A DaemonSet's pod is rejected by every node but its own, which says nothing.
+    return [each for each in rejections if each.cause is not Cause.NODE_NAME] or rejections
+
+
+def example_rejections(uid: str, simulation: Simulation) -> list[str]:
+    """For a pod that stays Pending, one node for each reason, as the cluster stands now."""
+    pod, nodes = simulation.engine.pending(uid), simulation.cluster.nodes
+    if pod is None or pod.gates:
+        return []
+    try:
+        assessment = simulation.engine.assess(pod)
+    except PluginError:
+        return []
+    if assessment.feasible.any():
+        return []
+    lines = []
+    for rejection in telling_rejections(assessment)[-_MOST_EXAMPLES:]:
+        first, *others = nodes.names(rejection.nodes)
+        detail = describe(rejection, nodes.rows[first])
+        if not rejection.whole_pod:
+            lines.append(f"{first}{f' (one of {len(others) + 1:,})' if others else ''}: {detail}")
+        elif detail != rejection.reason:
+            lines.append(detail)
+    return lines

@@ -12,8 +12,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def some_of(names: Iterable[str], most: int = 3) -> str:
-    """`a, b, c and 4 more`."""
+def some_of(names: Iterable[str], most: int | None = 3) -> str:
+    """`a, b, c and 4 more`. With `most=None`, all the names."""
     rest = iter(names)
     shown = ", ".join(islice(rest, most))
     hidden = sum(1 for _ in rest)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import click
 
-from scheduler.cli.printing import print_note, reading_input, terminal_page
-from scheduler.library.results import Result, notes_beside_json, written_on
+from scheduler.cli.printing import print_note, reading_input, terminal_layout
+from scheduler.library.results import Result, report_of, text_of_result
 
 
 def answer(ask: Callable[[], Result], output: str, in_full: bool = False) -> None:
@@ -17,13 +17,14 @@ def answer(ask: Callable[[], Result], output: str, in_full: bool = False) -> Non
     sys.stdout = sys.stderr
     with reading_input():
         result = ask()
-    for note in result.input_notes:
+    report = report_of(result)
+    for note in report.input.notes:
         print_note(note)
     if output == "json":
-        for note in notes_beside_json(result):
+        for note in report.input.beside_json:
             print_note(note)
-        click.echo(json.dumps(result.to_dict(), indent=2), stdout)
+        click.echo(json.dumps(report.to_json(), indent=2), stdout)
     else:
-        click.echo(str(written_on(terminal_page(), result, in_full)), stdout)
-    if not result.ok:
-        raise SystemExit(1)
+        click.echo(text_of_result(result, terminal_layout(in_full)), stdout)
+    if exit_code := report.verdict.exit_code:
+        raise SystemExit(exit_code)

@@ -7,7 +7,7 @@ import click
 from scheduler.cli.answer import answer
 from scheduler.cli.options import config_option, input_options
 from scheduler.cli.release_options import release_options
-from scheduler.library.results import Result
+from scheduler.library.results import Explanation
 from scheduler.model.overrides import Overrides
 
 
@@ -46,7 +46,7 @@ def explain(
     from scheduler.advisor.simulation import ADVISED_KINDS
     from scheduler.library.loading import open_cluster
 
-    def ask() -> Result:
+    def ask() -> Explanation:
         pod_namespace, _ = split_name(pod, namespace)
         # With files, the namespace of POD must not become that of objects without one.
         flags = filenames, namespace if filenames else pod_namespace, kubeconfig, context

@@ -8,7 +8,7 @@ import click
 from scheduler.cli.answer import answer
 from scheduler.cli.options import config_option, input_options
 from scheduler.cli.release_options import release_options
-from scheduler.library.results import Result
+from scheduler.library.results import Lint
 from scheduler.model.overrides import Overrides
 
 
@@ -48,7 +48,7 @@ def lint(
     from scheduler.advisor.lint.report import LINTED_KINDS
     from scheduler.library.loading import open_cluster
 
-    def ask() -> Result:
+    def ask() -> Lint:
         flags = filenames, namespace, kubeconfig, context, config, overrides
         cluster = open_cluster(*flags, LINTED_KINDS, past_templates=True)
         return cluster.lint(ignore=ignore, fail_on=fail_on)

@@ -8,7 +8,7 @@ from scheduler.cli.answer import answer
 from scheduler.cli.options import EXISTING_FILE, config_option, input_options
 from scheduler.cli.progress import progress
 from scheduler.cli.release_options import release_options
-from scheduler.library.results import Result
+from scheduler.library.results import Plan
 from scheduler.model.overrides import Overrides
 
 
@@ -60,6 +60,8 @@ def plan(
     one, which is only read. Exits 1 if a pod stays Pending or a rollout cannot start.
     """
     from scheduler.advisor.simulation import ADVISED_KINDS
+    from scheduler.advisor.text.plan import detail_of_text
+    from scheduler.library.cluster import plan_in_detail
     from scheduler.library.loading import open_cluster
 
     if sum(each is not None for each in (add_nodes, without_each, compare_config)) > 1:
@@ -67,10 +69,12 @@ def plan(
     if rollout and without_each is not None:
         raise click.UsageError("--rollout does not go with --without-each: use it with --without.")
 
-    def ask() -> Result:
+    def ask() -> Plan:
         flags = filenames, namespace, kubeconfig, context, config, overrides
         cluster = open_cluster(*flags, ADVISED_KINDS, progress).without(without)
-        return cluster.plan(
+        return plan_in_detail(
+            cluster,
+            detail_of_text(in_full) if output == "text" else None,
             rollout=rollout,
             add_nodes=add_nodes,
             without_each=without_each,

@@ -8,7 +8,7 @@ from contextlib import contextmanager, redirect_stdout
 import click
 
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.text.page import Page, printable
+from scheduler.advisor.text.layout import TextLayout, printable
 from scheduler.kube.errors import ClusterError
 
 _WIDEST = 120
@@ -18,9 +18,10 @@ class BadInput(click.ClickException):
     exit_code = 2
 
 
-def terminal_page() -> Page:
+def terminal_layout(in_full: bool) -> TextLayout:
     """Wraps for a terminal and leaves lines whole for a pipe, where `click.echo` drops styles."""
-    return Page(min(shutil.get_terminal_size(fallback=(0, 0)).columns, _WIDEST), click.style)
+    width = min(shutil.get_terminal_size(fallback=(0, 0)).columns, _WIDEST)
+    return TextLayout(width, click.style, in_full)
 
 
 def print_note(text: str) -> None:

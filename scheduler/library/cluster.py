@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from scheduler.advisor.branch import Branch
 from scheduler.advisor.errors import InputError
@@ -18,13 +18,13 @@ from scheduler.library.arguments import (
     texts_of,
 )
 from scheduler.library.origin import Origin
-from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan, Remarks
+from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
 from scheduler.library.settings import Settings
 
 if TYPE_CHECKING:
     from scheduler.advisor.loaded import Loaded
+    from scheduler.advisor.plan.report import Detail
     from scheduler.engine.configuration import Configuration
-    from scheduler.library.plans import Outcome
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,15 +80,8 @@ class Cluster:
         namespace, name = split_name(text_of(pod, "pod"), self._origin.namespace)
         names = texts_of(nodes, "a node")
         with self._world() as world:
-            for node in names:
-                if world.is_whole("Node") and not world.get("Node", "", node):
-                    raise InputError(f"there is no node {node}")
-            found = explain_pod(name, namespace, world, self._settings.configuration)
-        return Explanation(
-            found,
-            lambda page, in_full: write_explanation(page, found, names, in_full),
-            Remarks.on(world),
-        )
+            report = explain_pod(name, namespace, world, self._settings.configuration, names)
+        return Explanation(report, write_explanation)
 
     def plan(
         self,
@@ -99,9 +92,9 @@ class Cluster:
         compare_config: Config | None = None,
     ) -> Plan:
         """Where every unplaced pod and replica would go. The keywords are the command's flags."""
-        with self._planning(rollout, add_nodes, without_each, compare_config) as outcome:
-            write = outcome.write if self._origin.is_asked_once else outcome.written_out()
-            return Plan(outcome, write, Remarks.on(outcome.plan.simulation.world))
+        from scheduler.advisor.plan.report import Detail
+
+        return self._plan(Detail(), rollout, add_nodes, without_each, compare_config)
 
     def pending(self) -> Pending:
         """The Pending pods by cause, each with the best fix."""
@@ -109,10 +102,8 @@ class Cluster:
         from scheduler.advisor.text.pending import write_pending
 
         with self._world() as world:
-            found = find_pending(world, self._origin.namespace, self._settings.configuration)
-        return Pending(
-            found, lambda page, in_full: write_pending(page, found, in_full), Remarks.on(world)
-        )
+            report = find_pending(world, self._origin.namespace, self._settings.configuration)
+        return Pending(report, write_pending)
 
     def capacity(self, workload: str) -> Capacity:
         """How many more replicas fit, where, and what runs out first."""
@@ -125,10 +116,8 @@ class Cluster:
             manifest = find_workload(text_of(workload, "workload"), self._origin.namespace, world)
             start = Start(world, self._settings.configuration)
             with self._origin.progress("Placing", None) as advance:
-                found = find_capacity(start, manifest, advance)
-        return Capacity(
-            found, lambda page, in_full: write_capacity(page, found, in_full), Remarks.on(world)
-        )
+                report = find_capacity(start, manifest, advance)
+        return Capacity(report, write_capacity)
 
     def lint(
         self,
@@ -137,11 +126,13 @@ class Cluster:
         fail_on: Literal["error", "warning", "info", "never"] = "error",
     ) -> Lint:
         """The scheduling rules that cannot mean what they seem to. Invalid fields are findings."""
+        from scheduler.advisor.text.lint import write_lint
         from scheduler.library.linting import lint
 
         ignore, names = texts_of(ignore, "a rule to ignore"), self._settings.scheduler_names
         with cluster_errors_as_input_errors():
-            return lint(self._origin, self._applied, self._without, names, ignore, fail_on)
+            report = lint(self._origin, self._applied, self._without, names, ignore, fail_on)
+        return Lint(report, write_lint)
 
     def drift(self) -> Drift:
         """The running pods whose required rules no longer hold."""
@@ -149,8 +140,8 @@ class Cluster:
         from scheduler.advisor.text.drift import write_drift
 
         with self._world() as world:
-            found = find_drift(world, self._origin.namespace, self._settings.configuration)
-        return Drift(found, lambda page, _: write_drift(page, found), Remarks.on(world))
+            report = find_drift(world, self._origin.namespace, self._settings.configuration)
+        return Drift(report, write_drift)
 
     def __repr__(self) -> str:
         what_ifs = len(self._applied) + bool(self._without)
@@ -159,15 +150,14 @@ class Cluster:
         )
         return f"<Cluster of {source}{', with what-ifs' if what_ifs else ''}>"
 
-    @contextmanager
-    def _planning(
+    def _plan(
         self,
+        detail: "Detail | None",
         rollout: bool = False,
         add_nodes: "Source | None" = None,
         without_each: str | None = None,
         compare_config: Config | None = None,
-    ) -> Iterator["Outcome"]:
-        """Inside, the engine is as the plan has left it."""
+    ) -> Plan:
         from scheduler.advisor.plan.more_nodes import read_node
         from scheduler.advisor.plan.start import Start
         from scheduler.library.plans import Planning
@@ -183,13 +173,12 @@ class Cluster:
             start = Start(world, self._settings.configuration)
             plans = Planning(start, self._without, rollouts_in, self._origin.progress)
             if template:
-                yield plans.with_more_nodes(template)
-            elif without_each is not None:
-                yield plans.without_each(text_of(without_each, "without_each"))
-            elif other:
-                yield plans.compared_with(other.configuration, other.name)
-            else:
-                yield plans.plain()
+                return plans.with_more_nodes(template, detail)
+            if without_each is not None:
+                return plans.without_each(text_of(without_each, "without_each"))
+            if other:
+                return plans.compared_with(other.configuration, other.name)
+            return plans.plain(detail)
 
     @contextmanager
     def _world(self) -> Iterator[Branch]:
@@ -225,9 +214,9 @@ def configuration_of(cluster: Cluster) -> "Configuration":
     return cluster._settings.configuration
 
 
-def planning(cluster: Cluster) -> AbstractContextManager["Outcome"]:
-    """For the page, which reads the engine as a plan has left it."""
-    return cluster._planning()
+def plan_in_detail(cluster: Cluster, detail: "Detail | None", **flags: Any) -> Plan:
+    """`Cluster.plan` for the commands and the page, which show only a part of the report."""
+    return cluster._plan(detail, **flags)
 
 
 def asking(cluster: Cluster) -> AbstractContextManager[Branch]:

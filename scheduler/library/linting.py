@@ -6,11 +6,9 @@ from functools import reduce
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.lint.findings import Ignored, Severity
 from scheduler.advisor.lint.linter import DEFAULT_SCHEDULER_NAMES
-from scheduler.advisor.lint.report import FilteredReport, lint_over, lint_read
+from scheduler.advisor.lint.report import LintReport, lint_over, lint_read
 from scheduler.advisor.reading.files import Files
-from scheduler.advisor.text.lint import write_findings
 from scheduler.library.origin import Origin
-from scheduler.library.results import Lint, Remarks
 
 _FAILS_ON = {**{str(each): each for each in reversed(Severity)}, "never": None}
 
@@ -22,7 +20,7 @@ def lint(
     scheduler_names: Collection[str] | None,
     ignore: Sequence[str],
     fail_on: str,
-) -> Lint:
+) -> LintReport:
     if fail_on not in [*_FAILS_ON]:
         raise InputError(f"fail_on must be one of {', '.join(_FAILS_ON)}, not {fail_on!r}")
     ignored, names = Ignored(ignore), scheduler_names or DEFAULT_SCHEDULER_NAMES
@@ -37,9 +35,4 @@ def lint(
             report = lint_over(world, files, origin.namespace, names)
     else:
         report = lint_read(files, origin.namespace, names, origin.overrides)
-    found = FilteredReport.of(report, ignored, _FAILS_ON[fail_on])
-    return Lint(
-        found,
-        lambda page, _: write_findings(page, found.findings, found.ignored, found.checked),
-        Remarks(report.notes),
-    )
+    return report.judged_by(ignored, _FAILS_ON[fail_on])

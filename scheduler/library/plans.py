@@ -1,46 +1,24 @@
 """A plan, and the three questions that take several plans to answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
-from scheduler.advisor.plan.comparison import Comparison, Side
-from scheduler.advisor.plan.each_outage import Outages, domains_of, plan_without_each
-from scheduler.advisor.plan.more_nodes import MoreNodes, plan_with_more_nodes
+from scheduler.advisor.plan import result
+from scheduler.advisor.plan.comparison import compare_plans
+from scheduler.advisor.plan.each_outage import domains_of, plan_without_each
+from scheduler.advisor.plan.more_nodes import plan_with_more_nodes
 from scheduler.advisor.plan.planner import Planner
-from scheduler.advisor.plan.result import Plan
+from scheduler.advisor.plan.report import Detail
+from scheduler.advisor.plan.reporting import report_plan
 from scheduler.advisor.plan.start import Start
-from scheduler.advisor.reading.manifest import Manifest, Object
-from scheduler.advisor.text.page import Page
+from scheduler.advisor.reading.manifest import Manifest
 from scheduler.advisor.text.plan import write_plan
 from scheduler.advisor.text.what_if import write_comparison, write_more_nodes, write_outages
 from scheduler.engine.configuration import Configuration
 from scheduler.library.progress import Progress
-from scheduler.library.results import Write
+from scheduler.library.results import Plan
 
 _OUTAGES_WORTH_A_BAR = 8
-
-
-class Outcome(NamedTuple):
-    plan: Plan
-    answer: Plan | MoreNodes | Outages | Comparison
-    write: Write
-    """Writes the text. The engine must still be as the plan has left it."""
-
-    @property
-    def succeeds(self) -> bool:
-        return self.answer.succeeds
-
-    def to_json(self) -> Object:
-        return self.answer.to_json()
-
-    def written_out(self) -> Write:
-        """A writer of the text as rendered now, which no longer needs the engine."""
-        pages = {False: Page(), True: Page()}
-        for in_full, page in pages.items():
-            self.write(page, in_full)
-        return lambda page, in_full: page.lines.extend(pages[in_full].lines)
 
 
 @dataclass(frozen=True)
@@ -50,36 +28,30 @@ class Planning:
     rollouts_in: str | None
     progress: Progress
 
-    def plain(self) -> Outcome:
-        plan = self._plan(self.start)
-        return Outcome(plan, plan, _writer(write_plan, plan))
+    def plain(self, detail: Detail | None) -> Plan:
+        report = report_plan(self._run(self.start), detail)
+        return Plan(report, write_plan, report)
 
-    def with_more_nodes(self, template: Manifest) -> Outcome:
+    def with_more_nodes(self, template: Manifest, detail: Detail | None) -> Plan:
         with self.progress("Placing", None) as advance:
-            more = plan_with_more_nodes(
-                self.start, template, self.without, self.rollouts_in, advance
+            report = plan_with_more_nodes(
+                self.start, template, self.without, self.rollouts_in, advance, detail
             )
-        return Outcome(more.plan, more, _writer(write_more_nodes, more))
+        return Plan(report, write_more_nodes, report.plan)
 
-    def without_each(self, key: str) -> Outcome:
+    def without_each(self, key: str) -> Plan:
         total = len(domains_of(key, self.start))
         with self.progress("Outages", total, _OUTAGES_WORTH_A_BAR) as advance:
-            outages = plan_without_each(self.start, key, self.without, advance)
-        return Outcome(outages.plan, outages, _writer(write_outages, outages))
+            report = plan_without_each(self.start, key, self.without, advance)
+        return Plan(report, write_outages, report.plan)
 
-    def compared_with(self, other: Configuration, name: str) -> Outcome:
-        starts = self.start, Start(self.start.world, other)
-        comparison = Comparison.of(*(Side.of(self._plan(each), each) for each in starts))
-        write = _writer(partial(write_comparison, other=name), comparison)
-        return Outcome(comparison.before.plan, comparison, write)
+    def compared_with(self, other: Configuration, name: str) -> Plan:
+        report = compare_plans(self.start, other, name, self._run)
+        return Plan(report, write_comparison, report.plan)
 
-    def _plan(self, start: Start) -> Plan:
+    def _run(self, start: Start) -> result.Plan:
         planner = Planner(start, self.without, self.rollouts_in)
         with self.progress("Placing", len(planner.plan.placements)) as advance:
             planner.run(advance)
         planner.check_autoscalers()
         return planner.plan
-
-
-def _writer(write: Callable[..., None], result: object) -> Write:
-    return lambda page, in_full: write(page, result, in_full=in_full)

@@ -11,22 +11,22 @@ from scheduler.advisor.explain.explainer import explain_pod
 from scheduler.advisor.explain.lookup import split_name
 from scheduler.advisor.loaded import with_placed_pods
 from scheduler.advisor.pending.finder import find_pending
-from scheduler.advisor.pending.result import Pending
+from scheduler.advisor.pending.report import PendingReport
 from scheduler.advisor.plan.selection import select
 from scheduler.advisor.reading.files import Files
-from scheduler.advisor.reading.manifest import Object, dig
+from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.source import Reader
 from scheduler.cache.devices.fullness import fullness_by_driver
-from scheduler.library.cluster import Cluster, asking, configuration_of, loaded_of, planning
+from scheduler.library.cluster import Cluster, asking, configuration_of, loaded_of, plan_in_detail
 from scheduler.library.loading import cluster_of
-from scheduler.model.annotations import DECISION
+from scheduler.library.results import plan_report_of
 from scheduler.model.overrides import Overrides
 from scheduler.ui.address import PASTED, Scenario
 from scheduler.ui.answers import Progress
 from scheduler.ui.census import Census, Devices
 from scheduler.ui.mirror import Identity
 from scheduler.ui.views.pod import PodView
-from scheduler.ui.views.what_if import PlanView
+from scheduler.ui.views.what_if import DETAIL, PlanView
 
 
 class Questions:
@@ -67,32 +67,28 @@ class Questions:
                 self._loaded.delete(*identity)
         return self.devices()
 
-    def pending(self, namespace: str, _report: Progress) -> Pending:
+    def pending(self, namespace: str, _report: Progress) -> PendingReport:
         with asking(self._cluster) as world:
             return find_pending(world, namespace or None, self._configuration)
 
     def pod(self, pod: str, scenario: Scenario, report: Progress) -> PodView:
         self._report = report
         namespace, name = split_name(pod, None)
-        with asking(self._under(scenario)) as world:
-            found = explain_pod(name, namespace, world, self._configuration)
-            known = found.node and world.get("Pod", *found.pod.split("/"))
-        return PodView(found, dig(known and known.body, "metadata", "annotations", DECISION))
+        with asking(_without_nodes(self._with_manifest(scenario), scenario)) as world:
+            return PodView(explain_pod(name, namespace, world, self._configuration))
 
     def what_if(self, scenario: Scenario, census: Census, report: Progress) -> PlanView:
         self._report = report
-        with planning(self._under(scenario)) as outcome:
-            world = outcome.plan.simulation.world
-            pasted = [each for each in world.files.manifests if each.file == PASTED]
-            census.devices = self.devices()
-            return PlanView(outcome.plan, census, pasted, select(world).renewed)
+        cluster = self._with_manifest(scenario)
+        plan = plan_in_detail(_without_nodes(cluster, scenario), DETAIL)
+        with asking(cluster) as world:
+            return PlanView(plan_report_of(plan), census, world)
 
-    def _under(self, scenario: Scenario) -> Cluster:
-        cluster = self._cluster
-        if scenario.manifest.strip():
-            # As an open file: the library would take a string for a path.
-            cluster = cluster.apply(_Pasted(scenario.manifest))
-        return cluster.without(scenario.without) if scenario.without else cluster
+    def _with_manifest(self, scenario: Scenario) -> Cluster:
+        if not scenario.manifest.strip():
+            return self._cluster
+        # As an open file: the library would take a string for a path.
+        return self._cluster.apply(_Pasted(scenario.manifest))
 
     @contextmanager
     def _progress(
@@ -100,6 +96,10 @@ class Questions:
     ) -> Iterator[Callable[[], None]]:
         steps = count(1)
         yield lambda: self._report(next(steps), total or 0)
+
+
+def _without_nodes(cluster: Cluster, scenario: Scenario) -> Cluster:
+    return cluster.without(scenario.without) if scenario.without else cluster
 
 
 class _Pasted(io.StringIO):

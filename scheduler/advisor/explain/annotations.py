@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.advisor.explain.changes import with_rules
-from scheduler.advisor.explain.result import Suggestion
+from scheduler.advisor.explain.report import Suggestion
 from scheduler.advisor.wording import counted
 from scheduler.engine.simulator import Assessment, Simulator, with_soft_spread
 from scheduler.model import annotations

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
+from msgspec.structs import replace
+
 from scheduler.advisor.explain import annotations
 from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.changes import MOST_CHANGES, find_changes
 from scheduler.advisor.explain.device_changes import find_device_changes
 from scheduler.advisor.explain.hints import find_hints, find_warnings
 from scheduler.advisor.explain.priority import suggest_priority
-from scheduler.advisor.explain.result import Explanation, NodeReport
+from scheduler.advisor.explain.report import ExplainReport, NodeReport
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.rejections import Objection, objections_by_row
 from scheduler.advisor.simulation import Simulation
@@ -28,58 +30,64 @@ NO_SCALE_UP = (
 
 
 class ExplanationBuilder:
-    """Fills in an explanation. The engine must hold `pod` as pending, even if it has a node."""
+    """Gathers what the engine says of a pod. It must hold `pod` as pending, even if on `node`."""
 
     def __init__(
-        self, pod: Pod, body: Object, simulation: Simulation, explanation: Explanation
+        self, pod: Pod, body: Object, simulation: Simulation, node: str | None = None
     ) -> None:
-        self._pod, self._body, self._result = pod, body, explanation
-        self._simulation = simulation
+        self._pod, self._body, self._simulation = pod, body, simulation
         self._engine, self._now = simulation.engine, simulation.world.now
         self._nodes = simulation.cluster.nodes
         self._group = GroupPlan()
+        self._notes: list[str] = []
+        self._report = ExplainReport(str(pod), node, notes=self._notes)
 
-    def build(self) -> None:
+    def build(self) -> ExplainReport:
         with self._engine.planning_group(self._pod) if self._has_group() else nullcontext() as plan:
             if plan:
                 self._note_group(plan)
             self._judge()
+        return self._report
 
-    def advise(self) -> None:
-        """Fills in only the message and the advice, for a lone pod that fits nowhere."""
+    def build_advice(self) -> ExplainReport:
+        """Only the message and the advice, for a lone pod that fits nowhere."""
         assessment = self._engine.assess(self._pod)
-        self._result.message = assessment.message
+        self._add(message=assessment.message)
         with suppress(PluginError):
             self._advise_pending(assessment)
+        return self._report
+
+    def _add(self, **fields: object) -> None:
+        """Each part is added as soon as it is known, since a user's plugin may fail on the next."""
+        self._report = replace(self._report, **fields)
 
     def _judge(self) -> None:
-        result = self._result
         try:
             assessment = self._engine.assess(self._pod)
             self._report_nodes(assessment)
         except PluginError as error:
             objection = Objection(error.plugin, "the plugin failed", str(error))
-            result.nodes = [NodeReport(name, [objection]) for name in sorted(self._nodes.rows)]
-            result.message = str(error)
+            nodes = [NodeReport(name, [objection]) for name in sorted(self._nodes.rows)]
+            self._add(nodes=nodes, message=str(error))
             return
         # A user's plugin may raise on a changed pod. That loses only the advice.
         with suppress(PluginError):
-            if result.best:
+            if self._report.best:
                 self._advise_fitting(assessment)
-            elif not result.node:
+            elif not self._report.node:
                 self._advise_pending(assessment)
 
     def _has_group(self) -> bool:
         pod, group = self._pod, self._pod.group
-        if not group or self._result.node or obstacle(pod):
+        if not group or self._report.node or obstacle(pod):
             return False
         if why := self._engine.why_alone(pod):
             if self._simulation.world.reader is None:
                 why = "the input has no PodGroup of that kind"
-            self._result.notes.append(f'Judged without regard to group "{group.name}": {why}.')
+            self._notes.append(f'Judged without regard to group "{group.name}": {why}.')
             return False
         if pod.gates:
-            self._result.notes.append(
+            self._notes.append(
                 f'A gated pod is not yet a member of group "{group.name}", so it is judged alone.'
             )
         return not pod.gates
@@ -88,32 +96,30 @@ class ExplanationBuilder:
         self._group = plan
         if self._pod.uid in plan.members and self._pod.group:
             places = (f"{each.name} on {each.node_name}" for each in plan.members.values())
-            self._result.notes.append(
+            self._notes.append(
                 f'The node is chosen with group "{self._pod.group.name}", and not by score alone: '
                 f"{some_of(places, 5)}."
             )
 
     def _report_nodes(self, assessment: Assessment) -> None:
-        result, ranking, group = self._result, assessment.ranking(), self._group
+        ranking, group, nodes = assessment.ranking(), self._group, []
         scores = {plugin: column.tolist() for plugin, column in ranking.scores.items()}
-        preferences = ranking.preference
         for row, objections in enumerate(objections_by_row(assessment)):
             if group.why and not objections:
                 objections.append(Objection(GROUPS, group.why, group.why, Cause.GROUP))
-            report = NodeReport(self._nodes.name(row), objections)
-            if report.feasible:
-                report.scores = {plugin: column[row] for plugin, column in scores.items()}
-                report.preference = None if preferences is None else int(preferences[row])
-            result.nodes.append(report)
-        result.nodes.sort(key=lambda report: report.name)
-        result.message = group.message or assessment.message
-        if not result.message:
-            with_group = group.members.get(self._pod.uid)
-            result.best = (
-                [with_group.node_name] if with_group else self._nodes.names(ranking.best())
-            )
+            if objections:
+                nodes.append(NodeReport(self._nodes.name(row), objections))
+            else:
+                own = {plugin: column[row] for plugin, column in scores.items()}
+                preference = None if ranking.preference is None else int(ranking.preference[row])
+                nodes.append(NodeReport(self._nodes.name(row), (), own, preference))
+        nodes.sort(key=lambda each: each.name)
+        self._add(nodes=nodes, message=group.message or assessment.message)
+        if not self._report.message:
+            member = group.members.get(self._pod.uid)
+            self._add(best=[member.node_name] if member else self._nodes.names(ranking.best()))
         if assessment.is_relaxed:
-            result.notes.append(
+            self._notes.append(
                 f"No node meets the hard spread. The time of {RELAX_SPREAD_AFTER} counts as "
                 "elapsed, so the spread is judged as ScheduleAnyway."
             )
@@ -121,58 +127,61 @@ class ExplanationBuilder:
             self._note_rivals(rivals)
 
     def _note_rivals(self, rivals: Sequence[Pod]) -> None:
-        own, notes = self._pod.group and self._pod.group.key, self._result.notes
+        own = self._pod.group and self._pod.group.key
         nodes: dict[GroupKey, set[str]] = {}
         for each in rivals:
             if each.group and each.group.key != own:
                 nodes.setdefault(each.group.key, set()).add(each.node_name)
         if lone := [f"{each} on {each.node_name}" for each in rivals if not each.group]:
-            notes.append(f"Room is kept for pods that have preempted: {some_of(lone)}.")
+            self._notes.append(f"Room is kept for pods that have preempted: {some_of(lone)}.")
         if held := [f'group "{key}" on {some_of(sorted(nodes[key]))}' for key in nodes]:
-            notes.append(f"Room is held for {some_of(held)}.")
+            self._notes.append(f"Room is held for {some_of(held)}.")
 
     def _case(self, assessment: Assessment) -> Case:
         return Case(self._pod, self._body, assessment, self._simulation)
 
     def _advise_fitting(self, assessment: Assessment) -> None:
-        self._result.warnings += find_warnings(self._case(assessment), self._result)
+        report = self._report
+        places = [report.node] if report.node else report.best
+        self._add(warnings=[*find_warnings(self._case(assessment), places, report.nodes)])
         if (nominated := assessment.nominated_node) in assessment.nodes:
-            self._result.notes.append(
+            self._notes.append(
                 f"Preemption has nominated {nominated}, so the pod goes there whatever the scores."
             )
         elif self._pod.uid not in self._group.members:
-            self._result.annotations += annotations.suggest_strict_preferences(assessment)
+            self._add(annotations=[*annotations.suggest_strict_preferences(assessment)])
 
     def _advise_pending(self, assessment: Assessment) -> None:
-        result, pod, is_alone = self._result, self._pod, not self._group.message
+        pod, is_alone = self._pod, not self._group.message
         self._preempt(assessment)
         if assessment.fits_by_upstream_rules():
-            result.notes.append(NO_SCALE_UP)
+            self._notes.append(NO_SCALE_UP)
         wait = pod.rules.options.relax_spread_after
         if wait is not None and not self._engine.may_relax(pod) and is_alone:
             since = (pod.condition and pod.condition.since) or self._now
             if nodes := self._engine.assess(with_soft_spread(pod)).nodes:
-                result.notes.append(
+                self._notes.append(
                     f"In {duration(round(since + wait - self._now))}, {RELAX_SPREAD_AFTER} lets "
                     f"the spread yield. The pod then fits on {counted(len(nodes), 'node')}."
                 )
         case = self._case(assessment)
-        result.hints += find_hints(case)
+        self._add(hints=find_hints(case))
         # That a member would fit by itself says nothing of its group.
         if len(self._nodes) and is_alone:
             changes = [*find_device_changes(case), *find_changes(case)][:MOST_CHANGES]
-            if not result.eviction and not assessment.nominated_node:
-                result.priority = suggest_priority(case)
+            if not self._report.eviction and not assessment.nominated_node:
+                self._add(priority=suggest_priority(case))
             # A refusal of the whole pod names its own cause, so finding none is no news.
-            result.changes = changes if changes or not assessment.refusal else None
-            result.annotations += annotations.suggest_for_pending(assessment, self._engine)
+            self._add(changes=changes if changes or not assessment.refusal else None)
+            for each in annotations.suggest_for_pending(assessment, self._engine):
+                self._add(annotations=[*self._report.annotations, each])
 
     def _preempt(self, assessment: Assessment) -> None:
         if self._group.eviction:
-            self._result.eviction, self._result.evicts_for_group = self._group.eviction, True
+            self._add(eviction=self._group.eviction, evicts_for_group=True)
             return
         if remark := self._group.remark:
-            self._result.notes.append(remark[0].upper() + remark[1:])
+            self._notes.append(remark[0].upper() + remark[1:])
             return
         lowest = min(self._engine.cluster.pods.priorities, default=self._pod.priority)
         outranks_some = lowest < self._pod.priority
@@ -182,8 +191,8 @@ class ExplanationBuilder:
         if preemption is None:
             return
         if preemption.eviction:
-            self._result.eviction = preemption.eviction
+            self._add(eviction=preemption.eviction)
         elif preemption.why_not_tried:
-            self._result.notes.append(f"Preemption: {preemption.why_not_tried}")
+            self._notes.append(f"Preemption: {preemption.why_not_tried}")
         elif outranks_some:
-            self._result.notes.append("Preempting pods of lower priority would not help.")
+            self._notes.append("Preempting pods of lower priority would not help.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from scheduler.advisor.explain.result import Event
+from scheduler.advisor.explain.report import Event
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers, meant_scheduler
 from scheduler.advisor.reading.manifest import Object, dig
 from scheduler.advisor.wording import duration, quoted, some_of

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from scheduler.advisor.explain import sources
 from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.result import Suggestion
+from scheduler.advisor.explain.report import Suggestion
 from scheduler.advisor.wording import some_of
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod

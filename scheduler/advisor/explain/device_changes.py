@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.result import Suggestion
+from scheduler.advisor.explain.report import Suggestion
 from scheduler.advisor.wording import some_of
 from scheduler.engine.simulator import Assessment, PluginError, Simulator
 from scheduler.model import devices

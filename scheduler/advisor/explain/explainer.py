@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.explain.builder import ExplanationBuilder
 from scheduler.advisor.explain.causes import outside_causes, read_events
 from scheduler.advisor.explain.chosen import Chosen
 from scheduler.advisor.explain.lookup import find
-from scheduler.advisor.explain.result import Explanation
+from scheduler.advisor.explain.report import ExplainReport
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.linter import lint_manifest
 from scheduler.advisor.loaded import with_all_pods
@@ -22,6 +25,7 @@ from scheduler.advisor.plan.selection import notes_on_unplanned
 from scheduler.advisor.policies.ledger import Ledger, has_been_created
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_stored
+from scheduler.advisor.report import InputNotes
 from scheduler.advisor.simulation import (
     Simulation,
     as_pending,
@@ -32,7 +36,7 @@ from scheduler.advisor.wording import some_of
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
 from scheduler.model.annotations import DECISION
-from scheduler.model.pod import UNSCHEDULABLE, Pod, parse_pod
+from scheduler.model.pod import UNSCHEDULABLE, Condition, Pod, parse_pod
 from scheduler.model.wire import UnreadableError
 
 _COUNTED_REASON = re.compile(r"(\d+) ([^,]+)")
@@ -43,8 +47,15 @@ _LEFT_OUT = (Rule.ROLLOUT_DEADLOCK, Rule.MISSPELT_SCHEDULER)
 
 
 def explain_pod(
-    name: str, namespace: str | None, world: World, configuration: Configuration
-) -> Explanation:
+    name: str,
+    namespace: str | None,
+    world: World,
+    configuration: Configuration,
+    asked_nodes: Sequence[str] = (),
+) -> ExplainReport:
+    for each in asked_nodes:
+        if world.is_whole("Node") and not world.get("Node", "", each):
+            raise InputError(f"there is no node {each}")
     manifest = find(name, namespace, world)
     chosen = _choose(name, manifest, world, configuration)
     body, (replica, simulation) = chosen.body, chosen.planned or (None, None)
@@ -56,42 +67,53 @@ def explain_pod(
     except UnreadableError as error:
         raise InputError(f"{manifest.where()}: {error}") from None
 
-    result = Explanation(str(pod), node, is_planned=simulation is not None, condition=pod.condition)
-    if replica:
-        result.refusal = replica.refusal
-        # Its victims are gone when the plan ends, so it would seem to fit without them.
-        if replica.eviction and replica.eviction.node == replica.node:
-            result.eviction = replica.eviction
-    if chosen.why_none:
-        result.causes.append(chosen.why_none)
-    elif controller_of(body).get("kind") == "DaemonSet":
-        result.own_node = daemon_node(body) or None
-    result.is_ours = configuration.serves(pod.scheduler_name)
+    is_planned, refusal = simulation is not None, replica.refusal if replica else None
+    causes = [chosen.why_none] if chosen.why_none else []
     if not (pod.node_name or pod.finished):
-        result.causes += outside_causes(pod, world, configuration, world.now)
-    result.missing_permissions = missing_permissions(world, uses_volumes(body))
-    if result.missing_permissions:
-        _show_what_is_known(result, pod, world)
+        causes += outside_causes(pod, world, configuration, world.now)
+    stalled: list[str] = []
+    if missing := missing_permissions(world, uses_volumes(body)):
+        report = _partial_view(pod, node, missing, world)
+        notes = [*report.notes]
     else:
         if simulation is None:
             simulation = _load(body, world, configuration)
-            result.refusal = _refusal(body, simulation)
+            refusal = _refusal(body, simulation)
             if manifest.kind in HASH_LABELS:
-                _note_stalled_update(Workload.of(manifest), simulation, result)
-        if manifest.kind == "DaemonSet" and not chosen.why_none:
-            result.notes += (f"{each}." for each in [kept_off(manifest, simulation)] if each)
+                stalled += _stalled_update(Workload.of(manifest), simulation)
+        has_daemons = manifest.kind == "DaemonSet" and not chosen.why_none
+        notes = [f"{why}."] if has_daemons and (why := kept_off(manifest, simulation)) else []
         if node:
             simulation.end_pod(pod.uid)
         subject = simulation.read_pod(waiting)
         simulation.engine.put("Pod", subject)
-        ExplanationBuilder(subject, body, simulation, result).build()
-        result.notes += notes_on_input(world, [body], not is_stored(body), bool(result.eviction))
-        result.disagreement = _disagreement(result)
-    result.notes += (*chosen.notes, *_remarks(body, pod, subject))
-    if not result.is_planned:
-        result.notes += notes_on_unplanned(world)
-    result.findings = _findings(manifest, result, world, configuration)
-    return result
+        report = ExplanationBuilder(subject, body, simulation, node).build()
+        # A replica's victims are gone when the plan ends, so it would seem to fit without them.
+        if replica and replica.eviction and replica.eviction.node == replica.node:
+            report = replace(report, eviction=replica.eviction)
+        notes += report.notes
+        notes += notes_on_input(world, [body], not is_stored(body), bool(report.eviction))
+    decision = dig(body, "metadata", "annotations", DECISION) if pod.node_name else None
+    notes += (*chosen.notes, *_remarks(pod, subject, decision))
+    if not is_planned:
+        notes += notes_on_unplanned(world)
+    is_daemon = controller_of(body).get("kind") == "DaemonSet" and not chosen.why_none
+    return replace(
+        report,
+        decision=decision,
+        asked_nodes=asked_nodes,
+        is_planned=is_planned,
+        is_ours=configuration.serves(pod.scheduler_name),
+        causes=causes + stalled,
+        refusal=refusal,
+        is_stalled=bool(stalled),
+        own_node=(is_daemon and daemon_node(body)) or None,
+        condition=pod.condition,
+        disagreement=None if missing else _disagreement(report, pod.condition, is_planned),
+        notes=notes,
+        findings=_findings(manifest, world, configuration, is_partial=bool(missing)),
+        input=InputNotes.of(world),
+    )
 
 
 def _choose(name: str, manifest: Manifest, world: World, configuration: Configuration) -> Chosen:
@@ -104,25 +126,23 @@ def _choose(name: str, manifest: Manifest, world: World, configuration: Configur
 
 
 def _findings(
-    manifest: Manifest, result: Explanation, world: World, configuration: Configuration
+    manifest: Manifest, world: World, configuration: Configuration, is_partial: bool
 ) -> list[Finding]:
     findings = lint_manifest(
         manifest, [profile.name for profile in configuration.profiles], world.features
     )
     # Lint's suggestions are guesses. With the whole cluster in view, the engine makes its own.
-    least = Severity.INFO if result.missing_permissions else Severity.WARNING
+    least = Severity.INFO if is_partial else Severity.WARNING
     return [each for each in findings if each.severity >= least and each.rule not in _LEFT_OUT]
 
 
-def _note_stalled_update(workload: Workload, simulation: Simulation, result: Explanation) -> None:
+def _stalled_update(workload: Workload, simulation: Simulation) -> Iterator[str]:
+    # Only a workload can be stalled, and one pod is explained sooner without this import.
     from scheduler.advisor.pending.stalled import stalled_updates
 
     for each in stalled_updates(simulation, workload.namespace):
         if each.workload == workload:
-            result.is_stalled = True
-            result.causes.append(
-                f"The update of {workload} is stuck. {each.refusal}. {each.refusal.fix}"
-            )
+            yield f"The update of {workload} is stuck. {each.refusal}. {each.refusal.fix}"
 
 
 def _refusal(pod: Object, simulation: Simulation) -> Refusal | None:
@@ -146,32 +166,35 @@ def _load(subject: Object, world: World, configuration: Configuration) -> Simula
     return simulation
 
 
-def _show_what_is_known(result: Explanation, pod: Pod, world: World) -> None:
+def _partial_view(pod: Pod, node: str | None, missing: list[str], world: World) -> ExplainReport:
     events = read_events(pod, world)
-    result.events = events or []
-    result.message = (
-        f"No node was judged: you may not list {', '.join(result.missing_permissions)} "
-        "across the cluster."
+    no_events = f"You may not list events in namespace {pod.namespace} either."
+    return ExplainReport(
+        str(pod),
+        node,
+        message=f"No node was judged: you may not list {', '.join(missing)} across the cluster.",
+        notes=[no_events] if events is None else [],
+        missing_permissions=missing,
+        events=events or (),
     )
-    if events is None:
-        result.notes.append(f"You may not list events in namespace {pod.namespace} either.")
 
 
-def _disagreement(result: Explanation) -> str | None:
-    recorded = result.condition
-    if result.node and not result.is_planned:
-        if not any(each.name == result.node for each in result.nodes):
-            return f"The pod is bound to {result.node}, and there is no such node."
-        if not any(each.name == result.node and each.feasible for each in result.nodes):
-            return f"The pod runs on {result.node}, but could not be placed there today."
+def _disagreement(
+    report: ExplainReport, recorded: Condition | None, is_planned: bool
+) -> str | None:
+    if report.node and not is_planned:
+        if not any(each.name == report.node for each in report.nodes):
+            return f"The pod is bound to {report.node}, and there is no such node."
+        if not any(each.name == report.node and each.feasible for each in report.nodes):
+            return f"The pod runs on {report.node}, but could not be placed there today."
     if recorded is None or recorded.reason != UNSCHEDULABLE:
         return None
-    if result.message is None:
+    if report.message is None:
         return (
             "This disagrees with the pod's condition, by which it fits nowhere. The cluster has "
             "changed since, or its scheduler has other rules (see --config)."
         )
-    if _reasons(recorded.message) != _reasons(result.message):
+    if _reasons(recorded.message) != _reasons(report.message):
         return "This disagrees with the pod's condition, which gives other reasons or counts."
     return None
 
@@ -185,7 +208,7 @@ def _reasons(message: str) -> object:
     return total, counts or reasons
 
 
-def _remarks(body: Object, pod: Pod, subject: Pod) -> list[str]:
+def _remarks(pod: Pod, subject: Pod, decision: str | None) -> list[str]:
     remarks = []
     if pod.finished:
         remarks.append("The pod has finished, and holds no room.")
@@ -193,6 +216,6 @@ def _remarks(body: Object, pod: Pod, subject: Pod) -> list[str]:
         remarks.append(
             f"py-scheduler does not know {some_of(subject.unknown_fields)}, and passes over that."
         )
-    if pod.node_name and (decision := dig(body, "metadata", "annotations", DECISION)):
+    if decision:
         remarks.append(f"When it was placed, {decision}.")
     return remarks

@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.result import Hint, Topic
+from scheduler.advisor.explain.report import Hint, Topic
 from scheduler.advisor.near import LabelIndex, nearest_keys
 from scheduler.advisor.wording import some_of
 from scheduler.model.rules import PodTerm

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.result import Suggestion
+from scheduler.advisor.explain.report import Suggestion
 from scheduler.advisor.owners import workload_of
 from scheduler.advisor.wording import some_of
 from scheduler.engine.simulator import Eviction

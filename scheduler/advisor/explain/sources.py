@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.result import Hint, Topic
+from scheduler.advisor.explain.report import Hint, Topic
 from scheduler.advisor.policies.limit_ranges import LimitRange, containers_with_default_request
 from scheduler.advisor.policies.namespace_selectors import namespace_selector
 from scheduler.advisor.reading.manifest import dig

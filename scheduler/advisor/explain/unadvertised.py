@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.result import Hint, Topic
+from scheduler.advisor.explain.report import Hint, Topic
 from scheduler.advisor.near import nearest
 from scheduler.advisor.owners import Workload, controller_of
 from scheduler.advisor.plan.daemons import kept_off, why_no_daemon

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.result import Hint, Topic
+from scheduler.advisor.explain.report import Hint, Topic
 from scheduler.advisor.near import nearest
 from scheduler.advisor.wording import some_of
 from scheduler.cache.volume_pool import volume_rows

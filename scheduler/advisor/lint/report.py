@@ -1,11 +1,10 @@
 """Lints files, or a live cluster."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 from itertools import starmap
 from pathlib import Path
-from typing import Self
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
 from scheduler.advisor.errors import InputError
@@ -19,10 +18,13 @@ from scheduler.advisor.reading.manifest import (
     POD_PATHS,
     READ_KINDS,
     Manifest,
+    Object,
     is_stored,
 )
 from scheduler.advisor.release import features_of_files
+from scheduler.advisor.report import InputNotes, Report, Verdict
 from scheduler.advisor.source import open_reader
+from scheduler.advisor.wording import counted
 from scheduler.advisor.workloads.autoscalers import AUTOSCALER_KINDS
 from scheduler.advisor.world import World, load_world
 from scheduler.documents.document import Document
@@ -34,27 +36,30 @@ LINTED_KINDS = ("Namespace", "Node", *POD_PATHS, *_POLICIES, *GROUP_KINDS, *DEVI
 """The kinds that lint lists, in all namespaces, since a term may select pods in any."""
 
 
-class Report(Struct, frozen=True):
-    findings: list[Finding]
+class LintReport(Report, frozen=True):
+    findings: Sequence[Finding]
     checked: Files
-    notes: list[str] = field(default_factory=list)
+    ignored: int = 0
+    fails_on: Severity | None = Severity.ERROR
 
+    def judged_by(self, ignored: Ignored, fails_on: Severity | None) -> "LintReport":
+        """The report as `--ignore` and `--fail-on` change it."""
+        kept = [each for each in self.findings if each not in ignored]
+        left_out = len(self.findings) - len(kept)
+        return replace(self, findings=kept, ignored=left_out, fails_on=fails_on)
 
-class FilteredReport(Struct, frozen=True):
-    """A report without the findings that are ignored."""
+    @property
+    def verdict(self) -> Verdict:
+        counts = Counter(each.severity for each in self.findings)
+        tally = ", ".join(
+            f"{count:,} {severity}" if severity is Severity.INFO else counted(count, str(severity))
+            for severity, count in sorted(counts.items(), reverse=True)
+        )
+        ignored = f" ({self.ignored:,} ignored)" if self.ignored else ""
+        ok = self.fails_on is None or all(each < self.fails_on for each in counts)
+        return Verdict(ok, f"{tally or 'No findings'}{ignored}. {self.checked.summary()}")
 
-    findings: list[Finding]
-    ignored: int
-    checked: Files
-    succeeds: bool
-
-    @classmethod
-    def of(cls, report: Report, ignored: Ignored, fails_on: Severity | None) -> Self:
-        kept = [finding for finding in report.findings if finding not in ignored]
-        fails = fails_on is not None and any(each.severity >= fails_on for each in kept)
-        return cls(kept, len(report.findings) - len(kept), report.checked, not fails)
-
-    def to_json(self) -> dict[str, object]:
+    def to_json(self) -> Object:
         return {
             "findings": [finding.to_json() for finding in self.findings],
             "ignored": self.ignored,
@@ -65,20 +70,19 @@ class FilteredReport(Struct, frozen=True):
 
 def lint_read(
     files: Files, namespace: str | None, scheduler_names: Collection[str], overrides: Overrides
-) -> Report:
+) -> LintReport:
     with collector_paused():
         if files.cluster_snapshot:
             return _lint_snapshot(files, namespace, scheduler_names, overrides)
         features = features_of_files(files, overrides)
         # A template may make the very pods that a term selects.
         findings = lint(files.manifests, scheduler_names, not files.templates, features)
-        notes = [*files.notes, *notes_on_makers(files.makers)]
-        return Report([*starmap(_unrendered, files.templates), *findings], files, notes)
+        return _report_on(files, findings, files.notes)
 
 
 def _lint_snapshot(
     files: Files, namespace: str | None, scheduler_names: Collection[str], overrides: Overrides
-) -> Report:
+) -> LintReport:
     """Lints a snapshot as if it were the live cluster."""
     with open_reader(files, namespace, None, None) as reader:
         world = load_world(replace(files, manifests=[]), reader, namespace, LINTED_KINDS, overrides)
@@ -88,7 +92,7 @@ def _lint_snapshot(
 
 def lint_over(
     world: World, files: Files, namespace: str | None, scheduler_names: Collection[str]
-) -> Report:
+) -> LintReport:
     """Lints the files against a cluster's nodes and pods. Without files, lints the cluster."""
     if not (files.manifests or files.templates):
         return _lint_world(world, namespace, scheduler_names)
@@ -102,12 +106,12 @@ def lint_over(
         world.features,
         world.unreadable,
     )
-    own = [each for each in found if each.manifest.file]
-    return Report(
-        [*starmap(_unrendered, files.templates), *own],
-        files,
-        [*world.notes, *notes_on_makers(files.makers)],
-    )
+    return _report_on(files, [each for each in found if each.manifest.file], world.notes)
+
+
+def _report_on(files: Files, findings: list[Finding], notes: list[str]) -> LintReport:
+    findings = [*starmap(_unrendered, files.templates), *findings]
+    return LintReport(findings, files, input=InputNotes([*notes, *notes_on_makers(files.makers)]))
 
 
 def _unrendered(file: str, line: int) -> Finding:
@@ -121,7 +125,9 @@ def _unrendered(file: str, line: int) -> Finding:
     )
 
 
-def _lint_world(world: World, namespace: str | None, scheduler_names: Collection[str]) -> Report:
+def _lint_world(
+    world: World, namespace: str | None, scheduler_names: Collection[str]
+) -> LintReport:
     manifests = [manifest for kind in LINTED_KINDS for manifest in world.manifests(kind)]
     if all(world.unreadable.get(kind) == () for kind in POD_PATHS.keys() - CUSTOM_KINDS):
         raise InputError(f"you may not list pods or workloads in namespace {world.namespace}")
@@ -136,9 +142,8 @@ def _lint_world(world: World, namespace: str | None, scheduler_names: Collection
     )
     wanted = set(checked)
     findings = lint(manifests, scheduler_names, knows_all_pods, world.features, world.unreadable)
-    return Report(
-        [f for f in findings if f.manifest in wanted], Files(checked), _gaps(world, namespace)
-    )
+    findings = [each for each in findings if each.manifest in wanted]
+    return LintReport(findings, Files(checked), input=InputNotes(_gaps(world, namespace)))
 
 
 def _gaps(world: World, namespace: str | None) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from msgspec import Struct
 
 from scheduler.advisor.pending.likeness import Likeness, claim_role
-from scheduler.advisor.rejections import describe
+from scheduler.advisor.rejections import describe, telling_rejections
 from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.wording import quoted, some_of
 from scheduler.engine.simulator import Assessment, GroupPlan, PluginError, Shortfall
@@ -39,10 +39,6 @@ class Diagnoses:
         self._engine, self._likeness = simulation.engine, Likeness(simulation)
         self._judged: dict[Hashable, Diagnosis | None] = {}
         self._groups: dict[Hashable, GroupPlan | None] = {}
-
-    @property
-    def judged(self) -> int:
-        return len(self._judged) + len(self._groups)
 
     def of(self, pod: Pod) -> Diagnosis:
         if pod.gates:
@@ -103,10 +99,7 @@ def _rejected(assessment: Assessment) -> Diagnosis:
         if refusal.cause in _ABOUT_A_CLAIM:
             subject = pod.namespace, tuple(claim_role(use, pod) for use in pod.volumes.claims)
         return Diagnosis(refusal.cause, subject, describe(refusal, 0))
-    # The later a plugin runs, the nearer its nodes came to fitting.
-    nearest_first = [rejection for _, rejection in reversed(assessment.first_rejections)]
-    # For a DaemonSet's pod, the rejections of nodes other than its own say nothing.
-    telling = [each for each in nearest_first if each.cause is not Cause.NODE_NAME] or nearest_first
+    telling = telling_rejections(assessment)[::-1]
     reasons = dict.fromkeys(each.reason for each in telling)
     selects = any(each.cause is Cause.NODE_AFFINITY for each in telling)
     subject = frozenset(reasons), selects and pod.rules.nodes

@@ -6,19 +6,20 @@ from collections.abc import Hashable
 from scheduler.advisor.arguments import require_namespace
 from scheduler.advisor.explain.builder import ExplanationBuilder
 from scheduler.advisor.explain.causes import outside_causes
-from scheduler.advisor.explain.result import Explanation, Topic
+from scheduler.advisor.explain.report import Topic
 from scheduler.advisor.loaded import with_placed_pods
 from scheduler.advisor.owners import workload_of
 from scheduler.advisor.pending import diagnosis
 from scheduler.advisor.pending.diagnosis import Diagnoses, Diagnosis
-from scheduler.advisor.pending.result import Pending, Stuck
+from scheduler.advisor.pending.report import PendingReport, StuckPods
 from scheduler.advisor.pending.stalled import stalled_updates
 from scheduler.advisor.pending.unseen import notes_on_attachments, refused_workloads
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
 from scheduler.advisor.plan.claims import Claims
-from scheduler.advisor.plan.leftovers import examples
 from scheduler.advisor.plan.selection import notes_on_unplanned
 from scheduler.advisor.reading.manifest import Object, is_stored
+from scheduler.advisor.rejections import example_rejections
+from scheduler.advisor.report import InputNotes
 from scheduler.advisor.simulation import (
     Simulation,
     require_whole_view,
@@ -66,7 +67,9 @@ _FOR_A_GROUP = {
 }
 
 
-def find_pending(world: World, namespace: str | None, configuration: Configuration) -> Pending:
+def find_pending(
+    world: World, namespace: str | None, configuration: Configuration
+) -> PendingReport:
     require_whole_view(world, with_volumes=False)
     require_namespace(world, namespace)
     simulation, existing = with_placed_pods(world, configuration, waits_are_over=False)
@@ -89,24 +92,25 @@ def find_pending(world: World, namespace: str | None, configuration: Configurati
         alike.setdefault(cause.key, (cause, []))[1].append(pod)
     causes = [_stuck(cause, pods, bodies, simulation) for cause, pods in alike.values()]
     causes.sort(key=lambda each: -len(each.pods))
-    result = Pending(causes, namespace, diagnoses.judged)
     refused = (*stalled_updates(simulation, namespace), *refused_workloads(simulation, namespace))
-    result.refused += {each.workload: each for each in refused}.values()
-    result.notes += notes_on_attachments(simulation, namespace)
-    result.notes += notes_on_input(world, bodies.values(), creates=False)
-    result.notes += notes_on_unplanned(world)
-    return result
+    notes = (
+        *notes_on_attachments(simulation, namespace),
+        *notes_on_input(world, bodies.values(), creates=False),
+        *notes_on_unplanned(world),
+    )
+    each_once = [*{each.workload: each for each in refused}.values()]
+    return PendingReport(namespace, causes, each_once, notes, input=InputNotes.of(world))
 
 
 def _stuck(
     cause: Diagnosis, pods: list[Pod], bodies: dict[str, Object], simulation: Simulation
-) -> Stuck:
+) -> StuckPods:
     world = simulation.world
     owners = [workload_of(bodies[pod.uid], world) for pod in pods]
     workloads = Counter(owners)
     example = pods[owners.index(workloads.most_common(1)[0][0])]
     details, fix = _advice(cause, example, bodies[example.uid], simulation)
-    return Stuck(
+    return StuckPods(
         str(cause.kind),
         cause.summary,
         [str(pod) for pod in pods],
@@ -132,11 +136,11 @@ def _advice(
     if cause.kind == Cause.GROUP:
         fix = _FOR_A_GROUP[cause.shortfall.awaits] if cause.shortfall else _LAST_RESORTS[cause.kind]
         return [], fix
-    explanation = Explanation(str(pod))
-    ExplanationBuilder(pod, body, simulation, explanation).advise()
+    explanation = ExplanationBuilder(pod, body, simulation).build_advice()
     # The message counts every node, and a DaemonSet's pod has only its own.
     is_daemon = pod.owner is not None and pod.owner.kind == "DaemonSet"
-    details = [explanation.message or ""] * (not is_daemon) + examples(pod.uid, simulation)
+    details = [explanation.message or ""] * (not is_daemon)
+    details += example_rejections(pod.uid, simulation)
     details += (hint.message for hint in explanation.hints)
     # Correcting a mistake in a rule is better than dropping the rule.
     mistakes = [hint for hint in explanation.hints if hint.topic is not Topic.SOURCE]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of
-from scheduler.advisor.pending.result import Refused
+from scheduler.advisor.pending.report import RefusedWorkload
 from scheduler.advisor.plan.creations import Creations
 from scheduler.advisor.plan.replicas import Replicas
 from scheduler.advisor.plan.selection import select
@@ -13,7 +13,7 @@ from scheduler.advisor.reading.manifest import dig, is_active
 from scheduler.advisor.simulation import Simulation
 
 
-def stalled_updates(simulation: Simulation, namespace: str | None) -> Iterator[Refused]:
+def stalled_updates(simulation: Simulation, namespace: str | None) -> Iterator[RefusedWorkload]:
     world = simulation.world
     policies = (*world.manifests("ResourceQuota"), *world.manifests("LimitRange"))
     guarded = {each.namespace for each in policies if namespace in (None, each.namespace)}
@@ -37,4 +37,4 @@ def stalled_updates(simulation: Simulation, namespace: str | None) -> Iterator[R
         replicas = Replicas(revision, simulation, pods[revision.namespace, revision.name])
         body = None if workload in renewed else next(iter(replicas), None)
         if body and (refusal := creations.what_if().admit_pod(body)):
-            yield Refused(workload, len(replicas), refusal)
+            yield RefusedWorkload(workload, len(replicas), refusal)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduler.advisor.owners import Workload, controller_of, workload_of
-from scheduler.advisor.pending.result import Refused
+from scheduler.advisor.pending.report import RefusedWorkload
 from scheduler.advisor.pitfalls.attachments import Attachments
 from scheduler.advisor.plan.creations import Creations
 from scheduler.advisor.plan.replicas import WORKLOAD_KINDS, Replicas
@@ -17,7 +17,7 @@ from scheduler.advisor.world import World
 _CLASSES = {"priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeClass"}
 
 
-def refused_workloads(simulation: Simulation, namespace: str | None) -> Iterator[Refused]:
+def refused_workloads(simulation: Simulation, namespace: str | None) -> Iterator[RefusedWorkload]:
     """The workloads that lack replicas because the API server refuses the next one."""
     world = simulation.world
     ledger, pods = Ledger.of(world), defaultdict(list)
@@ -42,7 +42,7 @@ def refused_workloads(simulation: Simulation, namespace: str | None) -> Iterator
         replicas = Replicas(manifest, simulation, pods[workload])
         body = next(iter(replicas), None)
         if body and (refusal := creations.what_if().admit_pod(body, replicas.claims_for(body))):
-            yield Refused(workload, len(replicas), refusal)
+            yield RefusedWorkload(workload, len(replicas), refusal)
 
 
 def _names_a_missing_class(workload: Manifest, world: World) -> bool:

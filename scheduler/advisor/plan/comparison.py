@@ -1,15 +1,19 @@
 """`plan --compare-config`: what another configuration would change."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from scheduler.advisor.owners import Workload
+from scheduler.advisor.plan.report import PlanReport
+from scheduler.advisor.plan.reporting import report_plan
 from scheduler.advisor.plan.result import Placement, Plan
 from scheduler.advisor.plan.start import Start
 from scheduler.advisor.reading.manifest import Object
+from scheduler.advisor.report import Report, Verdict
+from scheduler.advisor.wording import counted
 from scheduler.advisor.workloads.existing import NODE_BOUND_KINDS
+from scheduler.engine.configuration import Configuration
 
 
 class Move(NamedTuple):
@@ -22,7 +26,7 @@ class Move(NamedTuple):
 
 
 class Side(NamedTuple):
-    plan: Plan
+    plan: PlanReport
     pending: list[str]
     empty_nodes: list[str]
     """Those with no pods but DaemonSets' and static ones."""
@@ -35,25 +39,28 @@ class Side(NamedTuple):
         pods = cluster.pods.values()
         used = {pod.node_name for pod in pods if workloads[pod.uid].kind not in NODE_BOUND_KINDS}
         pending = [each.pod for each in plan.placements if not each.node]
-        return cls(plan, pending, sorted(cluster.nodes.rows.keys() - used))
+        return cls(report_plan(plan), pending, sorted(cluster.nodes.rows.keys() - used))
 
 
-class Comparison(Struct, frozen=True):
+class ComparisonReport(Report, frozen=True):
+    other: str
+    """The name of the other configuration."""
     before: Side
     after: Side
     moves: list[Move]
 
-    @classmethod
-    def of(cls, before: Side, after: Side) -> "Comparison":
-        return cls(before, after, _moves(before.plan, after.plan))
+    @property
+    def plan(self) -> PlanReport:
+        return self.before.plan
 
     @property
-    def succeeds(self) -> bool:
-        return self.before.plan.succeeds
+    def verdict(self) -> Verdict:
+        moved = counted(len(self.moves), "placement") if self.moves else "no placement"
+        return Verdict(self.plan.verdict.ok, f"With {self.other}, {moved} would change.")
 
     def to_json(self) -> Object:
         sides = {"before": self.before, "after": self.after}
-        return self.before.plan.to_json() | {
+        return self.plan.to_json() | {
             "comparison": {
                 "placements": [
                     each._asdict() | {"workload": str(each.workload)} for each in self.moves
@@ -63,9 +70,18 @@ class Comparison(Struct, frozen=True):
                 "victims": {
                     name: [each.pod for each in side.plan.victims] for name, side in sides.items()
                 },
-                "succeeds": {name: side.plan.succeeds for name, side in sides.items()},
+                "succeeds": {name: side.plan.verdict.ok for name, side in sides.items()},
             }
         }
+
+
+def compare_plans(
+    start: Start, other: Configuration, name: str, run: Callable[[Start], Plan]
+) -> ComparisonReport:
+    other_start = Start(start.world, other)
+    before = Side.of(old := run(start), start)
+    after = Side.of(new := run(other_start), other_start)
+    return ComparisonReport(name, before, after, _moves(old, new), input=after.plan.input)
 
 
 def _moves(before: Plan, after: Plan) -> list[Move]:

@@ -9,9 +9,12 @@ from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.outage import label_hint
 from scheduler.advisor.plan.planner import Planner
+from scheduler.advisor.plan.report import PlanReport
+from scheduler.advisor.plan.reporting import report_plan
 from scheduler.advisor.plan.result import Placement, Plan
 from scheduler.advisor.plan.start import Start
 from scheduler.advisor.reading.manifest import Object
+from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.wording import counted, quoted
 
 
@@ -20,8 +23,10 @@ class Outage(Struct, frozen=True):
     nodes: list[str]
     moved: int
     """Pods that lose their node and find another."""
-    pending: list[Placement]
-    """Those that would have a node but for the outage."""
+    pending: list[str]
+    """The pods that would have a node but for the outage."""
+    message: str | None
+    """Why the first of them has none."""
     lost: list[str]
     preempted: list[str]
 
@@ -35,22 +40,27 @@ class Outage(Struct, frozen=True):
             "survives": self.survives,
             "nodes": self.nodes,
             "moved": self.moved,
-            "pending": [each.pod for each in self.pending],
-            "message": self.pending[0].message if self.pending else None,
+            "pending": self.pending,
+            "message": self.message,
             "lost": self.lost,
             "preempted": self.preempted,
         }
 
 
-class Outages(Struct, frozen=True):
-    plan: Plan
+class OutagesReport(Report, frozen=True):
+    plan: PlanReport
     """With every domain up."""
     key: str
     outages: list[Outage]
 
     @property
-    def succeeds(self) -> bool:
-        return all(each.survives for each in self.outages)
+    def verdict(self) -> Verdict:
+        domains = f"{counted(len(self.outages), 'domain')} of {self.key}"
+        if failing := sum(not each.survives for each in self.outages):
+            text = f"The loss of {failing:,} of the {domains} would leave pods Pending."
+        else:
+            text = f"The loss of any one of the {domains} would leave no further pod Pending."
+        return Verdict(not failing, text)
 
     def to_json(self) -> Object:
         return self.plan.to_json() | {"outages": [each.to_json() for each in self.outages]}
@@ -61,7 +71,7 @@ def plan_without_each(
     key: str,
     without: Sequence[str] = (),
     on_domain: Callable[[], None] = lambda: None,
-) -> Outages:
+) -> OutagesReport:
     """Each is the plan that `--without` would give. `without` are nodes that are gone in all."""
     engine = start.simulation.engine
     with engine.trial():
@@ -76,7 +86,8 @@ def plan_without_each(
     result = Planner(start, without).run()
     if outside := len(start.simulation.cluster.nodes) - sum(map(len, domains.values())):
         result.notes.append(f"{counted(outside, 'node')} without the label {key} always stay up.")
-    return Outages(result, key, outages)
+    report = report_plan(result)
+    return OutagesReport(report, key, outages, input=report.input)
 
 
 def domains_of(key: str, start: Start, removed: Sequence[str] = ()) -> dict[str, list[str]]:
@@ -91,13 +102,14 @@ def domains_of(key: str, start: Start, removed: Sequence[str] = ()) -> dict[str,
 
 
 def _outage(domain: str, nodes: list[str], plan: Plan, usual: Plan) -> Outage:
-    gone = set(nodes)
+    gone, pending = set(nodes), _further_pending(plan, usual)
     lost_anyway, evicted_anyway = set(usual.lost), {each.pod for each in usual.victims}
     return Outage(
         domain,
         nodes,
         sum(bool(each.node) and each.moved_from in gone for each in plan.placements),
-        _further_pending(plan, usual),
+        [each.pod for each in pending],
+        pending[0].message if pending else None,
         [pod for pod in plan.lost if pod not in lost_anyway],
         [each.pod for each in plan.victims if each.pod not in evicted_anyway],
     )

@@ -1,22 +1,23 @@
 """`plan --add-nodes`: the fewest copies of a Node with which everything is placed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count, islice
 from typing import NamedTuple
-
-from msgspec import Struct
 
 from scheduler.advisor import creation, limits
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.plan.daemons import inferred_daemon_sets
 from scheduler.advisor.plan.planner import Planner
 from scheduler.advisor.plan.replicas import daemon_node
+from scheduler.advisor.plan.report import Detail, PlanReport
+from scheduler.advisor.plan.reporting import report_plan
 from scheduler.advisor.plan.result import Placement, Plan
 from scheduler.advisor.plan.start import Start
 from scheduler.advisor.reading.files import read_files
 from scheduler.advisor.reading.manifest import Manifest, Object, is_stored
 from scheduler.advisor.reading.memory import Objects, Text
+from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.source import validated
 from scheduler.advisor.wording import counted, some_of
 from scheduler.model.devices import SLICE
@@ -33,16 +34,26 @@ _PASSING_TAINTS = (
 _LONGEST_LABEL = 63
 
 
-class MoreNodes(Struct, frozen=True):
-    plan: Plan
+class MoreNodesReport(Report, frozen=True):
+    plan: PlanReport
     """With the nodes added."""
     template: str
     beyond_help: list[str]
     """The pods and rollouts for which no number of such nodes would do."""
 
+    def sentences(self, list_names: Callable[[Iterable[str]], str] = some_of) -> tuple[str, str]:
+        """What to add, and what that would not help. One of the two may be empty."""
+        like, addition, obstacle = f"like {self.template}", "No node needs to be added.", ""
+        if self.beyond_help:
+            addition = ""
+            obstacle = f"No number of nodes {like} would help {list_names(self.beyond_help)}."
+        if added := self.plan.added_nodes:
+            addition = f"Add {counted(len(added), 'node')} {like}: {list_names(added)}."
+        return addition, obstacle
+
     @property
-    def succeeds(self) -> bool:
-        return self.plan.succeeds
+    def verdict(self) -> Verdict:
+        return Verdict(self.plan.verdict.ok, " ".join(filter(None, self.sentences())))
 
     def to_json(self) -> Object:
         own = {"addedNodes": self.plan.added_nodes, "beyondHelp": self.beyond_help}
@@ -72,7 +83,8 @@ def plan_with_more_nodes(
     without: Sequence[str] = (),
     rollouts_in: str | None = None,
     on_decision: Callable[[], None] = lambda: None,
-) -> MoreNodes:
+    detail: Detail | None = None,
+) -> MoreNodesReport:
     """Doubles the number, then halves the gap. With one node fewer, more would be left over."""
 
     def plan(number: int) -> Plan:
@@ -109,7 +121,8 @@ def plan_with_more_nodes(
             f"The input lacks {some_of(map(str, inferred))}, so the new nodes' pods are copies of "
             "running ones, whatever node affinity their DaemonSet has."
         )
-    return MoreNodes(result, template.name, beyond_help)
+    report = report_plan(result, detail)
+    return MoreNodesReport(report, template.name, beyond_help, input=report.input)
 
 
 def _shortfall(plan: Plan) -> _Shortfall:

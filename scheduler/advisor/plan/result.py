@@ -120,59 +120,5 @@ class Plan(Struct):
     drain_obstacles: list[DrainObstacle] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def pending_before(self) -> list[Placement]:
-        """Those for which the removed nodes are not to blame."""
-        if not self.removed_nodes:
-            return []
-        return [each for each in self.placements if each.was_pending and not each.node]
-
     def counts(self, placement: Placement) -> bool:
         return not self.asked or placement.workload in self.asked
-
-    @property
-    def succeeds(self) -> bool:
-        placed = all(
-            each.node and not each.attached for each in filter(self.counts, self.placements)
-        )
-        return placed and all(rollout.can_start for rollout in self.rollouts or ())
-
-    def to_json(self) -> Object:
-        result: Object = {
-            "placements": [
-                {
-                    "pod": each.pod,
-                    "node": each.node,
-                    "message": each.message,
-                    "workload": str(each.workload),
-                    "created": each.created,
-                }
-                | ({"refusal": each.refusal.to_json()} if each.refusal else {})
-                | ({"devices": [it._asdict() for it in each.devices]} if each.devices else {})
-                | ({"cannotStart": str(each.attached)} if each.attached else {})
-                for each in self.placements
-            ],
-            "victims": [
-                {"pod": each.pod, "node": each.node, "preemptor": each.preemptor}
-                | ({"violatedBudgets": each.violated_budgets} if each.violated_budgets else {})
-                for each in self.victims
-            ],
-            "removedNodes": self.removed_nodes,
-            "lost": self.lost,
-            "pendingBefore": [each.pod for each in self.pending_before],
-            "budgets": [each._asdict() for each in self.drain_obstacles],
-            "autoscalers": [each.to_json() for each in self.scaled],
-            "notes": self.notes,
-        }
-        if self.rollouts is not None:
-            result["rollouts"] = [
-                {
-                    "deployment": f"{each.workload.namespace}/{each.workload.name}",
-                    "kind": each.workload.kind,
-                    "canStart": each.can_start,
-                    "reason": each.reason,
-                    "fix": each.fix,
-                }
-                for each in self.rollouts
-            ]
-        return result

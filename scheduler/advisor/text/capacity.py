@@ -1,37 +1,31 @@
 """Writes how many more replicas fit."""
 
-from scheduler.advisor.capacity import Capacity
-from scheduler.advisor.text.page import Page
+from scheduler.advisor.capacity import CapacityReport
+from scheduler.advisor.text.layout import TextLayout
 from scheduler.advisor.wording import counted
 
 _MOST_ROWS = 10
 
 
-def write_capacity(page: Page, result: Capacity, in_full: bool) -> None:
-    more = counted(result.more, "more replica") if result.more else "no more replicas"
-    more = more if result.message else f"at least {more}"
-    page.say(
-        f"{result.workload} has room for {more}, beyond the {result.planned:,} planned.",
-        bold=True,
-        fg="green" if result.more else "red",
-    )
-    if result.pending:
-        page.say(f"{result.pending:,} of those would not be placed: `plan` says why.")
-    for title, counts in (("Zone", result.zones), ("Node", result.nodes)):
+def write_capacity(out: TextLayout, report: CapacityReport) -> None:
+    out.verdict(report.verdict, "green" if report.more else "red")
+    if report.pending:
+        out.say(f"{report.pending:,} of those would not be placed: `plan` says why.")
+    for title, counts in (("Zone", report.zones), ("Node", report.nodes)):
         rows = [[name, f"{count:,}"] for name, count in counts.items()]
-        if result.more and rows:
-            page.gap()
-            page.table([[title, "More"], *(rows if in_full else rows[:_MOST_ROWS])])
-            if not in_full and (hidden := len(rows[_MOST_ROWS:])):
-                page.say(f"and {counted(hidden, f'more {title.lower()}')} (--all)", 2, dim=True)
-    if result.message:
-        page.heading("What runs out first" if result.more else "What is lacking")
-        for limit in result.limits:
+        if report.more and rows:
+            out.gap()
+            out.table([[title, "More"], *(shown := out.first(rows, _MOST_ROWS))])
+            if hidden := len(rows) - len(shown):
+                out.say(f"and {counted(hidden, f'more {title.lower()}')} (--all)", 2, dim=True)
+    if report.message:
+        out.heading("What runs out first" if report.more else "What is lacking")
+        for limit in report.limits:
             where = f", on {counted(limit.nodes, 'node')}" if limit.nodes else ""
-            page.say(limit.reason + where, 2)
-            page.item("-", limit.detail, indent=4)
-        if not result.limits:
-            page.say(result.message, 2)
-    page.gap()
-    for note in result.notes:
-        page.say(note)
+            out.say(limit.reason + where, 2)
+            out.item("-", limit.detail, indent=4)
+        if not report.limits:
+            out.say(report.message, 2)
+    out.gap()
+    for note in report.notes:
+        out.say(note)

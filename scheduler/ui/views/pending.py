@@ -1,6 +1,6 @@
 """The causes of `pending`."""
 
-from scheduler.advisor.pending.result import Pending, Stuck
+from scheduler.advisor.pending.report import PendingReport, StuckPods
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.wording import duration
 from scheduler.ui.census import Census
@@ -12,12 +12,12 @@ _MOST_WORKLOADS = 5
 _MOST_PODS = 20
 
 
-def pending_view(found: Pending, census: Census) -> Object:
+def pending_view(report: PendingReport, census: Census) -> Object:
     return {
-        "count": found.count,
-        "causeCount": len(found.causes),
-        "causes": [_cause(each, census) for each in found.causes[:_MOST_CAUSES]],
-        "refusedCount": len(found.refused),
+        "count": report.count,
+        "causeCount": len(report.causes),
+        "causes": [_cause(each, census) for each in report.causes[:_MOST_CAUSES]],
+        "refusedCount": len(report.refused),
         "refused": [
             {
                 "workload": badge(each.workload, census),
@@ -25,13 +25,13 @@ def pending_view(found: Pending, census: Census) -> Object:
                 "why": clipped(str(each.refusal)),
                 "fix": clipped(each.refusal.fix),
             }
-            for each in found.refused[:_MOST_CAUSES]
+            for each in report.refused[:_MOST_CAUSES]
         ],
-        "notes": some_lines(found.notes),
+        "notes": some_lines(report.notes),
     }
 
 
-def _cause(stuck: Stuck, census: Census) -> Object:
+def _cause(stuck: StuckPods, census: Census) -> Object:
     largest = stuck.workloads.most_common(_MOST_WORKLOADS)
     return {
         "id": f"{stuck.kind} {largest[0][0]}",

@@ -1,40 +1,44 @@
 """A plan, as the cluster that it leaves and what happened on the way."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.leftovers import examples
-from scheduler.advisor.plan.result import Placement, Plan
-from scheduler.advisor.reading.manifest import Manifest, Object
-from scheduler.advisor.text.plan import write_plan
+from scheduler.advisor.plan.report import Detail, PlanReport, UnplacedGroup
+from scheduler.advisor.plan.selection import select
+from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.wording import counted
-from scheduler.ui.address import Address
+from scheduler.advisor.world import World
+from scheduler.ui.address import PASTED, Address
 from scheduler.ui.census import Census, Resident
 from scheduler.ui.views.choice import badge
-from scheduler.ui.views.lines import clipped, headline, some_lines
+from scheduler.ui.views.lines import clipped, some_lines
 from scheduler.ui.views.node_map import GONE, Mark, NodeMap, legend
 
 _MOST_MOVES = 30
-_MOST_CASES = 8
+_MOST_GROUPS = 8
 _MOST_NAMES = 3
 _MOST_CASUALTIES = 15
 
 
-class PlanView:
-    """A plan, prepared once while the engine still holds its outcome.
+def _shown_groups(groups: Sequence[UnplacedGroup]) -> list[UnplacedGroup]:
+    """The pods that the what-if leaves without a node come first, and then the largest groups."""
+    return sorted(groups, key=lambda each: (each.was_pending, -len(each.pods)))[:_MOST_GROUPS]
 
-    `census` is the cluster before the plan, and is changed. `pasted` are the reader's objects, and
-    `renewed` the workloads whose pods were all replaced.
+
+DETAIL = Detail(_shown_groups, all_devices=True)
+
+
+class PlanView:
+    """A plan, prepared once and drawn for every address.
+
+    `census` is the cluster before the plan, and is changed. `world` holds the pasted objects.
     """
 
-    def __init__(
-        self, plan: Plan, census: Census, pasted: Collection[Manifest], renewed: set[Workload]
-    ) -> None:
-        self.census = census
-        self._plan, self._world = plan, plan.simulation.world
+    def __init__(self, plan: PlanReport, census: Census, world: World) -> None:
+        self.census, self._plan = census, plan
         self._marks: dict[str, Mark] = {}
-        self._apply(pasted, renewed)
+        census.devices = {name: load.devices for name, load in plan.nodes.items()}
+        self._apply(world)
         self._remove_nodes()
         self._place()
         self._answer = self._describe()
@@ -45,16 +49,17 @@ class PlanView:
             "map": NodeMap(self.census, address, self._marks).to_json(),
         }
 
-    def _apply(self, pasted: Collection[Manifest], renewed: set[Workload]) -> None:
+    def _apply(self, world: World) -> None:
+        renewed = select(world).renewed
         for pod in [pod for workload in renewed for pod in self.census.of_workload(workload)]:
             self._leave(pod, "leaves")
-        for each in pasted:
+        for each in (each for each in world.files.manifests if each.file == PASTED):
             if each.kind == "Node":
                 self.census.set_node(each.name, each.body)
                 self._marks[each.name] = Mark("Applied", "info", "○", "")
             elif each.kind == "Pod":
                 key = f"{each.namespace}/{each.name}"
-                self.census.set_pod(key, Resident.of(each.body, self._world))
+                self.census.set_pod(key, Resident.of(each.body, world))
 
     def _remove_nodes(self) -> None:
         for name in self._plan.removed_nodes:
@@ -68,8 +73,8 @@ class PlanView:
                 self._leave(pod, "evicted")
         arrivals: Counter[str] = Counter()
         for each in self._plan.placements:
-            if each.node and (pod := Resident.of(each.body, self._world)):
-                arrived = pod._replace(workload=each.workload, node=each.node, state="arrives")
+            if each.node:
+                arrived = Resident(each.name, each.workload, each.node, each.requests, "arrives")
                 self.census.set_pod(each.pod, arrived)
                 arrivals[each.node] += 1
         evictions = Counter(victim.node for victim in self._plan.victims)
@@ -88,16 +93,11 @@ class PlanView:
             self.census.set_pod(pod.key, None)
 
     def _describe(self) -> Object:
-        plan = self._plan
+        plan, verdict = self._plan, self._plan.verdict
         moves = [each for each in plan.placements if each.node]
-        cases: dict[object, list[Placement]] = defaultdict(list)
-        for each in plan.placements:
-            if not each.node:
-                cases[each.workload, each.message, each.was_pending].append(each)
-        left = sorted(cases.values(), key=lambda alike: (alike[0].was_pending, -len(alike)))
         return {
-            "verdict": headline(lambda page: write_plan(page, plan, False)),
-            "succeeds": plan.succeeds,
+            "verdict": clipped(verdict.headline),
+            "succeeds": verdict.ok,
             "legend": legend(self._marks),
             "moveCount": len(moves),
             "moves": [
@@ -105,8 +105,8 @@ class PlanView:
                 | {"workload": badge(each.workload, self.census)}
                 for each in moves[:_MOST_MOVES]
             ],
-            "leftCount": len(left),
-            "left": [self._case(alike) for alike in left[:_MOST_CASES]],
+            "leftCount": len(plan.unplaced),
+            "left": [*map(self._unplaced, _shown_groups(plan.unplaced))],
             "victimCount": len(plan.victims),
             "victims": [
                 {"pod": each.pod, "node": each.node, "preemptor": each.preemptor}
@@ -116,20 +116,20 @@ class PlanView:
             "lostCount": len(plan.lost),
             "lost": plan.lost[:_MOST_CASUALTIES],
             "warnings": some_lines(self._warnings(), 5),
-            "notes": some_lines([*map(str, plan.scaled), *plan.notes, *self._world.notes]),
+            "notes": some_lines([*map(str, plan.scaled), *plan.notes, *plan.input.notes]),
         }
 
-    def _case(self, alike: list[Placement]) -> Object:
-        first = alike[0]
-        state = "Pending already" if first.was_pending else "Pending"
+    def _unplaced(self, group: UnplacedGroup) -> Object:
+        first = group.pods[0]
+        state = "Pending already" if group.was_pending else "Pending"
         return {
             "workload": badge(first.workload, self.census),
             "state": state if first.created else "Not created",
-            "isNews": not first.was_pending,
-            "count": len(alike),
-            "pods": [each.pod for each in alike[:_MOST_NAMES]],
+            "isNews": not group.was_pending,
+            "count": len(group.pods),
+            "pods": [each.pod for each in group.pods[:_MOST_NAMES]],
             "message": clipped(first.message or ""),
-            "details": some_lines(examples(first.uid, self._plan.simulation)),
+            "details": some_lines(group.examples),
             "fix": first.refusal and clipped(first.refusal.fix),
         }
 

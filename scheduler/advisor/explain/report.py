@@ -1,4 +1,4 @@
-"""What an explanation holds."""
+"""The report of `explain`."""
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
@@ -10,11 +10,13 @@ from scheduler.advisor.lint.findings import Finding
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.rejections import Objection
+from scheduler.advisor.report import Report, Verdict, grouped
+from scheduler.advisor.wording import counted
 from scheduler.engine.simulator import Eviction
 from scheduler.model.pod import Condition
 
 
-class NodeReport(Struct):
+class NodeReport(Struct, frozen=True):
     name: str
     objections: Sequence[Objection]
     scores: Mapping[str, int] = field(default_factory=dict)
@@ -74,15 +76,19 @@ class Event(NamedTuple):
     message: str
 
 
-class Explanation(Struct):
+class ExplainReport(Report, frozen=True):
     pod: str
     node: str | None = None
     """The node that the pod is on."""
+    decision: str | None = None
+    """What our scheduler recorded on the pod when it placed it."""
+    asked_nodes: Sequence[str] = ()
+    """The nodes that the user wants to know all about."""
     is_planned: bool = False
     """The pod is a replica that does not exist yet, judged at the end of a plan."""
     is_ours: bool = False
     """The pod names one of our profiles."""
-    causes: list[str] = field(default_factory=list)
+    causes: Sequence[str] = ()
     """What keeps it Pending, whatever the nodes are like."""
     refusal: Refusal | None = None
     """Why it would not be created. Its nodes are judged all the same."""
@@ -90,36 +96,66 @@ class Explanation(Struct):
     """The pod stands for a workload whose update cannot create its new pods."""
     own_node: str | None = None
     """The only node that a DaemonSet's pod may have."""
-    nodes: list[NodeReport] = field(default_factory=list)
-    best: list[str] = field(default_factory=list)
+    nodes: Sequence[NodeReport] = ()
+    best: Sequence[str] = ()
     message: str | None = None
-    changes: list[Suggestion] | None = None
+    changes: Sequence[Suggestion] | None = None
     """None if none were looked for, or none could be expected to help."""
     priority: Suggestion | None = None
     """The least priority with which the pod could preempt."""
-    annotations: list[Suggestion] = field(default_factory=list)
-    hints: list[Hint] = field(default_factory=list)
+    annotations: Sequence[Suggestion] = ()
+    hints: Sequence[Hint] = ()
     """What lies behind the rejections."""
-    warnings: list[Hint] = field(default_factory=list)
+    warnings: Sequence[Hint] = ()
     """What would keep it from starting on a node that fits."""
     eviction: Eviction | None = None
     evicts_for_group: bool = False
     condition: Condition | None = None
     disagreement: str | None = None
-    notes: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    missing_permissions: list[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+    missing_permissions: Sequence[str] = ()
     """If there are any, no node was judged."""
-    events: list[Event] = field(default_factory=list)
+    events: Sequence[Event] = ()
 
     @property
     def helpful(self) -> list[Suggestion]:
         """The single changes that help. A higher priority harms other pods, so it comes last."""
         return [*(self.changes or ()), *filter(None, [self.priority])]
 
+    def ranked_nodes(self) -> list[NodeReport]:
+        """The nodes that fit, the best first."""
+        fitting = (each for each in self.nodes if each.feasible)
+        return sorted(fitting, key=lambda each: each.rank, reverse=True)
+
+    def score_groups(self) -> list[list[NodeReport]]:
+        """The ranked nodes, grouped by equal scores. The pod's own node is first in its group."""
+        alike = grouped(self.ranked_nodes(), lambda each: (each.preference, *each.scores.values()))
+        return [sorted(nodes, key=lambda each: each.name != self.node) for nodes in alike.values()]
+
     @property
-    def succeeds(self) -> bool:
-        return bool(self.best) and not (self.refusal or self.is_stalled)
+    def verdict(self) -> Verdict:
+        if self.missing_permissions:
+            state = f"is on {self.node}" if self.node else "has no node"
+            text = f"{state}. Its nodes cannot be judged from a partial view"
+        elif self.node:
+            where = "would be placed on" if self.is_planned else "is on"
+            text = f"{where} {self.node}. Placed anew, it {self._fits()}"
+        else:
+            text = self._fits()
+        ok = bool(self.best) and not (self.refusal or self.is_stalled)
+        return Verdict(ok, f"Pod {self.pod} {text}.")
+
+    def _fits(self) -> str:
+        if self.own_node:
+            return f"{'fits' if self.best else 'does not fit'} on its own node, {self.own_node}"
+        if not self.best:
+            return "fits on no node"
+        fitting = sum(each.feasible for each in self.nodes)
+        fits = f"fits on {fitting:,} of {counted(len(self.nodes), 'node')}"
+        if len(self.best) > 1:
+            return f"{fits}; {len(self.best):,} tie for the best"
+        return f"{fits}; the best is {self.best[0]}" if fitting > 1 else f"{fits}: {self.best[0]}"
 
     def to_json(self) -> Object:
         condition, eviction = self.condition, self.eviction

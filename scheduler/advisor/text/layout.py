@@ -1,10 +1,15 @@
 """Lays out text."""
 
 import textwrap
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
+from typing import Any, TypeVar
+
+from scheduler.advisor.report import Verdict
+from scheduler.advisor.wording import counted, some_of
 
 _NARROWEST = 30
+
+T = TypeVar("T")
 
 
 def printable(text: str) -> str:
@@ -18,21 +23,35 @@ def _plain(text: str, **_style: Any) -> str:
     return text
 
 
-class Page:
+class TextLayout:
     """Lines of text, with control codes escaped. A `width` of 0 leaves lines whole.
 
-    `style` takes a text with `fg`, `bold` and `dim`, as `click.style` does.
+    `style` takes a text with `fg`, `bold` and `dim`, as `click.style` does. `in_full` is `--all`.
     """
 
-    def __init__(self, width: int = 0, style: Callable[..., str] = _plain) -> None:
+    def __init__(
+        self, width: int = 0, style: Callable[..., str] = _plain, in_full: bool = False
+    ) -> None:
         self.lines: list[str] = []
+        self.in_full = in_full
         self._width, self._style = width, style
-
-    def __len__(self) -> int:
-        return len(self.lines)
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
+
+    def first(self, items: Sequence[T], most: int) -> Sequence[T]:
+        return items if self.in_full else items[:most]
+
+    def names(self, names: Iterable[str], most: int = 3) -> str:
+        return some_of(names, None if self.in_full else most)
+
+    def more(self, items: Sized, shown: Sized, noun: str) -> None:
+        """Says how many of the items are not shown, if any."""
+        if hidden := len(items) - len(shown):
+            self.say(f"and {counted(hidden, f'more {noun}')} (--all shows them)", 2, dim=True)
+
+    def verdict(self, verdict: Verdict, color: str | None = None) -> None:
+        self.say(verdict.headline, bold=True, fg=color or ("green" if verdict.ok else "red"))
 
     def gap(self) -> None:
         if self.lines and self.lines[-1]:

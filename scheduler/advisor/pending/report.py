@@ -1,16 +1,19 @@
-"""What `pending` finds."""
+"""The report of `pending`."""
 
 from collections import Counter
+from collections.abc import Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Object
+from scheduler.advisor.report import Report, Verdict
+from scheduler.advisor.wording import counted
 from scheduler.engine.simulator import Shortfall
 
 
-class Stuck(Struct, frozen=True):
+class StuckPods(Struct, frozen=True):
     """The pods that have one cause."""
 
     kind: str
@@ -54,7 +57,7 @@ def _group_json(group: Shortfall) -> Object:
     }
 
 
-class Refused(Struct, frozen=True):
+class RefusedWorkload(Struct, frozen=True):
     """A workload whose controller cannot create the replicas that it lacks."""
 
     workload: Workload
@@ -65,18 +68,20 @@ class Refused(Struct, frozen=True):
         return {"workload": str(self.workload), "missing": self.missing} | self.refusal.to_json()
 
 
-class Pending(Struct):
-    causes: list[Stuck] = field(default_factory=list)
+class PendingReport(Report, frozen=True):
+    namespace: str | None
+    causes: Sequence[StuckPods]
     """The largest first."""
-    namespace: str | None = None
-    judged: int = 0
-    """How many pods were judged. The others are like one of those."""
-    notes: list[str] = field(default_factory=list)
-    refused: list[Refused] = field(default_factory=list)
+    refused: Sequence[RefusedWorkload]
+    notes: Sequence[str]
 
     @property
-    def succeeds(self) -> bool:
-        return not (self.causes or self.refused)
+    def verdict(self) -> Verdict:
+        where = f" in namespace {self.namespace}" if self.namespace else ""
+        if not self.causes:
+            return Verdict(not self.refused, f"No pod is waiting for a node{where}.")
+        stuck = f"{counted(self.count, 'pod')} {'is' if self.count == 1 else 'are'} stuck"
+        return Verdict(False, f"{stuck}{where}, for {counted(len(self.causes), 'reason')}.")
 
     @property
     def count(self) -> int:
