@@ -9,10 +9,14 @@ import click
 # It reads this when numpy is imported, which the commands do later.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-COMMANDS = (
-    *("run", "sandbox", "ui"),
-    *("explain", "pending", "plan", "capacity", "lint", "drift", "snapshot"),
-)
+# Each command, and the module that has a function of its name.
+COMMANDS = {
+    "run": "run",
+    "sandbox": "sandbox",
+    "ui": "ui",
+    **dict.fromkeys(("explain", "pending", "plan", "capacity", "lint", "drift"), "questions"),
+    "snapshot": "snapshot",
+}
 
 
 class LazyGroup(click.Group):
@@ -24,7 +28,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"scheduler.cli.{cmd_name}"), cmd_name)
+        module = import_module(f"scheduler.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
 

@@ -1,27 +1,26 @@
 """Printing: results go to stdout, and all else to stderr. Control codes are escaped in both."""
 
+import json
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from itertools import count
 
 import click
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.text.layout import TextLayout, printable
 from scheduler.kube.errors import ClusterError
+from scheduler.library.results import Result, report_of, text_of_result
 
 _WIDEST = 120
+# A plan of fewer pods is finished before a progress bar could be read.
+_WORTH_A_BAR = 200
 
 
 class BadInput(click.ClickException):
     exit_code = 2
-
-
-def terminal_layout(in_full: bool) -> TextLayout:
-    """Wraps for a terminal and leaves lines whole for a pipe, where `click.echo` drops styles."""
-    width = min(shutil.get_terminal_size(fallback=(0, 0)).columns, _WIDEST)
-    return TextLayout(width, click.style, in_full)
 
 
 def print_note(text: str) -> None:
@@ -43,3 +42,42 @@ def reading_input() -> Iterator[None]:
         raise BadInput(printable(str(error))) from None
     finally:
         ENDS_SOON.reset(before)
+
+
+def print_answer(ask: Callable[[], Result], output: str, in_full: bool = False) -> None:
+    """Asks the question, prints its report, and exits as the verdict says."""
+    # sys.stdout is never restored, since a thread of a user's plugin may print at any time.
+    # We hold on to the original, or its collection would close the buffer that click now wraps.
+    _original, stdout = sys.stdout, click.open_file("-", "w", errors=None)
+    sys.stdout = sys.stderr
+    with reading_input():
+        result = ask()
+    report = report_of(result)
+    for note in report.input.notes:
+        print_note(note)
+    if output == "json":
+        for note in report.input.beside_json:
+            print_note(note)
+        click.echo(json.dumps(report.to_json(), indent=2), stdout)
+    else:
+        # Lines are wrapped for a terminal. In a pipe they stay whole, and click drops the styles.
+        width = min(shutil.get_terminal_size(fallback=(0, 0)).columns, _WIDEST)
+        click.echo(text_of_result(result, TextLayout(width, click.style, in_full)), stdout)
+    if exit_code := report.verdict.exit_code:
+        raise SystemExit(exit_code)
+
+
+@contextmanager
+def progress_bar(
+    label: str, total: int | None, worth_a_bar: int = _WORTH_A_BAR
+) -> Iterator[Callable[[], None]]:
+    """A bar on stderr, if that is a terminal. Gives the function to call after each step."""
+    with click.progressbar(
+        count() if total is None else range(total),
+        label=label,
+        show_pos=True,
+        file=sys.stderr,
+        hidden=(total is not None and total < worth_a_bar) or not sys.stderr.isatty(),
+        update_min_steps=max(worth_a_bar // 4, 1),
+    ) as bar:
+        yield lambda: bar.update(1)

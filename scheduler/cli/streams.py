@@ -24,9 +24,9 @@ def guard_standard_streams(*, prints_results: bool) -> None:
         except OSError:
             os.set_inheritable(os.open(os.devnull, mode), True)
     sys.stdin = sys.stdin or io.TextIOWrapper(io.BufferedReader(_ClosedInput(STDIN, closefd=False)))
-    output = _Results if prints_results else _Notes
+    output = _ResultStream if prints_results else _NoteStream
     sys.stdout = _in_place_of(sys.stdout, output(STDOUT, "w", closefd=False))
-    sys.stderr = _in_place_of(sys.stderr, _Notes(STDERR, "w", closefd=False))
+    sys.stderr = _in_place_of(sys.stderr, _NoteStream(STDERR, "w", closefd=False))
 
 
 def _in_place_of(original: TextIO | None, file: io.FileIO) -> TextIO:
@@ -41,14 +41,14 @@ class _ClosedInput(io.FileIO):
     readall = readinto
 
 
-class _Notes(io.FileIO):
+class _NoteStream(io.FileIO):
     def write(self, data: Any) -> int:
         with suppress(OSError):
             return os.write(self.fileno(), data)
         return len(data)
 
 
-class _Results(io.FileIO):
+class _ResultStream(io.FileIO):
     _failed = False
 
     def write(self, data: Any) -> int:

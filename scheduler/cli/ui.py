@@ -3,31 +3,21 @@
 import signal
 import sys
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import quote
 
 import click
 
-from scheduler.cli.options import config_option, listen_option, source_options
+from scheduler.cli.options import listen_option, source_options
 from scheduler.cli.printing import print_note, reading_input
-from scheduler.cli.release_options import release_options
-from scheduler.model.overrides import Overrides
+from scheduler.cli.questions import cluster_flags
+from scheduler.library.arguments import ClusterFlags
 
 
 @click.command()
 @source_options
-@config_option
-@release_options
+@cluster_flags
 @listen_option("127.0.0.1:8090", "Where to serve the page. Port 0 takes any that is free.")
-def ui(
-    filenames: tuple[str, ...],
-    namespace: str | None,
-    kubeconfig: Path | None,
-    context: str | None,
-    config: Path | None,
-    overrides: Overrides,
-    listen: tuple[str, int],
-) -> None:
+def ui(flags: ClusterFlags, listen: tuple[str, int]) -> None:
     """Serve a page that shows the cluster and explains it, until interrupted.
 
     It follows the live cluster, or shows files that hold Nodes or a snapshot. It only reads, and
@@ -45,9 +35,9 @@ def ui(
                 "can reach it sees the cluster's nodes and pods, with your permissions."
             )
         name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        view = f"#/map?namespace={quote(namespace)}" if namespace else ""
+        view = f"#/map?namespace={quote(flags.namespace)}" if flags.namespace else ""
         click.echo(f"The page is at http://{name}:{port}/{view}", stdout)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with reading_input(), suppress(KeyboardInterrupt):
-        run_ui(filenames, namespace, kubeconfig, context, config, overrides, listen, announce)
+        run_ui(flags, listen, announce)

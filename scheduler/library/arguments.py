@@ -1,9 +1,10 @@
 """Checks and converts a script's arguments. Every mistake is an `InputError`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import IO, Any, TypeAlias
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.reading.memory import Objects, Text
@@ -14,6 +15,17 @@ from scheduler.model.overrides import Overrides, parse_gates, parse_release
 FilePath: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = "FilePath | Mapping[str, Any] | IO[str] | IO[bytes] | Iterable[Source]"
 Config: TypeAlias = FilePath | Mapping[str, Any]
+
+
+class ClusterFlags(NamedTuple):
+    """The flags that say which cluster a command reads, and by which rules it is judged."""
+
+    filenames: Sequence[str]
+    namespace: str | None
+    kubeconfig: Path | None
+    context: str | None
+    config: Path | None
+    overrides: Overrides
 
 
 @contextmanager

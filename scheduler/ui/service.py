@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -14,27 +14,19 @@ from scheduler.controller.logs import configure_logs
 from scheduler.kube.client import Client
 from scheduler.kube.login import Login
 from scheduler.kube.reader import TIMEOUT, ClusterReader
+from scheduler.library.arguments import ClusterFlags
 from scheduler.library.settings import Settings
-from scheduler.model.overrides import Overrides
 from scheduler.ui.mirror import Mirror
 from scheduler.ui.questions import Questions
 from scheduler.ui.server import serve
 from scheduler.ui.shown import FollowedCluster, ShownCluster
 
 
-def run_ui(
-    filenames: Sequence[str],
-    namespace: str | None,
-    kubeconfig: Path | None,
-    context: str | None,
-    config: Path | None,
-    overrides: Overrides,
-    listen: tuple[str, int],
-    announce: Callable[[int], None],
-) -> None:
-    """Until interrupted. Raises `InputError` or `LoginError`."""
+def run_ui(flags: ClusterFlags, listen: tuple[str, int], announce: Callable[[int], None]) -> None:
+    """Serves the page until interrupted. Raises `InputError` or `LoginError`."""
+    filenames, namespace, kubeconfig, context, config, overrides = flags
     configure_logs("warning", sys.stderr)
-    # Mistakes are told now, and not after a large cluster has been listed.
+    # Report mistakes in the configuration and the files now, not after listing a cluster.
     Settings(config)
     files = read_files(filenames, namespace)
     validated(Files([each.copy() for each in files.manifests if not is_stored(each.body)]))

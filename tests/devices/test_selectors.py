@@ -133,7 +133,7 @@ print(*(name for name in late if f"scheduler.{name}" in sys.modules))
 
 def test_the_library_is_not_loaded_before_a_selector_is_met():
     program = """
-import sys, scheduler.cli.run, scheduler.cli.explain, scheduler.controller.service
+import sys, scheduler.cli.run, scheduler.cli.questions, scheduler.controller.service
 from scheduler.plugins.devices.selectors import compile_selector
 print('cel_expr_python' in sys.modules, 'semver' in sys.modules)
 compile_selector('true')
