@@ -1,33 +1,48 @@
+import asyncio
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import pytest
 
-from scheduler.ui import shown
+from scheduler.ui.shown import FollowedCluster
 
 
 class LoadedError(Exception):
     """Ends the following."""
 
 
-async def test_nothing_is_loaded_while_a_newly_allowed_kind_is_being_listed(monkeypatch):
-    monkeypatch.setattr(shown, "_BATCH_PERIOD", 0)
-    completeness, seen = iter([True, False, True, True]), []
+class MirrorThatGainsAKind:
+    """A mirror whose role gains a kind while the server's version is being read."""
 
-    async def version(_path):
+    login = SimpleNamespace(server="https://cluster")
+
+    def __init__(self):
+        self.client, self.listed, self.is_complete = self, {"Node"}, True
+        self._is_allowed = asyncio.Event()
+
+    async def __aenter__(self):
+        pass
+
+    async def __aexit__(self, *_):
+        pass
+
+    async def get(self, _path):
+        if not self._is_allowed.is_set():
+            self.is_complete = False
+            self._is_allowed.set()
         return {}
 
-    class Mirror:
-        client, listed = SimpleNamespace(login=Mock(), get=version), frozenset()
+    async def run(self):
+        await self._is_allowed.wait()
+        self.listed, self.is_complete = {"Node", "StorageClass"}, True
 
-        @property
-        def is_complete(self):
-            seen.append(next(completeness))
-            return seen[-1]
+    def reader(self, _version):
+        return self.listed
 
-        def reader(self, _version):
-            raise LoadedError
 
-    with pytest.raises(LoadedError):
-        await shown.FollowedCluster(Mirror(), Mock())._follow()
-    assert seen == [True, False, True, True]
+async def test_nothing_is_loaded_while_a_newly_allowed_kind_is_being_listed():
+    def load(kinds):
+        raise LoadedError(kinds)
+
+    with pytest.raises(LoadedError) as loaded:
+        await FollowedCluster(MirrorThatGainsAKind(), load).run()
+    assert loaded.value.args == ({"Node", "StorageClass"},)

@@ -71,6 +71,18 @@ async def test_a_what_if_shows_a_pasted_node_and_a_victim(serve):
     assert pods_on(found) == {"a": {"low": "evicted", "urgent": "arrives"}, "small": {}}
 
 
+async def test_a_what_if_lists_the_groups_of_the_plan_each_with_its_examples(serve):
+    cluster = node("a"), pod("waits", cpu=9)
+    pasted = [deployment(f"app-{replicas}", replicas, cpu=9) for replicas in range(1, 21)]
+    page = await serve(*cluster)
+
+    found = (await page.view("what-if", manifest=json.dumps(pasted)))["answer"]
+
+    assert found["leftCount"] == 21
+    assert [each["count"] for each in found["left"]] == [*range(20, 12, -1)]
+    assert all("cpu is 5 short" in each["details"][0] for each in found["left"])
+
+
 async def test_a_workload_that_a_quota_stops_is_pending_and_explained(serve):
     stored = {"uid": "1", "resourceVersion": "1"}
     web = deployment("web", 2)
