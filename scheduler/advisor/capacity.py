@@ -12,16 +12,13 @@ from scheduler.advisor import limits
 from scheduler.advisor.creation import identified
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.pitfalls.attachments import Attached, Attachments
 from scheduler.advisor.plan.planner import Planner
-from scheduler.advisor.plan.replicas import Replicas, next_job
 from scheduler.advisor.plan.result import Placement
 from scheduler.advisor.plan.start import Start
 from scheduler.advisor.policies.refusal import Ground
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
 from scheduler.advisor.rejections import describe
 from scheduler.advisor.report import InputNotes, Report, Verdict
-from scheduler.advisor.simulation import Simulation, as_pending, require_whole_view, uses_volumes
 from scheduler.advisor.wording import counted
 from scheduler.cache.arrays import Mask
 from scheduler.engine.simulator import Assessment, PluginError
@@ -31,6 +28,9 @@ from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
+from scheduler.simulation.controllers.attachments import Attached, Attachments
+from scheduler.simulation.controllers.replicas import Replicas, next_job
+from scheduler.simulation.simulation import Simulation, as_pending, require_whole_view, uses_volumes
 
 
 class Limit(NamedTuple):

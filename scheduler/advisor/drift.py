@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from scheduler.advisor.arguments import require_namespace
-from scheduler.advisor.loaded import with_placed_pods
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import InputNotes, Report, Verdict
-from scheduler.advisor.simulation import require_whole_view
 from scheduler.advisor.wording import counted
 from scheduler.advisor.world import World
 from scheduler.cache.view import View
@@ -18,6 +16,8 @@ from scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from scheduler.plugins.interface import Cause, Filter
 from scheduler.plugins.node_affinity import NodeAffinity
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
+from scheduler.simulation.loaded import with_placed_pods
+from scheduler.simulation.simulation import require_whole_view
 
 DRIFT_KINDS = ("Namespace", "Node", "Pod")
 

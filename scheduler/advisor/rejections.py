@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.advisor.simulation import Simulation
 from scheduler.engine.simulator import Assessment, PluginError
 from scheduler.plugins.interface import Cause, Rejection
+from scheduler.simulation.simulation import Simulation
 
 _MOST_EXAMPLES = 4
 

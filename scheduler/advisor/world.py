@@ -11,7 +11,7 @@ from scheduler.advisor.admission import Admission, RefusedError
 from scheduler.advisor.dumped import without_disabled_fields
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers
-from scheduler.advisor.policies.budgets import with_status
+from scheduler.advisor.plan.drain import with_status
 from scheduler.advisor.policies.refusal import Ground, Refusal
 from scheduler.advisor.reading.cluster_info import lacks_namespaces
 from scheduler.advisor.reading.files import Files, collector_paused

@@ -30,7 +30,7 @@ from scheduler.engine.meanwhile import Meanwhile
 from scheduler.engine.ranking import PREFERENCE
 from scheduler.engine.schedule_result import Placed, Unplaced
 from scheduler.engine.scheduler import Scheduler
-from scheduler.engine.undo import Undo
+from scheduler.engine.transaction import Undo
 from scheduler.model.features import Features
 from scheduler.model.groups.member import Member
 from scheduler.model.pausable import finish

@@ -17,14 +17,14 @@ from scheduler.library.arguments import (
     text_of,
     texts_of,
 )
-from scheduler.library.origin import Origin
 from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
 from scheduler.library.settings import Settings
+from scheduler.library.source import Origin
 
 if TYPE_CHECKING:
-    from scheduler.advisor.loaded import Loaded
     from scheduler.advisor.plan.report import Detail
     from scheduler.engine.configuration import Configuration
+    from scheduler.simulation.loaded import Loaded
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,9 +50,9 @@ class Cluster:
 
     def without(self, *nodes: str | Iterable[str]) -> "Cluster":
         """With these nodes lost. Each is a name or a label selector, and must match a node."""
-        from scheduler.advisor.loaded import with_placed_pods
         from scheduler.advisor.plan.outage import select_nodes
-        from scheduler.advisor.simulation import require_whole_view
+        from scheduler.simulation.loaded import with_placed_pods
+        from scheduler.simulation.simulation import require_whole_view
 
         wanted = [text for each in nodes for text in texts_of(each, "a node")]
         if self._origin.is_asked_once:
@@ -184,7 +184,7 @@ class Cluster:
     def _world(self) -> Iterator[Branch]:
         with self._before_any_loss() as world:
             if self._without:
-                from scheduler.advisor.plan.aftermath import lose_nodes
+                from scheduler.advisor.plan.node_loss import lose_nodes
 
                 lose_nodes(
                     world, self._settings.configuration, self._without, self._origin.progress

@@ -8,7 +8,7 @@ from scheduler.advisor.lint.findings import Ignored, Severity
 from scheduler.advisor.lint.linter import DEFAULT_SCHEDULER_NAMES
 from scheduler.advisor.lint.report import LintReport, lint_over, lint_read
 from scheduler.advisor.reading.files import Files
-from scheduler.library.origin import Origin
+from scheduler.library.source import Origin
 
 _FAILS_ON = {**{str(each): each for each in reversed(Severity)}, "never": None}
 

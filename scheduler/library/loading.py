@@ -17,9 +17,9 @@ from scheduler.library.arguments import (
     text_of,
 )
 from scheduler.library.cluster import Cluster
-from scheduler.library.origin import Origin, world_of_command, world_over
 from scheduler.library.progress import Progress, silent
 from scheduler.library.settings import Settings
+from scheduler.library.source import Origin, world_of_command, world_over
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
 
 

@@ -10,8 +10,8 @@ from scheduler.advisor.reading.memory import as_json
 from scheduler.library.arguments import Config, path_of
 
 if TYPE_CHECKING:
-    from scheduler.advisor.loaded import Engine
     from scheduler.engine.configuration import Configuration
+    from scheduler.simulation.loaded import Engine
 
 
 class Settings:

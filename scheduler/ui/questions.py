@@ -9,10 +9,8 @@ from pathlib import Path
 
 from scheduler.advisor.explain.explainer import explain_pod
 from scheduler.advisor.explain.lookup import split_name
-from scheduler.advisor.loaded import with_placed_pods
 from scheduler.advisor.pending.finder import find_pending
 from scheduler.advisor.pending.report import PendingReport
-from scheduler.advisor.plan.selection import select
 from scheduler.advisor.reading.files import Files
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.source import Reader
@@ -21,6 +19,8 @@ from scheduler.library.cluster import Cluster, asking, configuration_of, loaded_
 from scheduler.library.loading import cluster_of
 from scheduler.library.results import plan_report_of
 from scheduler.model.overrides import Overrides
+from scheduler.simulation.loaded import with_placed_pods
+from scheduler.simulation.selection import select
 from scheduler.ui.address import PASTED, Scenario
 from scheduler.ui.answers import Progress
 from scheduler.ui.census import Census, Devices

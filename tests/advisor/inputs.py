@@ -3,7 +3,7 @@
 from scheduler.advisor.lint.report import lint_read
 from scheduler.advisor.reading.files import read_files
 from scheduler.advisor.reading.manifest import READ_KINDS
-from scheduler.library.origin import world_of_command
+from scheduler.library.source import world_of_command
 from scheduler.model.overrides import NO_OVERRIDES
 
 

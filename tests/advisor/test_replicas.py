@@ -2,10 +2,10 @@
 
 import pytest
 
-from scheduler.advisor.plan.replicas import Replicas
-from scheduler.advisor.simulation import Simulation
 from scheduler.engine.configuration import Configuration
 from scheduler.model.pod import parse_pod
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.simulation import Simulation
 from tests.advisor import manifests as m
 from tests.advisor.inputs import read_world
 

@@ -13,8 +13,8 @@ import pytest
 import scheduler
 from scheduler.advisor.reading.files import read_files
 from scheduler.advisor.reading.memory import Objects
-from scheduler.advisor.simulation import Simulation
 from scheduler.library.loading import cluster_of
+from scheduler.simulation.simulation import Simulation
 from scheduler.testing import deployment, node, pod
 from tests.advisor.manifests import ZONE, selecting, spread, thing
 from tests.cli.objects import running

@@ -14,7 +14,6 @@ from scheduler.advisor.explain.priority import suggest_priority
 from scheduler.advisor.explain.report import ExplainReport, NodeReport
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.rejections import Objection, objections_by_row
-from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.wording import counted, duration, some_of
 from scheduler.engine.simulator import GROUPS, Assessment, GroupPlan, PluginError, with_soft_spread
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
@@ -22,6 +21,7 @@ from scheduler.model.groups.member import GroupKey
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
+from scheduler.simulation.simulation import Simulation
 
 NO_SCALE_UP = (
     "Only a rule of py-scheduler's blocks this pod. By kube-scheduler's rules it fits, "

@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from scheduler.advisor.near import LabelIndex
 from scheduler.advisor.reading.manifest import Object
-from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.world import World
 from scheduler.cache.arrays import Mask
 from scheduler.engine.simulator import Assessment
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause, Rejection
+from scheduler.simulation.simulation import Simulation
 
 
 class Case(Struct, frozen=True, dict=True):

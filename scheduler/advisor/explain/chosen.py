@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from scheduler.advisor.reading.manifest import Object
-from scheduler.advisor.simulation import Simulation
+from scheduler.simulation.simulation import Simulation
 
 if TYPE_CHECKING:
     from scheduler.advisor.plan.result import Placement

@@ -14,30 +14,30 @@ from scheduler.advisor.explain.lookup import find
 from scheduler.advisor.explain.report import ExplainReport
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.linter import lint_manifest
-from scheduler.advisor.loaded import with_all_pods
 from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
-from scheduler.advisor.plan.claims import create_ephemeral_claims
-from scheduler.advisor.plan.creations import Creations
-from scheduler.advisor.plan.daemons import kept_off
-from scheduler.advisor.plan.replicas import daemon_node
-from scheduler.advisor.plan.selection import notes_on_unplanned
-from scheduler.advisor.policies.ledger import Ledger, has_been_created
+from scheduler.advisor.policies.quota_usage import Ledger, has_been_created
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_stored
 from scheduler.advisor.report import InputNotes
-from scheduler.advisor.simulation import (
-    Simulation,
-    as_pending,
-    missing_permissions,
-    uses_volumes,
-)
 from scheduler.advisor.wording import some_of
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
 from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE, Condition, Pod, parse_pod
 from scheduler.model.wire import UnreadableError
+from scheduler.simulation.controllers.daemon_sets import kept_off
+from scheduler.simulation.controllers.quotas import Creations
+from scheduler.simulation.controllers.replicas import daemon_node
+from scheduler.simulation.controllers.volume_claims import create_ephemeral_claims
+from scheduler.simulation.loaded import with_all_pods
+from scheduler.simulation.selection import notes_on_unplanned
+from scheduler.simulation.simulation import (
+    Simulation,
+    as_pending,
+    missing_permissions,
+    uses_volumes,
+)
 
 _COUNTED_REASON = re.compile(r"(\d+) ([^,]+)")
 # Older releases of kube-scheduler name each taint.

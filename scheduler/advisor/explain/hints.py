@@ -8,9 +8,9 @@ from scheduler.advisor.explain.report import Hint, NodeReport, Topic
 from scheduler.advisor.explain.sources import source_hints
 from scheduler.advisor.explain.unadvertised import unadvertised_hints
 from scheduler.advisor.explain.volume_misses import volume_hints
-from scheduler.advisor.pitfalls.attachments import Attachments
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.reading.manifest import dig
+from scheduler.simulation.controllers.attachments import Attachments
 
 # In order of relevance: `pending` shows the first hint's fix.
 _FINDERS = (unadvertised_hints, volume_hints, near_miss_hints, source_hints)

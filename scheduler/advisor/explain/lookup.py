@@ -7,12 +7,12 @@ from difflib import get_close_matches
 from scheduler.advisor.arguments import find_workload, kind_named
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload, controller_of
-from scheduler.advisor.plan.selection import select
 from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
 from scheduler.advisor.reading.nulls import drop_nulls
 from scheduler.advisor.wording import quoted, some_of
 from scheduler.advisor.world import World
 from scheduler.kube.errors import ApiError
+from scheduler.simulation.selection import select
 
 
 def split_name(argument: str, namespace: str | None) -> tuple[str | None, str]:

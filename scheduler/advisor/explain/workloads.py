@@ -2,20 +2,20 @@
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.explain.chosen import Chosen
-from scheduler.advisor.loaded import with_placed_pods
 from scheduler.advisor.owners import Workload, controller_of, workload_of
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
-from scheduler.advisor.plan.daemons import why_no_daemon
 from scheduler.advisor.plan.planner import Planner
-from scheduler.advisor.plan.replicas import Replicas, next_job, wanted_replicas
 from scheduler.advisor.plan.result import Placement
-from scheduler.advisor.plan.selection import select
 from scheduler.advisor.plan.start import Start
 from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_active
-from scheduler.advisor.simulation import Simulation, missing_permissions
 from scheduler.advisor.wording import some_of
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
+from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.controllers.replicas import Replicas, next_job, wanted_replicas
+from scheduler.simulation.loaded import with_placed_pods
+from scheduler.simulation.selection import select
+from scheduler.simulation.simulation import Simulation, missing_permissions
 
 
 def choose_pod(name: str, manifest: Manifest, world: World, configuration: Configuration) -> Chosen:

@@ -23,7 +23,7 @@ from scheduler.advisor.lint.subject import Subject
 from scheduler.advisor.lint.surroundings import Surroundings
 from scheduler.advisor.lint.valid_part import valid_part
 from scheduler.advisor.owners import controller_of
-from scheduler.advisor.policies.ledger import has_been_created
+from scheduler.advisor.policies.quota_usage import has_been_created
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
 from scheduler.advisor.validation.by_release import release_problems
 from scheduler.advisor.validation.objects import validate

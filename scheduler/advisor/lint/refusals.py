@@ -6,7 +6,7 @@ from scheduler.advisor.creation import identified
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.subject import Subject
 from scheduler.advisor.lint.surroundings import Surroundings
-from scheduler.advisor.policies.ledger import CLAIM, has_been_created
+from scheduler.advisor.policies.quota_usage import CLAIM, has_been_created
 from scheduler.advisor.policies.refusal import Ground, Refusal
 from scheduler.advisor.reading.manifest import Manifest, dig
 from scheduler.advisor.wording import counted

@@ -10,7 +10,7 @@ from scheduler.advisor.admission import Admission
 from scheduler.advisor.lint.subject import ADDED_BY_CONTROLLERS, may_match
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers
-from scheduler.advisor.policies.ledger import Ledger
+from scheduler.advisor.policies.quota_usage import Ledger
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
 from scheduler.advisor.workloads import autoscalers
 from scheduler.model.features import Features

@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from scheduler.advisor.pending.likeness import Likeness, claim_role
 from scheduler.advisor.rejections import describe, telling_rejections
-from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.wording import quoted, some_of
 from scheduler.engine.simulator import Assessment, GroupPlan, PluginError, Shortfall
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
+from scheduler.simulation.simulation import Simulation
 
 # The kinds of cause that are not rejections.
 GATED, ERROR, NO_NODES = "gated", "error", "no-nodes"

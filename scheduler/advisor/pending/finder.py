@@ -7,7 +7,6 @@ from scheduler.advisor.arguments import require_namespace
 from scheduler.advisor.explain.builder import ExplanationBuilder
 from scheduler.advisor.explain.causes import outside_causes
 from scheduler.advisor.explain.report import Topic
-from scheduler.advisor.loaded import with_placed_pods
 from scheduler.advisor.owners import workload_of
 from scheduler.advisor.pending import diagnosis
 from scheduler.advisor.pending.diagnosis import Diagnoses, Diagnosis
@@ -15,22 +14,23 @@ from scheduler.advisor.pending.report import PendingReport, StuckPods
 from scheduler.advisor.pending.stalled import stalled_updates
 from scheduler.advisor.pending.unseen import notes_on_attachments, refused_workloads
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
-from scheduler.advisor.plan.claims import Claims
-from scheduler.advisor.plan.selection import notes_on_unplanned
 from scheduler.advisor.reading.manifest import Object, is_stored
 from scheduler.advisor.rejections import example_rejections
 from scheduler.advisor.report import InputNotes
-from scheduler.advisor.simulation import (
-    Simulation,
-    require_whole_view,
-    uses_volumes,
-)
 from scheduler.advisor.wording import some_of
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.simulator import Awaited
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause
+from scheduler.simulation.controllers.volume_claims import Claims
+from scheduler.simulation.loaded import with_placed_pods
+from scheduler.simulation.selection import notes_on_unplanned
+from scheduler.simulation.simulation import (
+    Simulation,
+    require_whole_view,
+    uses_volumes,
+)
 
 _NOT_ABOUT_NODES = {
     diagnosis.GATED: "Remove the gates, or see to the controller that should remove them.",

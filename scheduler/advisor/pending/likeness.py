@@ -7,12 +7,12 @@ from types import MappingProxyType
 
 from msgspec.structs import replace
 
-from scheduler.advisor.simulation import Simulation
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import OF_ONE_REPLICA
 from scheduler.model.volumes import ClaimUse
 from scheduler.plugins.devices.demand import likeness_of_claims
+from scheduler.simulation.simulation import Simulation
 
 _COMPARED_APART = {"labels", "annotations", "request", "volumes", "claims"}
 _NOT_READ_BY_FILTERS = {"uid", "name", "created_at", "started_at", "generation", "condition"}

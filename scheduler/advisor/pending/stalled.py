@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of
 from scheduler.advisor.pending.report import RefusedWorkload
-from scheduler.advisor.plan.creations import Creations
-from scheduler.advisor.plan.replicas import Replicas
-from scheduler.advisor.plan.selection import select
-from scheduler.advisor.policies.ledger import Ledger
+from scheduler.advisor.policies.quota_usage import Ledger
 from scheduler.advisor.reading.manifest import dig, is_active
-from scheduler.advisor.simulation import Simulation
+from scheduler.simulation.controllers.quotas import Creations
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.selection import select
+from scheduler.simulation.simulation import Simulation
 
 
 def stalled_updates(simulation: Simulation, namespace: str | None) -> Iterator[RefusedWorkload]:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from scheduler.advisor.owners import Workload, controller_of, workload_of
 from scheduler.advisor.pending.report import RefusedWorkload
-from scheduler.advisor.pitfalls.attachments import Attachments
-from scheduler.advisor.plan.creations import Creations
-from scheduler.advisor.plan.replicas import WORKLOAD_KINDS, Replicas
-from scheduler.advisor.plan.selection import select
-from scheduler.advisor.policies.ledger import Ledger
+from scheduler.advisor.policies.quota_usage import Ledger
 from scheduler.advisor.reading.manifest import Manifest, dig, is_active
-from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.world import World
+from scheduler.simulation.controllers.attachments import Attachments
+from scheduler.simulation.controllers.quotas import Creations
+from scheduler.simulation.controllers.replicas import WORKLOAD_KINDS, Replicas
+from scheduler.simulation.selection import select
+from scheduler.simulation.simulation import Simulation
 
 _CLASSES = {"priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeClass"}
 

@@ -12,8 +12,8 @@ from scheduler.advisor.plan.start import Start
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.wording import counted
-from scheduler.advisor.workloads.existing import NODE_BOUND_KINDS
 from scheduler.engine.configuration import Configuration
+from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
 
 
 class Move(NamedTuple):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from itertools import islice
 
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.claims import Claims
-from scheduler.advisor.plan.replicas import Replicas
 from scheduler.advisor.plan.result import Rollout
-from scheduler.advisor.simulation import Simulation, as_pending
 from scheduler.engine.simulator import with_soft_spread
 from scheduler.model.annotations import GROUP
 from scheduler.model.groups.member import Member
 from scheduler.model.pod import Pod
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import Claims
+from scheduler.simulation.simulation import Simulation, as_pending
 
 _RECREATE = "spec.strategy.type to Recreate"
 

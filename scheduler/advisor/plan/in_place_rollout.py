@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from itertools import islice
 
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.claims import Claims
-from scheduler.advisor.plan.creations import Creations
-from scheduler.advisor.plan.replicas import Replicas, daemon_node
 from scheduler.advisor.plan.result import Rollout
 from scheduler.advisor.reading.manifest import Object, dig
 from scheduler.advisor.rejections import describe
-from scheduler.advisor.simulation import Simulation, as_pending
 from scheduler.advisor.wording import counted, some_of
 from scheduler.advisor.workloads.updates import Update
 from scheduler.engine.simulator import Assessment
 from scheduler.model.pod import Pod
+from scheduler.simulation.controllers.quotas import Creations
+from scheduler.simulation.controllers.replicas import Replicas, daemon_node
+from scheduler.simulation.controllers.volume_claims import Claims
+from scheduler.simulation.simulation import Simulation, as_pending
 
 # How many of a StatefulSet's replicas are tried, from the highest.
 _MOST_TRIED = 20

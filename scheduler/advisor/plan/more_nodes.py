@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from scheduler.advisor import creation, limits
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.plan.daemons import inferred_daemon_sets
 from scheduler.advisor.plan.planner import Planner
-from scheduler.advisor.plan.replicas import daemon_node
 from scheduler.advisor.plan.report import Detail, PlanReport
 from scheduler.advisor.plan.reporting import report_plan
 from scheduler.advisor.plan.result import Placement, Plan
@@ -22,6 +20,8 @@ from scheduler.advisor.source import validated
 from scheduler.advisor.wording import counted, some_of
 from scheduler.model.devices import SLICE
 from scheduler.model.selectors import HOSTNAME
+from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
+from scheduler.simulation.controllers.replicas import daemon_node
 
 # They tell of the state that a dumped node was in, not of its kind.
 _PASSING_TAINTS = (

@@ -7,27 +7,16 @@ from scheduler.advisor import limits
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload, workload_of
 from scheduler.advisor.plan import remarks
-from scheduler.advisor.plan.claims import Claims
-from scheduler.advisor.plan.creations import Creations
-from scheduler.advisor.plan.daemons import daemons_for
+from scheduler.advisor.plan.drain import Budgets
 from scheduler.advisor.plan.outage import select_nodes
-from scheduler.advisor.plan.replicas import Replicas
 from scheduler.advisor.plan.result import Placement, Plan, Rollout, Victim
 from scheduler.advisor.plan.rollout import check_rollout
 from scheduler.advisor.plan.scaling import check_autoscalers
 from scheduler.advisor.plan.start import Start
-from scheduler.advisor.policies.budgets import Budgets
-from scheduler.advisor.policies.ledger import CLAIM, has_been_created
+from scheduler.advisor.policies.quota_usage import CLAIM, has_been_created
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Manifest, Object, is_stored, is_terminating
-from scheduler.advisor.simulation import (
-    as_pending,
-    require_whole_view,
-    uses_volumes,
-)
 from scheduler.advisor.wording import counted, some_of
-from scheduler.advisor.workloads.device_claims import devices_given, release_claim
-from scheduler.advisor.workloads.existing import NODE_BOUND_KINDS, ExistingPod
 from scheduler.advisor.workloads.updates import UPDATED_KINDS
 from scheduler.engine.simulator import (
     Eviction,
@@ -35,6 +24,17 @@ from scheduler.engine.simulator import (
     Unplaced,
 )
 from scheduler.model import devices
+from scheduler.simulation.controllers.daemon_sets import daemons_for
+from scheduler.simulation.controllers.device_claims import devices_given, release_claim
+from scheduler.simulation.controllers.quotas import Creations
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import Claims
+from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
+from scheduler.simulation.simulation import (
+    as_pending,
+    require_whole_view,
+    uses_volumes,
+)
 
 
 class Planner:

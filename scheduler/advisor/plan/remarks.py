@@ -8,22 +8,22 @@ from itertools import islice
 from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.hints import find_hints
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.pitfalls.attachments import Attachments
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.pitfalls.scheduler_names import meant_scheduler
 from scheduler.advisor.plan.caveats import caveats
-from scheduler.advisor.plan.daemons import why_no_daemon
+from scheduler.advisor.plan.drain import Budgets, DrainObstacle
 from scheduler.advisor.plan.result import Placement, Plan
 from scheduler.advisor.plan.start import Start
-from scheduler.advisor.policies.budgets import Budgets, DrainObstacle
 from scheduler.advisor.reading.manifest import dig, is_stored, is_terminating
 from scheduler.advisor.wording import quoted, some_of
-from scheduler.advisor.workloads.existing import NODE_BOUND_KINDS, ExistingPod
 from scheduler.engine.simulator import PluginError
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
+from scheduler.simulation.controllers.attachments import Attachments
+from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 
 _MOST_HINTED = 10
 

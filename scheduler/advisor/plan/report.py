@@ -6,14 +6,14 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.pitfalls.attachments import Attached
+from scheduler.advisor.plan.drain import DrainObstacle
 from scheduler.advisor.plan.result import Rollout, Scaled, Victim
-from scheduler.advisor.policies.budgets import DrainObstacle
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.wording import counted, some_of
-from scheduler.advisor.workloads.device_claims import GivenDevice
+from scheduler.simulation.controllers.attachments import Attached
+from scheduler.simulation.controllers.device_claims import GivenDevice
 
 
 class PlannedPod(Struct, frozen=True, gc=False):

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.pitfalls.attachments import Attached
-from scheduler.advisor.policies.budgets import DrainObstacle
+from scheduler.advisor.plan.drain import DrainObstacle
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Object
-from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.workloads.autoscalers import Autoscaler
-from scheduler.advisor.workloads.device_claims import GivenDevice
 from scheduler.engine.simulator import Eviction
+from scheduler.simulation.controllers.attachments import Attached
+from scheduler.simulation.controllers.device_claims import GivenDevice
+from scheduler.simulation.simulation import Simulation
 
 
 class Placement(Struct, eq=False):

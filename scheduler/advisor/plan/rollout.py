@@ -6,22 +6,22 @@ import numpy as np
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.pitfalls.attachments import Attachments
-from scheduler.advisor.plan.claims import Claims
-from scheduler.advisor.plan.creations import Creations
 from scheduler.advisor.plan.group_rollout import check_group_rollout
 from scheduler.advisor.plan.in_place_rollout import check_daemon_set, check_stateful_set
-from scheduler.advisor.plan.replicas import Replicas
+from scheduler.advisor.plan.replica_fit import room_for
 from scheduler.advisor.plan.result import Rollout
-from scheduler.advisor.plan.room import room_for
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Manifest, Object
-from scheduler.advisor.simulation import Simulation, as_pending
 from scheduler.advisor.wording import counted
 from scheduler.advisor.workloads.updates import Style, Update, update_of
 from scheduler.engine.simulator import Assessment, PluginError
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
+from scheduler.simulation.controllers.attachments import Attachments
+from scheduler.simulation.controllers.quotas import Creations
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import Claims
+from scheduler.simulation.simulation import Simulation, as_pending
 
 # How many old pods are tried as the one that makes way.
 _MOST_TRIED = 20

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.creations import Creations
-from scheduler.advisor.plan.replicas import Replicas
+from scheduler.advisor.plan.replica_fit import Room, room_for
 from scheduler.advisor.plan.result import Plan, Scaled
-from scheduler.advisor.plan.room import Room, room_for
 from scheduler.advisor.reading.manifest import Manifest, Object
 from scheduler.engine.simulator import PluginError
+from scheduler.simulation.controllers.quotas import Creations
+from scheduler.simulation.controllers.replicas import Replicas
 
 # Further replicas that are tried, for all the autoscalers together.
 _MOST_TRIED = 5_000

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from scheduler.advisor.loaded import with_placed_pods
-from scheduler.advisor.plan.selection import select
-from scheduler.advisor.policies.ledger import Ledger
+from scheduler.advisor.policies.quota_usage import Ledger
 from scheduler.advisor.reading.manifest import is_terminating
-from scheduler.advisor.simulation import require_whole_view
-from scheduler.advisor.workloads.existing import ExistingPod
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
+from scheduler.simulation.existing_pods import ExistingPod
+from scheduler.simulation.loaded import with_placed_pods
+from scheduler.simulation.selection import select
+from scheduler.simulation.simulation import require_whole_view
 
 
 class Start:

@@ -27,7 +27,7 @@ from tests.advisor import manifests as m
 PACKAGE = Path(scheduler.__file__).parent
 READERS = [
     path
-    for folder in ("advisor", "model", "plugins")
+    for folder in ("advisor", "model", "plugins", "simulation")
     for path in sorted((PACKAGE / folder).rglob("*.py"))
     if path.parent.name not in ("snapshot", "validation", "reading")
 ]

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator
 
 from scheduler.advisor.creation import identified
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.replicas import Replicas, as_daemon
 from scheduler.advisor.plan.start import Start
 from scheduler.advisor.reading.manifest import Manifest, Object
-from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.wording import some_of
 from scheduler.model.rules import parse_rules
+from scheduler.simulation.controllers.replicas import Replicas, as_daemon
+from scheduler.simulation.simulation import Simulation
 
 
 def daemons_for(nodes: Collection[str], start: Start) -> Iterator[Replicas]:

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from scheduler.advisor.creation import invented_uid
 from scheduler.advisor.reading.manifest import Object, dig, is_stored
-from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.world import World
 from scheduler.model.storage import (
     NO_PROVISIONER,
@@ -16,6 +15,7 @@ from scheduler.model.storage import (
 )
 from scheduler.model.volumes import Attachable, csi_driver_of
 from scheduler.plugins.volume_matching import smallest_volume
+from scheduler.simulation.simulation import Simulation
 
 
 def ephemeral_claims(pod: Object, world: World) -> Iterator[Object]:

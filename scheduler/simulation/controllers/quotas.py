@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from scheduler.advisor.creation import identified
-from scheduler.advisor.plan.claims import ephemeral_claims
-from scheduler.advisor.policies.ledger import CLAIM, CLAIM_KINDS, Ledger, has_been_created
+from scheduler.advisor.policies.quota_usage import CLAIM, CLAIM_KINDS, Ledger, has_been_created
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Manifest, Object, dig
-from scheduler.advisor.simulation import Simulation
 from scheduler.model import devices
+from scheduler.simulation.controllers.volume_claims import ephemeral_claims
+from scheduler.simulation.simulation import Simulation
 
 
 class Creations:

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from scheduler.advisor.reading.manifest import dig
-from scheduler.advisor.simulation import Simulation
 from scheduler.model.pod import Pod
 from scheduler.model.storage import NO_PROVISIONER, PersistentVolumeClaim
 from scheduler.model.volumes import csi_driver_of
+from scheduler.simulation.simulation import Simulation
 
 _SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 

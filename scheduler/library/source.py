@@ -16,7 +16,7 @@ from scheduler.library.settings import Settings
 from scheduler.model.overrides import Overrides
 
 if TYPE_CHECKING:
-    from scheduler.advisor.loaded import Loaded
+    from scheduler.simulation.loaded import Loaded
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Origin:
 
     @cached_property
     def loaded(self) -> "Loaded":
-        from scheduler.advisor.loaded import Loaded
+        from scheduler.simulation.loaded import Loaded
 
         return Loaded(lambda: self.build(self.files.copy()))
 

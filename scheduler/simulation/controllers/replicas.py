@@ -11,13 +11,13 @@ from scheduler.advisor.last_replica import renamed
 from scheduler.advisor.owners import HASH_LABELS, Workload
 from scheduler.advisor.policies.namespace_selectors import OF_A_PROJECT, namespace_selector
 from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_stored
-from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.validation.intent import REQUIRED
 from scheduler.advisor.workloads import argo
 from scheduler.advisor.world import World
 from scheduler.model.rules import parse_rules
 from scheduler.model.selectors import HOSTNAME, NODE_NAME_FIELD
 from scheduler.model.wire import UnreadableError, Wire, read
+from scheduler.simulation.simulation import Simulation
 
 WORKLOAD_KINDS = (
     "Deployment",

@@ -12,13 +12,13 @@ from scheduler.advisor.custom_rules import prepare
 from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of, workload_of
 from scheduler.advisor.reading.manifest import Manifest, Object, has_finished
 from scheduler.advisor.reading.nulls import clean_served
-from scheduler.advisor.simulation import Simulation
 from scheduler.advisor.workloads import argo
-from scheduler.advisor.workloads.existing import ExistingPods
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
 from scheduler.model.groups.member import FINISHED_POD
 from scheduler.model.kinds import KINDS
+from scheduler.simulation.existing_pods import ExistingPods
+from scheduler.simulation.simulation import Simulation
 
 _MOST_NOTES = 1000
 

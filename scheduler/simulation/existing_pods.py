@@ -7,10 +7,10 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 from scheduler.advisor.owners import Workload, workload_of
-from scheduler.advisor.plan.replicas import daemon_node
 from scheduler.advisor.reading.files import collector_paused
 from scheduler.advisor.reading.manifest import Object, has_finished, is_terminating
 from scheduler.advisor.world import World
+from scheduler.simulation.controllers.replicas import daemon_node
 
 # Their pods belong to a node, and go with it.
 NODE_BOUND_KINDS = ("DaemonSet", "Node")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 
 from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of
-from scheduler.advisor.plan.replicas import WORKLOAD_KINDS
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig, is_stored
 from scheduler.advisor.wording import some_of
 from scheduler.advisor.workloads.argo import reference_of
 from scheduler.advisor.world import World
+from scheduler.simulation.controllers.replicas import WORKLOAD_KINDS
 
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
 

@@ -3,11 +3,11 @@
 from itertools import islice
 from typing import NamedTuple
 
-from scheduler.advisor.plan.claims import Claims
-from scheduler.advisor.plan.creations import Creations
-from scheduler.advisor.plan.replicas import Replicas
 from scheduler.advisor.policies.refusal import Refusal
-from scheduler.advisor.simulation import Simulation, as_pending
+from scheduler.simulation.controllers.quotas import Creations
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import Claims
+from scheduler.simulation.simulation import Simulation, as_pending
 
 
 class Room(NamedTuple):

@@ -6,7 +6,6 @@ from scheduler.advisor.errors import InputError
 from scheduler.advisor.last_replica import LastReplica
 from scheduler.advisor.reading.files import collector_paused
 from scheduler.advisor.reading.manifest import READ_KINDS, Object, has_finished
-from scheduler.advisor.workloads.device_claims import free_claims, with_claims_made
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.simulator import Simulator
@@ -14,6 +13,7 @@ from scheduler.model.groups.member import FINISHED_POD
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.volumes import SOURCES
+from scheduler.simulation.controllers.device_claims import free_claims, with_claims_made
 
 READER_ROLE = "py-scheduler-reader"
 ADVISED_KINDS = tuple(kind for kind in READ_KINDS if kind != "CronJob")

@@ -1,0 +1,1 @@
+"""What Kubernetes' own controllers and admission would do in a simulated cluster."""
