@@ -9,12 +9,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.advisor import limits
-from scheduler.advisor.creation import identified
+from scheduler.advisor.creation import as_pending, identified
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.planner import Planner
-from scheduler.advisor.plan.result import Placement
-from scheduler.advisor.plan.start import Start
+from scheduler.advisor.permissions import require_whole_view, uses_volumes
+from scheduler.advisor.plan.planner import Planner, simulate_for_plans
 from scheduler.advisor.policies.refusal import Ground
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
 from scheduler.advisor.rejections import describe
@@ -29,8 +28,10 @@ from scheduler.plugins.interface import Cause
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
 from scheduler.simulation.controllers.attachments import Attached, Attachments
+from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.controllers.replicas import Replicas, next_job
-from scheduler.simulation.simulation import Simulation, as_pending, require_whole_view, uses_volumes
+from scheduler.simulation.loaded import WhatIfSession
+from scheduler.simulation.simulation import Simulation
 
 
 class Limit(NamedTuple):
@@ -83,14 +84,14 @@ class CapacityReport(Report, frozen=True):
 
 
 def find_capacity(
-    start: Start, manifest: Manifest, on_replica: Callable[[], None] = lambda: None
+    session: WhatIfSession, manifest: Manifest, on_replica: Callable[[], None] = lambda: None
 ) -> CapacityReport:
     """Carries out the plan, then adds replicas until one stays Pending. They preempt nothing."""
-    workload, simulation = Workload.of(manifest), start.simulation
+    workload, simulation = Workload.of(manifest), simulate_for_plans(session)
     _require_countable(manifest)
-    planner = Planner(start)
+    planner = Planner(simulation)
     notes = [*planner.run().notes]
-    planned = planner.pods_of(workload)
+    planned = planner.controllers.pods_of[workload][:]
     pending = sum(body["metadata"]["uid"] not in simulation.cluster.pods for body in planned)
 
     added: list[Placement] = []
@@ -98,8 +99,9 @@ def find_capacity(
     in_bulk: Counter[str] = Counter()
     for body, claims in _further_replicas(manifest, planned, simulation):
         if not added:
-            require_whole_view(start.world, with_volumes=uses_volumes(body))
-        added.append(planner.add_pod(body, workload, claims))
+            require_whole_view(simulation.world, with_volumes=uses_volumes(body))
+        added.append(planner.controllers.create(body, workload, claims))
+        planner.controllers.run()
         on_replica()
         if len(added) == 1 and added[0].node:
             in_bulk = _fill_in_bulk(simulation.cluster.pods[added[0].uid], body, simulation)
@@ -133,7 +135,7 @@ def find_capacity(
         found,
         waiting[0].message if waiting else None,
         notes,
-        input=InputNotes.of(start.world),
+        input=InputNotes.of(simulation.world),
     )
 
 

@@ -1,10 +1,19 @@
-"""What objects other than pods get when they are created, or applied over a namesake."""
+"""What an object gets when it is created, or applied over a namesake. For pods, see `admission`."""
 
 import hashlib
 from collections.abc import Iterable
 
-from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Object, dig
+from scheduler.advisor.reading.manifest import (
+    POD_PATHS,
+    READ_KINDS,
+    Object,
+    dig,
+    is_active,
+    is_healthy,
+)
+from scheduler.model.budgets import desired_healthy
 from scheduler.model.storage import BETA_STORAGE_CLASS, BIND_COMPLETED
+from scheduler.model.workloads import parse_selection
 
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 DEFAULT_CLASS_MARKS = (
@@ -66,12 +75,12 @@ def created_node(node: Object) -> Object:
 
 
 def created_volume(volume: Object) -> Object:
-    """As it stands once the volume controller has seen it."""
+    """A volume as it stands once the volume controller has seen it."""
     return volume if dig(volume, "status", "phase") else volume | {"status": {"phase": "Available"}}
 
 
 def created_claim(claim: Object, default_class: str | None, volume_exists: bool) -> Object:
-    """With the default class and, if it names a volume that exists, bound to that."""
+    """A claim with the default class. If it names a volume that exists, it is bound to that."""
     spec, annotations = claim.get("spec", {}), claim["metadata"].get("annotations", {})
     if default_class and "storageClassName" not in spec and BETA_STORAGE_CLASS not in annotations:
         claim = claim | {"spec": spec | {"storageClassName": default_class}}
@@ -93,3 +102,36 @@ def default_storage_class(classes: Iterable[Object]) -> str | None:
         marked, key=lambda metadata: metadata.get("creationTimestamp", "9999"), default={}
     )
     return newest.get("name")
+
+
+def as_pending(pod: Object) -> Object:
+    """A pod as it was before it had a node."""
+    metadata = {key: value for key, value in pod["metadata"].items() if key != "deletionTimestamp"}
+    spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
+    status = {
+        key: value for key, value in pod.get("status", {}).items() if key == "resourceClaimStatuses"
+    }
+    return {**pod, "metadata": metadata, "spec": spec, "status": status}
+
+
+def renamed(body: Object, name: str, uid: str) -> Object:
+    return body | {"metadata": body["metadata"] | {"name": name, "uid": uid}}
+
+
+def created_budget(budget: Object, pods: Iterable[Object]) -> Object:
+    """A budget with the status that its controller would give it, from its namespace's pods."""
+    selector = parse_selection(budget).selector
+    own = [
+        pod
+        for pod in pods
+        if selector and selector.matches(pod["metadata"].get("labels", {})) and is_active(pod)
+    ]
+    if (desired := desired_healthy(budget.get("spec", {}), len(own))) is None:
+        return budget
+    healthy = sum(map(is_healthy, own))
+    status = {
+        "currentHealthy": healthy,
+        "desiredHealthy": desired,
+        "disruptionsAllowed": max(healthy - desired, 0),
+    }
+    return budget | {"status": status}

@@ -4,20 +4,18 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from scheduler.advisor.arguments import require_namespace
+from scheduler.advisor.permissions import require_whole_view
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import InputNotes, Report, Verdict
 from scheduler.advisor.wording import counted
-from scheduler.advisor.world import World
 from scheduler.cache.view import View
-from scheduler.engine.configuration import Configuration
 from scheduler.engine.profile import Profile
 from scheduler.model.pod import Pod
 from scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from scheduler.plugins.interface import Cause, Filter
 from scheduler.plugins.node_affinity import NodeAffinity
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
-from scheduler.simulation.loaded import with_placed_pods
-from scheduler.simulation.simulation import require_whole_view
+from scheduler.simulation.loaded import WhatIfSession
 
 DRIFT_KINDS = ("Namespace", "Node", "Pod")
 
@@ -49,11 +47,11 @@ class DriftReport(Report, frozen=True):
         return {"violations": [each._asdict() for each in self.violations], "checked": self.checked}
 
 
-def find_drift(world: World, namespace: str | None, configuration: Configuration) -> DriftReport:
+def find_drift(session: WhatIfSession, namespace: str | None) -> DriftReport:
+    world, configuration = session.world, session.configuration
     require_whole_view(world, with_volumes=False)
     require_namespace(world, namespace)
-    simulation, _ = with_placed_pods(world, configuration)
-    cluster, checked, yielding = simulation.cluster, 0, 0
+    cluster, checked, yielding = session.simulate().cluster, 0, 0
     violations: list[Violation] = []
     for pod in sorted(cluster.pods.values(), key=lambda pod: (pod.namespace, pod.name)):
         row = cluster.nodes.rows.get(pod.node_name)

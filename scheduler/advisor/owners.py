@@ -3,8 +3,20 @@
 from typing import NamedTuple
 
 from scheduler.advisor.reading.manifest import Manifest, Object, dig
+from scheduler.advisor.validation.intent import REQUIRED
 from scheduler.advisor.workloads.argo import ROLLOUT_HASH
 from scheduler.advisor.world import World
+
+WORKLOAD_KINDS = (
+    "Deployment",
+    "Rollout",
+    "ReplicaSet",
+    "ReplicationController",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+)
+"""The kinds that keep a number of pods running."""
 
 HASH_LABELS = {"Deployment": "pod-template-hash", "Rollout": ROLLOUT_HASH}
 """The kinds that make their pods through ReplicaSets, and the label that tells those apart."""
@@ -37,6 +49,12 @@ def workload_of(pod: Object, world: World) -> Workload:
     if kind == "ReplicaSet" and (workload := _owner_of(name, pod, world)):
         return workload
     return Workload(kind, namespace, name)
+
+
+def daemon_node(pod: Object) -> str:
+    """The node that a DaemonSet's pod is on, or is meant for."""
+    term = dig(pod, "spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms", 0)
+    return pod["spec"].get("nodeName") or dig(term, "matchFields", 0, "values", 0) or ""
 
 
 def _owner_of(replica_set: str, pod: Object, world: World) -> Workload | None:

@@ -11,7 +11,6 @@ from scheduler.advisor.admission import Admission, RefusedError
 from scheduler.advisor.dumped import without_disabled_fields
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers
-from scheduler.advisor.plan.drain import with_status
 from scheduler.advisor.policies.refusal import Ground, Refusal
 from scheduler.advisor.reading.cluster_info import lacks_namespaces
 from scheduler.advisor.reading.files import Files, collector_paused
@@ -55,7 +54,7 @@ class World:
         self.files = files
         self.features = features
         self.namespace = namespace
-        """That of `-n`, else of the kubeconfig's context, else `default`."""
+        """The namespace of `-n`, else of the kubeconfig's context, else `default`."""
         self.reader = reader
         """None when the files are the whole cluster."""
         self.now = files.snapshot.header.time.timestamp() if files.snapshot else time.time()
@@ -107,6 +106,16 @@ class World:
         volume_exists = self.get("PersistentVolume", "", volume) is not None
         return creation.created_claim(claim, self.default_class, volume_exists)
 
+    def create_ephemeral_claims(self, pod: Object) -> Iterator[Object]:
+        metadata = pod["metadata"]
+        for volume in pod["spec"].get("volumes", ()):
+            if template := dig(volume, "ephemeral", "volumeClaimTemplate"):
+                name = f"{metadata['name']}-{volume['name']}"
+                owner = {"kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]}
+                identity = {"name": name, "ownerReferences": [owner | {"controller": True}]}
+                claim = template | {"metadata": template.get("metadata", {}) | identity}
+                yield self.create_claim(claim, metadata["namespace"])
+
     @cached_property
     def _admission(self) -> Admission:
         return Admission(self, self.features)
@@ -122,7 +131,7 @@ class World:
 
     @cached_property
     def schedulers(self) -> frozenset[str]:
-        """The default one, and those that have placed a pod."""
+        """The names of the default scheduler, and of those that have placed a pod."""
         return known_schedulers((), self.objects("Pod"))
 
     def read_cluster(self, reader: Reader, key: str) -> None:
@@ -189,7 +198,7 @@ class World:
         self._manifests[manifest.kind][manifest.namespace, manifest.name] = manifest
 
     def apply_files(self) -> None:
-        """Adds the files' objects. A dump goes under the rest, whatever the order of `-f`."""
+        """Adds the files' objects. A written one wins over a dumped one, in any order of `-f`."""
         without_disabled_fields(self.files.manifests, self.features, self.notes)
         dumped = [manifest for manifest in self.files.manifests if is_stored(manifest.body)]
         written = [manifest for manifest in self.files.manifests if not is_stored(manifest.body)]
@@ -228,7 +237,7 @@ class World:
             if "status" not in body or body.get("spec") != old.get("spec"):
                 for pod in () if pods else self.manifests("Pod"):
                     pods.setdefault(pod.namespace, []).append(pod.body)
-                manifest.body = with_status(body, pods.get(manifest.namespace, ()))
+                manifest.body = creation.created_budget(body, pods.get(manifest.namespace, ()))
 
     def _apply(self, manifest: Manifest, uids: set[str]) -> None:
         identity = manifest.kind, manifest.namespace, manifest.name

@@ -28,6 +28,7 @@ from scheduler.cache.pods import Observer, PlacedPods
 from scheduler.cache.selections import Selections
 from scheduler.cache.storage import Storage
 from scheduler.cache.store import Store
+from scheduler.model.budgets import DisruptionBudget
 from scheduler.model.devices.classes import DeviceClass
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.kinds import KINDS
@@ -35,7 +36,7 @@ from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import Selector
 from scheduler.model.wire import NO_LABELS, Labels
-from scheduler.model.workloads import DisruptionBudget, Namespace, PodSelection
+from scheduler.model.workloads import Namespace, PodSelection
 
 CONTROLLER_KINDS = ("ReplicationController", "ReplicaSet", "StatefulSet")
 

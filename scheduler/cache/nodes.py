@@ -164,14 +164,16 @@ class NodeTable:
         if not (old and new) or relabelled or old.taints != new.taints:
             self._derived.clear()
 
-    def renumber_domains(self) -> None:
-        """Numbers each label's values by their first row, whatever order the nodes came in."""
-        for index in self._labels, self._annotations:
-            for key, values in index.values.items():
-                index.values[key] = {
-                    name: values[name] for name in sorted(values, key=self.rows.__getitem__)
-                }
-        self._derived.clear()
+    def save_domain_order(self) -> Callable[[], None]:
+        """Returns a function that numbers the domains as now, once the same nodes are back."""
+        indexes = self._labels, self._annotations
+        saved = [{key: nodes.copy() for key, nodes in each.values.items()} for each in indexes]
+
+        def restore() -> None:
+            self._labels.values, self._annotations.values = saved
+            self._derived.clear()
+
+        return restore
 
     def allocatable(self, resource: str) -> Column:
         return self._columns.dense(("allocatable", resource))

@@ -168,6 +168,11 @@ class PlacedPods(Mapping[str, Pod]):
     def on_node(self, name: str) -> list[Pod]:
         return [self._pods[uid] for uid in self._on_node.values_of(name)]
 
+    def reorder(self, node: str, uids: Iterable[str]) -> None:
+        """Puts a node's pods in the order of `uids`, which names them all, and maybe others."""
+        present = self._on_node[node]
+        self._on_node[node] = {uid: None for uid in uids if uid in present}
+
     def requested_from_priority(self, node: str, resource: str, lowest: int) -> int:
         measure = Requested(resource)
         held = (self._columns.sparse((measure, each)) for each in self.priorities if each >= lowest)

@@ -1,6 +1,6 @@
 """Claims and volumes, with the choices that we have made and the API server has yet to show."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from scheduler.cache.arrays import Column
@@ -93,6 +93,16 @@ class Storage:
 
     def _choices_about(self, claim: PersistentVolumeClaim) -> Iterator[VolumeChoices]:
         return map(self._choices.__getitem__, self._claim_chosen_by.values_of(claim.uid))
+
+    def save_volume_order(self) -> Callable[[], None]:
+        """Returns a function that breaks ties among volumes as now, once the same ones are back."""
+        saved = {name: volumes.copy() for name, volumes in self._available.items()}
+
+        def restore() -> None:
+            self._available = saved
+            self._pools.clear()
+
+        return restore
 
     def installed(self, driver: str) -> Column:
         """1 on each node whose CSINode lists the driver."""

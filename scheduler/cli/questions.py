@@ -50,8 +50,8 @@ def explain(
     fits, or the pod would not be created.
     """
     from scheduler.advisor.explain.lookup import split_name
+    from scheduler.advisor.permissions import ADVISED_KINDS
     from scheduler.library.loading import open_cluster
-    from scheduler.simulation.simulation import ADVISED_KINDS
 
     def ask() -> Result:
         pod_namespace, _ = split_name(pod, flags.namespace)
@@ -71,8 +71,8 @@ def pending(flags: ClusterFlags, output: str, in_full: bool) -> None:
 
     Covers every namespace, or that of -n, and the pods of any scheduler. Exits 1 if a pod is stuck.
     """
+    from scheduler.advisor.permissions import ADVISED_KINDS
     from scheduler.library.loading import open_cluster
-    from scheduler.simulation.simulation import ADVISED_KINDS
 
     print_answer(lambda: open_cluster(*flags, ADVISED_KINDS).pending(), output, in_full)
 
@@ -118,10 +118,10 @@ def plan(
     If the files hold Nodes, they are the whole cluster. Otherwise they are laid over the live
     one, which is only read. Exits 1 if a pod stays Pending or a rollout cannot start.
     """
+    from scheduler.advisor.permissions import ADVISED_KINDS
     from scheduler.advisor.text.plan import detail_of_text
     from scheduler.library.cluster import plan_in_detail
     from scheduler.library.loading import open_cluster
-    from scheduler.simulation.simulation import ADVISED_KINDS
 
     if sum(each is not None for each in (add_nodes, without_each, compare_config)) > 1:
         raise click.UsageError("Give only one of --add-nodes, --without-each and --compare-config.")
@@ -129,7 +129,7 @@ def plan(
         raise click.UsageError("--rollout does not go with --without-each: use it with --without.")
 
     def ask() -> Result:
-        cluster = open_cluster(*flags, ADVISED_KINDS, progress_bar).without(without)
+        cluster = open_cluster(*flags, ADVISED_KINDS, progress_bar, without=without)
         return plan_in_detail(
             cluster,
             detail_of_text(in_full) if output == "text" else None,

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
+from scheduler.cache.cluster import Reservations
 from scheduler.engine.filter_result import FilterResult
 from scheduler.engine.framework import run_filters, run_scores
 from scheduler.engine.profile import BUILT_IN
@@ -30,7 +32,7 @@ class Eviction(NamedTuple):
 
 
 class Preempting(NamedTuple):
-    """With neither, it was tried and would not help."""
+    """If both fields are None, preemption was tried and would not help."""
 
     eviction: Eviction | None = None
     why_not_tried: str | None = None
@@ -50,7 +52,7 @@ class Assessment:
 
     @property
     def nodes(self) -> list[str]:
-        """Those that fit."""
+        """The names of the nodes that fit."""
         return self.view.nodes.names(self.feasible)
 
     @property
@@ -70,7 +72,7 @@ class Assessment:
 
     @property
     def first_rejections(self) -> list[tuple[str, Rejection]]:
-        """Those that the message counts, each without the nodes that an earlier plugin rejects."""
+        """The rejections that the message counts: each node's first, in the plugins' order."""
         return self._filtered.first_rejections
 
     @property
@@ -92,12 +94,18 @@ class Assessment:
         return free
 
     def ranking(self, of: Pod | None = None) -> Ranking:
-        """Of the nodes that fit, for this pod or for a copy with other preferences."""
+        """Ranks the nodes that fit, for this pod or for a copy with other preferences."""
         ranking = run_scores(replace(self._filtered, pod=of) if of else self._filtered)
         if ranking.preference is None and not of and self.pod.rules.options.strict_preferences:
             with suppress(ValueError):  # A lone node is taken unscored, even with a malformed term.
                 return ranking.with_preference(preference(self.pod, self.view))
         return ranking
+
+    def choose(self, rng: Random) -> tuple[str, Reservations]:
+        """One of the best nodes for a pod that fits, and what the pod would reserve there."""
+        row = self.ranking().choose(rng)
+        reservations = self._scheduler.framework.reservations(self._filtered, row)
+        return self.view.nodes.name(row), reservations
 
     @property
     def nominated_node(self) -> str:
@@ -109,7 +117,7 @@ class Assessment:
         return self._scheduler.framework.rivals_of(self.pod)
 
     def preempt(self) -> Preempting | None:
-        """For a pod that fits nowhere. None if preemption does not run for it at all."""
+        """What preemption would do for a pod that fits nowhere. None if it would not run."""
         found = self._scheduler.preempt(self._filtered)
         if found is None:
             return None
@@ -118,6 +126,9 @@ class Assessment:
         chosen = min(found.best, key=lambda candidate: candidate.node)
         others = len(found.best) - 1
         return Preempting(Eviction(chosen.node, chosen.victims, chosen.budget_violations, others))
+
+    def can_preempt(self) -> bool:
+        return bool((preemption := self.preempt()) and preemption.eviction)
 
     def fits_by_upstream_rules(self) -> bool:
         """Whether an autoscaler, which knows neither annotations nor users' plugins, sees room."""

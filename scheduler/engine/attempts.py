@@ -20,6 +20,7 @@ from scheduler.engine.groups.deciding import GroupDecider
 from scheduler.engine.last_failures import LastFailures
 from scheduler.engine.last_result import LastResults
 from scheduler.engine.meanwhile import Meanwhile
+from scheduler.engine.mode import Mode
 from scheduler.engine.post_filter import post_filter, still_possible
 from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod
@@ -53,25 +54,19 @@ class Attempts:
         queue: Queue,
         events: EventHandlers,
         rng: Random,
-        *,
-        waits_are_over: bool,
-        finishes_searches: bool,
-        summarizes: bool,
+        mode: Mode,
     ) -> None:
         self._framework = framework
         self._last_results = LastResults(framework)
         self._queue = queue
         self._rng = rng
-        self._waits_are_over = waits_are_over
-        self._summarizes = summarizes
+        self._mode = mode
         self._conclude = Conclusions(framework, queue, rng)
-        decider = GroupDecider(framework, queue, rng, finishes_searches)
-        self._groups = GroupAttempts(
-            framework, queue, events, decider, self._conclude, waits_are_over
-        )
+        decider = GroupDecider(framework, queue, rng, mode.finishes_searches)
+        self._groups = GroupAttempts(framework, queue, events, decider, self._conclude, mode)
 
     def _may_relax(self, entry: QueuedPod, now: float) -> bool:
-        return entry.may_relax(now, self._waits_are_over)
+        return entry.may_relax(now, self._mode.waits_are_over)
 
     def steps(
         self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None = None
@@ -157,7 +152,7 @@ class Attempts:
         else:
             ranking = fit.rank() if fit else run_scores(filtered)
             row = ranking.choose(self._rng)
-            summary = ranking.summarize(row) if self._summarizes else ""
+            summary = ranking.summarize(row) if self._mode.summarizes else ""
         choice = _Choice(nodes.name(row), framework.reservations(filtered, row), summary)
         durations["Score"] = perf_counter() - filtered_at
         return _Evaluation(filtered, choice, durations)

@@ -13,6 +13,7 @@ from scheduler.engine.filter_result import FilterResult
 from scheduler.engine.framework import Framework
 from scheduler.engine.last_failures import LastFailures
 from scheduler.engine.meanwhile import Journal, Meanwhile, ObjectChange
+from scheduler.engine.mode import Mode
 from scheduler.engine.nominations import Nominations
 from scheduler.engine.post_filter import post_filter
 from scheduler.engine.preemption import Preemption
@@ -33,9 +34,7 @@ if TYPE_CHECKING:
 class Scheduler:
     """`rng` breaks ties: with the same seed, the same events give the same decisions.
 
-    `now` is in epoch seconds. A simulation may ask that it `takes_any_pod`, whichever scheduler
-    the pod names; that all `waits_are_over`; and that it `finishes_searches` in one attempt.
-    Unless it `summarizes`, a single pod's `Placed` does not say why its node won.
+    `now` is in epoch seconds. Only a simulation gives a `mode`.
     """
 
     def __init__(
@@ -43,12 +42,10 @@ class Scheduler:
         configuration: Configuration,
         rng: Random,
         *,
-        takes_any_pod: bool = False,
-        waits_are_over: bool = False,
-        finishes_searches: bool = False,
-        summarizes: bool = True,
+        mode: Mode | None = None,
         features: Features = DEFAULT_FEATURES,
     ) -> None:
+        mode = mode or Mode()
         self.configuration = configuration
         self.cluster = Cluster(features)
         self.queue = Queue(configuration, Wakeups(self.cluster), Journal(self.cluster))
@@ -61,19 +58,11 @@ class Scheduler:
             self.cluster,
             self.queue,
             self.nominations,
-            is_ours=lambda pod: takes_any_pod or configuration.serves(pod.scheduler_name),
+            is_ours=lambda pod: mode.takes_any_pod or configuration.serves(pod.scheduler_name),
             keeps_owners=bool(configuration.rules),
-            awaits_claims=not takes_any_pod,
+            awaits_claims=not mode.takes_any_pod,
         )
-        self._attempts = Attempts(
-            self.framework,
-            self.queue,
-            self._events,
-            rng,
-            waits_are_over=waits_are_over,
-            finishes_searches=finishes_searches,
-            summarizes=summarizes,
-        )
+        self._attempts = Attempts(self.framework, self.queue, self._events, rng, mode)
         self._turns = Turns(self.queue, self._attempts.steps)
         for rule in configuration.rules:
             if rule.books:

@@ -1,17 +1,18 @@
-"""The engine for those who only ask. The advisor knows no other way in.
+"""The engine for those who only ask "what if". The advisor knows no other way in.
 
-`Simulator` is the controller's own scheduler with a clock that stands still, and `Assessment` is
-what it says of one pod. The cache, as `cluster`, is there to be read.
+`Simulator` is the controller's own scheduler, with a clock that its caller moves and with
+transactions. `Assessment` is what it says of one pod. The cache, as `cluster`, is there to be read.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from itertools import takewhile
 from random import Random
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduler.cache.cluster import Reservations
 from scheduler.cache.view import View
 from scheduler.engine.assessment import Assessment, Eviction
 from scheduler.engine.configuration import Configuration
@@ -27,19 +28,23 @@ from scheduler.engine.groups.standing import Standing, why_alone
 from scheduler.engine.groups.trial import Step, Trial
 from scheduler.engine.last_failures import LastFailures
 from scheduler.engine.meanwhile import Meanwhile
+from scheduler.engine.mode import Mode
 from scheduler.engine.ranking import PREFERENCE
 from scheduler.engine.schedule_result import Placed, Unplaced
 from scheduler.engine.scheduler import Scheduler
-from scheduler.engine.transaction import Undo
+from scheduler.engine.transaction import Transaction
+from scheduler.model import devices
 from scheduler.model.features import Features
 from scheduler.model.groups.member import Member
+from scheduler.model.kinds import KINDS
 from scheduler.model.pausable import finish
-from scheduler.model.pod import Pod
-from scheduler.model.wire import Json, Named
+from scheduler.model.pod import Pod, parse_pod
+from scheduler.model.wire import Json, Named, UnreadableError
 
 __all__ = [
     "GROUPS",
     "PREFERENCE",
+    "SEED",
     "Assessment",
     "Awaited",
     "CustomRule",
@@ -57,150 +62,147 @@ __all__ = [
 ]
 
 GROUPS = deciding.PLUGIN_NAME
-_SEED = 0
+SEED = 0
+"""Ties are broken at random, from this seed."""
 
 
 class GroupPlan(Struct, frozen=True):
     """Where a group's missing members would go, or else why they wait."""
 
     members: Mapping[str, Pod] = {}
-    """By UID, each on its node, in the order of their placing."""
+    """The members by UID, each on its node, in the order in which they are placed."""
     why: str | None = None
     message: str | None = None
-    """What their condition would say."""
+    """What the members' PodScheduled condition would say."""
     remark: str = ""
-    """What it would add, on preemption or on room that is held."""
+    """What the condition would add about preemption, or about room that is held."""
     eviction: Eviction | None = None
     """All the group's victims, wherever they run. The node is the pod's own."""
     shortfall: Shortfall | None = None
+    earlier: Sequence[Step] = ()
+    """The members that are placed before the pod that was asked about."""
 
 
 class Simulator:
-    """Takes the pods of any scheduler. The same calls give the same answers.
+    """Takes the pods of any scheduler. The same calls give the same answers."""
 
-    Unless `waits_are_over`, a hard spread yields only for a pod that has really waited its time.
-    """
-
-    def __init__(
-        self,
-        configuration: Configuration,
-        features: Features,
-        now: float,
-        waits_are_over: bool = True,
-    ) -> None:
-        self._now, self._rng = now, Random(_SEED)
-        self._scheduler = Scheduler(
-            configuration,
-            self._rng,
-            takes_any_pod=True,
-            waits_are_over=waits_are_over,
-            finishes_searches=True,
-            summarizes=False,
-            features=features,
+    def __init__(self, configuration: Configuration, features: Features, now: float) -> None:
+        self.now = now
+        """The simulated time in epoch seconds. It stands still until the caller moves it."""
+        self.mode = Mode(
+            takes_any_pod=True, waits_are_over=True, finishes_searches=True, summarizes=False
         )
-        self._waits_are_over = waits_are_over
-        self._trials: list[Undo] = []
-        self._failures = LastFailures(self._scheduler.framework)
+        self._rng = Random(SEED)
+        self._scheduler = Scheduler(configuration, self._rng, mode=self.mode, features=features)
         self.cluster = self._scheduler.cluster
+        self._transaction: Transaction | None = None
+        self._failures = LastFailures(self._scheduler.framework)
+
+    def transaction(self, *, cache_only: bool = False) -> ExitStack:
+        """Begins a transaction, which is rolled back when the result is closed. They may nest.
+
+        It restores the cache, the queue, the nominations, the clock, the mode and the random
+        generator, at a cost that grows with the changes and with the length of the queue.
+
+        With `cache_only`, changes bypass the queue, so its length costs nothing. They wake no pod,
+        and nothing may be queued or run. That suits a quick `assess` of a changed cluster.
+        """
+        outer, now, waits_are_over = self._transaction, self.now, self.mode.waits_are_over
+        rng_state = self._rng.getstate()
+        transaction = self._transaction = Transaction(self._scheduler, cache_only)
+
+        def roll_back() -> None:
+            assert self._transaction is transaction, "an inner transaction is still open"
+            transaction.roll_back()
+            self._failures.clear()
+            self._rng.setstate(rng_state)
+            self._transaction, self.now, self.mode.waits_are_over = outer, now, waits_are_over
+
+        stack = ExitStack()
+        stack.callback(roll_back)
+        return stack
 
     # Changing the cluster.
 
     def apply(self, kind: str, obj: Json) -> str | None:
-        """Returns what is unreadable in the object, if anything."""
-        self._remember(kind, obj["metadata"]["uid"])
-        return self._scheduler.apply(kind, obj, self._now)
+        """Adds or updates an object. Returns what is unreadable in it, if anything."""
+        if not self._is_cache_only:
+            self._save(kind, obj["metadata"]["uid"])
+            return self._scheduler.apply(kind, obj, self.now)
+        features = self.cluster.features
+        try:
+            record = parse_pod(obj, features) if kind == "Pod" else KINDS[kind].parse(obj)
+        except UnreadableError as error:
+            return str(error)
+        self.put(kind, record)
+        return None
 
     def put(self, kind: str, record: Named) -> None:
-        self._remember(kind, record.uid)
-        self._scheduler.put(kind, record, self._now)
+        self._save(kind, record.uid, record)
+        if not self._is_cache_only:
+            self._scheduler.put(kind, record, self.now)
+        elif isinstance(record, Pod):
+            assert record.node_name, "a cache-only transaction cannot queue a pod"
+            self.cluster.pods.put(record)
+        else:
+            self.cluster.stores[kind].put(record)
 
     def delete(self, kind: str, uid: str) -> None:
-        self._remember(kind, uid)
-        self._scheduler.delete(kind, uid, self._now)
+        self._save(kind, uid)
+        if not self._is_cache_only:
+            self._scheduler.delete(kind, uid, self.now)
+        elif kind == "Pod":
+            self.cluster.remove(uid)
+        else:
+            self.cluster.stores[kind].remove(uid)
+
+    def take_away(self, pods: Iterable[Pod]) -> None:
+        """Takes placed pods off their nodes and frees their devices. Their volumes stay bound."""
+        assert self._is_cache_only, "the queue would not learn of it"
+        uids, inventory = {pod.uid: None for pod in pods}, self.cluster.devices
+        for uid in uids:
+            self._save("Pod", uid)
+            self.cluster.pods.remove(uid)
+            inventory.release(uid)
+        for claim in inventory.used_only_by(uids).values():
+            self.put(devices.CLAIM, replace(claim, allocation=None, reserved_for=()))
+
+    def assume(self, pod: Pod, node: str, reservations: Reservations) -> None:
+        """Puts a pod on a node without an attempt."""
+        assert self._is_cache_only, "the queue would not learn of it"
+        self._save("Pod", pod.uid)
+        self.cluster.assume(pod, node, reservations)
+
+    # Letting the scheduler work.
 
     def run(self) -> Iterator[Placed | Unplaced]:
         """Schedules until no pod is ready. The caller deletes the victims, and may add pods."""
+        assert not self._is_cache_only, "a cache-only transaction cannot undo an attempt"
         scheduler, failures = self._scheduler, self._failures
         failures.clear()
-        while entry := scheduler.queue.next_ready(self._now):
+        while entry := scheduler.queue.next_ready(self.now):
             is_served = failures.can_serve(entry.pod)
-            results = scheduler.attempt(entry, self._now, failures if is_served else None)
+            results = scheduler.attempt(entry, self.now, failures if is_served else None)
             if not is_served or any(isinstance(e, Placed) or e.nominated_node for e in results):
                 failures.clear()
             yield from results
 
-    @contextmanager
-    def trial(self) -> Iterator[None]:
-        """Undoes all that is done inside, at the cost of what was done. No pod may be pending."""
-        assert not self._scheduler.queue.entries, "a pending pod's attempts cannot be undone"
-        rng_state = self._rng.getstate()
-        self._trials.append(Undo(self._scheduler))
-        try:
-            yield
-        finally:
-            self._trials.pop().run(self._now)
-            self._rng.setstate(rng_state)
+    def next_wakeup(self) -> float | None:
+        """When `run` will next have work if nothing else changes. None if no pod is waiting.
 
-    def set_time(self, now: float, waits_are_over: bool) -> None:
-        """For the next question. `run` goes by the `waits_are_over` that it was made with."""
-        self._now, self._waits_are_over = now, waits_are_over
-
-    @contextmanager
-    def substituting(self, old: Sequence[Pod], new: Sequence[Pod] = ()) -> Iterator[None]:
-        """For assessing with some placed pods gone, or changed. It wakes nobody."""
-        pods = self.cluster.pods
-        for pod in old:
-            self._remember("Pod", pod.uid)
-            pods.remove(pod.uid)
-        for pod in new:
-            pods.put(pod)
-        try:
-            with self.cluster.devices.without({pod.uid for pod in old}):
-                yield
-        finally:
-            for pod in new:
-                pods.remove(pod.uid)
-            for pod in old:
-                pods.put(pod)
-
-    @contextmanager
-    def supposing(self, kind: str, changed: Named) -> Iterator[None]:
-        """For assessing with one object other than a pod changed. It wakes nobody."""
-        store = self.cluster.stores[kind]
-        original = store.by_uid[changed.uid]
-        store.put(changed)
-        try:
-            yield
-        finally:
-            store.put(original)
-
-    @contextmanager
-    def assuming(self) -> Iterator[Callable[[Pod], Assessment | None]]:
-        """Gives a function that puts an unknown pod on its best node, or says why it has none.
-
-        The pods preempt nothing, wake nobody, and are gone afterwards.
+        That is when a backoff ends, a gang's hold or a relaxed spread comes due, or a pod has
+        waited so long that it is tried anyway.
         """
-        framework, rng, assumed = self._scheduler.framework, Random(_SEED), []
+        due = self._scheduler.next_wakeup()
+        return None if due is None else max(due, self.now)
 
-        def place(pod: Pod) -> Assessment | None:
-            filtered = framework.filter_or_relax(pod, self.may_relax(pod))
-            assessment = Assessment(filtered, self._scheduler, is_relaxed=filtered.pod is not pod)
-            if not assessment.feasible.any():
-                return assessment
-            row = assessment.ranking().choose(rng)
-            self.cluster.assume(
-                pod, self.cluster.nodes.name(row), framework.reservations(filtered, row)
-            )
-            assumed.append(pod.uid)
-            return None
+    def advance_to(self, time: float) -> None:
+        """Moves the clock forward. Call `run` to act on what has come due."""
+        if time < self.now:
+            raise ValueError(f"the clock is at {self.now}, and cannot go back to {time}")
+        self.now = time
 
-        try:
-            yield place
-        finally:
-            for uid in assumed:
-                self.cluster.forget(uid)
-
-    # Asking. Nothing below leaves a trace.
+    # Asking. Nothing below changes the cluster or the queue.
 
     def pending(self, uid: str) -> Pod | None:
         entry = self._scheduler.queue.entries.get(uid)
@@ -215,8 +217,8 @@ class Simulator:
     def may_relax(self, pod: Pod) -> bool:
         """Whether the pod's hard spread yields by now."""
         if entry := self._scheduler.queue.entries.get(pod.uid):
-            return entry.may_relax(self._now, self._waits_are_over)
-        return self._waits_are_over and pod.rules.options.relax_spread_after is not None
+            return entry.may_relax(self.now, self.mode.waits_are_over)
+        return self.mode.waits_are_over and pod.rules.options.relax_spread_after is not None
 
     def assess(self, pod: Pod, without: Iterable[Pod] = ()) -> Assessment:
         """The pod need not be known, and may be a changed copy. Raises `PluginError`."""
@@ -226,35 +228,25 @@ class Simulator:
             filtered = self._scheduler.framework.filter_or_relax(pod, self.may_relax(pod), view)
         return Assessment(filtered, self._scheduler, is_relaxed=filtered.pod is not pod)
 
-    @contextmanager
-    def planning_group(self, pod: Pod) -> Iterator[GroupPlan | None]:
-        """For a pending pod; None if it is placed singly.
-
-        Inside, the cluster is as the pod would meet it: with the members that go before it.
-        """
+    def plan_group(self, pod: Pod) -> GroupPlan | None:
+        """What would become of a pending pod's group. None if the pod is placed singly."""
         scheduler = self._scheduler
         decider = deciding.GroupDecider(
             scheduler.framework, scheduler.queue, self._rng, finishes_searches=True
         )
-        entry, plan = scheduler.queue.entries[pod.uid], None
-        with Trial(self.cluster, Meanwhile(self._now)) as trial:
+        entry = scheduler.queue.entries[pod.uid]
+        with Trial(self.cluster, Meanwhile(self.now)) as trial:
             decided = finish(decider.decide(entry, lambda each: self.may_relax(each.pod), trial))
-        earlier: list[Step] = []
         match decided:
             case deciding.Fits(steps):
-                plan = GroupPlan({s.pod.uid: replace(s.pod, node_name=s.node) for s in steps})
-                earlier += takewhile(lambda step: step.pod.uid != pod.uid, steps)
+                members = {step.pod.uid: replace(step.pod, node_name=step.node) for step in steps}
+                earlier = list(takewhile(lambda step: step.pod.uid != pod.uid, steps))
+                return GroupPlan(members, earlier=earlier)
             case deciding.Waits():
-                plan = self._waiting(pod, decided)
+                return self._waiting(pod, decided)
             case deciding.Fails(_, why):
-                plan = GroupPlan(why=why, message=why)
-        for step in earlier:
-            self.cluster.assume(step.pod, step.node, step.reservations)
-        try:
-            yield plan
-        finally:
-            for step in earlier:
-                self.cluster.forget(step.pod.uid)
+                return GroupPlan(why=why, message=why)
+        return None
 
     def _waiting(self, pod: Pod, waits: deciding.Waits) -> GroupPlan:
         eviction = None
@@ -268,27 +260,31 @@ class Simulator:
         return GroupPlan({}, waits.why, message, waits.postscript, eviction, shortfall)
 
     def group_size(self, pod: Pod) -> int:
-        """The minimum of the pod's group. 1 for a lone pod."""
+        """The minimum size of the pod's group, or 1 if it has none."""
         return self.size_of(pod.group) if pod.group else 1
 
     def size_of(self, group: Member) -> int:
         return group.size or Standing.of(group.key, self.cluster).gang.size
 
     def why_alone(self, pod: Pod) -> str | None:
-        """For a member that is placed as if it had no group."""
+        """Why a member is placed as if it had no group, if it is."""
         return why_alone(pod.group.key, self.cluster) if pod.group else None
 
     def fit_together(self, pods: Sequence[Pod]) -> list[str]:
-        """A node for each of some unknown pods, or none at all. Raises `PluginError`."""
-        framework, rng = self._scheduler.framework, Random(_SEED)
-        with Trial(self.cluster, Meanwhile(self._now)) as trial:
+        """A node for each of these new pods, or an empty list. Raises `PluginError`."""
+        framework, rng = self._scheduler.framework, Random(SEED)
+        with Trial(self.cluster, Meanwhile(self.now)) as trial:
             outcome = finish(GroupSearch(pods, framework, rng, trial).run())
             while outcome.unfinished:
                 outcome = finish(GroupSearch(pods, framework, rng, trial, outcome).run())
         return [step.node for step in outcome.steps]
 
-    def _remember(self, kind: str, uid: str) -> None:
-        """Comes before every change."""
+    @property
+    def _is_cache_only(self) -> bool:
+        return self._transaction is not None and self._transaction.cache_only
+
+    def _save(self, kind: str, uid: str, new: Named | None = None) -> None:
+        """Every change to the cluster calls this first."""
         self._failures.clear()
-        if self._trials:
-            self._trials[-1].remember(kind, uid)
+        if self._transaction:
+            self._transaction.save(kind, uid, new)

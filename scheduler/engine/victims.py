@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from scheduler.cache.cluster import Cluster
 from scheduler.engine.groups.standing import Standing
+from scheduler.model.budgets import spend_on_preemption
 from scheduler.model.groups.member import GroupKey
 from scheduler.model.pod import Pod
 
@@ -125,12 +126,8 @@ class Victims:
         return spent
 
     def _spend(self, pod: Pod, spent: Counter[str]) -> bool:
-        violates = False
-        for budget in self._cluster.budgets.selecting(pod) if pod.labels and self._evicts else ():
-            if pod.name not in budget.disrupted_pods:
-                spent[budget.uid] += 1
-                violates |= spent[budget.uid] > budget.disruptions_allowed
-        return violates
+        budgets = self._cluster.budgets.selecting(pod) if self._evicts else ()
+        return spend_on_preemption(pod, budgets, spent)
 
     def _essential(self, ordered: Sequence[Pod]) -> set[str]:
         """The members without which their gang would fall. The spare are those of the lowest

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from scheduler.advisor.branch import Branch
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.reading.files import Files, read_files
 from scheduler.advisor.source import validated
@@ -19,12 +19,11 @@ from scheduler.library.arguments import (
 )
 from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
 from scheduler.library.settings import Settings
-from scheduler.library.source import Origin
+from scheduler.library.source import ClusterSource
 
 if TYPE_CHECKING:
     from scheduler.advisor.plan.report import Detail
-    from scheduler.engine.configuration import Configuration
-    from scheduler.simulation.loaded import Loaded
+    from scheduler.simulation.loaded import LoadedCluster, WhatIfSession
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,7 +33,7 @@ class Cluster:
     Get one from `load` or `connect`. Every method may raise `InputError`.
     """
 
-    _origin: Origin
+    _source: ClusterSource
     _settings: Settings
     _applied: tuple[Files, ...] = ()
     _without: tuple[str, ...] = ()
@@ -42,31 +41,27 @@ class Cluster:
     # What-ifs.
 
     def apply(self, *sources: Source) -> "Cluster":
-        """With these manifests laid over it, as `kubectl apply` would."""
-        files = read_files(sources_of(sources), self._origin.namespace, past_templates=True)
+        """This cluster with these manifests laid over it, as `kubectl apply` would."""
+        files = read_files(sources_of(sources), self._source.namespace, past_templates=True)
         if files.snapshot:
             raise InputError(f"{files.snapshot.file} is a snapshot: load it, and apply the rest")
         return replace(self, _applied=(*self._applied, files))
 
     def without(self, *nodes: str | Iterable[str]) -> "Cluster":
-        """With these nodes lost. Each is a name or a label selector, and must match a node."""
+        """This cluster without these nodes. Each name or label selector must match a node."""
+        from scheduler.advisor.permissions import require_whole_view
         from scheduler.advisor.plan.outage import select_nodes
-        from scheduler.simulation.loaded import with_placed_pods
-        from scheduler.simulation.simulation import require_whole_view
 
         wanted = [text for each in nodes for text in texts_of(each, "a node")]
-        if self._origin.is_asked_once:
-            return replace(self, _without=(*self._without, *wanted))
-        with self._before_any_loss() as world:
-            require_whole_view(world, with_volumes=False)
-            simulation, _ = with_placed_pods(world, self._settings.configuration)
-            names = select_nodes([*self._without, *wanted], simulation.cluster.nodes)
+        with self._session_with_all_nodes() as session:
+            require_whole_view(session.world, with_volumes=False)
+            names = select_nodes([*self._without, *wanted], session.simulate().cluster.nodes)
         return replace(self, _without=tuple(names))
 
     def with_config(
         self, config: Config | None = None, *, rules: Iterable[object] = ()
     ) -> "Cluster":
-        """With this configuration and these rules, in place of those that it has."""
+        """This cluster with another configuration and other rules, in place of its own."""
         return replace(self, _settings=Settings(config, rules))
 
     # Questions.
@@ -77,10 +72,10 @@ class Cluster:
         from scheduler.advisor.explain.lookup import split_name
         from scheduler.advisor.text.explain import write_explanation
 
-        namespace, name = split_name(text_of(pod, "pod"), self._origin.namespace)
+        namespace, name = split_name(text_of(pod, "pod"), self._source.namespace)
         names = texts_of(nodes, "a node")
-        with self._world() as world:
-            report = explain_pod(name, namespace, world, self._settings.configuration, names)
+        with self._session() as session:
+            report = explain_pod(name, namespace, session, names)
         return Explanation(report, write_explanation)
 
     def plan(
@@ -101,22 +96,21 @@ class Cluster:
         from scheduler.advisor.pending.finder import find_pending
         from scheduler.advisor.text.pending import write_pending
 
-        with self._world() as world:
-            report = find_pending(world, self._origin.namespace, self._settings.configuration)
+        with self._session() as session:
+            report = find_pending(session, self._source.namespace)
         return Pending(report, write_pending)
 
     def capacity(self, workload: str) -> Capacity:
         """How many more replicas fit, where, and what runs out first."""
         from scheduler.advisor.arguments import find_workload
         from scheduler.advisor.capacity import find_capacity
-        from scheduler.advisor.plan.start import Start
         from scheduler.advisor.text.capacity import write_capacity
 
-        with self._world() as world:
-            manifest = find_workload(text_of(workload, "workload"), self._origin.namespace, world)
-            start = Start(world, self._settings.configuration)
-            with self._origin.progress("Placing", None) as advance:
-                report = find_capacity(start, manifest, advance)
+        with self._session() as session:
+            name = text_of(workload, "workload")
+            manifest = find_workload(name, self._source.namespace, session.world)
+            with self._source.progress("Placing", None) as advance:
+                report = find_capacity(session, manifest, advance)
         return Capacity(report, write_capacity)
 
     def lint(
@@ -131,7 +125,7 @@ class Cluster:
 
         ignore, names = texts_of(ignore, "a rule to ignore"), self._settings.scheduler_names
         with cluster_errors_as_input_errors():
-            report = lint(self._origin, self._applied, self._without, names, ignore, fail_on)
+            report = lint(self._source, self._applied, self._without, names, ignore, fail_on)
         return Lint(report, write_lint)
 
     def drift(self) -> Drift:
@@ -139,14 +133,14 @@ class Cluster:
         from scheduler.advisor.drift import find_drift
         from scheduler.advisor.text.drift import write_drift
 
-        with self._world() as world:
-            report = find_drift(world, self._origin.namespace, self._settings.configuration)
+        with self._session() as session:
+            report = find_drift(session, self._source.namespace)
         return Drift(report, write_drift)
 
     def __repr__(self) -> str:
         what_ifs = len(self._applied) + bool(self._without)
         source = (
-            "a live cluster" if self._origin.is_live else f"{len(self._origin.files):,} objects"
+            "a live cluster" if self._source.is_live else f"{len(self._source.files):,} objects"
         )
         return f"<Cluster of {source}{', with what-ifs' if what_ifs else ''}>"
 
@@ -159,7 +153,6 @@ class Cluster:
         compare_config: Config | None = None,
     ) -> Plan:
         from scheduler.advisor.plan.more_nodes import read_node
-        from scheduler.advisor.plan.start import Start
         from scheduler.library.plans import Planning
 
         if sum(each is not None for each in (add_nodes, without_each, compare_config)) > 1:
@@ -168,32 +161,34 @@ class Cluster:
             raise InputError("rollout does not go with without_each: use it with without()")
         other = None if compare_config is None else Settings(compare_config)
         template = None if add_nodes is None else read_node(sources_of([add_nodes]))
-        rollouts_in = (self._origin.namespace or "") if rollout else None
-        with self._before_any_loss() as world:
-            start = Start(world, self._settings.configuration)
-            plans = Planning(start, self._without, rollouts_in, self._origin.progress)
+        rollouts_in = (self._source.namespace or "") if rollout else None
+        with self._session_with_all_nodes() as session:
+            plans = Planning(session, self._without, rollouts_in, self._source.progress)
             if template:
                 return plans.with_more_nodes(template, detail)
             if without_each is not None:
                 return plans.without_each(text_of(without_each, "without_each"))
             if other:
-                return plans.compared_with(other.configuration, other.name)
+                return plans.compared_with(other)
             return plans.plain(detail)
 
     @contextmanager
-    def _world(self) -> Iterator[Branch]:
-        with self._before_any_loss() as world:
+    def _session(self) -> Iterator["WhatIfSession"]:
+        """A session whose world shows all the what-ifs."""
+        with self._session_with_all_nodes() as session:
             if self._without:
                 from scheduler.advisor.plan.node_loss import lose_nodes
 
-                lose_nodes(
-                    world, self._settings.configuration, self._without, self._origin.progress
-                )
-            yield world
+                lose_nodes(session, self._without, partial(self._source.progress, "Placing"))
+            yield session
 
     @contextmanager
-    def _before_any_loss(self) -> Iterator[Branch]:
-        with cluster_errors_as_input_errors(), self._origin.world(self._settings) as world:
+    def _session_with_all_nodes(self) -> Iterator["WhatIfSession"]:
+        with (
+            cluster_errors_as_input_errors(),
+            self._source.loaded.session(self._settings) as session,
+        ):
+            world = session.world
             for files in self._applied:
                 world.apply(validated(files.copy()))
             if world.reader is None and not world.manifests("Node"):
@@ -201,17 +196,12 @@ class Cluster:
                     "the input holds no Nodes: add some, or use connect().apply(...) "
                     "to lay it over a live cluster"
                 )
-            yield world
+            yield session
 
 
-def loaded_of(cluster: Cluster) -> "Loaded":
-    """For the page, which feeds it events."""
-    return cluster._origin.loaded
-
-
-def configuration_of(cluster: Cluster) -> "Configuration":
-    """For the page: the one whose engine stays loaded."""
-    return cluster._settings.configuration
+def loaded_of(cluster: Cluster) -> "LoadedCluster":
+    """What a cluster has loaded. The page keeps it current with events."""
+    return cluster._source.loaded
 
 
 def plan_in_detail(cluster: Cluster, detail: "Detail | None", **flags: Any) -> Plan:
@@ -219,6 +209,6 @@ def plan_in_detail(cluster: Cluster, detail: "Detail | None", **flags: Any) -> P
     return cluster._plan(detail, **flags)
 
 
-def asking(cluster: Cluster) -> AbstractContextManager[Branch]:
-    """For the page: the world as a question would see it."""
-    return cluster._world()
+def session_of(cluster: Cluster) -> AbstractContextManager["WhatIfSession"]:
+    """What a question works with. The page uses it to ask in a namespace of its choice."""
+    return cluster._session()

@@ -3,18 +3,19 @@
 from collections.abc import Collection, Sequence
 from functools import reduce
 
+from scheduler.advisor.branch import Branch
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.lint.findings import Ignored, Severity
 from scheduler.advisor.lint.linter import DEFAULT_SCHEDULER_NAMES
 from scheduler.advisor.lint.report import LintReport, lint_over, lint_read
 from scheduler.advisor.reading.files import Files
-from scheduler.library.source import Origin
+from scheduler.library.source import ClusterSource
 
 _FAILS_ON = {**{str(each): each for each in reversed(Severity)}, "never": None}
 
 
 def lint(
-    origin: Origin,
+    source: ClusterSource,
     applied: Sequence[Files],
     without: Collection[str],
     scheduler_names: Collection[str] | None,
@@ -24,15 +25,15 @@ def lint(
     if fail_on not in [*_FAILS_ON]:
         raise InputError(f"fail_on must be one of {', '.join(_FAILS_ON)}, not {fail_on!r}")
     ignored, names = Ignored(ignore), scheduler_names or DEFAULT_SCHEDULER_NAMES
-    files = reduce(Files.followed_by, applied, origin.files).copy()
+    files = reduce(Files.followed_by, applied, source.files).copy()
     for manifests in files.manifests, files.snapshotted:
         manifests[:] = (m for m in manifests if not (m.kind == "Node" and m.name in without))
-    if origin.is_live:
-        with origin.world() as world:
-            for name in without:
-                world.remove("Node", "", name)
-            files.set_default_namespace(world.namespace)
-            report = lint_over(world, files, origin.namespace, names)
+    if source.is_live:
+        world = Branch(source.world)
+        for name in without:
+            world.remove("Node", "", name)
+        files.set_default_namespace(world.namespace)
+        report = lint_over(world, files, source.namespace, names)
     else:
-        report = lint_read(files, origin.namespace, names, origin.overrides)
+        report = lint_read(files, source.namespace, names, source.overrides)
     return report.judged_by(ignored, _FAILS_ON[fail_on])

@@ -19,7 +19,7 @@ from scheduler.library.arguments import (
 from scheduler.library.cluster import Cluster
 from scheduler.library.progress import Progress, silent
 from scheduler.library.settings import Settings
-from scheduler.library.source import Origin, world_of_command, world_over
+from scheduler.library.source import ClusterSource, world_of_command, world_over
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
 
 
@@ -39,7 +39,7 @@ def load(
     settings = Settings(config, rules)
     files = read_files(given, namespace, past_templates=True)
     build = world_over(None, namespace, overrides)
-    return Cluster(Origin(files, build, namespace, overrides, is_live=False), settings)
+    return Cluster(ClusterSource(files, build, namespace, overrides, is_live=False), settings)
 
 
 def connect(
@@ -59,10 +59,10 @@ def connect(
     overrides = arguments.overrides_of(kubernetes_version, feature_gates)
     settings = Settings(config, rules)
     build = world_of_command(namespace, path, context, READ_KINDS, overrides)
-    origin = Origin(Files(), build, namespace, overrides, is_live=True)
+    source = ClusterSource(Files(), build, namespace, overrides, is_live=True)
     with cluster_errors_as_input_errors():
-        _ = origin.loaded.world
-    return Cluster(origin, settings)
+        _ = source.world
+    return Cluster(source, settings)
 
 
 def cluster_of(
@@ -75,7 +75,9 @@ def cluster_of(
 ) -> Cluster:
     """A cluster over the caller's own reader. The first question reads the cluster."""
     build, is_live = world_over(reader, namespace, overrides), reader is not None
-    return Cluster(Origin(files, build, namespace, overrides, is_live, progress), Settings(config))
+    return Cluster(
+        ClusterSource(files, build, namespace, overrides, is_live, progress), Settings(config)
+    )
 
 
 def open_cluster(
@@ -88,10 +90,11 @@ def open_cluster(
     kinds: Iterable[str] = READ_KINDS,
     progress: Progress = silent,
     past_templates: bool = False,
+    without: Sequence[str] = (),
 ) -> Cluster:
-    """The cluster for a command's one question. `kinds` are the kinds to list."""
+    """The cluster for a command. It lists only `kinds`, and its question checks `without`."""
     settings = Settings(config)
     files = read_files(filenames, namespace, past_templates=past_templates)
     build = world_of_command(namespace, kubeconfig, context, kinds, overrides)
-    origin = Origin(files, build, namespace, overrides, not filenames, progress, is_asked_once=True)
-    return Cluster(origin, settings)
+    source = ClusterSource(files, build, namespace, overrides, not filenames, progress)
+    return Cluster(source, settings, (), tuple(without))

@@ -11,7 +11,6 @@ from scheduler.library.arguments import Config, path_of
 
 if TYPE_CHECKING:
     from scheduler.engine.configuration import Configuration
-    from scheduler.simulation.loaded import Engine
 
 
 class Settings:
@@ -19,8 +18,6 @@ class Settings:
 
     def __init__(self, config: Config | None = None, rules: Iterable[object] = ()) -> None:
         self.name = "the other configuration" if isinstance(config, Mapping) else str(config)
-        self.engine: Engine | None = None
-        """The engine that is loaded for this configuration."""
         if isinstance(rules, str) or not isinstance(rules, Iterable):
             raise InputError(f"rules must be a list of rules, not {type(rules).__name__}")
         self._config, self._rules = config, [*rules]

@@ -1,26 +1,23 @@
-"""What a cluster and all its what-ifs have in common."""
+"""Where a cluster comes from. All of its what-ifs share this."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scheduler.advisor.branch import Branch
 from scheduler.advisor.reading.files import Files
 from scheduler.advisor.source import Reader, open_reader, validated
 from scheduler.advisor.world import World, load_world
 from scheduler.library.progress import Progress, silent
-from scheduler.library.settings import Settings
 from scheduler.model.overrides import Overrides
 
 if TYPE_CHECKING:
-    from scheduler.simulation.loaded import Loaded
+    from scheduler.simulation.loaded import LoadedCluster
 
 
 @dataclass(frozen=True)
-class Origin:
+class ClusterSource:
     files: Files
     """The files as they were read, not yet validated."""
     build: Callable[[Files], World]
@@ -28,28 +25,18 @@ class Origin:
     overrides: Overrides
     is_live: bool
     progress: Progress = silent
-    is_asked_once: bool = False
-    """Only one question is asked, so nothing is kept or undone."""
 
     @cached_property
-    def loaded(self) -> "Loaded":
-        from scheduler.simulation.loaded import Loaded
+    def world(self) -> World:
+        """The first use reads the cluster. Change only a `Branch` of it."""
+        return self.build(self.files.copy())
 
-        return Loaded(lambda: self.build(self.files.copy()))
+    @cached_property
+    def loaded(self) -> "LoadedCluster":
+        # Lint needs no engine, and starts sooner without importing one.
+        from scheduler.simulation.loaded import LoadedCluster
 
-    @contextmanager
-    def world(self, settings: Settings | None = None) -> Iterator[Branch]:
-        """A world that a question may change. With `settings`, it borrows their loaded engine."""
-        if self.is_asked_once:
-            yield Branch(self.build(self.files))
-            return
-        with self.loaded.lock:
-            if settings is None:
-                yield Branch(self.loaded.world)
-                return
-            settings.engine = settings.engine or self.loaded.engine(settings.configuration)
-            with settings.engine.question() as question:
-                yield question
+        return LoadedCluster(lambda: self.world)
 
 
 def world_over(

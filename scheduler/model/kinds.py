@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from scheduler.model import devices, storage, workloads
+from scheduler.model import budgets, devices, storage, workloads
 from scheduler.model.devices.claims import parse_resource_claim
 from scheduler.model.devices.classes import parse_device_class
 from scheduler.model.devices.slices import parse_slice
@@ -89,7 +89,7 @@ KINDS = {
             "policy/v1",
             "poddisruptionbudgets",
             True,
-            workloads.parse_disruption_budget,
+            budgets.parse_disruption_budget,
         ),
         _optional("PersistentVolume", "v1", "persistentvolumes", False, storage.parse_volume),
         _optional(

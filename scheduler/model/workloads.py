@@ -1,6 +1,4 @@
-"""The objects around pods: their Namespaces, Services, controllers and disruption budgets."""
-
-from typing import Any
+"""The objects around pods: their Namespaces, Services and controllers."""
 
 from scheduler.model.selectors import LabelSelector, Selector, to_selector
 from scheduler.model.wire import Json, Labels, Named, Wire, freeze, read, read_metadata
@@ -16,22 +14,12 @@ class PodSelection(Named, frozen=True):
     selector: Selector | None
 
 
-class DisruptionBudget(PodSelection, frozen=True):
-    disruptions_allowed: int
-    disrupted_pods: frozenset[str]
-
-
 class _SelectsByLabels(Wire, frozen=True):
     selector: dict[str, str] = {}
 
 
 class _SelectsBySelector(Wire, frozen=True):
     selector: LabelSelector | None = None
-
-
-class _BudgetStatus(Wire, frozen=True):
-    disruptions_allowed: int = 0
-    disrupted_pods: dict[str, Any] = {}
 
 
 def parse_namespace(obj: Json) -> Namespace:
@@ -47,19 +35,13 @@ def parse_selection_by_labels(obj: Json) -> PodSelection:
 
 
 def parse_selection(obj: Json) -> PodSelection:
-    """A ReplicaSet or a StatefulSet."""
+    """A ReplicaSet, a StatefulSet or a PodDisruptionBudget."""
     meta, spec = read_metadata(obj), read(obj.get("spec", {}), _SelectsBySelector)
     return PodSelection(meta.uid, meta.namespace, meta.name, to_selector(spec.selector))
 
 
-def parse_disruption_budget(obj: Json) -> DisruptionBudget:
-    budget, status = parse_selection(obj), read(obj.get("status", {}), _BudgetStatus)
-    return DisruptionBudget(
-        budget.uid,
-        budget.namespace,
-        budget.name,
-        # Unlike eviction, preemption takes an empty selector to match nothing.
-        budget.selector if budget.selector and budget.selector.requirements else None,
-        status.disruptions_allowed,
-        frozenset(status.disrupted_pods),
-    )
+def in_pods(value: int | str, replicas: int, round_up: bool) -> int:
+    """A number of pods that may be written as a percentage of `replicas`."""
+    if isinstance(value, int):
+        return value
+    return (int(value.removesuffix("%")) * replicas + 99 * round_up) // 100

@@ -6,13 +6,12 @@ from copy import copy
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
-from scheduler.advisor.owners import Workload, workload_of
+from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of, daemon_node, workload_of
 from scheduler.advisor.reading.files import collector_paused
-from scheduler.advisor.reading.manifest import Object, has_finished, is_terminating
+from scheduler.advisor.reading.manifest import Manifest, Object, has_finished, is_terminating
 from scheduler.advisor.world import World
-from scheduler.simulation.controllers.replicas import daemon_node
 
-# Their pods belong to a node, and go with it.
+# The pods of these kinds belong to a node, and go with it.
 NODE_BOUND_KINDS = ("DaemonSet", "Node")
 
 T = TypeVar("T")
@@ -41,7 +40,7 @@ class ExistingPods:
     def __init__(self, world: World) -> None:
         self.by_uid: dict[str, ExistingPod] = {}
         self.of_workload: dict[Workload, list[Object]] = {}
-        """Without those that are terminating."""
+        """Each workload's pods, without those that are terminating."""
         self._of_node: dict[str, list[ExistingPod]] = {}
         self._unplaced: dict[str, ExistingPod] = {}
         self.terminating: dict[str, ExistingPod] = {}
@@ -64,8 +63,15 @@ class ExistingPods:
         """The pods that are on these nodes, or can run nowhere else."""
         return sorted(pod for name in names for pod in self._of_node.get(name, ()))
 
-    def add(self, body: Object, world: World) -> None:
-        self._index(body, world, _insert)
+    def follow(self, old: Manifest | None, new: Manifest | None, world: World) -> None:
+        """Takes in a change to an object of any kind, which `world` already shows."""
+        if old and old.kind == "Pod":
+            self.remove(old.body["metadata"]["uid"])
+        if new and new.kind == "Pod":
+            self._index(new.body, world, _insert)
+        sets = [each for each in (old, new) if each and each.kind == "ReplicaSet"]
+        if sets and (old and controller_of(old.body)) != (new and controller_of(new.body)):
+            self._regroup(sets, world)
 
     def remove(self, uid: str) -> None:
         if pod := self.by_uid.pop(uid, None):
@@ -73,6 +79,22 @@ class ExistingPods:
             self.terminating.pop(uid, None)
             _discard(self.of_workload, pod.workload, pod.body)
             _discard(self._of_node, _node_of(pod), pod)
+
+    def _regroup(self, replica_sets: list[Manifest], world: World) -> None:
+        """Indexes a ReplicaSet's pods again, since their workload depends on its owner."""
+        namespace, name = replica_sets[0].namespace, replica_sets[0].name
+        owners = {
+            name.rpartition("-")[0],
+            *(controller_of(e.body).get("name") for e in replica_sets),
+        }
+        workloads = [
+            Workload(kind, namespace, each) for kind in HASH_LABELS for each in owners if each
+        ]
+        for workload in (Workload("ReplicaSet", namespace, name), *workloads):
+            for body in self.of_workload.get(workload, ()):
+                if workload_of(body, world) != workload:
+                    self.remove(body["metadata"]["uid"])
+                    self._index(body, world, _insert)
 
     def _index(self, body: Object, world: World, add: Callable[..., None]) -> None:
         if has_finished(body):

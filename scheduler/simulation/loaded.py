@@ -5,49 +5,89 @@ from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import cached_property
 from threading import RLock
-from weakref import WeakSet
+from typing import Protocol
+from weakref import WeakKeyDictionary
 
 from scheduler.advisor.branch import Branch
 from scheduler.advisor.custom_rules import prepare
-from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of, workload_of
-from scheduler.advisor.reading.manifest import Manifest, Object, has_finished
+from scheduler.advisor.reading.files import ENDS_SOON
+from scheduler.advisor.reading.manifest import Manifest, Object
 from scheduler.advisor.reading.nulls import clean_served
 from scheduler.advisor.workloads import argo
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
-from scheduler.model.groups.member import FINISHED_POD
-from scheduler.model.kinds import KINDS
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.simulation import Simulation
 
 _MOST_NOTES = 1000
 
 
-class Loaded:
-    """A world, an index of its pods, and its engines. `build` makes the world on first use."""
+class HasConfiguration(Protocol):
+    @property
+    def configuration(self) -> Configuration: ...
+
+
+class LoadedCluster:
+    """A world, which `build` makes on first use, and a simulation of it for each configuration."""
 
     def __init__(self, build: Callable[[], World]) -> None:
-        self.lock = RLock()
-        """Held during a question, and while an event is applied."""
         self._build = build
-        self._engines: WeakSet[Engine] = WeakSet()
+        self._lock = RLock()
+        """It is held during a session, and while an event is applied."""
+        self._simulations: WeakKeyDictionary[HasConfiguration, Simulation] = WeakKeyDictionary()
+        self._transactions: dict[Simulation, ExitStack] = {}
+        """The open transaction of each simulation that a session has used."""
 
     @cached_property
     def world(self) -> Branch:
         return Branch(self._build())
 
     @cached_property
-    def pods(self) -> ExistingPods:
+    def _pods(self) -> ExistingPods:
         return ExistingPods(self.world)
 
-    def engine(self, configuration: Configuration) -> "Engine":
-        """A new engine, which follows events for as long as it is referenced."""
-        with self.lock:
-            self._engines.add(engine := Engine(self, configuration))
-        return engine
+    @contextmanager
+    def session(self, settings: HasConfiguration) -> Iterator["WhatIfSession"]:
+        """The simulation for `settings` stays loaded for as long as that object is referenced."""
+        with self._lock:
+            try:
+                yield WhatIfSession(self, Branch(self.world), settings)
+            finally:
+                # A command is about to exit, and need not spend time on undoing its plan. Any
+                # later session or event rolls back first.
+                if not ENDS_SOON.get():
+                    self._roll_back()
 
-    def advance(self, now: float) -> None:
-        with self.lock:
+    def begin(self, settings: HasConfiguration, world: Branch) -> Simulation:
+        """Begins a transaction in which the simulation for `settings` shows a session's world."""
+        if settings not in self._simulations:
+            # This copy collects the notes on loading, which every session then repeats.
+            loading = copy(self.world)
+            loading.notes = []
+            self._simulations[settings] = Simulation(loading, self._pods, settings.configuration)
+        simulation = self._simulations[settings]
+        if earlier := self._transactions.pop(simulation, None):
+            earlier.close()
+        self._transactions[simulation] = simulation.transaction()
+        world.notes += simulation.world.notes
+        simulation.world, simulation.existing = world, self._pods.copy()
+        simulation.cluster.availability, simulation.engine.now = world.availability, world.now
+        for identity in world.changed:
+            old, new = self.world.get(*identity), world.get(*identity)
+            if (old and old.body) is not (new and new.body):
+                simulation.follow(old, new)
+                simulation.existing.follow(old, new, world)
+        return simulation
+
+    def _roll_back(self) -> None:
+        while self._transactions:
+            self._transactions.popitem()[1].close()
+
+    # Following a live cluster.
+
+    def set_time(self, now: float) -> None:
+        with self._lock:
+            self._roll_back()
             self.world.now = now
 
     def put(self, kind: str, body: Object) -> None:
@@ -55,18 +95,19 @@ class Loaded:
         clean_served(body)
         metadata = body["metadata"]
         manifest = Manifest(kind, metadata["name"], metadata.get("namespace", ""), body)
-        with self.lock:
+        with self._lock:
             self._change(kind, manifest.namespace, manifest.name, manifest)
 
     def delete(self, kind: str, namespace: str, name: str) -> None:
-        with self.lock:
+        with self._lock:
             self._change(kind, namespace, name, None)
 
     def _change(self, kind: str, namespace: str, name: str, new: Manifest | None) -> None:
-        world, pods = self.world, self.pods
+        self._roll_back()
+        world, pods = self.world, self._pods
         old = world.get(kind, namespace, name)
         if old and old.file:
-            # The files stay on top.
+            # An object from the user's files wins over the cluster's.
             world.replaced.pop(old, None)
             world.replaced.update({old: new} if new else {})
             return
@@ -75,9 +116,11 @@ class Loaded:
         else:
             world.remove(kind, namespace, name)
         world.changed.clear()
-        _index(pods, old, new, world)
-        for engine in self._engines:
-            engine.follow(old, new)
+        pods.follow(old, new, world)
+        for simulation in self._simulations.values():
+            simulation.follow(old, new)
+            notes = simulation.world.notes
+            notes[:] = [*dict.fromkeys(notes)][-_MOST_NOTES:]
         if kind in ("Rollout", "Deployment", "ReplicaSet"):
             for rollout in world.manifests("Rollout"):
                 rollout.body = argo.resolved(rollout, world.get) or rollout.body
@@ -85,124 +128,24 @@ class Loaded:
             world.remove(kind, namespace, name)
 
 
-class Engine:
-    """One configuration's engine. Between questions it holds all but the pods without a node."""
+class WhatIfSession:
+    """What one question works with. No change to its world or its simulations outlasts it."""
 
-    def __init__(self, loaded: Loaded, configuration: Configuration) -> None:
-        self.configuration = configuration
-        self._loaded = loaded
-        self._at_rest: Simulation | None = None
+    def __init__(self, loaded: LoadedCluster, world: Branch, settings: HasConfiguration) -> None:
+        self.world = world
+        self.configuration = settings.configuration
+        self._loaded, self._settings = loaded, settings
 
-    def at_rest(self) -> Simulation:
-        """The simulation between questions. Its copy of the world collects the notes on loading."""
-        if self._at_rest is None:
-            world = copy(self._loaded.world)
-            world.notes = []
-            self._at_rest = _fresh(world, self._loaded.pods, self.configuration)
-        return self._at_rest
+    def simulate(self, waits_are_over: bool = True) -> Simulation:
+        """A simulation of the world as it is now. This undoes what was done to the previous one.
 
-    def follow(self, old: Manifest | None, new: Manifest | None) -> None:
-        if self._at_rest:
-            _change(self._at_rest, old, new)
-            notes = self._at_rest.world.notes
-            notes[:] = [*dict.fromkeys(notes)][-_MOST_NOTES:]
+        Unless `waits_are_over`, a hard spread yields only for a pod that has waited long enough.
+        """
+        prepare(self.world, self.configuration)
+        simulation = self._loaded.begin(self._settings, self.world)
+        simulation.engine.mode.waits_are_over = waits_are_over
+        return simulation
 
-    @contextmanager
-    def question(self) -> Iterator["Question"]:
-        """A world for one question. All changes to it and to its simulations are undone on exit."""
-        with self._loaded.lock, ExitStack() as trial:
-            yield Question(self._loaded, self, trial)
-
-
-class Question(Branch):
-    """The world of one question. It borrows the loaded engine instead of building one."""
-
-    def __init__(self, loaded: Loaded, engine: Engine, trial: ExitStack) -> None:
-        super().__init__(loaded.world)
-        self._loaded, self._engine, self._trial = loaded, engine, trial
-
-    def borrow(self, waits_are_over: bool) -> tuple[Simulation, ExistingPods]:
-        self._trial.close()
-        prepare(self, self._engine.configuration)
-        at_rest = self._engine.at_rest()
-        self.notes += at_rest.world.notes
-        simulation = copy(at_rest)
-        simulation.world, simulation.cluster.availability = self, self.availability
-        simulation.unknown_fields = set()
-        simulation.engine.set_time(self.now, waits_are_over)
-        self._trial.enter_context(simulation.engine.trial())
-        pods = self._loaded.pods.copy()
-        for identity in self.changed:
-            old, new = self._loaded.world.get(*identity), self.get(*identity)
-            if (old and old.body) is not (new and new.body):
-                _change(simulation, old, new)
-                _index(pods, old, new, self)
-        return simulation, pods
-
-    def can_lend(self, configuration: Configuration) -> bool:
-        return configuration is self._engine.configuration
-
-
-def with_placed_pods(
-    world: World, configuration: Configuration, waits_are_over: bool = True
-) -> tuple[Simulation, ExistingPods]:
-    """An engine that holds all of a world but the pods that have no node, and the world's pods.
-
-    Both are the caller's to change, until this is called for the same world again.
-    """
-    if isinstance(world, Question) and world.can_lend(configuration):
-        return world.borrow(waits_are_over)
-    prepare(world, configuration)
-    pods = ExistingPods(world)
-    return _fresh(world, pods, configuration, waits_are_over), pods
-
-
-def with_all_pods(world: World, configuration: Configuration, waits_are_over: bool) -> Simulation:
-    simulation, pods = with_placed_pods(world, configuration, waits_are_over)
-    simulation.add_all("Pod", (pod.body for pod in pods.unplaced()))
-    return simulation
-
-
-def _fresh(
-    world: World, pods: ExistingPods, configuration: Configuration, waits_are_over: bool = True
-) -> Simulation:
-    simulation = Simulation(world, configuration, waits_are_over)
-    simulation.add_all("Pod", (pod.body for pod in pods.by_uid.values() if pod.node))
-    return simulation
-
-
-def _change(simulation: Simulation, old: Manifest | None, new: Manifest | None) -> None:
-    """Applies one object's change to a simulation, leaving out pods that have no node."""
-    if old and old.kind == "Pod" and has_finished(old.body):
-        simulation.remove(FINISHED_POD, old.body["metadata"]["uid"])
-    if new and new.kind == "Pod" and has_finished(new.body):
-        simulation.add(FINISHED_POD, new.body)
-    if new and new.kind == "Pod" and not new.body["spec"].get("nodeName"):
-        new = None
-    uid = old and old.body["metadata"]["uid"]
-    if old and old.kind in KINDS and uid != (new and new.body["metadata"]["uid"]):
-        simulation.remove(old.kind, str(uid))
-    if new and new.kind in KINDS:
-        simulation.add(new.kind, new.body)
-
-
-def _index(pods: ExistingPods, old: Manifest | None, new: Manifest | None, world: World) -> None:
-    if old and old.kind == "Pod":
-        pods.remove(old.body["metadata"]["uid"])
-    if new and new.kind == "Pod":
-        pods.add(new.body, world)
-    sets = [each for each in (old, new) if each and each.kind == "ReplicaSet"]
-    if sets and (old and controller_of(old.body)) != (new and controller_of(new.body)):
-        _regroup(pods, sets, world)
-
-
-def _regroup(pods: ExistingPods, replica_sets: list[Manifest], world: World) -> None:
-    """Indexes a ReplicaSet's pods again, since their workload depends on its owner."""
-    namespace, name = replica_sets[0].namespace, replica_sets[0].name
-    owners = {name.rpartition("-")[0], *(controller_of(e.body).get("name") for e in replica_sets)}
-    workloads = [Workload(kind, namespace, each) for kind in HASH_LABELS for each in owners if each]
-    for workload in (Workload("ReplicaSet", namespace, name), *workloads):
-        for body in pods.of_workload.get(workload, ()):
-            if workload_of(body, world) != workload:
-                pods.remove(body["metadata"]["uid"])
-                pods.add(body, world)
+    def under(self, settings: HasConfiguration) -> "WhatIfSession":
+        """The same world under another configuration. It ends when this session ends."""
+        return WhatIfSession(self._loaded, self.world, settings)

@@ -1,26 +1,25 @@
-"""Which of the files' objects a plan is about."""
+"""Which of the files' objects the simulated controllers act on."""
 
 from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of
+from scheduler.advisor.owners import HASH_LABELS, WORKLOAD_KINDS, Workload, controller_of
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig, is_stored
 from scheduler.advisor.wording import some_of
 from scheduler.advisor.workloads.argo import reference_of
 from scheduler.advisor.world import World
-from scheduler.simulation.controllers.replicas import WORKLOAD_KINDS
 
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
 
 
 class Selection(Struct):
     workloads: list[Manifest] = field(default_factory=list)
-    """Those that make replicas, in the order written."""
+    """The workloads that make replicas, in the order written."""
     renewed: set[Workload] = field(default_factory=set)
-    """Those of them that are new or changed. The rest are from a dump, and keep their pods."""
+    """The workloads that are new or changed. The rest are from a dump, and keep their pods."""
     rescaled: set[Workload] = field(default_factory=set)
-    """Those that keep their pods, and whose autoscaler is written in the files."""
+    """The workloads that keep their pods, and whose autoscaler is written in the files."""
     own_pods: list[Manifest] = field(default_factory=list)
     """Unplaced pods that were written to be applied, not to describe the cluster."""
     test_hooks: list[Manifest] = field(default_factory=list)
@@ -57,7 +56,7 @@ def select(world: World) -> Selection:
 
 
 def notes_on_unplanned(world: World) -> Iterator[str]:
-    """For a command that judges only the pods that exist."""
+    """Names the workloads that are left out by a command that judges only existing pods."""
     if unplanned := sorted(select(world).renewed):
         yield f"The replicas of {some_of(map(str, unplanned))} are left out: `plan` places them."
 

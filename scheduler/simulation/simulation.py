@@ -1,64 +1,79 @@
-"""Loads a world into the controller's own engine, and knows when that world is only a part."""
+"""A cluster's objects, loaded into the controller's own engine."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cached_property
 
-from scheduler.advisor.errors import InputError
-from scheduler.advisor.last_replica import LastReplica
+from msgspec.structs import replace
+
+from scheduler.advisor.creation import renamed
 from scheduler.advisor.reading.files import collector_paused
-from scheduler.advisor.reading.manifest import READ_KINDS, Object, has_finished
+from scheduler.advisor.reading.manifest import Manifest, Object, has_finished
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.simulator import Simulator
 from scheduler.model.groups.member import FINISHED_POD
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod, parse_pod
-from scheduler.model.volumes import SOURCES
+from scheduler.model.volumes import NO_VOLUMES
 from scheduler.simulation.controllers.device_claims import free_claims, with_claims_made
-
-READER_ROLE = "py-scheduler-reader"
-ADVISED_KINDS = tuple(kind for kind in READ_KINDS if kind != "CronJob")
-STORAGE_KINDS = (
-    "PersistentVolume",
-    "PersistentVolumeClaim",
-    "StorageClass",
-    "CSINode",
-    "CSIDriver",
-    "CSIStorageCapacity",
-    "VolumeAttachment",
-)
+from scheduler.simulation.controllers.quotas import QuotaAdmission
+from scheduler.simulation.existing_pods import ExistingPods
+from scheduler.simulation.selection import Selection, select
 
 
 class Simulation:
-    """An engine that holds all of a world but its pods. Its clock stands still."""
+    """It starts with all of a world but the pods that have no node. Each question queues those."""
 
-    def __init__(
-        self, world: World, configuration: Configuration, waits_are_over: bool = True
-    ) -> None:
+    def __init__(self, world: World, existing: ExistingPods, configuration: Configuration) -> None:
         self.world = world
+        self.existing = existing
+        """The world's pods, wherever the simulation has moved them since."""
         self.configuration = configuration
-        self.engine = Simulator(configuration, world.features, world.now, waits_are_over)
+        self.engine = Simulator(configuration, world.features, world.now)
         self.cluster = self.engine.cluster
         self.cluster.availability = world.availability
-        self.unknown_fields: set[str] = set()
-        self._last_replica = LastReplica()
+        self._noted_fields: frozenset[str] = frozenset()
+        self._last_replica: tuple[Object, Pod] | None = None
         for kind in KINDS:
             if kind != "Pod":
                 self.add_all(kind, world.objects(kind))
-        # In files they are among the Pods.
+        # In files, finished pods are among the Pods.
         self.add_all(FINISHED_POD, filter(has_finished, world.objects("Pod")))
+        self.add_all("Pod", (pod.body for pod in existing.by_uid.values() if pod.node))
+
+    @cached_property
+    def selection(self) -> Selection:
+        return select(self.world)
+
+    @cached_property
+    def quotas(self) -> QuotaAdmission:
+        """Each transaction has a copy of its own, so do not keep a reference across one."""
+        return QuotaAdmission(self.world, self.engine)
+
+    def transaction(self, *, cache_only: bool = False) -> ExitStack:
+        """The engine's transaction, which here restores the quotas' usage and the world too."""
+        transaction = self.engine.transaction(cache_only=cache_only)
+        transaction.callback(setattr, self.cluster, "availability", self.cluster.availability)
+        transaction.callback(setattr, self, "__dict__", vars(self).copy())
+        if "quotas" in vars(self):
+            self.quotas = self.quotas.copy()
+        return transaction
 
     def add(self, kind: str, body: Object) -> None:
+        """Adds or updates an object. A pod without a node joins the queue."""
         if kind == "Pod":
             body = with_claims_made(body, self.world, self.engine)
-            if replica := self._last_replica.read(body):
+            if replica := self._as_next_replica(body):
                 self.engine.put(kind, replica)
                 return
         if unreadable := self.engine.apply(kind, body):
             self.world.notes.append(f"Cannot read {kind} {body['metadata']['name']}: {unreadable}")
         elif kind == "Pod" and (pod := self.engine.pending(body["metadata"]["uid"])):
-            self._last_replica.keep(body, pod)
-            for field in sorted(set(pod.unknown_fields) - self.unknown_fields):
-                self.unknown_fields.add(field)
+            # An ephemeral volume's claim is named after its pod, so such replicas differ.
+            self._last_replica = (body, pod) if pod.volumes == NO_VOLUMES else None
+            for field in sorted(set(pod.unknown_fields) - self._noted_fields):
+                self._noted_fields |= {field}
                 self.world.notes.append(
                     f"py-scheduler does not know {field}, as in pod {pod}, and passes over it."
                 )
@@ -68,49 +83,34 @@ class Simulation:
             for body in bodies:
                 self.add(kind, body)
 
-    def remove(self, kind: str, uid: str) -> None:
-        self.engine.delete(kind, uid)
+    def follow(self, old: Manifest | None, new: Manifest | None) -> None:
+        """Takes in a change to one of the world's objects, but leaves out pods without a node."""
+        if old and old.kind == "Pod" and has_finished(old.body):
+            self.engine.delete(FINISHED_POD, old.body["metadata"]["uid"])
+        if new and new.kind == "Pod" and has_finished(new.body):
+            self.add(FINISHED_POD, new.body)
+        if new and new.kind == "Pod" and not new.body["spec"].get("nodeName"):
+            new = None
+        uid = old and old.body["metadata"]["uid"]
+        if old and old.kind in KINDS and uid != (new and new.body["metadata"]["uid"]):
+            self.engine.delete(old.kind, str(uid))
+        if new and new.kind in KINDS:
+            self.add(new.kind, new.body)
 
     def end_pod(self, uid: str) -> None:
-        """Removes it, and frees the devices that it alone used."""
+        """Removes a pod, and frees the devices that it alone used."""
         self.engine.delete("Pod", uid)
         free_claims(uid, self.engine)
 
     def read_pod(self, body: Object) -> Pod:
-        """For a pod that is only assessed. Its ResourceClaims are made."""
+        """Parses a pod that is only to be assessed, and creates its ResourceClaims."""
         return parse_pod(with_claims_made(body, self.world, self.engine), self.world.features)
 
-
-def as_pending(pod: Object) -> Object:
-    """A pod as it was before it had a node."""
-    metadata = {key: value for key, value in pod["metadata"].items() if key != "deletionTimestamp"}
-    spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
-    status = {
-        key: value for key, value in pod.get("status", {}).items() if key == "resourceClaimStatuses"
-    }
-    return {**pod, "metadata": metadata, "spec": spec, "status": status}
-
-
-def uses_volumes(pod: Object) -> bool:
-    return any(not SOURCES.isdisjoint(volume) for volume in pod["spec"].get("volumes", ()))
-
-
-def missing_permissions(world: World, with_volumes: bool) -> list[str]:
-    """What a decision depends on and we may not list, as RBAC names it.
-
-    The engine reports the other optional kinds, for the pods that need them.
-    """
-    needed = {"PodDisruptionBudget", *(STORAGE_KINDS if with_volumes else ())}
-    return [
-        kind.resource
-        for key, kind in KINDS.items()
-        if not world.is_whole(key) and (key in needed or not kind.optional)
-    ]
-
-
-def require_whole_view(world: World, with_volumes: bool) -> None:
-    if missing := missing_permissions(world, with_volumes):
-        raise InputError(
-            f"a part of the cluster would give a wrong answer, and you may not list "
-            f"{', '.join(missing)} across it. The ClusterRole {READER_ROLE} allows that."
-        )
+    def _as_next_replica(self, body: Object) -> Pod | None:
+        """Spares parsing a pod that differs from the last one only in its name and UID."""
+        if self._last_replica is None or body.get("spec") is not self._last_replica[0]["spec"]:
+            return None
+        last_body, last_pod = self._last_replica
+        name, uid = body["metadata"]["name"], body["metadata"]["uid"]
+        is_replica = body == renamed(last_body, name, uid)
+        return replace(last_pod, name=name, uid=uid) if is_replica else None

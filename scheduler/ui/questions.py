@@ -15,11 +15,10 @@ from scheduler.advisor.reading.files import Files
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.source import Reader
 from scheduler.cache.devices.fullness import fullness_by_driver
-from scheduler.library.cluster import Cluster, asking, configuration_of, loaded_of, plan_in_detail
+from scheduler.library.cluster import Cluster, loaded_of, plan_in_detail, session_of
 from scheduler.library.loading import cluster_of
 from scheduler.library.results import plan_report_of
 from scheduler.model.overrides import Overrides
-from scheduler.simulation.loaded import with_placed_pods
 from scheduler.simulation.selection import select
 from scheduler.ui.address import PASTED, Scenario
 from scheduler.ui.answers import Progress
@@ -42,14 +41,13 @@ class Questions:
     ) -> None:
         self._report: Progress = lambda done, total: None
         self._cluster = cluster_of(files, reader, namespace, config, overrides, self._progress)
-        self._configuration = configuration_of(self._cluster)
         self._loaded = loaded_of(self._cluster)
         self.world = self._loaded.world
         selection = select(self.world)
         self.has_replicas = bool(selection.renewed or selection.rescaled)
         """Whether the files hold workloads that only a plan gives pods."""
-        with asking(self._cluster) as world:
-            self._cache = with_placed_pods(world, self._configuration)[0].cluster
+        with session_of(self._cluster) as session:
+            self._cache = session.simulate().cluster
 
     def devices(self) -> Devices:
         found: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
@@ -59,7 +57,7 @@ class Questions:
         return dict(found)
 
     def follow(self, changes: Mapping[Identity, Object | None], now: float) -> Devices:
-        self._loaded.advance(now)
+        self._loaded.set_time(now)
         for identity, body in changes.items():
             if body:
                 self._loaded.put(identity.kind, body)
@@ -68,26 +66,26 @@ class Questions:
         return self.devices()
 
     def pending(self, namespace: str, _report: Progress) -> PendingReport:
-        with asking(self._cluster) as world:
-            return find_pending(world, namespace or None, self._configuration)
+        with session_of(self._cluster) as session:
+            return find_pending(session, namespace or None)
 
     def pod(self, pod: str, scenario: Scenario, report: Progress) -> PodView:
         self._report = report
         namespace, name = split_name(pod, None)
-        with asking(_without_nodes(self._with_manifest(scenario), scenario)) as world:
-            return PodView(explain_pod(name, namespace, world, self._configuration))
+        with session_of(_without_nodes(self._with_manifest(scenario), scenario)) as session:
+            return PodView(explain_pod(name, namespace, session))
 
     def what_if(self, scenario: Scenario, census: Census, report: Progress) -> PlanView:
         self._report = report
         cluster = self._with_manifest(scenario)
         plan = plan_in_detail(_without_nodes(cluster, scenario), DETAIL)
-        with asking(cluster) as world:
-            return PlanView(plan_report_of(plan), census, world)
+        with session_of(cluster) as session:
+            return PlanView(plan_report_of(plan), census, session.world)
 
     def _with_manifest(self, scenario: Scenario) -> Cluster:
         if not scenario.manifest.strip():
             return self._cluster
-        # As an open file: the library would take a string for a path.
+        # It is passed as an open file, since the library would take a string for a path.
         return self._cluster.apply(_Pasted(scenario.manifest))
 
     @contextmanager

@@ -9,11 +9,9 @@ import sys
 import pytest
 import yaml
 
+import scheduler
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.plan.planner import Planner
-from scheduler.advisor.plan.start import Start
 from scheduler.advisor.reading.files import read_files
-from scheduler.engine.configuration import Configuration
 from tests.advisor import manifests as m
 from tests.advisor.inputs import lint_files, read_world
 
@@ -64,9 +62,8 @@ def test_a_cluster_info_dump_is_read_without_its_logs(tmp_path, write, namespace
 def plan_beside(tmp_path, broken):
     """A plan for a pod that needs 2 of the node's 4 cpus."""
     new = m.pod("new", containers=[m.container(resources={"requests": {"cpu": 2}})])
-    world = read_world([m.save(tmp_path, NODE, m.dumped(broken), new)])
-    placements = Planner(Start(world, Configuration())).run().placements
-    return placements[-1].node, world.notes[0]
+    plan = scheduler.load(m.save(tmp_path, NODE, m.dumped(broken), new)).plan()
+    return plan.to_dict()["placements"][-1]["node"], plan.input_notes[0]
 
 
 def holding(cpu, **fields):

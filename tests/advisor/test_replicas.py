@@ -5,6 +5,7 @@ import pytest
 from scheduler.engine.configuration import Configuration
 from scheduler.model.pod import parse_pod
 from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.simulation import Simulation
 from tests.advisor import manifests as m
 from tests.advisor.inputs import read_world
@@ -28,7 +29,7 @@ WORKLOADS = {
 @pytest.mark.parametrize("workload", WORKLOADS.values(), ids=WORKLOADS)
 def test_further_replicas_equal_those_made_afresh(tmp_path, workload):
     world = read_world([m.save(tmp_path, m.node("n1"), workload)])
-    simulation = Simulation(world, Configuration())
+    simulation = Simulation(world, ExistingPods(world), Configuration())
     [manifest] = world.manifests(workload["kind"])
     bodies = list(Replicas(manifest, simulation))
     afresh = [next(iter(Replicas(manifest, simulation, bodies[:index]))) for index in range(3)]

@@ -40,7 +40,7 @@ class Listing:
 def listed(objects, *written):
     files = read_files([Objects(written)]) if written else Files()
     cluster = cluster_of(files, Listing(objects), None, None)
-    loaded_of(cluster).advance(NOW)
+    loaded_of(cluster).set_time(NOW)
     return cluster
 
 
@@ -94,7 +94,7 @@ def test_a_quota_follows_the_pods_and_the_time():
     leaving = {"deletionTimestamp": datetime.fromtimestamp(NOW + 30, UTC).isoformat()}
     loaded_of(cluster).put("Pod", dumped(pod("old", namespace="default", on="a", metadata=leaving)))
     assert not cluster.plan().ok
-    loaded_of(cluster).advance(NOW + 31)
+    loaded_of(cluster).set_time(NOW + 31)
     assert cluster.plan().ok
 
 

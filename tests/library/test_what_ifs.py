@@ -13,6 +13,7 @@ import pytest
 import scheduler
 from scheduler.advisor.reading.files import read_files
 from scheduler.advisor.reading.memory import Objects
+from scheduler.library.cluster import session_of
 from scheduler.library.loading import cluster_of
 from scheduler.simulation.simulation import Simulation
 from scheduler.testing import deployment, node, pod
@@ -140,9 +141,10 @@ def test_the_callers_objects_are_neither_changed_nor_kept():
 def test_a_cluster_that_is_dropped_is_freed():
     cluster = scheduler.load(CLUSTER)
     cluster.plan()
-    cache = weakref.ref(cluster._settings.engine.at_rest().cluster)
+    with session_of(cluster) as session:
+        cache = weakref.ref(session.simulate().cluster)
 
-    del cluster
+    del cluster, session
     gc.collect()
 
     assert cache() is None

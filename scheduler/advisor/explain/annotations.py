@@ -63,7 +63,10 @@ def _cap(term: PodTerm, assessment: Assessment, engine: Simulator) -> Iterator[S
 
     # Replicas repel with the same term, so the cap helps only if they have it too.
     peers = [each for each in view.cluster.pods.matching(query) if term in each.rules.anti_affinity]
-    with engine.substituting(peers, [*map(capped, peers)]):
+    with engine.transaction(cache_only=True):
+        engine.take_away(peers)
+        for peer in peers:
+            engine.put("Pod", capped(peer))
         nodes = engine.assess(capped(pod)).nodes
     if nodes:
         also = f" on this pod and its {counted(len(peers), 'placed replica')}" if peers else ""
@@ -85,7 +88,8 @@ def _group(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
     if not (placed and query.of(pod)) or len(members) > annotations.MAX_GROUP_SIZE:
         return
     anew = [replace(each, uid=f"{each.uid}/anew", node_name="") for each in members]
-    with engine.substituting(placed):
+    with engine.transaction(cache_only=True):
+        engine.take_away(placed)
         nodes = engine.fit_together(anew)
     if nodes:
         yield Suggestion(

@@ -1,7 +1,7 @@
 """Asks the engine about one pod, and writes all that it says into an explanation."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -43,8 +43,12 @@ class ExplanationBuilder:
         self._report = ExplainReport(str(pod), node, notes=self._notes)
 
     def build(self) -> ExplainReport:
-        with self._engine.planning_group(self._pod) if self._has_group() else nullcontext() as plan:
+        plan = self._engine.plan_group(self._pod) if self._has_group() else None
+        with self._engine.transaction(cache_only=True):
             if plan:
+                # The pod meets the cluster with the members that go before it.
+                for step in plan.earlier:
+                    self._engine.assume(step.pod, step.node, step.reservations)
                 self._note_group(plan)
             self._judge()
         return self._report

@@ -73,7 +73,8 @@ def _uncordonings(case: Case) -> Iterator[Suggestion]:
     cordoned = [node for node, taint, _ in closed if taint.key == CORDON.key]
     for node in cordoned[:_MOST_TRIED]:
         taints = tuple(each for each in node.taints if each != CORDON)
-        with engine.supposing("Node", replace(node, unschedulable=False, taints=taints)):
+        with engine.transaction(cache_only=True):
+            engine.put("Node", replace(node, unschedulable=False, taints=taints))
             nodes = engine.assess(case.pod).nodes
         if nodes:
             yield Suggestion(f"Uncordon node {node.name}", nodes)

@@ -9,7 +9,7 @@ from scheduler.advisor.reading.manifest import Object
 from scheduler.simulation.simulation import Simulation
 
 if TYPE_CHECKING:
-    from scheduler.advisor.plan.result import Placement
+    from scheduler.simulation.controllers.pods import Placement
 
 
 class Chosen(Struct, frozen=True):

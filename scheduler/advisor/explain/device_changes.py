@@ -36,7 +36,8 @@ def find_device_changes(case: Case) -> list[Suggestion]:
 
     def fitting(changed: ResourceClaim) -> list[str]:
         # Without one selector, the next may meet devices that it fails on.
-        with suppress(PluginError), engine.supposing(devices.CLAIM, changed):
+        with suppress(PluginError), engine.transaction(cache_only=True):
+            engine.put(devices.CLAIM, changed)
             return engine.assess(pod).nodes
         return []
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from scheduler.advisor.creation import as_pending
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.explain.builder import ExplanationBuilder
 from scheduler.advisor.explain.causes import outside_causes, read_events
@@ -14,9 +15,10 @@ from scheduler.advisor.explain.lookup import find
 from scheduler.advisor.explain.report import ExplainReport
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.linter import lint_manifest
-from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of
+from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of, daemon_node
+from scheduler.advisor.permissions import missing_permissions, uses_volumes
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
-from scheduler.advisor.policies.quota_usage import Ledger, has_been_created
+from scheduler.advisor.policies.quota_usage import has_been_created
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_stored
 from scheduler.advisor.report import InputNotes
@@ -27,17 +29,10 @@ from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE, Condition, Pod, parse_pod
 from scheduler.model.wire import UnreadableError
 from scheduler.simulation.controllers.daemon_sets import kept_off
-from scheduler.simulation.controllers.quotas import Creations
-from scheduler.simulation.controllers.replicas import daemon_node
 from scheduler.simulation.controllers.volume_claims import create_ephemeral_claims
-from scheduler.simulation.loaded import with_all_pods
+from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import notes_on_unplanned
-from scheduler.simulation.simulation import (
-    Simulation,
-    as_pending,
-    missing_permissions,
-    uses_volumes,
-)
+from scheduler.simulation.simulation import Simulation
 
 _COUNTED_REASON = re.compile(r"(\d+) ([^,]+)")
 # Older releases of kube-scheduler name each taint.
@@ -47,17 +42,14 @@ _LEFT_OUT = (Rule.ROLLOUT_DEADLOCK, Rule.MISSPELT_SCHEDULER)
 
 
 def explain_pod(
-    name: str,
-    namespace: str | None,
-    world: World,
-    configuration: Configuration,
-    asked_nodes: Sequence[str] = (),
+    name: str, namespace: str | None, session: WhatIfSession, asked_nodes: Sequence[str] = ()
 ) -> ExplainReport:
+    world, configuration = session.world, session.configuration
     for each in asked_nodes:
         if world.is_whole("Node") and not world.get("Node", "", each):
             raise InputError(f"there is no node {each}")
     manifest = find(name, namespace, world)
-    chosen = _choose(name, manifest, world, configuration)
+    chosen = _choose(name, manifest, session)
     body, (replica, simulation) = chosen.body, chosen.planned or (None, None)
     node = (replica and replica.node) or body["spec"].get("nodeName") or None
     try:
@@ -77,10 +69,10 @@ def explain_pod(
         notes = [*report.notes]
     else:
         if simulation is None:
-            simulation = _load(body, world, configuration)
-            refusal = _refusal(body, simulation)
+            simulation = _load(body, session)
             if manifest.kind in HASH_LABELS:
                 stalled += _stalled_update(Workload.of(manifest), simulation)
+            refusal = _refusal(body, simulation)
         has_daemons = manifest.kind == "DaemonSet" and not chosen.why_none
         notes = [f"{why}."] if has_daemons and (why := kept_off(manifest, simulation)) else []
         if node:
@@ -116,13 +108,13 @@ def explain_pod(
     )
 
 
-def _choose(name: str, manifest: Manifest, world: World, configuration: Configuration) -> Chosen:
+def _choose(name: str, manifest: Manifest, session: WhatIfSession) -> Chosen:
     if manifest.kind == "Pod":
         return Chosen(manifest.body)
     # Only a workload needs the planner, which is slow to import.
     from scheduler.advisor.explain.workloads import choose_pod
 
-    return choose_pod(name.rpartition("/")[2], manifest, world, configuration)
+    return choose_pod(name.rpartition("/")[2], manifest, session)
 
 
 def _findings(
@@ -148,18 +140,18 @@ def _stalled_update(workload: Workload, simulation: Simulation) -> Iterator[str]
 def _refusal(pod: Object, simulation: Simulation) -> Refusal | None:
     if has_been_created(pod):
         return None
-    creations = Creations(simulation, Ledger.of(simulation.world))
-    creations.admit_written_claims()
-    return creations.admit_pod(pod)
+    simulation.quotas.admit_written_claims()
+    return simulation.quotas.admit_pod(pod)
 
 
-def _load(subject: Object, world: World, configuration: Configuration) -> Simulation:
+def _load(subject: Object, session: WhatIfSession) -> Simulation:
     # Only a pod that is really waiting has to sit out its time.
     has_node = bool(subject["spec"].get("nodeName"))
-    simulation = with_all_pods(world, configuration, waits_are_over=has_node)
+    simulation = session.simulate(waits_are_over=has_node)
+    simulation.add_all("Pod", (pod.body for pod in simulation.existing.unplaced()))
     if not is_stored(subject):
         claims = simulation.cluster.storage.claims
-        uses = parse_pod(subject, world.features).volumes.claims
+        uses = parse_pod(subject, session.world.features).volumes.claims
         namespace = subject["metadata"]["namespace"]
         if not any(use.ephemeral and claims.get(use.name, namespace) for use in uses):
             create_ephemeral_claims(subject, simulation)

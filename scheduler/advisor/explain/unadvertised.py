@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.report import Hint, Topic
 from scheduler.advisor.near import nearest
-from scheduler.advisor.owners import Workload, controller_of
-from scheduler.advisor.plan.drain import is_healthy
-from scheduler.advisor.reading.manifest import Manifest, Object
+from scheduler.advisor.owners import Workload, controller_of, daemon_node
+from scheduler.advisor.reading.manifest import Manifest, Object, is_healthy
 from scheduler.advisor.wording import some_of
 from scheduler.model.quantity import is_extended, is_hugepages
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.daemon_sets import kept_off, why_no_daemon
-from scheduler.simulation.controllers.replicas import Replicas, daemon_node
+from scheduler.simulation.controllers.replicas import Replicas
 
 _TOO_COMMON = {"com", "io", "org", "net", "dev", "k8s", "example"}
 

@@ -3,41 +3,39 @@
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.explain.chosen import Chosen
 from scheduler.advisor.owners import Workload, controller_of, workload_of
+from scheduler.advisor.permissions import missing_permissions
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
-from scheduler.advisor.plan.planner import Planner
-from scheduler.advisor.plan.result import Placement
-from scheduler.advisor.plan.start import Start
+from scheduler.advisor.plan.planner import Planner, simulate_for_plans
 from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_active
 from scheduler.advisor.wording import some_of
-from scheduler.advisor.world import World
-from scheduler.engine.configuration import Configuration
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.controllers.replicas import Replicas, next_job, wanted_replicas
-from scheduler.simulation.loaded import with_placed_pods
+from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import select
-from scheduler.simulation.simulation import Simulation, missing_permissions
+from scheduler.simulation.simulation import Simulation
 
 
-def choose_pod(name: str, manifest: Manifest, world: World, configuration: Configuration) -> Chosen:
+def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> Chosen:
     """The pod to explain for a workload. `name` is the workload's, or a replica's."""
-    if name == manifest.name and (body := _existing_pod(manifest, world, configuration)):
+    if name == manifest.name and (body := _existing_pod(manifest, session)):
         return Chosen(body, notes=[f"This pod stands for {manifest}."])
-    start = Start(world, configuration)
+    simulation = simulate_for_plans(session)
     maker = next_job(manifest) if manifest.kind == "CronJob" else manifest
-    start.selection.include(maker)
-    plan = Planner(start).run()
+    simulation.selection.include(maker)
+    plan = Planner(simulation).run()
     replicas = [each for each in plan.placements if each.workload == Workload.of(maker)]
     if manifest.kind == "DaemonSet" and not replicas and name == manifest.name:
-        body = Replicas(manifest, plan.simulation).for_any_node()
-        planned = Placement(body, Workload.of(manifest)), plan.simulation
-        return Chosen(body, planned, why_no_daemon(manifest, plan.simulation))
-    replica = _choose_replica(name, manifest, replicas, plan.simulation)
-    return Chosen(replica.body, (replica, plan.simulation))
+        body = Replicas(manifest, simulation).for_any_node()
+        planned = Placement(body, Workload.of(manifest)), simulation
+        return Chosen(body, planned, why_no_daemon(manifest, simulation))
+    replica = _choose_replica(name, manifest, replicas, simulation)
+    return Chosen(replica.body, (replica, simulation))
 
 
-def _existing_pod(manifest: Manifest, world: World, configuration: Configuration) -> Object | None:
+def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
     """A pod of the workload, preferably a Pending one. None if a new replica would say more."""
-    workload = Workload.of(manifest)
+    workload, world = Workload.of(manifest), session.world
     if workload in select(world).renewed:
         return None
     owners = {workload}.union(
@@ -60,8 +58,7 @@ def _existing_pod(manifest: Manifest, world: World, configuration: Configuration
     if manifest.kind == "CronJob":
         return pods[0]
     if manifest.kind == "DaemonSet":
-        simulation, _ = with_placed_pods(world, configuration)
-        return None if Replicas(manifest, simulation, pods).nodes else pods[0]
+        return None if Replicas(manifest, session.simulate(), pods).nodes else pods[0]
     return pods[0] if len(pods) >= wanted_replicas(manifest, world) else None
 
 

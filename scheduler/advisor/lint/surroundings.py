@@ -10,7 +10,7 @@ from scheduler.advisor.admission import Admission
 from scheduler.advisor.lint.subject import ADDED_BY_CONTROLLERS, may_match
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers
-from scheduler.advisor.policies.quota_usage import Ledger
+from scheduler.advisor.policies.quota_usage import QuotaUsage
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
 from scheduler.advisor.workloads import autoscalers
 from scheduler.model.features import Features
@@ -49,7 +49,7 @@ class Surroundings:
         self.systems = OperatingSystems(self.nodes)
         self.schedulers = known_schedulers(our_schedulers, self.objects("Pod"))
         self.autoscalers = autoscalers.by_target(manifests)
-        self.ledger = Ledger.of_empty_namespaces(manifests)
+        self.ledger = QuotaUsage.of_empty_namespaces(manifests)
         self.admission = Admission(self, features)
 
     def objects(self, kind: str) -> Iterable[Object]:

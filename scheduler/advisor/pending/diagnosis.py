@@ -59,8 +59,7 @@ class Diagnoses:
             return None
         key = pod.group.key
         if key not in self._groups:
-            with self._engine.planning_group(pod) as plan:
-                self._groups[key] = plan
+            self._groups[key] = self._engine.plan_group(pod)
         return self._groups[key]
 
     def _judge(self, pod: Pod) -> Diagnosis | None:

@@ -13,24 +13,19 @@ from scheduler.advisor.pending.diagnosis import Diagnoses, Diagnosis
 from scheduler.advisor.pending.report import PendingReport, StuckPods
 from scheduler.advisor.pending.stalled import stalled_updates
 from scheduler.advisor.pending.unseen import notes_on_attachments, refused_workloads
+from scheduler.advisor.permissions import require_whole_view, uses_volumes
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
 from scheduler.advisor.reading.manifest import Object, is_stored
 from scheduler.advisor.rejections import example_rejections
 from scheduler.advisor.report import InputNotes
 from scheduler.advisor.wording import some_of
-from scheduler.advisor.world import World
-from scheduler.engine.configuration import Configuration
 from scheduler.engine.simulator import Awaited
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause
-from scheduler.simulation.controllers.volume_claims import Claims
-from scheduler.simulation.loaded import with_placed_pods
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import notes_on_unplanned
-from scheduler.simulation.simulation import (
-    Simulation,
-    require_whole_view,
-    uses_volumes,
-)
+from scheduler.simulation.simulation import Simulation
 
 _NOT_ABOUT_NODES = {
     diagnosis.GATED: "Remove the gates, or see to the controller that should remove them.",
@@ -67,15 +62,14 @@ _FOR_A_GROUP = {
 }
 
 
-def find_pending(
-    world: World, namespace: str | None, configuration: Configuration
-) -> PendingReport:
+def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport:
+    world = session.world
     require_whole_view(world, with_volumes=False)
     require_namespace(world, namespace)
-    simulation, existing = with_placed_pods(world, configuration, waits_are_over=False)
-    claims, bodies = Claims(simulation), {}
+    simulation = session.simulate(waits_are_over=False)
+    claims, bodies = VolumeClaims(simulation), {}
     claims.bind_written()
-    simulation.add_all("Pod", unplaced := [pod.body for pod in existing.unplaced()])
+    simulation.add_all("Pod", unplaced := [pod.body for pod in simulation.existing.unplaced()])
     for body in unplaced:
         metadata = body["metadata"]
         is_covered = namespace in (None, metadata["namespace"])

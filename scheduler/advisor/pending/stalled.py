@@ -5,11 +5,8 @@ from collections.abc import Iterator
 
 from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of
 from scheduler.advisor.pending.report import RefusedWorkload
-from scheduler.advisor.policies.quota_usage import Ledger
 from scheduler.advisor.reading.manifest import dig, is_active
-from scheduler.simulation.controllers.quotas import Creations
 from scheduler.simulation.controllers.replicas import Replicas
-from scheduler.simulation.selection import select
 from scheduler.simulation.simulation import Simulation
 
 
@@ -30,11 +27,11 @@ def stalled_updates(simulation: Simulation, namespace: str | None) -> Iterator[R
     for pod in (each for each in world.manifests("Pod") if each.namespace in guarded):
         if is_active(pod.body):
             pods[pod.namespace, controller_of(pod.body).get("name")].append(pod.body)
-    creations, renewed = Creations(simulation, Ledger.of(world)), select(world).renewed
+    renewed = simulation.selection.renewed
     for revision in revisions:
         owner = controller_of(revision.body)
         workload = Workload(owner["kind"], revision.namespace, owner.get("name", ""))
         replicas = Replicas(revision, simulation, pods[revision.namespace, revision.name])
         body = None if workload in renewed else next(iter(replicas), None)
-        if body and (refusal := creations.what_if().admit_pod(body)):
+        if body and (refusal := simulation.quotas.would_refuse(body)):
             yield RefusedWorkload(workload, len(replicas), refusal)

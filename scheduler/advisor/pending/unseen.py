@@ -3,15 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scheduler.advisor.owners import Workload, controller_of, workload_of
+from scheduler.advisor.owners import WORKLOAD_KINDS, Workload, controller_of, workload_of
 from scheduler.advisor.pending.report import RefusedWorkload
-from scheduler.advisor.policies.quota_usage import Ledger
 from scheduler.advisor.reading.manifest import Manifest, dig, is_active
 from scheduler.advisor.world import World
 from scheduler.simulation.controllers.attachments import Attachments
-from scheduler.simulation.controllers.quotas import Creations
-from scheduler.simulation.controllers.replicas import WORKLOAD_KINDS, Replicas
-from scheduler.simulation.selection import select
+from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.simulation import Simulation
 
 _CLASSES = {"priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeClass"}
@@ -20,28 +17,27 @@ _CLASSES = {"priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeCl
 def refused_workloads(simulation: Simulation, namespace: str | None) -> Iterator[RefusedWorkload]:
     """The workloads that lack replicas because the API server refuses the next one."""
     world = simulation.world
-    ledger, pods = Ledger.of(world), defaultdict(list)
+    quotas, pods = simulation.quotas, defaultdict(list)
     suspects = [
         each
         for kind in WORKLOAD_KINDS
         for each in world.manifests(kind)
         if namespace in (None, each.namespace)
         and not (kind == "ReplicaSet" and controller_of(each.body))
-        and (ledger.guards(each.namespace) or _names_a_missing_class(each, world))
+        and (quotas.guards(each.namespace) or _names_a_missing_class(each, world))
     ]
     if not suspects:
         return
-    namespaces, renewed = {each.namespace for each in suspects}, select(world).renewed
+    namespaces, renewed = {each.namespace for each in suspects}, simulation.selection.renewed
     for pod in (each for each in world.manifests("Pod") if each.namespace in namespaces):
         if is_active(pod.body):
             pods[workload_of(pod.body, world)].append(pod.body)
-    creations = Creations(simulation, ledger)
     for manifest in suspects:
         if (workload := Workload.of(manifest)) in renewed:
             continue
         replicas = Replicas(manifest, simulation, pods[workload])
         body = next(iter(replicas), None)
-        if body and (refusal := creations.what_if().admit_pod(body, replicas.claims_for(body))):
+        if body and (refusal := quotas.would_refuse(body, replicas.claims_for(body))):
             yield RefusedWorkload(workload, len(replicas), refusal)
 
 

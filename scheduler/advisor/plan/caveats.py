@@ -6,7 +6,6 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.result import Placement
 from scheduler.advisor.policies.namespace_selectors import namespace_selector
 from scheduler.advisor.reading.manifest import dig, is_stored
 from scheduler.advisor.rejections import describe
@@ -14,6 +13,7 @@ from scheduler.advisor.wording import some_of
 from scheduler.advisor.world import World
 from scheduler.engine.simulator import PluginError
 from scheduler.plugins.interface import Cause
+from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.simulation import Simulation
 
 _CHECKED_BY_THE_KUBELET = (Cause.RESOURCE, Cause.HOST_PORT, Cause.NODE_AFFINITY)

@@ -1,18 +1,16 @@
 """`plan --compare-config`: what another configuration would change."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from typing import NamedTuple
 
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.report import PlanReport
 from scheduler.advisor.plan.reporting import report_plan
-from scheduler.advisor.plan.result import Placement, Plan
-from scheduler.advisor.plan.start import Start
+from scheduler.advisor.plan.result import Plan
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.wording import counted
-from scheduler.engine.configuration import Configuration
+from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
 
 
@@ -32,9 +30,9 @@ class Side(NamedTuple):
     """Those with no pods but DaemonSets' and static ones."""
 
     @classmethod
-    def of(cls, plan: Plan, start: Start) -> "Side":
+    def of(cls, plan: Plan) -> "Side":
         cluster = plan.simulation.cluster
-        workloads = {uid: pod.workload for uid, pod in start.pods.items()}
+        workloads = {uid: pod.workload for uid, pod in plan.simulation.existing.by_uid.items()}
         workloads.update((each.uid, each.workload) for each in plan.placements)
         pods = cluster.pods.values()
         used = {pod.node_name for pod in pods if workloads[pod.uid].kind not in NODE_BOUND_KINDS}
@@ -75,12 +73,9 @@ class ComparisonReport(Report, frozen=True):
         }
 
 
-def compare_plans(
-    start: Start, other: Configuration, name: str, run: Callable[[Start], Plan]
-) -> ComparisonReport:
-    other_start = Start(start.world, other)
-    before = Side.of(old := run(start), start)
-    after = Side.of(new := run(other_start), other_start)
+def compare_plans(old: Plan, new: Plan, name: str) -> ComparisonReport:
+    """Each plan's simulation must still be as that plan has left it."""
+    before, after = Side.of(old), Side.of(new)
     return ComparisonReport(name, before, after, _moves(old, new), input=after.plan.input)
 
 

@@ -11,11 +11,12 @@ from scheduler.advisor.plan.outage import label_hint
 from scheduler.advisor.plan.planner import Planner
 from scheduler.advisor.plan.report import PlanReport
 from scheduler.advisor.plan.reporting import report_plan
-from scheduler.advisor.plan.result import Placement, Plan
-from scheduler.advisor.plan.start import Start
+from scheduler.advisor.plan.result import Plan
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.wording import counted, quoted
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.simulation import Simulation
 
 
 class Outage(Struct, frozen=True):
@@ -67,31 +68,32 @@ class OutagesReport(Report, frozen=True):
 
 
 def plan_without_each(
-    start: Start,
+    simulation: Simulation,
     key: str,
     without: Sequence[str] = (),
     on_domain: Callable[[], None] = lambda: None,
 ) -> OutagesReport:
-    """Each is the plan that `--without` would give. `without` are nodes that are gone in all."""
-    engine = start.simulation.engine
-    with engine.trial():
-        usual = Planner(start, without).run()
-    domains = domains_of(key, start, usual.removed_nodes)
+    """Makes for each domain the plan that `--without` would. `without` is gone in all of them."""
+    with simulation.transaction():
+        usual = Planner(simulation, without).run()
+    domains = domains_of(key, simulation, usual.removed_nodes)
     outages = []
     for domain, nodes in domains.items():
-        with engine.trial():
-            plan = Planner(start, [*usual.removed_nodes, *nodes]).run()
+        with simulation.transaction():
+            plan = Planner(simulation, [*usual.removed_nodes, *nodes]).run()
         outages.append(_outage(domain, nodes, plan, usual))
         on_domain()
-    result = Planner(start, without).run()
-    if outside := len(start.simulation.cluster.nodes) - sum(map(len, domains.values())):
+    result = Planner(simulation, without).run()
+    if outside := len(simulation.cluster.nodes) - sum(map(len, domains.values())):
         result.notes.append(f"{counted(outside, 'node')} without the label {key} always stay up.")
     report = report_plan(result)
     return OutagesReport(report, key, outages, input=report.input)
 
 
-def domains_of(key: str, start: Start, removed: Sequence[str] = ()) -> dict[str, list[str]]:
-    nodes, gone = start.simulation.cluster.nodes, set(removed)
+def domains_of(
+    key: str, simulation: Simulation, removed: Sequence[str] = ()
+) -> dict[str, list[str]]:
+    nodes, gone = simulation.cluster.nodes, set(removed)
     domains: dict[str, list[str]] = defaultdict(list)
     for node in nodes:
         if key in node.labels and node.name not in gone:

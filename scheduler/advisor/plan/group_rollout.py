@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from scheduler.advisor.creation import as_pending
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.result import Rollout
 from scheduler.engine.simulator import with_soft_spread
@@ -10,8 +11,8 @@ from scheduler.model.annotations import GROUP
 from scheduler.model.groups.member import Member
 from scheduler.model.pod import Pod
 from scheduler.simulation.controllers.replicas import Replicas
-from scheduler.simulation.controllers.volume_claims import Claims
-from scheduler.simulation.simulation import Simulation, as_pending
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.simulation import Simulation
 
 _RECREATE = "spec.strategy.type to Recreate"
 
@@ -62,7 +63,7 @@ def check_group_rollout(
 
 
 def _fit_together(replicas: Replicas, count: int, simulation: Simulation) -> bool:
-    claims, pods = Claims(simulation), []
+    claims, pods = VolumeClaims(simulation), []
     for body in map(as_pending, islice(replicas, count)):
         claims.prepare(body, ())
         pod = simulation.read_pod(body)

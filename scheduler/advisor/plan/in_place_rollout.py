@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from scheduler.advisor.owners import Workload
+from scheduler.advisor.creation import as_pending
+from scheduler.advisor.owners import Workload, daemon_node
 from scheduler.advisor.plan.result import Rollout
 from scheduler.advisor.reading.manifest import Object, dig
 from scheduler.advisor.rejections import describe
 from scheduler.advisor.wording import counted, some_of
 from scheduler.advisor.workloads.updates import Update
-from scheduler.engine.simulator import Assessment
 from scheduler.model.pod import Pod
-from scheduler.simulation.controllers.quotas import Creations
-from scheduler.simulation.controllers.replicas import Replicas, daemon_node
-from scheduler.simulation.controllers.volume_claims import Claims
-from scheduler.simulation.simulation import Simulation, as_pending
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.simulation import Simulation
 
 # How many of a StatefulSet's replicas are tried, from the highest.
 _MOST_TRIED = 20
@@ -24,16 +23,15 @@ def check_daemon_set(
     replicas: Replicas,
     update: Update,
     pods: Sequence[Object],
-    creations: Creations,
     simulation: Simulation,
 ) -> Rollout:
     workload, nodes = Workload.of(replicas.manifest), simulation.cluster.nodes
     body, old = replicas.for_any_node(), _placed(pods, simulation)
     without_surge = f"Set {update.field}.maxSurge to 0 and maxUnavailable to 1."
-    refusal = creations.what_if().admit_pod(body)
+    refusal = simulation.quotas.would_refuse(body)
     for each in pods[:1]:
-        creations.release_pod(each)
-    if refusal_anyway := creations.admit_pod(body):
+        simulation.quotas.release_pod(each)
+    if refusal_anyway := simulation.quotas.admit_pod(body):
         return Rollout(workload, False, str(refusal_anyway), refusal_anyway.fix)
     if refusal and update.surge:
         return Rollout(workload, False, f"{update.why_old_pods_stay}, and {refusal}", without_surge)
@@ -67,12 +65,13 @@ def _can_preempt(replicas: Replicas, node: str, old: Pod | None, simulation: Sim
     pod = simulation.read_pod(replicas.for_node(node))
     if all(each.priority >= pod.priority for each in simulation.cluster.pods.on_node(node)):
         return False
-    with simulation.engine.substituting([old] if old else []):
-        return _makes_room(simulation.engine.assess(pod))
+    with simulation.engine.transaction(cache_only=True):
+        simulation.engine.take_away([old] if old else [])
+        return simulation.engine.assess(pod).can_preempt()
 
 
 def check_stateful_set(
-    replicas: Replicas, pods: Sequence[Object], creations: Creations, simulation: Simulation
+    replicas: Replicas, pods: Sequence[Object], simulation: Simulation
 ) -> Rollout:
     """The controller deletes the highest replica, and waits for its successor to be ready."""
     workload, spec = Workload.of(replicas.manifest), replicas.manifest.body["spec"]
@@ -94,14 +93,15 @@ def check_stateful_set(
         name = body["metadata"]["name"]
         if (old := by_name.get(name)) is None:
             continue
-        creations.release_pod(old)
-        if refusal := creations.admit_pod(body):
+        simulation.quotas.release_pod(old)
+        if refusal := simulation.quotas.admit_pod(body):
             return Rollout(workload, False, f"once {name} is deleted, {refusal}", refusal.fix)
-        Claims(simulation).prepare(body, replicas.claims_for(body))
+        VolumeClaims(simulation).prepare(body, replicas.claims_for(body))
         gone = placed.get(old["metadata"]["uid"])
-        with simulation.engine.substituting([gone] if gone else []):
+        with simulation.engine.transaction(cache_only=True):
+            simulation.engine.take_away([gone] if gone else [])
             assessment = simulation.engine.assess(simulation.read_pod(body))
-            if not (assessment.feasible.any() or _makes_room(assessment)):
+            if not (assessment.feasible.any() or assessment.can_preempt()):
                 reason = f"once {name} is deleted, its new pod fits nowhere ({assessment.reasons})"
                 fix = "Add a node that suits the pod and reaches its volumes, or change the pod."
                 return Rollout(workload, False, reason, fix)
@@ -111,7 +111,3 @@ def check_stateful_set(
 def _placed(pods: Sequence[Object], simulation: Simulation) -> dict[str, Pod]:
     known = simulation.cluster.pods
     return {uid: known[uid] for each in pods if (uid := each["metadata"]["uid"]) in known}
-
-
-def _makes_room(assessment: Assessment) -> bool:
-    return bool((preemption := assessment.preempt()) and preemption.eviction)

@@ -1,29 +1,32 @@
 """`plan --add-nodes`: the fewest copies of a Node with which everything is placed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cache
 from itertools import count, islice
 from typing import NamedTuple
 
 from scheduler.advisor import creation, limits
 from scheduler.advisor.errors import InputError
+from scheduler.advisor.owners import daemon_node
 from scheduler.advisor.plan.planner import Planner
 from scheduler.advisor.plan.report import Detail, PlanReport
 from scheduler.advisor.plan.reporting import report_plan
-from scheduler.advisor.plan.result import Placement, Plan
-from scheduler.advisor.plan.start import Start
+from scheduler.advisor.plan.result import Plan
 from scheduler.advisor.reading.files import read_files
 from scheduler.advisor.reading.manifest import Manifest, Object, is_stored
 from scheduler.advisor.reading.memory import Objects, Text
 from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.source import validated
 from scheduler.advisor.wording import counted, some_of
+from scheduler.advisor.world import World
 from scheduler.model.devices import SLICE
 from scheduler.model.selectors import HOSTNAME
 from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
-from scheduler.simulation.controllers.replicas import daemon_node
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.simulation import Simulation
 
-# They tell of the state that a dumped node was in, not of its kind.
+# These taints tell of the state that a dumped node was in, so a copy does not get them.
 _PASSING_TAINTS = (
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
@@ -64,7 +67,7 @@ class _Shortfall(NamedTuple):
     size: int
     """Pods without a node, and rollouts that cannot start."""
     is_final: bool
-    """More nodes would not lessen it."""
+    """Whether more nodes would leave it as it is."""
 
 
 def read_node(sources: Sequence[str | Objects | Text]) -> Manifest:
@@ -78,7 +81,7 @@ def read_node(sources: Sequence[str | Objects | Text]) -> Manifest:
 
 
 def plan_with_more_nodes(
-    start: Start,
+    simulation: Simulation,
     template: Manifest,
     without: Sequence[str] = (),
     rollouts_in: str | None = None,
@@ -88,13 +91,13 @@ def plan_with_more_nodes(
     """Doubles the number, then halves the gap. With one node fewer, more would be left over."""
 
     def plan(number: int) -> Plan:
-        return Planner(start, without, rollouts_in, _copies(template, number, start)).run(
-            on_decision
-        )
+        added = _copies(template, number, simulation.world)
+        planner = Planner(simulation, without, rollouts_in, added)
+        return planner.run(lambda _: nullcontext(on_decision))
 
     @cache
     def shortfall(number: int) -> _Shortfall:
-        with start.simulation.engine.trial():
+        with simulation.transaction():
             return _shortfall(plan(number))
 
     enough = 0
@@ -116,7 +119,7 @@ def plan_with_more_nodes(
     if not least.is_final:
         beyond_help = []
         result.notes.append(f"No more than {limits.MAX_ADDED_NODES:,} added nodes were tried.")
-    if enough and (inferred := inferred_daemon_sets(start)):
+    if enough and (inferred := inferred_daemon_sets(simulation)):
         result.notes.append(
             f"The input lacks {some_of(map(str, inferred))}, so the new nodes' pods are copies of "
             "running ones, whatever node affinity their DaemonSet has."
@@ -134,14 +137,14 @@ def _shortfall(plan: Plan) -> _Shortfall:
     wanted = [each for each in plan.placements if not comes_with_a_node(each)]
     unplaced = [each for each in wanted if not each.node]
     size = len(unplaced) + sum(not each.can_start for each in plan.rollouts or ())
-    # What an empty copy does not hold, another would not. A group may need one for each member.
+    # If a copy stays empty, more will not help. But a group may need a copy for each member.
     pods = filter(None, (plan.simulation.engine.pending(each.uid) for each in unplaced))
     needed = max(map(plan.simulation.engine.group_size, pods), default=1)
     empty = added - {each.node for each in wanted}
     return _Shortfall(size, is_final=not size or len(empty) >= needed)
 
 
-def _copies(template: Manifest, number: int, start: Start) -> list[Object]:
+def _copies(template: Manifest, number: int, world: World) -> list[Object]:
     """The Nodes, with the CSINode and the ResourceSlices that the template has in the cluster."""
     node = creation.created_node(template.body)
     spec, status = node.get("spec", {}), {**node["status"]}
@@ -150,16 +153,16 @@ def _copies(template: Manifest, number: int, start: Start) -> list[Object]:
         spec, status["images"] = {"taints": taints}, []
     labels, csi_node = (
         node["metadata"].get("labels", {}),
-        start.world.get("CSINode", "", template.name),
+        world.get("CSINode", "", template.name),
     )
     own_names = {template.name, labels.get(HOSTNAME)}
     # Storage drivers label a node with its name too.
     naming = [k for k in labels if k.endswith(("/hostname", "/node")) and labels[k] in own_names]
     slices = [
-        each for each in start.world.objects(SLICE) if each["spec"].get("nodeName") == template.name
+        each for each in world.objects(SLICE) if each["spec"].get("nodeName") == template.name
     ]
     objects = []
-    for name in islice(_free_names(template.name, start), number):
+    for name in islice(_free_names(template.name, world), number):
         metadata = {
             "labels": labels | dict.fromkeys((HOSTNAME, *naming), name),
             "annotations": node["metadata"].get("annotations", {}),
@@ -180,8 +183,8 @@ def _slice_for(node: str, original: Object) -> Object:
     return creation.identified(SLICE, "", name, {"spec": original["spec"] | own})
 
 
-def _free_names(stem: str, start: Start) -> Iterator[str]:
-    nodes = list(start.world.objects("Node"))
+def _free_names(stem: str, world: World) -> Iterator[str]:
+    nodes = list(world.objects("Node"))
     taken = {node["metadata"]["name"] for node in nodes}
     taken.update(node["metadata"].get("labels", {}).get(HOSTNAME) for node in nodes)
     stem = stem[: _LONGEST_LABEL - len(f"-new-{limits.MAX_ADDED_NODES}0")].rstrip(".-")

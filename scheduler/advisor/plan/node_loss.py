@@ -1,31 +1,21 @@
 """A cluster once it has lost some nodes, and their pods have gone where `plan --without` says."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 
-from scheduler.advisor.branch import Branch
-from scheduler.advisor.plan.planner import Planner
-from scheduler.advisor.plan.result import Placement
-from scheduler.advisor.plan.start import Start
+from scheduler.advisor.plan.planner import PlacingProgress, Planner, simulate_for_plans
 from scheduler.advisor.reading.manifest import Object
-from scheduler.engine.configuration import Configuration
 from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.loaded import WhatIfSession
 
 
-def lose_nodes(
-    world: Branch,
-    configuration: Configuration,
-    without: Sequence[str],
-    progress: Callable[[str, int], AbstractContextManager[Callable[[], None]]],
-) -> None:
-    """Pods that were Pending before stay so."""
-    start = Start(world, configuration)
-    planner = Planner(start, without)
-    with progress("Placing", len(planner.plan.placements)) as advance:
-        plan = planner.run(advance)
+def lose_nodes(session: WhatIfSession, without: Sequence[str], progress: PlacingProgress) -> None:
+    """Changes the session's world. Pods that were Pending before stay Pending."""
+    world, simulation = session.world, simulate_for_plans(session)
+    plan = Planner(simulation, without).run(progress)
     moved = {each.pod: each for each in plan.placements if each.moved_from}
-    displaced = (pod.body["metadata"] for pod in start.pods_of_nodes(plan.removed_nodes))
+    displaced = (pod.body["metadata"] for pod in simulation.existing.of_nodes(plan.removed_nodes))
     gone = [f"{each['namespace']}/{each['name']}" for each in displaced]
     gone += (each.pod for each in plan.victims if each.preemptor in moved)
     for pod in gone:

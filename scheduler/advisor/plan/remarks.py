@@ -12,18 +12,20 @@ from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.pitfalls.scheduler_names import meant_scheduler
 from scheduler.advisor.plan.caveats import caveats
-from scheduler.advisor.plan.drain import Budgets, DrainObstacle
-from scheduler.advisor.plan.result import Placement, Plan
-from scheduler.advisor.plan.start import Start
+from scheduler.advisor.plan.drain import DrainObstacle, budgets_against_drain
+from scheduler.advisor.plan.result import Plan
 from scheduler.advisor.reading.manifest import dig, is_stored, is_terminating
 from scheduler.advisor.wording import quoted, some_of
 from scheduler.engine.simulator import PluginError
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
+from scheduler.model.budgets import EvictionBudgets
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
 from scheduler.simulation.controllers.attachments import Attachments
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
+from scheduler.simulation.simulation import Simulation
 
 _MOST_HINTED = 10
 
@@ -39,37 +41,39 @@ def mark_those_that_cannot_start(plan: Plan) -> None:
 def drain_obstacles(plan: Plan, displaced: Sequence[ExistingPod]) -> list[DrainObstacle]:
     placed = {each.uid: bool(each.node) for each in plan.placements}
     short = {each.workload for each in plan.placements if not each.node}
-    return Budgets(plan.simulation.world.objects("PodDisruptionBudget")).against_drain(
+    evicted = (
         (pod.body, placed.get(pod.uid, pod.workload in plan.asked and pod.workload not in short))
         for pod in displaced
         if pod.workload.kind not in NODE_BOUND_KINDS and not is_terminating(pod.body)
     )
+    return budgets_against_drain(EvictionBudgets(plan.simulation.cluster.budgets), evicted)
 
 
-def notes(plan: Plan, start: Start, provisioned: Sequence[str]) -> Iterator[str]:
-    yield from _assumptions(plan, start, provisioned)
+def notes(plan: Plan, provisioned: Sequence[str]) -> Iterator[str]:
+    simulation = plan.simulation
+    yield from _assumptions(plan, provisioned)
     by_workload: dict[Workload, list[Placement]] = defaultdict(list)
     for each in filter(plan.counts, plan.placements):
         by_workload[each.workload].append(each)
-    yield from _misspelt_schedulers(by_workload, start)
-    yield from _wrong_systems(by_workload, start)
-    yield from _unknown_fields(by_workload, start)
-    yield from caveats(by_workload, plan.simulation)
+    yield from _misspelt_schedulers(by_workload, simulation)
+    yield from _wrong_systems(by_workload, simulation)
+    yield from _unknown_fields(by_workload, simulation)
+    yield from caveats(by_workload, simulation)
     if not (plan.removed_nodes or plan.added_nodes):
-        yield from _hints(by_workload, start)
-    for manifest in start.selection.workloads:
+        yield from _hints(by_workload, simulation)
+    for manifest in simulation.selection.workloads:
         workload = Workload.of(manifest)
         if manifest.kind == "DaemonSet" and workload in plan.asked - by_workload.keys():
-            yield why_no_daemon(manifest, start.simulation)
+            yield why_no_daemon(manifest, simulation)
     bodies = [each.body for each in plan.placements]
     creates = bool(plan.asked or plan.rollouts or plan.removed_nodes)
     creates = creates or not all(map(is_stored, bodies))
     yield from notes_on_input(
-        start.world, bodies, creates, bool(plan.victims or plan.removed_nodes)
+        simulation.world, bodies, creates, bool(plan.victims or plan.removed_nodes)
     )
 
 
-def _assumptions(plan: Plan, start: Start, provisioned: Sequence[str]) -> Iterator[str]:
+def _assumptions(plan: Plan, provisioned: Sequence[str]) -> Iterator[str]:
     relaxing = [
         each
         for each in plan.placements
@@ -85,55 +89,57 @@ def _assumptions(plan: Plan, start: Start, provisioned: Sequence[str]) -> Iterat
             "binds at once, so the provisioner may tie each pod to a zone."
         )
     for what, manifests in (
-        ("Helm's test hooks", start.selection.test_hooks),
-        ("CronJobs", start.selection.cron_jobs),
+        ("Helm's test hooks", plan.simulation.selection.test_hooks),
+        ("CronJobs", plan.simulation.selection.cron_jobs),
     ):
         if manifests:
             yield f"{what} are skipped: {some_of((m.name for m in manifests), 10)}."
 
 
-def _misspelt_schedulers(pods: dict[Workload, list[Placement]], start: Start) -> Iterator[str]:
+def _misspelt_schedulers(
+    pods: dict[Workload, list[Placement]], simulation: Simulation
+) -> Iterator[str]:
     naming: dict[str, list[str]] = defaultdict(list)
     for workload, (first, *_) in pods.items():
         naming[first.body["spec"].get("schedulerName") or DEFAULT_SCHEDULER].append(str(workload))
-    ours = [profile.name for profile in start.simulation.configuration.profiles]
+    ours = [profile.name for profile in simulation.configuration.profiles]
     for name in sorted(naming.keys() - {DEFAULT_SCHEDULER, *ours}):
-        if meant := meant_scheduler(name, start.world.schedulers.union(ours)):
+        if meant := meant_scheduler(name, simulation.world.schedulers.union(ours)):
             yield (
                 f"The schedulerName {quoted(name)} of {some_of(naming[name])} looks misspelt. If "
                 f"nothing answers to it, the pods stay Pending. Did you mean {meant}?"
             )
 
 
-def _hints(pods: dict[Workload, list[Placement]], start: Start) -> Iterator[str]:
+def _hints(pods: dict[Workload, list[Placement]], simulation: Simulation) -> Iterator[str]:
     """What `explain` would find behind the rejections of each workload's first Pending pod."""
-    engine = start.simulation.engine
+    engine = simulation.engine
     waiting = (next((each for each in own if not each.node), None) for own in pods.values())
     for each in islice(filter(None, waiting), _MOST_HINTED):
         if pod := engine.pending(each.uid):
             with suppress(PluginError):
-                case = Case(pod, each.body, engine.assess(pod), start.simulation)
+                case = Case(pod, each.body, engine.assess(pod), simulation)
                 if not case.assessment.feasible.any():
                     yield from (f"{each.workload}: {hint}" for hint in find_hints(case))
 
 
-def _unknown_fields(pods: dict[Workload, list[Placement]], start: Start) -> Iterator[str]:
+def _unknown_fields(pods: dict[Workload, list[Placement]], simulation: Simulation) -> Iterator[str]:
     holders: dict[str, list[str]] = defaultdict(list)
     for workload, (first, *_) in pods.items():
-        for field in parse_pod(first.body, start.world.features).unknown_fields:
+        for field in parse_pod(first.body, simulation.world.features).unknown_fields:
             holders[field].append(str(workload))
     for field, names in holders.items():
         yield f"py-scheduler does not know {field}, and passes over it in {some_of(names)}."
 
 
-def _wrong_systems(pods: dict[Workload, list[Placement]], start: Start) -> Iterator[str]:
-    systems = OperatingSystems(start.simulation.cluster.nodes)
+def _wrong_systems(pods: dict[Workload, list[Placement]], simulation: Simulation) -> Iterator[str]:
+    systems = OperatingSystems(simulation.cluster.nodes)
     windows = {node.name for node in systems.windows}
     for workload, own in pods.items():
         # A DaemonSet's pods each have their own node.
         spec = next((each for each in own if each.node in windows), own[0]).body["spec"]
         if not (windows or "os" in spec):
             continue
-        rules = parse_rules(spec, workload.namespace, {}, start.world.features)
+        rules = parse_rules(spec, workload.namespace, {}, simulation.world.features)
         if wrong := systems.wrong_for(spec, rules):
             yield f"Warning: a pod of {workload} {wrong}. {wrong.fix}"

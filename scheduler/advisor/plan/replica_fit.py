@@ -1,16 +1,18 @@
 """How many further replicas would be created and placed. The cluster gets none of them."""
 
 from itertools import islice
+from random import Random
 from typing import NamedTuple
 
+from scheduler.advisor.creation import as_pending
 from scheduler.advisor.policies.refusal import Refusal
-from scheduler.simulation.controllers.quotas import Creations
+from scheduler.engine.simulator import SEED
 from scheduler.simulation.controllers.replicas import Replicas
-from scheduler.simulation.controllers.volume_claims import Claims
-from scheduler.simulation.simulation import Simulation, as_pending
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.simulation import Simulation
 
 
-class Room(NamedTuple):
+class ReplicaFit(NamedTuple):
     fitting: int
     refusal: Refusal | None = None
     reasons: str | None = None
@@ -22,16 +24,17 @@ class Room(NamedTuple):
         return str(self.refusal) if self.refusal else self.reasons
 
 
-def room_for(wanted: int, replicas: Replicas, creations: Creations, simulation: Simulation) -> Room:
-    """Raises `PluginError`."""
-    creations, claims = creations.what_if(), Claims(simulation)
-    with simulation.engine.assuming() as place:
+def fit_replicas(wanted: int, replicas: Replicas, simulation: Simulation) -> ReplicaFit:
+    """Places up to `wanted` replicas one by one, without preempting. Raises `PluginError`."""
+    engine, claims, rng = simulation.engine, VolumeClaims(simulation), Random(SEED)
+    with simulation.transaction(cache_only=True):
         for fitting, body in enumerate(map(as_pending, islice(replicas.unlimited(), wanted))):
-            if refusal := creations.admit_pod(body, replicas.claims_for(body)):
-                return Room(fitting, refusal)
+            if refusal := simulation.quotas.admit_pod(body, replicas.claims_for(body)):
+                return ReplicaFit(fitting, refusal)
             claims.prepare(body, replicas.claims_for(body))
-            if failed := place(simulation.read_pod(body)):
-                preemption = failed.preempt()
-                reasons = failed.reasons or "there are no nodes"
-                return Room(fitting, None, reasons, bool(preemption and preemption.eviction))
-    return Room(wanted)
+            assessment = engine.assess(pod := simulation.read_pod(body))
+            if not assessment.feasible.any():
+                reasons = assessment.reasons or "there are no nodes"
+                return ReplicaFit(fitting, None, reasons, assessment.can_preempt())
+            engine.assume(pod, *assessment.choose(rng))
+    return ReplicaFit(wanted)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from scheduler.advisor.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedGroup
-from scheduler.advisor.plan.result import Placement, Plan
+from scheduler.advisor.plan.result import Plan
 from scheduler.advisor.rejections import example_rejections
 from scheduler.advisor.report import InputNotes, grouped
 from scheduler.cache.devices.fullness import Fullness, fullness_by_driver
@@ -12,6 +12,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY, is_extended
 from scheduler.model.selectors import ZONE
 from scheduler.plugins.devices.demand import wants_devices
+from scheduler.simulation.controllers.pods import Placement
 
 
 def report_plan(plan: Plan, detail: Detail | None = None) -> PlanReport:

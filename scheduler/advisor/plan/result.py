@@ -1,57 +1,13 @@
 """What a plan holds."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct, field
 
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.drain import DrainObstacle
-from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.workloads.autoscalers import Autoscaler
-from scheduler.engine.simulator import Eviction
-from scheduler.simulation.controllers.attachments import Attached
-from scheduler.simulation.controllers.device_claims import GivenDevice
+from scheduler.simulation.controllers.pods import Placement, Victim
 from scheduler.simulation.simulation import Simulation
-
-
-class Placement(Struct, eq=False):
-    body: Object
-    workload: Workload
-    node: str | None = None
-    message: str | None = None
-    """Why it has no node."""
-    created: bool = True
-    """False if it is refused, or waits for the StatefulSet's pod before it."""
-    refusal: Refusal | None = None
-    attached: Attached | None = None
-    """What keeps it from starting on its node."""
-    was_pending: bool = False
-    moved_from: str | None = None
-    relaxed_spread: bool = False
-    devices: Sequence[GivenDevice] = ()
-    eviction: Eviction | None = None
-    """All that it has evicted from the node on which it last preempted."""
-
-    @property
-    def uid(self) -> str:
-        return str(self.body["metadata"]["uid"])
-
-    @property
-    def name(self) -> str:
-        return str(self.body["metadata"]["name"])
-
-    @property
-    def pod(self) -> str:
-        return f"{self.workload.namespace}/{self.name}"
-
-
-class Victim(Struct, frozen=True):
-    pod: str
-    node: str
-    preemptor: str
-    recreated: bool
-    violated_budgets: Sequence[str] = ()
 
 
 class Rollout(Struct, frozen=True):

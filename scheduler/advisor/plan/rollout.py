@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scheduler.advisor.creation import as_pending
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.group_rollout import check_group_rollout
 from scheduler.advisor.plan.in_place_rollout import check_daemon_set, check_stateful_set
-from scheduler.advisor.plan.replica_fit import room_for
+from scheduler.advisor.plan.replica_fit import fit_replicas
 from scheduler.advisor.plan.result import Rollout
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Manifest, Object
@@ -18,10 +19,9 @@ from scheduler.engine.simulator import Assessment, PluginError
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
 from scheduler.simulation.controllers.attachments import Attachments
-from scheduler.simulation.controllers.quotas import Creations
 from scheduler.simulation.controllers.replicas import Replicas
-from scheduler.simulation.controllers.volume_claims import Claims
-from scheduler.simulation.simulation import Simulation, as_pending
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.simulation import Simulation
 
 # How many old pods are tried as the one that makes way.
 _MOST_TRIED = 20
@@ -39,16 +39,14 @@ _NO_OLD_POD_HELPS = (
 )
 
 
-def check_rollout(
-    manifest: Manifest, pods: Sequence[Object], creations: Creations, simulation: Simulation
-) -> Rollout:
-    """`pods` are those that the workload has."""
-    workload, creations = Workload.of(manifest), creations.what_if()
+def check_rollout(manifest: Manifest, pods: Sequence[Object], simulation: Simulation) -> Rollout:
+    """`pods` are those that the workload has. Call it in a cache-only transaction."""
+    workload = Workload.of(manifest)
     replicas = Replicas(manifest, simulation, revision="next")
     update = update_of(manifest, len(replicas))
     if not len(replicas):
         return Rollout(workload, True, "it has no replicas")
-    if refusal := creations.admit_revision(manifest):
+    if refusal := simulation.quotas.admit_revision(manifest):
         return Rollout(workload, False, str(refusal), refusal.fix)
     if update.style is Style.ON_DELETE:
         return Rollout(workload, True, "its strategy is OnDelete, so no pod is replaced unasked")
@@ -56,12 +54,12 @@ def check_rollout(
         if invalid := simulation.world.invalid_pods.get(next(iter(replicas))["metadata"]["uid"]):
             return Rollout(workload, False, _REFUSED, f"{invalid.why}. {invalid.fix}")
         if manifest.kind == "DaemonSet":
-            return check_daemon_set(replicas, update, pods, creations, simulation)
+            return check_daemon_set(replicas, update, pods, simulation)
         if manifest.kind == "StatefulSet":
-            return check_stateful_set(replicas, pods, creations, simulation)
+            return check_stateful_set(replicas, pods, simulation)
         if update.avoids_old_nodes:
             replicas.keep_away_from(pods)
-        check = _Replacement(replicas, update, pods, creations, simulation)
+        check = _Replacement(replicas, update, pods, simulation)
         return check.recreate() if update.style is Style.RECREATE else check.rolling()
     except InputError as error:
         return Rollout(workload, False, _REFUSED, str(error))
@@ -77,10 +75,9 @@ class _Replacement:
         replicas: Replicas,
         update: Update,
         pods: Sequence[Object],
-        creations: Creations,
         simulation: Simulation,
     ) -> None:
-        self._replicas, self._update, self._creations = replicas, update, creations
+        self._replicas, self._update = replicas, update
         self._simulation, self._engine = simulation, simulation.engine
         self._pods, placed = pods, simulation.cluster.pods
         self._old = [each for each in pods if each["metadata"]["uid"] in placed]
@@ -94,7 +91,7 @@ class _Replacement:
         update, pod = self._update, self._pod
         if (refusal := self._refusal(old_gone=0)) and (stuck := self._refused(refusal)):
             return stuck
-        Claims(self._simulation).prepare(self._body, ())
+        VolumeClaims(self._simulation).prepare(self._body, ())
         if pod.group and not obstacle(pod):
             limits = update.surge, update.unavailable
             if rollout := check_group_rollout(
@@ -109,7 +106,7 @@ class _Replacement:
         if update.surge and not refusal:
             if fitting := int(assessment.feasible.sum()):
                 return self._starts(f"a surge pod fits on {counted(fitting, 'node')}")
-            if (preemption := assessment.preempt()) and preemption.eviction:
+            if assessment.can_preempt():
                 return self._starts("a surge pod fits by preempting other pods")
         if self._old_may_go:
             why = f"{refusal.by} allows no surge pod" if refusal else "no surge pod fits"
@@ -120,16 +117,16 @@ class _Replacement:
 
     def recreate(self) -> Rollout:
         for body in self._pods:
-            self._creations.release_pod(body)
-        if refusal := self._creations.admit_pod(self._body):
+            self._simulation.quotas.release_pod(body)
+        if refusal := self._simulation.quotas.admit_pod(self._body):
             reason = f"once the old pods are gone, {refusal}"
             return Rollout(self._workload, False, reason, refusal.fix)
-        Claims(self._simulation).prepare(self._body, ())
+        VolumeClaims(self._simulation).prepare(self._body, ())
         stuck = self._has_no_node(self._engine.assess(self._pod))
         return stuck or self._starts("its strategy is Recreate, so the old pods go first")
 
     def _has_no_node(self, assessment: Assessment) -> Rollout | None:
-        """For an update that would stop pods which run, and then find no node for the new ones."""
+        """Reports an update that would stop running pods and then find no node for new ones."""
         lasting = [
             each for _, each in assessment.rejections if each.cause in _INDEPENDENT_OF_OTHER_PODS
         ]
@@ -140,10 +137,10 @@ class _Replacement:
         return Rollout(self._workload, False, reason, _NO_OLD_POD_HELPS)
 
     def _refusal(self, old_gone: int) -> Refusal | None:
-        creations = self._creations.what_if()
-        for body in self._old[:old_gone]:
-            creations.release_pod(body)
-        return creations.admit_pod(self._body)
+        with self._simulation.transaction(cache_only=True):
+            for body in self._old[:old_gone]:
+                self._simulation.quotas.release_pod(body)
+            return self._simulation.quotas.admit_pod(self._body)
 
     def _refused(self, refusal: Refusal) -> Rollout | None:
         """None if the old pods that may go leave enough of the quota."""
@@ -169,7 +166,7 @@ class _Replacement:
 
     def _side_by_side(self) -> Rollout:
         surge = self._update.surge
-        room = room_for(surge, self._replicas, self._creations, self._simulation)
+        room = fit_replicas(surge, self._replicas, self._simulation)
         new = counted(surge, "new pod")
         if not room.obstacle or room.can_preempt:
             how = ", by preempting other pods" if room.can_preempt else ""

@@ -21,7 +21,7 @@ CLAIM, QUOTA = "PersistentVolumeClaim", "ResourceQuota"
 CLAIM_KINDS = (CLAIM, devices.CLAIM)
 
 
-class Ledger(Struct, frozen=True):
+class QuotaUsage(Struct, frozen=True):
     """The LimitRanges and quotas by namespace. Objects must have their defaults and namespace."""
 
     limit_ranges: Mapping[str, Sequence[LimitRange]]
@@ -31,7 +31,7 @@ class Ledger(Struct, frozen=True):
     """The extended resources that each DeviceClass provides. Its claims count as those too."""
 
     @classmethod
-    def of_empty_namespaces(cls, manifests: Iterable[Manifest], now: float = 0) -> "Ledger":
+    def of_empty_namespaces(cls, manifests: Iterable[Manifest], now: float = 0) -> "QuotaUsage":
         ranges, quotas = defaultdict(list), defaultdict(list)
         for each in manifests:
             if each.kind == "LimitRange":
@@ -41,23 +41,23 @@ class Ledger(Struct, frozen=True):
         return cls(dict(ranges), dict(quotas), now)
 
     @classmethod
-    def of(cls, world: World) -> "Ledger":
-        """A ledger with every existing object charged, and no less than each `status.used`."""
-        ledger = cls.of_empty_namespaces(world.manifests("LimitRange"), world.now)
+    def of(cls, world: World) -> "QuotaUsage":
+        """The usage with every existing object charged, and no less than each `status.used`."""
+        total = cls.of_empty_namespaces(world.manifests("LimitRange"), world.now)
         held: dict[str, list[Manifest]] = {e.namespace: [] for e in world.manifests(QUOTA)}
         for kind in (QUOTA, *POD_PATHS, *CLAIM_KINDS) if held else ():
             for manifest in world.manifests(kind):
                 if (own := held.get(manifest.namespace)) is not None:
                     own.append(manifest)
         known = world.memo.get(QUOTA, {})
-        ledger = replace(ledger, provided=_provided(world) if held else {})
-        books = {
-            name: _books(own, world, ledger.provided, known.get(name)) for name, own in held.items()
+        total = replace(total, provided=_provided(world) if held else {})
+        counts = {
+            name: _count(own, world, total.provided, known.get(name)) for name, own in held.items()
         }
-        world.memo[QUOTA] = books
-        return replace(ledger, quotas={name: each.quotas for name, each in books.items()}).copy()
+        world.memo[QUOTA] = counts
+        return replace(total, quotas={name: each.quotas for name, each in counts.items()}).copy()
 
-    def copy(self) -> "Ledger":
+    def copy(self) -> "QuotaUsage":
         quotas = {key: [each.copy() for each in own] for key, own in self.quotas.items()}
         return replace(self, quotas=quotas)
 
@@ -95,7 +95,7 @@ class Ledger(Struct, frozen=True):
         return [each for each in quotas if each.covers(kind, body)]
 
 
-class _Books(NamedTuple):
+class _Counted(NamedTuple):
     """A namespace's quotas. A loaded cluster counts again only where something has changed."""
 
     quotas: Sequence[Quota]
@@ -113,23 +113,23 @@ def _provided(world: World) -> dict[str, Sequence[str]]:
     }
 
 
-def _books(
+def _count(
     manifests: list[Manifest],
     world: World,
     provided: Mapping[str, Sequence[str]],
-    known: _Books | None,
-) -> _Books:
+    known: _Counted | None,
+) -> _Counted:
     counted = [each.body for each in manifests]
     if replaced := world.replaced:
         counted += (replaced[each].body for each in manifests if each in replaced)
     if known and known.counted == [provided, *counted] and known.as_of in (None, world.now):
         return known
-    ledger = replace(Ledger.of_empty_namespaces(manifests, world.now), provided=provided)
-    [quotas], superseded = ledger.quotas.values(), []
+    total = replace(QuotaUsage.of_empty_namespaces(manifests, world.now), provided=provided)
+    [quotas], superseded = total.quotas.values(), []
     for manifest in manifests:
         old = replaced.get(manifest, manifest)
         if manifest.kind != QUOTA and has_been_created(old.body):
-            ledger.charge(manifest.kind, old.body)
+            total.charge(manifest.kind, old.body)
             if manifest.kind == "Pod" and not has_been_created(manifest.body):
                 superseded.append(old.body)
     for quota, manifest in zip(quotas, (e for e in manifests if e.kind == QUOTA), strict=True):
@@ -137,9 +137,9 @@ def _books(
             for name, told in in_millis(dig(manifest.body, "status", "used")).items():
                 quota.used[name] = max(told, quota.used.get(name, 0))
     for body in superseded:
-        ledger.release("Pod", body)
+        total.release("Pod", body)
     runs_out = any("deletionTimestamp" in body["metadata"] for body in counted)
-    return _Books(quotas, [provided, *counted], world.now if runs_out else None)
+    return _Counted(quotas, [provided, *counted], world.now if runs_out else None)
 
 
 def has_been_created(body: Object) -> bool:

@@ -86,6 +86,14 @@ def is_active(pod: Object) -> bool:
     return not (has_finished(pod) or is_terminating(pod))
 
 
+def is_healthy(pod: Object) -> bool:
+    """Whether a disruption budget counts it as healthy. A placed pod without a status is ready."""
+    conditions = dig(pod, "status", "conditions") or ()
+    is_unready = any(dig(c, "type") == "Ready" and dig(c, "status") != "True" for c in conditions)
+    has_started = bool(pod["spec"].get("nodeName")) and dig(pod, "status", "phase") != "Pending"
+    return is_active(pod) and has_started and not is_unready
+
+
 def is_stored(body: Object) -> bool:
     """Whether an object came out of a cluster, whose API server has already completed it."""
     metadata = body["metadata"]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from scheduler.advisor.reading.manifest import Manifest, Object, dig
 from scheduler.advisor.validation.intent import REQUIRED
+from scheduler.model.workloads import in_pods
 
 UPDATED_KINDS = ("Deployment", "Rollout", "StatefulSet", "DaemonSet")
 
@@ -49,12 +50,6 @@ def update_of(manifest: Manifest, replicas: int) -> Update:
         return _rolling(settings, replicas, field)
     surge = in_pods(settings.get("maxSurge", 0), replicas, round_up=True)
     return Update(Style.ROLLING, surge, 0 if surge else 1, field, "maxSurge is set" * bool(surge))
-
-
-def in_pods(value: int | str, replicas: int, round_up: bool) -> int:
-    if isinstance(value, int):
-        return value
-    return (int(value.removesuffix("%")) * replicas + 99 * round_up) // 100
 
 
 def _rolling(settings: Object, replicas: int, field: str) -> Update:

@@ -103,12 +103,7 @@ class Inventory:
     def without(self, pod_uids: Collection[str]) -> Iterator[None]:
         """Frees the devices that only these pods use, for the duration of the block."""
         chosen = {uid: self._choices[uid] for uid in pod_uids if uid in self._choices}
-        theirs = {
-            claim.uid: claim
-            for uid in pod_uids
-            for claim in self.used_by(uid)
-            if all(each.uid in pod_uids for each in claim.reserved_for)
-        }
+        theirs = self.used_only_by(pod_uids)
         for uid in chosen:
             self.release(uid)
         for claim in theirs.values():
@@ -153,6 +148,15 @@ class Inventory:
     def used_by(self, pod_uid: str) -> list[ResourceClaim]:
         """The claims that a pod owns, or that are reserved for it."""
         return [self.claims.by_uid[uid] for uid in self._used_by.values_of(pod_uid)]
+
+    def used_only_by(self, pod_uids: Collection[str]) -> dict[str, ResourceClaim]:
+        """The claims of these pods that are reserved for no other pod, by UID."""
+        return {
+            claim.uid: claim
+            for uid in pod_uids
+            for claim in self.used_by(uid)
+            if all(each.uid in pod_uids for each in claim.reserved_for)
+        }
 
     def made_for(self, pod_uid: str) -> list[ResourceClaim]:
         """The claims that a scheduler has made for a pod's extended resources."""

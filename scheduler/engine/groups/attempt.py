@@ -13,6 +13,7 @@ from scheduler.engine.groups.deciding import PLUGIN_NAME, Fails, Fits, GroupDeci
 from scheduler.engine.groups.preemption import Plan
 from scheduler.engine.groups.trial import Landing, Step, Trial
 from scheduler.engine.meanwhile import Meanwhile, has_claims
+from scheduler.engine.mode import Mode
 from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod
 from scheduler.engine.schedule_result import Placed, ScheduleResult, Unplaced
@@ -29,14 +30,14 @@ class GroupAttempts:
         events: EventHandlers,
         decider: GroupDecider,
         conclude: Conclusions,
-        waits_are_over: bool,
+        mode: Mode,
     ) -> None:
         self._framework, self._nominations = framework, framework.nominations
         self._queue = queue
         self._events = events
         self._decider = decider
         self._conclude = conclude
-        self._waits_are_over = waits_are_over
+        self._mode = mode
 
     def steps(
         self, entry: QueuedPod, may_relax: Callable[[QueuedPod], bool], meanwhile: Meanwhile
@@ -140,7 +141,7 @@ class GroupAttempts:
             if is_nominated:
                 self._queue.shorten_backoff(entry, meanwhile.now)
             # A search is costly, and members that arrive one by one would each wake all the others.
-            entry.serves_full_backoff = not self._waits_are_over
+            entry.serves_full_backoff = not self._mode.waits_are_over
             was_searched = bool(hints) and not keeps_nominations
             release = self._stranded_claim(entry.pod) if was_searched else None
             yield replace(unplaced, postscript=waits.postscript, release=release)

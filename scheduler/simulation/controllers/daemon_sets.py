@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 
 from scheduler.advisor.creation import identified
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.start import Start
 from scheduler.advisor.reading.manifest import Manifest, Object
 from scheduler.advisor.wording import some_of
 from scheduler.model.rules import parse_rules
@@ -12,23 +11,29 @@ from scheduler.simulation.controllers.replicas import Replicas, as_daemon
 from scheduler.simulation.simulation import Simulation
 
 
-def daemons_for(nodes: Collection[str], start: Start) -> Iterator[Replicas]:
-    for manifest in (*start.world.manifests("DaemonSet"), *inferred_daemon_sets(start)):
+def daemons_for(nodes: Collection[str], simulation: Simulation) -> Iterator[Replicas]:
+    for manifest in (*simulation.world.manifests("DaemonSet"), *inferred_daemon_sets(simulation)):
         workload = Workload.of(manifest)
-        existing = () if workload in start.selection.renewed else start.pods_of.get(workload, ())
-        yield Replicas(manifest, start.simulation, existing, only_on=nodes)
+        existing = (
+            ()
+            if workload in simulation.selection.renewed
+            else simulation.existing.of_workload.get(workload, ())
+        )
+        yield Replicas(manifest, simulation, existing, only_on=nodes)
 
 
-def inferred_daemon_sets(start: Start) -> list[Manifest]:
+def inferred_daemon_sets(simulation: Simulation) -> list[Manifest]:
     """A dump of nodes and pods has no DaemonSets, but their pods show what they would make."""
     return [
-        Manifest(workload.kind, workload.name, workload.namespace, _like(pods[-1], workload))
-        for workload, pods in start.pods_of.items()
-        if workload.kind == "DaemonSet" and pods and not start.world.get(*workload)
+        Manifest(
+            workload.kind, workload.name, workload.namespace, _daemon_set_of(pods[-1], workload)
+        )
+        for workload, pods in simulation.existing.of_workload.items()
+        if workload.kind == "DaemonSet" and pods and not simulation.world.get(*workload)
     ]
 
 
-def _like(pod: Object, workload: Workload) -> Object:
+def _daemon_set_of(pod: Object, workload: Workload) -> Object:
     # The controller has replaced the required node affinity with the name of the pod's own node.
     spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
     spec["affinity"] = {k: v for k, v in spec.get("affinity", {}).items() if k != "nodeAffinity"}
@@ -53,5 +58,5 @@ def kept_off(manifest: Manifest, simulation: Simulation) -> str | None:
 
 
 def why_no_daemon(manifest: Manifest, simulation: Simulation) -> str:
-    """For a DaemonSet that makes no pod at all."""
+    """Says why a DaemonSet makes no pod at all."""
     return f"{kept_off(manifest, simulation) or f'{manifest} gets no pod, as it selects no node'}."

@@ -1,41 +1,51 @@
-"""Checks all that a plan creates against LimitRanges and quotas."""
+"""Checks all that a simulation creates against LimitRanges and quotas."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 
 from scheduler.advisor.creation import identified
-from scheduler.advisor.policies.quota_usage import CLAIM, CLAIM_KINDS, Ledger, has_been_created
+from scheduler.advisor.policies.quota_usage import CLAIM, CLAIM_KINDS, QuotaUsage, has_been_created
 from scheduler.advisor.policies.refusal import Refusal
 from scheduler.advisor.reading.manifest import Manifest, Object, dig
+from scheduler.advisor.world import World
+from scheduler.engine.simulator import Simulator
 from scheduler.model import devices
-from scheduler.simulation.controllers.volume_claims import ephemeral_claims
-from scheduler.simulation.simulation import Simulation
 
 
-class Creations:
-    def __init__(self, simulation: Simulation, ledger: Ledger) -> None:
-        self.refused_claims: dict[tuple[str, str, str], Refusal] = {}
-        """By kind, namespace and name."""
-        self._simulation, self._world, self._ledger = simulation, simulation.world, ledger.copy()
+class QuotaAdmission:
+    """Each `admit_` method charges the quotas for what it admits, and else returns the refusal."""
+
+    def __init__(self, world: World, engine: Simulator) -> None:
+        self._world, self._engine, self._usage = world, engine, QuotaUsage.of(world)
+        self._refused_claims: dict[tuple[str, str, str], Refusal] = {}
+        """The keys are a claim's kind, namespace and name."""
         self._is_charged: dict[str, bool] = {}
-        """By a pod's UID, where the plan has changed it."""
+        """Whether a pod is charged, by UID, for the pods that were admitted or released here."""
 
-    def what_if(self) -> "Creations":
-        """A copy with its own quota usage."""
-        copy = Creations(self._simulation, self._ledger)
-        copy.refused_claims, copy._is_charged = self.refused_claims, {**self._is_charged}
-        return copy
+    def copy(self) -> "QuotaAdmission":
+        other = copy(self)
+        other._usage, other._is_charged = self._usage.copy(), self._is_charged.copy()
+        other._refused_claims = self._refused_claims.copy()
+        return other
+
+    def has_quota(self, namespace: str) -> bool:
+        return namespace in self._usage.quotas
+
+    def guards(self, namespace: str) -> bool:
+        """Whether the namespace has a quota or a LimitRange."""
+        return self._usage.guards(namespace)
 
     def admit_written_claims(self) -> None:
         for kind in CLAIM_KINDS:
             for manifest in filter(self._is_new, self._world.manifests(kind)):
-                if refusal := self._ledger.admit(kind, manifest.body):
-                    self.refused_claims[kind, manifest.namespace, manifest.name] = refusal
-                    self._simulation.remove(kind, manifest.body["metadata"]["uid"])
+                if refusal := self._usage.admit(kind, manifest.body):
+                    self._refused_claims[kind, manifest.namespace, manifest.name] = refusal
+                    self._engine.delete(kind, manifest.body["metadata"]["uid"])
 
     def admit_workload(self, manifest: Manifest, has_pods: bool) -> Refusal | None:
-        """The object itself, and the ReplicaSet of a new template. Quotas may count both."""
+        """Admits a new workload, and the ReplicaSet of a new template. Quotas may count both."""
         is_new = self._is_new(manifest) and not has_pods
-        if is_new and (refusal := self._ledger.admit(manifest.kind, manifest.body)):
+        if is_new and (refusal := self._usage.admit(manifest.kind, manifest.body)):
             return refusal
         old = self._world.replaced.get(manifest)
         if is_new or (
@@ -48,19 +58,19 @@ class Creations:
         if manifest.kind not in ("Deployment", "Rollout"):
             return None
         body = identified("ReplicaSet", manifest.namespace, manifest.name, {})
-        return self._ledger.admit("ReplicaSet", body)
+        return self._usage.admit("ReplicaSet", body)
 
     def admit_pod(self, pod: Object, claims: Iterable[Object] = ()) -> Refusal | None:
-        """With those of `claims` that do not exist, and those of its templates: all, or none."""
+        """Admits a pod with its templates' claims and the new ones among `claims`: all, or none."""
         uid, namespace = pod["metadata"]["uid"], pod["metadata"]["namespace"]
         if refusal := self._world.invalid_pods.get(uid):
             return refusal
-        if not self._ledger.guards(namespace):
+        if not self._usage.guards(namespace):
             return None
         for kind, name in _claims_named_by(pod["spec"]):
-            if refusal := self.refused_claims.get((kind, namespace, name)):
+            if refusal := self._refused_claims.get((kind, namespace, name)):
                 return refusal
-        known = self._simulation.cluster.storage.claims
+        known = self._engine.cluster.storage.claims
         wanted = [
             (CLAIM, self._world.create_claim(claim, namespace))
             for claim in claims
@@ -68,27 +78,31 @@ class Creations:
         ]
         wanted += self._with_its_claims(pod)
         for done, (kind, body) in enumerate(wanted):
-            if refusal := self._ledger.admit(kind, body):
+            if refusal := self._usage.admit(kind, body):
                 for earlier in wanted[:done]:
-                    self._ledger.release(*earlier)
+                    self._usage.release(*earlier)
                 return refusal
         self._is_charged[uid] = True
         return None
 
+    def would_refuse(self, pod: Object, claims: Iterable[Object] = ()) -> Refusal | None:
+        """What `admit_pod` would say. It charges nothing."""
+        return self.copy().admit_pod(pod, claims)
+
     def release_pod(self, pod: Object) -> None:
         uid, namespace = pod["metadata"]["uid"], pod["metadata"]["namespace"]
-        if self._ledger.guards(namespace) and self._is_charged.get(uid, has_been_created(pod)):
+        if self._usage.guards(namespace) and self._is_charged.get(uid, has_been_created(pod)):
             self._is_charged[uid] = False
             for kind, body in self._with_its_claims(pod):
-                self._ledger.release(kind, body)
+                self._usage.release(kind, body)
 
     def notes(self) -> Iterator[str]:
-        for (_, namespace, name), refusal in self.refused_claims.items():
+        for (_, namespace, name), refusal in self._refused_claims.items():
             yield f"{refusal.by} refuses the claim {namespace}/{name}: {refusal.why}."
 
     def _with_its_claims(self, pod: Object) -> Iterator[tuple[str, Object]]:
         yield "Pod", pod
-        yield from ((CLAIM, claim) for claim in ephemeral_claims(pod, self._world))
+        yield from ((CLAIM, claim) for claim in self._world.create_ephemeral_claims(pod))
         namespace = pod["metadata"]["namespace"]
         for entry in pod["spec"].get("resourceClaims", ()):
             name = entry.get("resourceClaimTemplateName", "")

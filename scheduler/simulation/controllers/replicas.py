@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import count, islice
 
-from scheduler.advisor.creation import identified, invented_uid
+from scheduler.advisor.creation import identified, invented_uid, renamed
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.last_replica import renamed
-from scheduler.advisor.owners import HASH_LABELS, Workload
+from scheduler.advisor.owners import HASH_LABELS, Workload, daemon_node
 from scheduler.advisor.policies.namespace_selectors import OF_A_PROJECT, namespace_selector
 from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_stored
 from scheduler.advisor.validation.intent import REQUIRED
@@ -18,16 +17,6 @@ from scheduler.model.rules import parse_rules
 from scheduler.model.selectors import HOSTNAME, NODE_NAME_FIELD
 from scheduler.model.wire import UnreadableError, Wire, read
 from scheduler.simulation.simulation import Simulation
-
-WORKLOAD_KINDS = (
-    "Deployment",
-    "Rollout",
-    "ReplicaSet",
-    "ReplicationController",
-    "StatefulSet",
-    "DaemonSet",
-    "Job",
-)
 
 _REVISION_HASH = "controller-revision-hash"
 _DAEMON_TOLERATIONS = {
@@ -75,7 +64,7 @@ class Replicas:
                 f"{manifest.name}-{digest}" if manifest.kind == "StatefulSet" else digest
             )
         self.nodes = self._daemon_nodes(only_on) if manifest.kind == "DaemonSet" else []
-        """Those on which a DaemonSet lacks a pod."""
+        """The nodes on which a DaemonSet lacks a pod."""
 
     def __len__(self) -> int:
         if self.manifest.kind == "DaemonSet":
@@ -99,7 +88,7 @@ class Replicas:
             first = pod if is_valid and self._differ_in_name_alone else None
 
     def for_any_node(self) -> Object:
-        """A DaemonSet's pod with its own node rules, in whose place the controller puts a name."""
+        """A DaemonSet's pod as it is before the controller pins it to one node."""
         return self._pod(0, self._owner(), None)
 
     def for_node(self, node: str) -> Object:
@@ -118,7 +107,7 @@ class Replicas:
 
     @property
     def given(self) -> int:
-        """The count before an autoscaler has its say."""
+        """The number of replicas that the workload asks for, without regard to an autoscaler."""
         return _given_replicas(self.manifest)
 
     @cached_property
@@ -261,12 +250,6 @@ def next_job(cron_job: Manifest) -> Manifest:
     return Manifest(
         "Job", name, namespace, body, cron_job.file, cron_job.document, cron_job.path + path
     )
-
-
-def daemon_node(pod: Object) -> str:
-    """The node that a DaemonSet's pod is on, or is meant for."""
-    term = dig(pod, "spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms", 0)
-    return pod["spec"].get("nodeName") or dig(term, "matchFields", 0, "values", 0) or ""
 
 
 def _claim_templates(manifest: Manifest) -> list[Object]:

@@ -1,12 +1,11 @@
 """What the controllers of volumes would do for a pod before the scheduler can place it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from scheduler.advisor.creation import invented_uid
-from scheduler.advisor.reading.manifest import Object, dig, is_stored
-from scheduler.advisor.world import World
+from scheduler.advisor.reading.manifest import Object, is_stored
 from scheduler.model.storage import (
     NO_PROVISIONER,
     ClaimRef,
@@ -18,26 +17,15 @@ from scheduler.plugins.volume_matching import smallest_volume
 from scheduler.simulation.simulation import Simulation
 
 
-def ephemeral_claims(pod: Object, world: World) -> Iterator[Object]:
-    metadata = pod["metadata"]
-    for volume in pod["spec"].get("volumes", ()):
-        if template := dig(volume, "ephemeral", "volumeClaimTemplate"):
-            name = f"{metadata['name']}-{volume['name']}"
-            owner = {"kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]}
-            identity = {"name": name, "ownerReferences": [owner | {"controller": True}]}
-            claim = template | {"metadata": template.get("metadata", {}) | identity}
-            yield world.create_claim(claim, metadata["namespace"])
-
-
 def create_ephemeral_claims(pod: Object, simulation: Simulation) -> list[str]:
     """A new pod gets new claims, even where it takes the place of a namesake."""
-    claims = [*ephemeral_claims(pod, simulation.world)]
+    claims = [*simulation.world.create_ephemeral_claims(pod)]
     for claim in claims:
         simulation.add("PersistentVolumeClaim", claim)
     return [claim["metadata"]["name"] for claim in claims]
 
 
-class Claims:
+class VolumeClaims:
     def __init__(self, simulation: Simulation) -> None:
         self.provisioned: list[str] = []
         """The claims whose volume is made before their pod has a node, in an unknown zone."""
@@ -45,7 +33,7 @@ class Claims:
         self._storage = simulation.cluster.storage
 
     def bind_written(self) -> None:
-        """A claim that the cluster has left unbound so far is not expected to do better now."""
+        """Binds the files' new claims. Those that the cluster has left unbound stay so."""
         world = self._simulation.world
         for manifest in world.manifests("PersistentVolumeClaim"):
             old = world.replaced.get(manifest, manifest)

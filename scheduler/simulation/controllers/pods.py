@@ -1,0 +1,293 @@
+"""Plays the workloads' controllers against the engine: creates, evicts and replaces their pods."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct
+
+from scheduler.advisor import limits
+from scheduler.advisor.creation import as_pending
+from scheduler.advisor.errors import InputError
+from scheduler.advisor.owners import Workload, workload_of
+from scheduler.advisor.policies.quota_usage import CLAIM, has_been_created
+from scheduler.advisor.policies.refusal import Refusal
+from scheduler.advisor.reading.manifest import (
+    Manifest,
+    Object,
+    is_healthy,
+    is_stored,
+    is_terminating,
+)
+from scheduler.advisor.wording import some_of
+from scheduler.engine.simulator import Eviction, Placed, Unplaced
+from scheduler.model import devices
+from scheduler.model.budgets import EvictionBudgets
+from scheduler.model.pod import Pod
+from scheduler.simulation.controllers.attachments import Attached
+from scheduler.simulation.controllers.daemon_sets import daemons_for
+from scheduler.simulation.controllers.device_claims import GivenDevice, devices_given, release_claim
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
+from scheduler.simulation.simulation import Simulation
+
+
+class Placement(Struct, eq=False):
+    """A pod that needs a node in the simulation, and what has become of it so far."""
+
+    body: Object
+    workload: Workload
+    node: str | None = None
+    message: str | None = None
+    """Why it has no node."""
+    created: bool = True
+    """False if it is refused, or waits for the StatefulSet's pod before it."""
+    refusal: Refusal | None = None
+    attached: Attached | None = None
+    """What keeps it from starting on its node."""
+    was_pending: bool = False
+    moved_from: str | None = None
+    relaxed_spread: bool = False
+    devices: Sequence[GivenDevice] = ()
+    eviction: Eviction | None = None
+    """All that it has evicted from the node on which it last preempted."""
+
+    @property
+    def uid(self) -> str:
+        return str(self.body["metadata"]["uid"])
+
+    @property
+    def name(self) -> str:
+        return str(self.body["metadata"]["name"])
+
+    @property
+    def pod(self) -> str:
+        return f"{self.workload.namespace}/{self.name}"
+
+
+class Victim(Struct, frozen=True):
+    pod: str
+    node: str
+    preemptor: str
+    recreated: bool
+    violated_budgets: Sequence[str] = ()
+
+
+class PodControllers:
+    """They record what they do, and a rollback does not erase that: make new ones after it."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self.placements: list[Placement] = []
+        self.victims: list[Victim] = []
+        self.volume_claims = VolumeClaims(simulation)
+        self.pods_of: dict[Workload, list[Object]] = defaultdict(list)
+        """Each workload's pods that are not terminating, whether or not they have a node."""
+        self.pods_of |= {key: pods[:] for key, pods in simulation.existing.of_workload.items()}
+        self._simulation = simulation
+        self._budgets = EvictionBudgets(simulation.cluster.budgets)
+        self._by_uid: dict[str, Placement] = {}
+        self._successors: dict[str, tuple[Placement, Replicas]] = {}
+        """The StatefulSets' pods that are not created yet, by the UID of the pod before each."""
+        self._refused: dict[Workload, Refusal | None] = {}
+
+    def run(self, on_decision: Callable[[], None] = lambda: None) -> None:
+        """Lets the scheduler work, and reacts to its decisions, until no pod is ready."""
+        for decision in self._simulation.engine.run():
+            if isinstance(decision, Placed):
+                self._placed(decision)
+            else:
+                self._unplaced(decision)
+            if decision.attempts == 1:
+                on_decision()
+
+    # Nodes.
+
+    def delete_nodes(self, names: Sequence[str]) -> list[ExistingPod]:
+        """Deletes nodes and their pods. Returns those pods, which are not replaced yet."""
+        nodes = self._simulation.cluster.nodes
+        displaced = self._simulation.existing.of_nodes(names)
+        for pod in displaced:
+            self._delete(pod.body)
+        for name in names:
+            self._simulation.engine.delete("Node", nodes[nodes.rows[name]].uid)
+        gone = {pod.uid: pod.workload for pod in displaced if pod.workload.kind in NODE_BOUND_KINDS}
+        for workload in set(gone.values()):
+            pods = self.pods_of[workload]
+            pods[:] = (body for body in pods if body["metadata"]["uid"] not in gone)
+        return displaced
+
+    def add_nodes(self, objects: Sequence[Object]) -> list[Placement]:
+        """Adds Nodes and the objects that come with them. Places and returns their daemons."""
+        for body in objects:
+            self._simulation.add(body["kind"], body)
+        names = [body["metadata"]["name"] for body in objects if body["kind"] == "Node"]
+        daemons = [
+            self.create(body, Workload.of(replicas.manifest))
+            for replicas in (daemons_for(names, self._simulation) if names else ())
+            for body in replicas
+        ]
+        self.run()
+        return daemons
+
+    # Pods.
+
+    def queue_existing(self, pod: ExistingPod) -> Placement:
+        """Queues one of the world's pods that has no node."""
+        placement = self._track(pod.body, pod.workload)
+        if has_been_created(pod.body) or self._admit(placement):
+            self._queue(placement, is_new=not is_stored(pod.body))
+        return placement
+
+    def create(self, body: Object, workload: Workload, claims: Sequence[Object] = ()) -> Placement:
+        """Creates and queues a pod, with a StatefulSet's `claims`, unless admission refuses it."""
+        placement = self._track(body, workload)
+        if refusal := self._refused.get(workload):
+            _refuse(placement, refusal)
+        else:
+            self._submit(placement, claims)
+        return placement
+
+    def replace(self, body: Object, workload: Workload, node: str) -> bool:
+        """Queues a replacement for a pod that is gone from `node`, if a controller would."""
+        placement = self._by_uid.get(body["metadata"]["uid"])
+        if placement:
+            placement.node, placement.message, placement.devices = None, "preempted", ()
+        if workload.kind in ("Pod", "Node") or is_terminating(body):
+            return False
+        if placement is None:
+            placement = self._track(as_pending(body), workload)
+            placement.moved_from = node
+        self._submit(placement)
+        return True
+
+    def delete_pods_of(self, workload: Workload) -> int:
+        """Returns how many there were."""
+        pods = self.pods_of.pop(workload, [])
+        for body in pods:
+            self._delete(body)
+        return len(pods)
+
+    def create_missing_replicas(self, manifests: Iterable[Manifest]) -> None:
+        """Raises `InputError` if they are too many."""
+        simulation = self._simulation
+        missing = [
+            Replicas(each, simulation, self.pods_of.get(Workload.of(each), [])[:])
+            for each in manifests
+        ]
+        if (total := sum(map(len, missing))) > limits.MAX_REPLICAS:
+            raise InputError(
+                f"{max(missing, key=len).manifest.where()}: the workloads come to {total:,} "
+                f"replicas, and the limit is {limits.MAX_REPLICAS:,}"
+            )
+        for replicas in missing:
+            self._create_replicas(replicas)
+
+    def explain_uncreated(self) -> None:
+        """Gives a message to each StatefulSet's pod that still waits for the one before it."""
+        for uid, (successor, _) in self._successors.items():
+            previous = self._by_uid[uid]
+            successor.message = (
+                f"not created until {previous.name} runs (podManagementPolicy is OrderedReady)"
+                if previous.created or previous.refusal
+                else previous.message
+            )
+
+    def _create_replicas(self, replicas: Replicas) -> None:
+        workload, previous = Workload.of(replicas.manifest), None
+        has_pods = workload in self._simulation.existing.of_workload
+        refusal = self._simulation.quotas.admit_workload(replicas.manifest, has_pods)
+        self._refused[workload] = refusal
+        if replicas.one_at_a_time:
+            uids = (body["metadata"]["uid"] for body in self.pods_of[workload])
+            previous = next(filter(None, map(self._by_uid.get, uids)), None)
+        for body in replicas:
+            self.pods_of[workload].append(body)
+            if previous and not (refusal or previous.node) and replicas.one_at_a_time:
+                placement = self._track(body, workload)
+                placement.created = False
+                self._successors[previous.uid] = placement, replicas
+            else:
+                placement = self.create(body, workload, replicas.claims_for(body))
+            previous = placement
+
+    def _track(self, body: Object, workload: Workload) -> Placement:
+        placement = self._by_uid[body["metadata"]["uid"]] = Placement(body, workload)
+        self.placements.append(placement)
+        return placement
+
+    def _delete(self, body: Object) -> None:
+        self._simulation.end_pod(body["metadata"]["uid"])
+        self._simulation.quotas.release_pod(body)
+
+    def _submit(self, placement: Placement, claims: Sequence[Object] = ()) -> None:
+        if self._admit(placement, claims):
+            self._queue(placement, claims)
+
+    def _admit(self, placement: Placement, claims: Sequence[Object] = ()) -> bool:
+        if refusal := self._simulation.quotas.admit_pod(placement.body, claims):
+            _refuse(placement, refusal)
+            # Only a StatefulSet makes a pod's claims before it makes the pod.
+            placement.created = refusal.kind == devices.CLAIM or (
+                refusal.kind == CLAIM and not claims
+            )
+        return refusal is None
+
+    def _queue(
+        self, placement: Placement, claims: Sequence[Object] = (), is_new: bool = True
+    ) -> None:
+        body, placement.created = placement.body, True
+        if is_new:
+            self.volume_claims.prepare(body, claims)
+        self._simulation.add("Pod", body)
+        if node := body["spec"].get("nodeName"):
+            if node in self._simulation.cluster.nodes:
+                placement.node = node
+            else:
+                placement.message = f"spec.nodeName is {node}, and there is no such node"
+        elif gates := [each["name"] for each in body["spec"].get("schedulingGates", ())]:
+            placement.message = f"held by the scheduling gates {some_of(gates)}"
+
+    # Reacting to the scheduler.
+
+    def _placed(self, decision: Placed) -> None:
+        placement = self._by_uid[decision.pod.uid]
+        placement.node, placement.message = decision.node, None
+        placement.relaxed_spread = decision.relaxed_spread
+        placement.devices = devices_given(decision)
+        if waiting := self._successors.pop(placement.uid, None):
+            successor, replicas = waiting
+            self._submit(successor, replicas.claims_for(successor.body))
+
+    def _unplaced(self, decision: Unplaced) -> None:
+        placement, node = self._by_uid[decision.pod.uid], decision.nominated_node
+        placement.message = decision.headline
+        if decision.release:
+            release_claim(decision.release.claim, self._simulation.engine)
+        if decision.victims:
+            before = placement.eviction
+            earlier = before.victims if before and before.node == node else ()
+            victims = [*earlier, *decision.victims]
+            placement.eviction = Eviction(
+                node, victims, decision.budget_violations, decision.equal_nodes
+            )
+        # A group's victims make room for all its members.
+        for member in decision.fellows if decision.evictions else ():
+            own = self._simulation.engine.nominated_node(member)
+            eviction = Eviction(own, decision.evictions, decision.budget_violations, 0)
+            self._by_uid[member.uid].eviction = eviction
+        for victim in decision.victims:
+            self._evict(victim, decision.pod)
+
+    def _evict(self, victim: Pod, preemptor: Pod) -> None:
+        """The victim is gone at once, without a grace period, and its controller replaces it."""
+        body = (self._by_uid.get(victim.uid) or self._simulation.existing.by_uid[victim.uid]).body
+        self._delete(body)
+        recreated = self.replace(body, workload_of(body, self._simulation.world), victim.node_name)
+        violated = self._budgets.spend(victim.namespace, victim.labels) if is_healthy(body) else []
+        self.victims.append(
+            Victim(str(victim), victim.node_name, str(preemptor), recreated, [*map(str, violated)])
+        )
+
+
+def _refuse(placement: Placement, refusal: Refusal) -> None:
+    placement.created, placement.refusal, placement.message = False, refusal, str(refusal)
