@@ -49,7 +49,7 @@ class CapacityReport(Report, frozen=True):
     planned: int
     """The replicas that it has, or that `plan` gives it."""
     pending: int
-    """Those of them that have no node."""
+    """How many of the planned replicas have no node."""
     nodes: Mapping[str, int]
     """How many more each node takes, the most first."""
     zones: Mapping[str, int]

@@ -23,7 +23,7 @@ class LastFailures:
         self._kept.clear()
 
     def can_serve(self, pod: Pod) -> bool:
-        """Whether nothing that is the pod's alone, such as its name or its age, has a say."""
+        """Whether the filters ignore all that sets the pod apart, such as its name and its age."""
         framework = self._framework
         return not (
             pod.member_of

@@ -30,7 +30,7 @@ class Identity(NamedTuple):
 
 
 class Mirror:
-    """Keeps of each object what a snapshot would, and with `annotations` those too."""
+    """Keeps the fields that a snapshot would keep and, if `annotations` is set, all those too."""
 
     def __init__(self, client: Client, server: Reader, annotations: bool) -> None:
         self.client, self._server = client, server
@@ -181,7 +181,7 @@ def _selection(kind: AnyKind) -> tuple[str, ...]:
 
 
 def _is_refused(reflector: Reflector) -> bool:
-    """Whether waiting would not help."""
+    """Whether the kind is forbidden or not installed, so that waiting would not help."""
     status = reflector.status.failure_status
     return status == 403 or (reflector.key in _OPTIONAL and status in _MISSING)
 

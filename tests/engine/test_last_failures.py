@@ -6,11 +6,28 @@ import pytest
 
 from scheduler import testing
 from scheduler.advisor.creation import identified
-from scheduler.engine import framework
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.last_failures import LastFailures
-from scheduler.engine.simulator import Placed, Simulator
+from scheduler.engine.scheduler import Scheduler
+from scheduler.engine.simulator import SEED, Placed, Simulator
 from scheduler.model.features import DEFAULT_FEATURES
+
+
+class TryingEachReplica:
+    """The simulator's interface on a plain scheduler, which keeps no failures."""
+
+    def __init__(self):
+        mode = Simulator(Configuration(), DEFAULT_FEATURES, 0).mode
+        self._scheduler = Scheduler(Configuration(), Random(SEED), mode=mode)
+
+    def apply(self, kind, body):
+        self._scheduler.apply(kind, body, 0)
+
+    def delete(self, kind, uid):
+        self._scheduler.delete(kind, uid, 0)
+
+    def run(self):
+        while results := self._scheduler.schedule_next(0):
+            yield from results
 
 
 def add(simulator, body):
@@ -20,8 +37,8 @@ def add(simulator, body):
     )
 
 
-def cluster():
-    simulator = Simulator(Configuration(), DEFAULT_FEATURES, 0)
+def cluster(simulator=None):
+    simulator = simulator or Simulator(Configuration(), DEFAULT_FEATURES, 0)
     add(simulator, {"kind": "Namespace", "metadata": {"name": "default"}})
     for number in range(4):
         add(simulator, testing.node(f"n{number}", cpu=4, memory="4Gi"))
@@ -29,8 +46,8 @@ def cluster():
     return simulator
 
 
-def decisions(seed):
-    rng, simulator = Random(seed), cluster()
+def decisions(seed, simulator):
+    rng = Random(seed)
     shapes = [
         {"cpu": cpu, "memory": rng.choice(("1Gi", "3Gi")), "priority": rng.randrange(3)}
         for cpu in (1, 3, 3, 5)
@@ -49,20 +66,14 @@ def decisions(seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_decisions_are_those_of_trying_each_replica(seed, monkeypatch):
-    with_kept_failures = [*decisions(seed)]
-    monkeypatch.setattr(LastFailures, "can_serve", lambda *_: False)
-    assert with_kept_failures == [*decisions(seed)]
+def test_the_decisions_are_those_of_trying_each_replica(seed):
+    assert [*decisions(seed, cluster())] == [*decisions(seed, cluster(TryingEachReplica()))]
 
 
-def test_the_filters_run_once_for_replicas_that_fit_nowhere(monkeypatch):
-    simulator, asked, run_filters = cluster(), [], framework.run_filters
-    monkeypatch.setattr(
-        framework,
-        "run_filters",
-        lambda pod, *rest: asked.append(pod.name) or run_filters(pod, *rest),
-    )
+def test_the_filters_run_once_for_replicas_that_fit_nowhere():
+    simulator = cluster()
     for number in range(6):
         add(simulator, testing.pod(f"new-{number}", labels={"app": "new"}, cpu=5 + number % 2))
-    assert len([*simulator.run()]) == 6
-    assert asked == ["new-0", "new-1"]
+    results = [*simulator.run()]
+    assert len(results) == 6
+    assert [each.pod.name for each in results if "Filter" in each.durations] == ["new-0", "new-1"]

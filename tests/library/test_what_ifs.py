@@ -15,9 +15,9 @@ from scheduler.advisor.reading.files import read_files
 from scheduler.advisor.reading.memory import Objects
 from scheduler.library.cluster import session_of
 from scheduler.library.loading import cluster_of
-from scheduler.simulation.simulation import Simulation
 from scheduler.testing import deployment, node, pod
 from tests.advisor.manifests import ZONE, selecting, spread, thing
+from tests.builders import volume
 from tests.cli.objects import running
 from tests.devices import objects as devices
 from tests.library.clusters import CLUSTER, GANG, NODES, WEB
@@ -25,6 +25,7 @@ from tests.library.clusters import CLUSTER, GANG, NODES, WEB
 VIP = deployment("vip", 3, cpu=2, priorityClassName="high")
 CORDONED = node("b1", zone="b", unschedulable=True)
 QUOTA = thing("ResourceQuota", "pods", spec={"hard": {"pods": "26"}})
+V1 = {"apiVersion": "v1"}
 QUESTIONS = [
     lambda cluster: cluster.plan(),
     lambda cluster: cluster.pending(),
@@ -104,15 +105,37 @@ def test_threads_may_share_a_cluster(first_answers):
     assert answers == [*first_answers.values()]
 
 
-def test_the_pods_are_loaded_once(monkeypatch):
-    made, make = [], Simulation.__init__
-    monkeypatch.setattr(Simulation, "__init__", lambda *given: made.append(make(*given)))
+def cache_of(cluster):
+    with session_of(cluster) as session:
+        return session.simulate().cluster
+
+
+def test_the_pods_are_loaded_once():
     cluster = scheduler.load(CLUSTER)
+    loaded = dict(cache_of(cluster).pods)
 
     for ask in QUESTIONS:
         ask(cluster)
 
-    assert len(made) == 1
+    pods = cache_of(cluster.apply(WEB)).pods
+    assert loaded
+    assert all(pods[uid] is pod for uid, pod in loaded.items())
+
+
+def test_the_replicas_that_one_autoscaler_is_tried_with_leave_their_volumes_free():
+    claim = {"storageClassName": "slow", "accessModes": ["ReadWriteOnce"]}
+    claim["resources"] = {"requests": {"storage": "1Gi"}}
+    scratch = [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}]
+    objects = [node("a"), *(volume(f"v{n}", storage_class="slow") | V1 for n in range(3))]
+    for name in ("web", "api"):
+        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+        scaler = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler"}
+        scaler |= {"metadata": {"name": name}, "spec": {"scaleTargetRef": target, "maxReplicas": 2}}
+        objects += (deployment(name, volumes=scratch), scaler)
+
+    scaled = scheduler.load(objects).plan().to_dict()["autoscalers"]
+
+    assert [each["maxFits"] for each in scaled] == [True, True]
 
 
 def test_an_abandoned_plan_leaves_no_trace(first_answers):
@@ -141,10 +164,9 @@ def test_the_callers_objects_are_neither_changed_nor_kept():
 def test_a_cluster_that_is_dropped_is_freed():
     cluster = scheduler.load(CLUSTER)
     cluster.plan()
-    with session_of(cluster) as session:
-        cache = weakref.ref(session.simulate().cluster)
+    cache = weakref.ref(cache_of(cluster))
 
-    del cluster, session
+    del cluster
     gc.collect()
 
     assert cache() is None

@@ -1,12 +1,15 @@
 """The disruption budgets that would block or slow the drain of the nodes that a plan removes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from scheduler.advisor.reading.manifest import Object, dig, is_healthy
+from scheduler.advisor.owners import Workload
+from scheduler.advisor.reading.manifest import Object, dig, is_healthy, is_terminating
 from scheduler.advisor.wording import counted, some_of
 from scheduler.model.budgets import DisruptionBudget, EvictionBudgets
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 
 
 class DrainObstacle(NamedTuple):
@@ -21,18 +24,27 @@ class DrainObstacle(NamedTuple):
         return f"PodDisruptionBudget {self.budget} {effect}: {self.why} ({some_of(self.pods)})."
 
 
-def budgets_against_drain(
-    budgets: EvictionBudgets, pods: Iterable[tuple[Object, bool]]
+def drain_obstacles(
+    displaced: Sequence[ExistingPod],
+    placements: Sequence[Placement],
+    planned_afresh: Container[Workload],
+    budgets: EvictionBudgets,
 ) -> list[DrainObstacle]:
-    """Each of the pods to evict comes with whether its replacement would run."""
+    """`displaced` are the pods of the removed nodes, and `placements` those of the plan."""
+    is_placed = {each.uid: bool(each.node) for each in placements}
+    short = {each.workload for each in placements if not each.node}
     covered: dict[DisruptionBudget, list[tuple[Object, bool]]] = defaultdict(list)
     overlapping: set[DisruptionBudget] = set()
-    for pod, is_replaced in pods:
-        if dig(pod, "status", "phase") != "Pending":
-            own = budgets.covering(pod["metadata"]["namespace"], pod["metadata"].get("labels", {}))
-            overlapping.update(own if len(own) > 1 else ())
-            for budget in own:
-                covered[budget].append((pod, is_replaced))
+    for pod in displaced:
+        _, body, workload = pod
+        is_pending = dig(body, "status", "phase") == "Pending"
+        if workload.kind in NODE_BOUND_KINDS or is_terminating(body) or is_pending:
+            continue
+        is_replaced = is_placed.get(pod.uid, workload in planned_afresh and workload not in short)
+        own = budgets.covering(workload.namespace, body["metadata"].get("labels", {}))
+        overlapping.update(own if len(own) > 1 else ())
+        for budget in own:
+            covered[budget].append((body, is_replaced))
     found = (_obstacle(budget, own, budget in overlapping) for budget, own in covered.items())
     return sorted(filter(None, found), key=lambda each: (not each.blocks, each.budget))
 
@@ -40,6 +52,7 @@ def budgets_against_drain(
 def _obstacle(
     budget: DisruptionBudget, pods: list[tuple[Object, bool]], overlaps: bool
 ) -> DrainObstacle | None:
+    """Each of the budget's pods comes with whether its replacement would run."""
     names = [f"{pod['metadata']['namespace']}/{pod['metadata']['name']}" for pod, _ in pods]
     replaced = [is_replaced for pod, is_replaced in pods if is_healthy(pod)]
     allowed = budget.disruptions_allowed

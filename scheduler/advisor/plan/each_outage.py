@@ -23,7 +23,7 @@ class Outage(Struct, frozen=True):
     domain: str
     nodes: list[str]
     moved: int
-    """Pods that lose their node and find another."""
+    """How many pods lose their node and find another."""
     pending: list[str]
     """The pods that would have a node but for the outage."""
     message: str | None
@@ -50,7 +50,7 @@ class Outage(Struct, frozen=True):
 
 class OutagesReport(Report, frozen=True):
     plan: PlanReport
-    """With every domain up."""
+    """The plan with every domain up."""
     key: str
     outages: list[Outage]
 

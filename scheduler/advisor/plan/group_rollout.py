@@ -24,7 +24,7 @@ def check_group_rollout(
     limits: tuple[int, int],
     simulation: Simulation,
 ) -> Rollout | None:
-    """None if the group adds nothing to what holds for a single new pod."""
+    """Returns None if the update stands or falls with a single new pod, as without a group."""
     deployment, wanted = Workload.of(replicas.manifest), replicas.wanted
     surge, unavailable = limits
     if unavailable >= wanted:

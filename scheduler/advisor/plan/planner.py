@@ -7,13 +7,15 @@ from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload, workload_of
 from scheduler.advisor.permissions import require_whole_view, uses_volumes
 from scheduler.advisor.plan import remarks
+from scheduler.advisor.plan.drain import drain_obstacles
 from scheduler.advisor.plan.outage import select_nodes
+from scheduler.advisor.plan.replica_fit import check_autoscalers
 from scheduler.advisor.plan.result import Plan, Rollout
 from scheduler.advisor.plan.rollout import check_rollout
-from scheduler.advisor.plan.scaling import check_autoscalers
 from scheduler.advisor.reading.manifest import Manifest, Object, is_terminating
 from scheduler.advisor.wording import counted, some_of
 from scheduler.advisor.workloads.updates import UPDATED_KINDS
+from scheduler.model.budgets import EvictionBudgets
 from scheduler.simulation.controllers.pods import PodControllers
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.loaded import WhatIfSession
@@ -67,7 +69,8 @@ class Planner:
             controllers.run(advance)
         controllers.explain_uncreated()
         remarks.mark_those_that_cannot_start(plan)
-        plan.drain_obstacles = remarks.drain_obstacles(plan, displaced)
+        budgets = EvictionBudgets(simulation.cluster.budgets)
+        plan.drain_obstacles = drain_obstacles(displaced, plan.placements, plan.asked, budgets)
         if self._rollouts_in is not None:
             plan.rollouts = [
                 self._stuck_updates.get(Workload.of(each)) or self._check_rollout(each)

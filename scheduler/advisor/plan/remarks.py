@@ -12,19 +12,16 @@ from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.pitfalls.scheduler_names import meant_scheduler
 from scheduler.advisor.plan.caveats import caveats
-from scheduler.advisor.plan.drain import DrainObstacle, budgets_against_drain
 from scheduler.advisor.plan.result import Plan
-from scheduler.advisor.reading.manifest import dig, is_stored, is_terminating
+from scheduler.advisor.reading.manifest import dig, is_stored
 from scheduler.advisor.wording import quoted, some_of
 from scheduler.engine.simulator import PluginError
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
-from scheduler.model.budgets import EvictionBudgets
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
 from scheduler.simulation.controllers.attachments import Attachments
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
 from scheduler.simulation.controllers.pods import Placement
-from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.simulation import Simulation
 
 _MOST_HINTED = 10
@@ -36,17 +33,6 @@ def mark_those_that_cannot_start(plan: Plan) -> None:
     for each in plan.placements:
         if each.node and (pod := pods.get(each.uid)) and pod.volumes.claims:
             each.attached = next(attachments.elsewhere(pod, each.node), None)
-
-
-def drain_obstacles(plan: Plan, displaced: Sequence[ExistingPod]) -> list[DrainObstacle]:
-    placed = {each.uid: bool(each.node) for each in plan.placements}
-    short = {each.workload for each in plan.placements if not each.node}
-    evicted = (
-        (pod.body, placed.get(pod.uid, pod.workload in plan.asked and pod.workload not in short))
-        for pod in displaced
-        if pod.workload.kind not in NODE_BOUND_KINDS and not is_terminating(pod.body)
-    )
-    return budgets_against_drain(EvictionBudgets(plan.simulation.cluster.budgets), evicted)
 
 
 def notes(plan: Plan, provisioned: Sequence[str]) -> Iterator[str]:

@@ -1,15 +1,23 @@
-"""How many further replicas would be created and placed. The cluster gets none of them."""
+"""How many further replicas would be created and placed, as for an autoscaler's maximum."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from random import Random
 from typing import NamedTuple
 
 from scheduler.advisor.creation import as_pending
+from scheduler.advisor.owners import Workload
+from scheduler.advisor.plan.result import Plan, Scaled
 from scheduler.advisor.policies.refusal import Refusal
-from scheduler.engine.simulator import SEED
+from scheduler.advisor.reading.manifest import Object
+from scheduler.engine.simulator import SEED, PluginError
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims
 from scheduler.simulation.simulation import Simulation
+
+# At most this many further replicas are tried, for all the autoscalers together.
+_MOST_TRIED = 5_000
 
 
 class ReplicaFit(NamedTuple):
@@ -38,3 +46,25 @@ def fit_replicas(wanted: int, replicas: Replicas, simulation: Simulation) -> Rep
                 return ReplicaFit(fitting, None, reasons, assessment.can_preempt())
             engine.assume(pod, *assessment.choose(rng))
     return ReplicaFit(wanted)
+
+
+def check_autoscalers(plan: Plan, pods_of: Mapping[Workload, Sequence[Object]]) -> Iterator[Scaled]:
+    """Tries each autoscaler's maximum after the plan."""
+    simulation, budget = plan.simulation, _MOST_TRIED
+    for manifest in simulation.selection.workloads:
+        workload = Workload.of(manifest)
+        autoscaler = simulation.world.autoscalers.get(workload)
+        if autoscaler is None or (plan.asked and workload not in plan.asked):
+            continue
+        pods = pods_of.get(workload, ())
+        replicas = Replicas(manifest, simulation, pods)
+        placed = sum(body["metadata"]["uid"] in simulation.cluster.pods for body in pods)
+        fit, is_off = ReplicaFit(0), autoscaler.is_off_at(replicas.given)
+        if placed < len(pods):
+            fit = ReplicaFit(0, reasons="some of its replicas have no node as it is")
+        elif not is_off:
+            with suppress(PluginError):
+                wanted = max(min(autoscaler.most - placed, budget), 0)
+                fit = fit_replicas(wanted, replicas, simulation)
+                budget -= fit.fitting
+        yield Scaled(workload, autoscaler, replicas.given, placed + fit.fitting, fit.obstacle)

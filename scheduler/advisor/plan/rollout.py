@@ -143,7 +143,7 @@ class _Replacement:
             return self._simulation.quotas.admit_pod(self._body)
 
     def _refused(self, refusal: Refusal) -> Rollout | None:
-        """None if the old pods that may go leave enough of the quota."""
+        """Reports a refused surge pod, unless the old pods that may go free enough quota."""
         may_go = max(self._update.unavailable - self._down, 0)
         if may_go and not self._refusal(may_go):
             return None

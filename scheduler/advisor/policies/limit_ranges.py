@@ -88,7 +88,7 @@ class LimitRange:
 def _breaches(
     item: Object, requests: Millis, limits: Millis, has_ratios: bool
 ) -> Iterator[tuple[str, str, str]]:
-    """A resource, its bound, and what is there instead."""
+    """Yields for each breach the resource, its bound, and what the object has instead."""
 
     def found(resource: str, amounts: Millis) -> str:
         part = "request" if amounts is requests else "limit"

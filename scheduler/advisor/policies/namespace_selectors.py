@@ -8,7 +8,7 @@ OF_A_PROJECT = "openshift.io/node-selector"
 NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", OF_A_PROJECT)
 
 Entry = tuple[str, str, str]
-"""The annotation that gives it, its key and its value."""
+"""One label of such a selector: the annotation that gives it, its key and its value."""
 
 
 def namespace_selector(namespace: Object | None) -> Iterator[Entry]:
@@ -22,7 +22,7 @@ def namespace_selector(namespace: Object | None) -> Iterator[Entry]:
 def enforced_selectors(
     namespaces: Iterable[Object], pods: Iterable[Object]
 ) -> dict[str, list[Entry]]:
-    """By namespace. The optional PodNodeSelector counts as off if the newest pod escaped it."""
+    """Each namespace's selector. PodNodeSelector counts as off if the newest pod escaped it."""
     found = {
         each["metadata"]["name"]: entries
         for each in namespaces

@@ -18,14 +18,14 @@ class Ground(StrEnum):
 class Refusal(NamedTuple):
     ground: Ground
     kind: str
-    """Of the object that is refused: the pod, or something that it cannot do without."""
+    """The kind of the refused object: the pod, or something that it cannot do without."""
     by: str
-    """Such as `ResourceQuota team-cap`."""
+    """The policy that refuses it, such as `ResourceQuota team-cap`."""
     why: str
     fix: str
     resource: str | None = None
     path: FieldPath = ()
-    """From the refused object to the field at fault."""
+    """The path from the refused object to the field at fault."""
 
     def __str__(self) -> str:
         what = {"Pod": "the pod", "PersistentVolumeClaim": "its claim"}.get(self.kind)

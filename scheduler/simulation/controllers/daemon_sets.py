@@ -12,33 +12,29 @@ from scheduler.simulation.simulation import Simulation
 
 
 def daemons_for(nodes: Collection[str], simulation: Simulation) -> Iterator[Replicas]:
+    pods_of, renewed = simulation.existing.of_workload, simulation.selection.renewed
     for manifest in (*simulation.world.manifests("DaemonSet"), *inferred_daemon_sets(simulation)):
         workload = Workload.of(manifest)
-        existing = (
-            ()
-            if workload in simulation.selection.renewed
-            else simulation.existing.of_workload.get(workload, ())
-        )
+        existing = () if workload in renewed else pods_of.get(workload, ())
         yield Replicas(manifest, simulation, existing, only_on=nodes)
 
 
 def inferred_daemon_sets(simulation: Simulation) -> list[Manifest]:
     """A dump of nodes and pods has no DaemonSets, but their pods show what they would make."""
     return [
-        Manifest(
-            workload.kind, workload.name, workload.namespace, _daemon_set_of(pods[-1], workload)
-        )
+        _daemon_set_of(pods[-1], workload)
         for workload, pods in simulation.existing.of_workload.items()
         if workload.kind == "DaemonSet" and pods and not simulation.world.get(*workload)
     ]
 
 
-def _daemon_set_of(pod: Object, workload: Workload) -> Object:
+def _daemon_set_of(pod: Object, workload: Workload) -> Manifest:
     # The controller has replaced the required node affinity with the name of the pod's own node.
     spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
     spec["affinity"] = {k: v for k, v in spec.get("affinity", {}).items() if k != "nodeAffinity"}
     metadata = {key: pod["metadata"].get(key, {}) for key in ("labels", "annotations")}
-    return identified(*workload, {"spec": {"template": {"metadata": metadata, "spec": spec}}})
+    body = identified(*workload, {"spec": {"template": {"metadata": metadata, "spec": spec}}})
+    return Manifest(workload.kind, workload.name, workload.namespace, body)
 
 
 def kept_off(manifest: Manifest, simulation: Simulation) -> str | None:
