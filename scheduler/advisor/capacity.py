@@ -14,7 +14,7 @@ from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.permissions import require_whole_view, uses_volumes
 from scheduler.advisor.plan.planner import Planner, simulate_for_plans
-from scheduler.advisor.policies.refusal import Ground
+from scheduler.advisor.policies.refusal import RefusalReason
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
 from scheduler.advisor.rejections import describe
 from scheduler.advisor.report import InputNotes, Report, Verdict
@@ -37,7 +37,7 @@ from scheduler.simulation.simulation import Simulation
 class Limit(NamedTuple):
     """Something that runs out, and the number of nodes on which it does: 0 for a quota."""
 
-    kind: Cause | Ground
+    kind: Cause | RefusalReason
     reason: str
     resource: str | None
     nodes: int

@@ -11,7 +11,7 @@ from scheduler.advisor.admission import Admission, RefusedError
 from scheduler.advisor.dumped import without_disabled_fields
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers
-from scheduler.advisor.policies.refusal import Ground, Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.advisor.reading.cluster_info import lacks_namespaces
 from scheduler.advisor.reading.files import Files, collector_paused
 from scheduler.advisor.reading.manifest import (
@@ -65,7 +65,7 @@ class World:
         """Which optional kinds the cluster did not give us, for the engine."""
         self.replaced: dict[Manifest, Manifest] = {}
         """For an object from the files, the namesake that it took the place of."""
-        self.invalid_pods: dict[str, Refusal] = {}
+        self.invalid_pods: dict[str, AdmissionRefusal] = {}
         """By UID: replicas that a workload in the cluster keeps failing to create."""
         self.notes = [*files.notes]
         self.offline_note = files.offline_note() if reader in (None, files.snapshot) else None
@@ -96,7 +96,9 @@ class World:
             if not is_stored(origin.body):
                 raise InputError(describe(origin, problem)) from None
             why = f"{field_name(problem.path)}: {problem.message}"
-            refusal = Refusal(Ground.INVALID, "Pod", "The API server", why, problem.fix)
+            refusal = AdmissionRefusal(
+                RefusalReason.INVALID, "Pod", "The API server", why, problem.fix
+            )
             self.invalid_pods[pod["metadata"]["uid"]] = refusal
             return pod
 

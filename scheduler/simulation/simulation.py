@@ -17,7 +17,7 @@ from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.volumes import NO_VOLUMES
 from scheduler.simulation.controllers.device_claims import free_claims, with_claims_made
-from scheduler.simulation.controllers.quotas import QuotaAdmission
+from scheduler.simulation.controllers.quota_admission import QuotaAdmission
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.selection import Selection, select
 

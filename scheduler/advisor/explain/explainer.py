@@ -19,7 +19,7 @@ from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of, daemo
 from scheduler.advisor.permissions import missing_permissions, uses_volumes
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
 from scheduler.advisor.policies.quota_usage import has_been_created
-from scheduler.advisor.policies.refusal import Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_stored
 from scheduler.advisor.report import InputNotes
 from scheduler.advisor.wording import some_of
@@ -137,7 +137,7 @@ def _stalled_update(workload: Workload, simulation: Simulation) -> Iterator[str]
             yield f"The update of {workload} is stuck. {each.refusal}. {each.refusal.fix}"
 
 
-def _refusal(pod: Object, simulation: Simulation) -> Refusal | None:
+def _refusal(pod: Object, simulation: Simulation) -> AdmissionRefusal | None:
     if has_been_created(pod):
         return None
     simulation.quotas.admit_written_claims()

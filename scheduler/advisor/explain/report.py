@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from scheduler.advisor.lint.findings import Finding
-from scheduler.advisor.policies.refusal import Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.rejections import Objection
 from scheduler.advisor.report import Report, Verdict, grouped
@@ -90,7 +90,7 @@ class ExplainReport(Report, frozen=True):
     """The pod names one of our profiles."""
     causes: Sequence[str] = ()
     """What keeps it Pending, whatever the nodes are like."""
-    refusal: Refusal | None = None
+    refusal: AdmissionRefusal | None = None
     """Why it would not be created. Its nodes are judged all the same."""
     is_stalled: bool = False
     """The pod stands for a workload whose update cannot create its new pods."""

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.subject import Subject
-from scheduler.advisor.lint.surroundings import Surroundings
 from scheduler.advisor.pitfalls.scheduler_names import meant_scheduler
 from scheduler.advisor.wording import quoted
 from scheduler.model.rules import parse_rules
 
 
-def misspelt_scheduler(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def misspelt_scheduler(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     name = subject.spec.get("schedulerName")
     if name and (meant := meant_scheduler(name, cluster.schedulers)):
         yield subject.finding(
@@ -23,7 +23,7 @@ def misspelt_scheduler(subject: Subject, cluster: Surroundings) -> Iterator[Find
         )
 
 
-def wrong_operating_system(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def wrong_operating_system(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     spec, rules = subject.spec, subject.rules
     if subject.created and "runtimeClassName" in spec:
         rules = parse_rules(subject.created["spec"], subject.manifest.namespace, {})
@@ -33,7 +33,7 @@ def wrong_operating_system(subject: Subject, cluster: Surroundings) -> Iterator[
         yield subject.finding(Rule.WRONG_OS, Severity.WARNING, path, message, wrong.fix)
 
 
-def runtime_class_without_nodes(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def runtime_class_without_nodes(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     name = subject.spec.get("runtimeClassName")
     if not (name and subject.created and cluster.matching(subject.rules.nodes)):
         return

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.subject import ANNOTATIONS, Subject
-from scheduler.advisor.lint.surroundings import Surroundings
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.documents.document import FieldPath
 from scheduler.model.annotations import (
@@ -45,7 +45,7 @@ Members = Sequence[tuple[Subject, Member]]
 
 
 def check_groups(
-    subjects: Iterable[Subject], manifests: Iterable[Manifest], cluster: Surroundings
+    subjects: Iterable[Subject], manifests: Iterable[Manifest], cluster: LintContext
 ) -> Iterator[Finding]:
     defined = {GroupKey(m.namespace, m.name, m.kind): m for m in manifests if m.kind in GROUP_KINDS}
     # Operators make their own PodGroups, so a few files need not hold them.
@@ -155,7 +155,7 @@ def _missing(subject: Subject, key: GroupKey) -> Finding:
     )
 
 
-def _of_pod_group(manifest: Manifest, is_ours: bool, cluster: Surroundings) -> Iterator[Finding]:
+def _of_pod_group(manifest: Manifest, is_ours: bool, cluster: LintContext) -> Iterator[Finding]:
     group = _parsed(manifest)
     if group.fault:
         rule = Rule.MALFORMED_ANNOTATION if "annotation" in group.fault else Rule.INVALID_FIELD
@@ -175,7 +175,7 @@ def _of_pod_group(manifest: Manifest, is_ours: bool, cluster: Surroundings) -> I
 
 
 def _missing_keys(
-    policy: GroupPolicy, manifest: Manifest, root: FieldPath, cluster: Surroundings
+    policy: GroupPolicy, manifest: Manifest, root: FieldPath, cluster: LintContext
 ) -> Iterator[Finding]:
     for key in policy.topology if cluster.nodes else ():
         if not any(key in node.labels for node in cluster.nodes):

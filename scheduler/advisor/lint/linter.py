@@ -17,10 +17,10 @@ from scheduler.advisor.lint import (
     rollouts,
     topology,
 )
+from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.devices import DEVICE_KINDS, DeviceRules
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.subject import Subject
-from scheduler.advisor.lint.surroundings import Surroundings
 from scheduler.advisor.lint.valid_part import valid_part
 from scheduler.advisor.owners import controller_of
 from scheduler.advisor.policies.quota_usage import has_been_created
@@ -93,7 +93,7 @@ def lint(
     broken = {manifest.kind for manifest in set(manifests).difference(usable.values())}
     known = [each for each in usable if each.kind != "Node" or "Node" not in broken]
     knows_all_pods = knows_all_pods and broken.isdisjoint(POD_PATHS)
-    cluster = Surroundings(known, knows_all_pods, scheduler_names, features)
+    cluster = LintContext(known, knows_all_pods, scheduler_names, features)
     subjects = []
     for manifest in _distinct_pods(usable):
         subject = _subject(manifest, usable[manifest], scheduler_names, cluster, features)
@@ -134,7 +134,7 @@ def lint_manifest(
     return [finding for finding in findings if finding.rule != Rule.GROUP_NEVER_FORMS]
 
 
-def _findings(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def _findings(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     for rule in _RULES:
         for finding in rule(subject):
             # With nodes known there is no need to guess how many domains there are.
@@ -183,7 +183,7 @@ def _subject(
     manifest: Manifest,
     written: Manifest,
     scheduler_names: Collection[str],
-    cluster: Surroundings,
+    cluster: LintContext,
     features: Features,
 ) -> Subject:
     spec = _pod_spec(manifest)
@@ -212,7 +212,7 @@ def _subject(
     )
 
 
-def _next_pod(manifest: Manifest, cluster: Surroundings) -> tuple[Object | None, Problem | None]:
+def _next_pod(manifest: Manifest, cluster: LintContext) -> tuple[Object | None, Problem | None]:
     if manifest.kind == "Pod" and has_been_created(manifest.body):
         return None, None
     template = dig(manifest.body, *POD_PATHS[manifest.kind])

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator
 
 from scheduler.advisor.creation import identified
+from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.subject import Subject
-from scheduler.advisor.lint.surroundings import Surroundings
 from scheduler.advisor.policies.quota_usage import CLAIM, has_been_created
-from scheduler.advisor.policies.refusal import Ground, Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.advisor.reading.manifest import Manifest, dig
 from scheduler.advisor.wording import counted
 from scheduler.documents.document import FieldPath, field_name
 
 
-def refused_pods(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def refused_pods(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     """Checks the pod against admission. A quota counts as unused: only `plan` counts its use."""
     if problem := subject.refused:
         message = f"The pod is refused. {field_name(problem.path)}: {problem.message}."
@@ -31,7 +31,7 @@ def refused_pods(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
         yield subject.finding(Rule.EXCEEDS_QUOTA, Severity.ERROR, (), message, last.fix)
 
 
-def too_many_together(subjects: Iterable[Subject], cluster: Surroundings) -> Iterator[Finding]:
+def too_many_together(subjects: Iterable[Subject], cluster: LintContext) -> Iterator[Finding]:
     """Finds workloads that fit a quota singly but not together. Jobs end, so they are skipped."""
     ledger = cluster.ledger.copy()
     for subject in subjects:
@@ -46,13 +46,13 @@ def too_many_together(subjects: Iterable[Subject], cluster: Surroundings) -> Ite
             yield subject.finding(Rule.EXCEEDS_QUOTA, Severity.WARNING, (), message, last.fix)
 
 
-def _pods_of(subject: Subject, cluster: Surroundings) -> int:
+def _pods_of(subject: Subject, cluster: LintContext) -> int:
     if subject.replicas is None:
         return sum(1 for _ in cluster.open_to(subject.rules))
     return subject.replicas
 
 
-def refusal_beside(count: int, subject: Subject, cluster: Surroundings) -> Refusal | None:
+def refusal_beside(count: int, subject: Subject, cluster: LintContext) -> AdmissionRefusal | None:
     """The refusal of one more pod, when the subject has `count` and the namespace no others."""
     if subject.created is None or subject.manifest.namespace not in cluster.ledger.quotas:
         return None
@@ -61,7 +61,7 @@ def refusal_beside(count: int, subject: Subject, cluster: Surroundings) -> Refus
     return ledger.refusal("Pod", subject.created)
 
 
-def refused_claims(manifests: Iterable[Manifest], cluster: Surroundings) -> Iterator[Finding]:
+def refused_claims(manifests: Iterable[Manifest], cluster: LintContext) -> Iterator[Finding]:
     for manifest in (each for each in manifests if cluster.ledger.guards(each.namespace)):
         paths: list[FieldPath] = []
         if manifest.kind == CLAIM and not has_been_created(manifest.body):
@@ -80,10 +80,10 @@ def refused_claims(manifests: Iterable[Manifest], cluster: Surroundings) -> Iter
                 )
 
 
-def _rule(refusal: Refusal) -> Rule:
-    return Rule.EXCEEDS_QUOTA if refusal.ground is Ground.QUOTA else Rule.REFUSED_POD
+def _rule(refusal: AdmissionRefusal) -> Rule:
+    return Rule.EXCEEDS_QUOTA if refusal.ground is RefusalReason.QUOTA else Rule.REFUSED_POD
 
 
-def _words(refusal: Refusal) -> tuple[str, str]:
+def _words(refusal: AdmissionRefusal) -> tuple[str, str]:
     what = "claim" if refusal.kind == CLAIM else "pod"
     return f"{refusal.by} refuses the {what}: {refusal.why}.", refusal.fix

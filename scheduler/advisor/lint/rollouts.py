@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
 from scheduler.advisor.lint.refusals import refusal_beside
 from scheduler.advisor.lint.subject import Subject
-from scheduler.advisor.lint.surroundings import Surroundings
 from scheduler.advisor.lint.topology import domain_count
 from scheduler.advisor.owners import HASH_LABELS
 from scheduler.advisor.wording import counted, some_of
 from scheduler.advisor.workloads.updates import UPDATED_KINDS, Style, Update, update_of
 
 
-def rollout_deadlock(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def rollout_deadlock(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     replicas = 1 if subject.replicas is None else subject.replicas
     if subject.manifest.kind not in UPDATED_KINDS or not replicas:
         return
@@ -26,7 +26,7 @@ def rollout_deadlock(subject: Subject, cluster: Surroundings) -> Iterator[Findin
 
 class _Deadlock:
     def __init__(
-        self, subject: Subject, cluster: Surroundings, update: Update, replicas: int
+        self, subject: Subject, cluster: LintContext, update: Update, replicas: int
     ) -> None:
         self._subject, self._cluster, self._update = subject, cluster, update
         self._is_daemon = subject.manifest.kind == "DaemonSet"

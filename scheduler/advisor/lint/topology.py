@@ -5,9 +5,9 @@ Nodes come and go, so most of these findings are warnings.
 
 from collections.abc import Iterator
 
+from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
 from scheduler.advisor.lint.subject import NODE_TERMS, PodSelection, Subject
-from scheduler.advisor.lint.surroundings import Surroundings
 from scheduler.advisor.validation.intent import closest
 from scheduler.advisor.wording import counted, some_of
 from scheduler.documents.document import FieldPath
@@ -16,7 +16,7 @@ from scheduler.model.rules import PodTerm, SpreadConstraint
 from scheduler.model.selectors import NodeRules, NodeSelectorTerm, Requirement, Selector
 
 
-def missing_topology_keys(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def missing_topology_keys(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     for selection in subject.selections():
         key = selection.rule.topology_key
         domains = cluster.domains(subject.rules, key)
@@ -50,19 +50,19 @@ def _yields(subject: Subject, rule: PodTerm | SpreadConstraint) -> bool:
     return may_relax and isinstance(rule, SpreadConstraint)
 
 
-def _suggested_key(key: str, cluster: Surroundings) -> str | None:
+def _suggested_key(key: str, cluster: LintContext) -> str | None:
     same_name = (k for k in cluster.label_keys if k.rpartition("/")[2] == key.rpartition("/")[2])
     meant = min(same_name, default=None) or closest(key, cluster.label_keys, 0.85)
     return meant and f"Did you mean {meant}?"
 
 
-def domain_count(subject: Subject, term: PodTerm, cluster: Surroundings) -> int | None:
+def domain_count(subject: Subject, term: PodTerm, cluster: LintContext) -> int | None:
     """The domains open to a pod. None if no node is open, or one lacks the key and has no cap."""
     domains = cluster.domains(subject.rules, term.topology_key)
     return len(domains) if domains and None not in domains else None
 
 
-def more_replicas_than_domains(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def more_replicas_than_domains(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     replicas = subject.replicas or 0
     for selection, term in subject.self_repelling():
         key, domains = term.topology_key, domain_count(subject, term, cluster)
@@ -97,7 +97,7 @@ def more_replicas_than_domains(subject: Subject, cluster: Surroundings) -> Itera
                 )
 
 
-def more_replicas_than_host_ports(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def more_replicas_than_host_ports(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     replicas = subject.replicas or 0
     if replicas < 2 or not (ports := subject.host_ports):
         return
@@ -113,7 +113,7 @@ def more_replicas_than_host_ports(subject: Subject, cluster: Surroundings) -> It
         )
 
 
-def unmatched_node_selectors(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def unmatched_node_selectors(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     def finding(path: FieldPath, wanted: NodeRules, effect: str) -> Finding:
         terms = " or ".join(f"`{term}`" for term in (wanted.terms or ())[:3])
         labels = f"`{wanted.selector}`" if wanted.selector.requirements else ""
@@ -140,7 +140,7 @@ def _is_sound(term: NodeSelectorTerm) -> bool:
     return not term.is_empty and not term.fault
 
 
-def _fix(wanted: NodeRules, cluster: Surroundings) -> str:
+def _fix(wanted: NodeRules, cluster: LintContext) -> str:
     requirements: list[Requirement] = sorted(wanted.selector.requirements, key=str)
     requirements += (each for term in wanted.terms or () for each in term.match_expressions)
     for requirement in requirements:
@@ -154,7 +154,7 @@ def _fix(wanted: NodeRules, cluster: Surroundings) -> str:
     return "Drop a requirement, or label a node so that it meets them all."
 
 
-def unmatched_pod_selectors(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def unmatched_pod_selectors(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
     for selection in subject.selections():
         term = selection.rule
         if isinstance(term, PodTerm) and not cluster.has_pod_for(term):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.policies.refusal import Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.wording import counted
@@ -62,7 +62,7 @@ class RefusedWorkload(Struct, frozen=True):
 
     workload: Workload
     missing: int
-    refusal: Refusal
+    refusal: AdmissionRefusal
 
     def to_json(self) -> Object:
         return {"workload": str(self.workload), "missing": self.missing} | self.refusal.to_json()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from scheduler.advisor.creation import as_pending
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.result import Plan, Scaled
-from scheduler.advisor.policies.refusal import Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.reading.manifest import Object
 from scheduler.engine.simulator import SEED, PluginError
 from scheduler.simulation.controllers.replicas import Replicas
@@ -22,7 +22,7 @@ _MOST_TRIED = 5_000
 
 class ReplicaFit(NamedTuple):
     fitting: int
-    refusal: Refusal | None = None
+    refusal: AdmissionRefusal | None = None
     reasons: str | None = None
     """Why the next one fits on no node."""
     can_preempt: bool = False

@@ -8,7 +8,7 @@ from msgspec import Struct
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.drain import DrainObstacle
 from scheduler.advisor.plan.result import Rollout, Scaled
-from scheduler.advisor.policies.refusal import Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.wording import counted, some_of
@@ -26,7 +26,7 @@ class PlannedPod(Struct, frozen=True, gc=False):
     """Why the pod has no node."""
     created: bool
     """False if the pod is refused, or waits for the StatefulSet's pod before it."""
-    refusal: Refusal | None
+    refusal: AdmissionRefusal | None
     attached: Attached | None
     """The volume that keeps the pod from starting on its node."""
     was_pending: bool

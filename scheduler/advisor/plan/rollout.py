@@ -11,7 +11,7 @@ from scheduler.advisor.plan.group_rollout import check_group_rollout
 from scheduler.advisor.plan.in_place_rollout import check_daemon_set, check_stateful_set
 from scheduler.advisor.plan.replica_fit import fit_replicas
 from scheduler.advisor.plan.result import Rollout
-from scheduler.advisor.policies.refusal import Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.reading.manifest import Manifest, Object
 from scheduler.advisor.wording import counted
 from scheduler.advisor.workloads.updates import Style, Update, update_of
@@ -136,13 +136,13 @@ class _Replacement:
         reason = f"an old pod would go first, and no node is open to a new one ({reasons})"
         return Rollout(self._workload, False, reason, _NO_OLD_POD_HELPS)
 
-    def _refusal(self, old_gone: int) -> Refusal | None:
+    def _refusal(self, old_gone: int) -> AdmissionRefusal | None:
         with self._simulation.transaction(cache_only=True):
             for body in self._old[:old_gone]:
                 self._simulation.quotas.release_pod(body)
             return self._simulation.quotas.admit_pod(self._body)
 
-    def _refused(self, refusal: Refusal) -> Rollout | None:
+    def _refused(self, refusal: AdmissionRefusal) -> Rollout | None:
         """Reports a refused surge pod, unless the old pods that may go free enough quota."""
         may_go = max(self._update.unavailable - self._down, 0)
         if may_go and not self._refusal(may_go):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from scheduler.advisor.policies.amounts import containers_of, in_millis, total, written
-from scheduler.advisor.policies.refusal import Ground, Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.advisor.reading.manifest import Object, dig
 from scheduler.documents.document import FieldPath
 from scheduler.model.quantity import parse_amount
@@ -53,7 +53,7 @@ class LimitRange:
         )
         return max(minimums, default=0)
 
-    def refusals(self, kind: str, body: Object) -> Iterator[Refusal]:
+    def refusals(self, kind: str, body: Object) -> Iterator[AdmissionRefusal]:
         spec = body.get("spec", {})
         if kind == "Pod":
             for field, index, container in containers_of(spec):
@@ -76,13 +76,15 @@ class LimitRange:
 
     def _check(
         self, type_: str, whose: str, requests: Millis, limits: Millis, path: FieldPath
-    ) -> Iterator[Refusal]:
+    ) -> Iterator[AdmissionRefusal]:
         kind = "Pod" if type_ == "Container" else type_
         for item in self._of_type(type_):
             for resource, bound, found in _breaches(item, requests, limits, kind == "Pod"):
                 why = f"{bound} per {type_}, and {whose} has {found}"
                 fix = f"Bring the {resource} of {whose} within that, or change {self}."
-                yield Refusal(Ground.LIMIT_RANGE, kind, str(self), why, fix, resource, path)
+                yield AdmissionRefusal(
+                    RefusalReason.LIMIT_RANGE, kind, str(self), why, fix, resource, path
+                )
 
 
 def _breaches(

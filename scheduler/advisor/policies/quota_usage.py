@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from scheduler.advisor.policies.amounts import in_millis, written
 from scheduler.advisor.policies.limit_ranges import LimitRange
-from scheduler.advisor.policies.refusal import Ground, Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.advisor.policies.usage import is_in_scope, scopes_of, unspecified, usage
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig, is_stored
 from scheduler.advisor.wording import some_of
@@ -48,18 +48,24 @@ class Quota(Struct, frozen=True):
         for name in usage.keys() & self.hard:
             self.used[name] = max(self.used.get(name, 0) + times * usage[name], 0)
 
-    def unmet_demand(self, spec: Object) -> Refusal | None:
+    def unmet_demand(self, spec: Object) -> AdmissionRefusal | None:
         lacking = {name: found for name in self.hard if (found := unspecified(name, spec))}
         if not lacking:
             return None
         why = "; ".join(f"{name} for {some_of(found)}" for name, found in lacking.items())
         fix = "Give each container those, or add a LimitRange that has defaults for them."
         path = ("spec", "containers")
-        return Refusal(
-            Ground.QUOTA_DEMAND, "Pod", str(self), f"must specify {why}", fix, min(lacking), path
+        return AdmissionRefusal(
+            RefusalReason.QUOTA_DEMAND,
+            "Pod",
+            str(self),
+            f"must specify {why}",
+            fix,
+            min(lacking),
+            path,
         )
 
-    def excess(self, kind: str, usage: Millis) -> Refusal | None:
+    def excess(self, kind: str, usage: Millis) -> AdmissionRefusal | None:
         """The refusal if `usage` exceeds the quota. Only the resources that it asks for count."""
         needed = {name: self.used.get(name, 0) + usage.get(name, 0) for name in self.hard}
         over = [name for name, most in self.hard.items() if usage.get(name) and needed[name] > most]
@@ -74,7 +80,7 @@ class Quota(Struct, frozen=True):
             f"limited: {listed(self.hard)}"
         )
         fix = f"Raise {' and '.join(over)} in {self}, or use less of it in the namespace."
-        return Refusal(Ground.QUOTA, kind, str(self), why, fix, over[0])
+        return AdmissionRefusal(RefusalReason.QUOTA, kind, str(self), why, fix, over[0])
 
 
 class QuotaUsage(Struct, frozen=True):
@@ -120,7 +126,7 @@ class QuotaUsage(Struct, frozen=True):
     def guards(self, namespace: str) -> bool:
         return namespace in self.quotas or namespace in self.limit_ranges
 
-    def refusals(self, kind: str, body: Object) -> Iterator[Refusal]:
+    def refusals(self, kind: str, body: Object) -> Iterator[AdmissionRefusal]:
         """An object's refusals, in the order in which the API server finds them."""
         for limit_range in self.limit_ranges.get(body["metadata"]["namespace"], ()):
             yield from limit_range.refusals(kind, body)
@@ -130,10 +136,10 @@ class QuotaUsage(Struct, frozen=True):
             asked = usage(kind, body, self.now, self.provided)
             yield from filter(None, (each.excess(kind, asked) for each in quotas))
 
-    def refusal(self, kind: str, body: Object) -> Refusal | None:
+    def refusal(self, kind: str, body: Object) -> AdmissionRefusal | None:
         return next(self.refusals(kind, body), None)
 
-    def admit(self, kind: str, body: Object) -> Refusal | None:
+    def admit(self, kind: str, body: Object) -> AdmissionRefusal | None:
         """Charges an object, unless it is refused."""
         if (refusal := self.refusal(kind, body)) is None:
             self.charge(kind, body)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scheduler.documents.document import FieldPath
 
 
-class Ground(StrEnum):
+class RefusalReason(StrEnum):
     QUOTA = "quota"
     """A quota is used up."""
     QUOTA_DEMAND = "quota-demand"
@@ -15,8 +15,8 @@ class Ground(StrEnum):
     INVALID = "invalid"
 
 
-class Refusal(NamedTuple):
-    ground: Ground
+class AdmissionRefusal(NamedTuple):
+    ground: RefusalReason
     kind: str
     """The kind of the refused object: the pod, or something that it cannot do without."""
     by: str

@@ -10,7 +10,7 @@ from scheduler.advisor.creation import as_pending
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload, workload_of
 from scheduler.advisor.policies.quota_usage import CLAIM, has_been_created
-from scheduler.advisor.policies.refusal import Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.reading.manifest import (
     Manifest,
     Object,
@@ -42,7 +42,7 @@ class Placement(Struct, eq=False):
     """Why it has no node."""
     created: bool = True
     """False if it is refused, or waits for the StatefulSet's pod before it."""
-    refusal: Refusal | None = None
+    refusal: AdmissionRefusal | None = None
     attached: Attached | None = None
     """What keeps it from starting on its node."""
     was_pending: bool = False
@@ -88,7 +88,7 @@ class PodControllers:
         self._by_uid: dict[str, Placement] = {}
         self._successors: dict[str, tuple[Placement, Replicas]] = {}
         """The StatefulSets' pods that are not created yet, by the UID of the pod before each."""
-        self._refused: dict[Workload, Refusal | None] = {}
+        self._refused: dict[Workload, AdmissionRefusal | None] = {}
 
     def run(self, on_decision: Callable[[], None] = lambda: None) -> None:
         """Lets the scheduler work, and reacts to its decisions, until no pod is ready."""
@@ -289,5 +289,5 @@ class PodControllers:
         )
 
 
-def _refuse(placement: Placement, refusal: Refusal) -> None:
+def _refuse(placement: Placement, refusal: AdmissionRefusal) -> None:
     placement.created, placement.refusal, placement.message = False, refusal, str(refusal)

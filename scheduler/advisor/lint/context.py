@@ -27,7 +27,7 @@ class _Labelled(NamedTuple):
     is_template: bool
 
 
-class Surroundings:
+class LintContext:
     """An index of valid objects. Without `knows_all_pods`, every pod selector matches."""
 
     def __init__(

@@ -5,7 +5,7 @@ from copy import copy
 
 from scheduler.advisor.creation import identified
 from scheduler.advisor.policies.quota_usage import CLAIM, CLAIM_KINDS, QuotaUsage, has_been_created
-from scheduler.advisor.policies.refusal import Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.reading.manifest import Manifest, Object, dig
 from scheduler.advisor.world import World
 from scheduler.engine.simulator import Simulator
@@ -17,7 +17,7 @@ class QuotaAdmission:
 
     def __init__(self, world: World, engine: Simulator) -> None:
         self._world, self._engine, self._usage = world, engine, QuotaUsage.of(world)
-        self._refused_claims: dict[tuple[str, str, str], Refusal] = {}
+        self._refused_claims: dict[tuple[str, str, str], AdmissionRefusal] = {}
         """The keys are a claim's kind, namespace and name."""
         self._is_charged: dict[str, bool] = {}
         """Whether a pod is charged, by UID, for the pods that were admitted or released here."""
@@ -42,7 +42,7 @@ class QuotaAdmission:
                     self._refused_claims[kind, manifest.namespace, manifest.name] = refusal
                     self._engine.delete(kind, manifest.body["metadata"]["uid"])
 
-    def admit_workload(self, manifest: Manifest, has_pods: bool) -> Refusal | None:
+    def admit_workload(self, manifest: Manifest, has_pods: bool) -> AdmissionRefusal | None:
         """Admits a new workload, and the ReplicaSet of a new template. Quotas may count both."""
         is_new = self._is_new(manifest) and not has_pods
         if is_new and (refusal := self._usage.admit(manifest.kind, manifest.body)):
@@ -54,13 +54,13 @@ class QuotaAdmission:
             return self.admit_revision(manifest)
         return None
 
-    def admit_revision(self, manifest: Manifest) -> Refusal | None:
+    def admit_revision(self, manifest: Manifest) -> AdmissionRefusal | None:
         if manifest.kind not in ("Deployment", "Rollout"):
             return None
         body = identified("ReplicaSet", manifest.namespace, manifest.name, {})
         return self._usage.admit("ReplicaSet", body)
 
-    def admit_pod(self, pod: Object, claims: Iterable[Object] = ()) -> Refusal | None:
+    def admit_pod(self, pod: Object, claims: Iterable[Object] = ()) -> AdmissionRefusal | None:
         """Admits a pod with its templates' claims and the new ones among `claims`: all, or none."""
         uid, namespace = pod["metadata"]["uid"], pod["metadata"]["namespace"]
         if refusal := self._world.invalid_pods.get(uid):
@@ -85,7 +85,7 @@ class QuotaAdmission:
         self._is_charged[uid] = True
         return None
 
-    def would_refuse(self, pod: Object, claims: Iterable[Object] = ()) -> Refusal | None:
+    def would_refuse(self, pod: Object, claims: Iterable[Object] = ()) -> AdmissionRefusal | None:
         """What `admit_pod` would say. It charges nothing."""
         return self.copy().admit_pod(pod, claims)
 
