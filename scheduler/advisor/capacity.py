@@ -62,8 +62,7 @@ class CapacityReport(Report, frozen=True):
     def more(self) -> int:
         return sum(self.nodes.values())
 
-    @property
-    def verdict(self) -> Verdict:
+    def _judge(self) -> Verdict:
         more = counted(self.more, "more replica") if self.more else "no more replicas"
         more = more if self.message else f"at least {more}"
         text = f"{self.workload} has room for {more}, beyond the {self.planned:,} planned."

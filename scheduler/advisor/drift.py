@@ -35,8 +35,7 @@ class DriftReport(Report, frozen=True):
     yielding: int
     """How many pods' hard spread was skipped, because it is allowed to yield."""
 
-    @property
-    def verdict(self) -> Verdict:
+    def _judge(self) -> Verdict:
         running = counted(self.checked, "running pod")
         if drifted := len({each.pod for each in self.violations}):
             verb = "has" if drifted == 1 else "have"

@@ -20,3 +20,7 @@ class InputError(Exception):
         if len(mistakes) > _SHOWN:
             lines.append(f"  and {len(mistakes) - _SHOWN:,} more")
         return cls(f"the input has {len(mistakes):,} mistakes:", *lines)
+
+
+class FailureNote(str):
+    """A note that a user's rule could not do its job. A result that carries one is not `ok`."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from scheduler.advisor.errors import FailureNote
 from scheduler.advisor.reading.manifest import Object
 
 if TYPE_CHECKING:
@@ -50,6 +51,12 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def verdict(self) -> Verdict:
+        """The question's own verdict, under the rules that hold for every question."""
+        ok, headline = self._judge()
+        has_failure = any(isinstance(note, FailureNote) for note in self.input.notes)
+        return Verdict(ok and not has_failure, headline)
+
+    def _judge(self) -> Verdict:
         raise NotImplementedError
 
     def to_json(self) -> Object:

@@ -17,9 +17,8 @@ from scheduler.library.arguments import (
     text_of,
 )
 from scheduler.library.cluster import Cluster
-from scheduler.library.progress import Progress, silent
 from scheduler.library.settings import Settings
-from scheduler.library.source import ClusterSource, world_of_command, world_over
+from scheduler.library.source import ClusterSource, Progress, silent, world_of_command, world_over
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
 
 

@@ -14,9 +14,9 @@ from scheduler.advisor.plan.reporting import report_plan
 from scheduler.advisor.reading.manifest import Manifest
 from scheduler.advisor.text.plan import write_plan
 from scheduler.advisor.text.what_if import write_comparison, write_more_nodes, write_outages
-from scheduler.library.progress import Progress
 from scheduler.library.results import Plan
 from scheduler.library.settings import Settings
+from scheduler.library.source import Progress
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.simulation import Simulation
 

@@ -1,19 +1,32 @@
 """Where a cluster comes from. All of its what-ifs share this."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from scheduler.advisor.reading.files import Files
 from scheduler.advisor.source import Reader, open_reader, validated
 from scheduler.advisor.world import World, load_world
-from scheduler.library.progress import Progress, silent
 from scheduler.model.overrides import Overrides
 
 if TYPE_CHECKING:
     from scheduler.simulation.loaded import LoadedCluster
+
+Steps = AbstractContextManager[Callable[[], None]]
+"""Gives the function to call after each step. That may raise, to abandon the question."""
+
+
+class Progress(Protocol):
+    """How a long question reports its progress."""
+
+    def __call__(self, label: str, total: int | None, worth_a_bar: int = ...) -> Steps: ...
+
+
+def silent(label: str, total: int | None, worth_a_bar: int = 0) -> Steps:
+    return nullcontext(lambda: None)
 
 
 @dataclass(frozen=True)

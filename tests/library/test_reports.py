@@ -4,8 +4,11 @@ import gc
 from types import FunctionType, ModuleType
 
 import pytest
+from msgspec.structs import replace
 
 import scheduler
+from scheduler.advisor.errors import FailureNote
+from scheduler.advisor.report import InputNotes
 from scheduler.advisor.world import World
 from scheduler.cache.cluster import Cluster
 from scheduler.engine.simulator import Simulator
@@ -51,3 +54,10 @@ def test_a_plan_works_out_examples_only_for_the_groups_that_it_prints(
     printed = advise("plan", "-f", save(tmp_path, node("a"), *stuck), *flags).stdout
 
     assert len(explained) == printed.count("an example") == shown
+
+
+def test_a_report_with_a_failure_among_its_notes_is_not_ok():
+    report = report_of(scheduler.load(node("a")).drift())
+
+    assert replace(report, input=InputNotes(["a note"])).verdict.ok
+    assert not replace(report, input=InputNotes([FailureNote("a plugin failed")])).verdict.ok

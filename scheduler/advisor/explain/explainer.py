@@ -10,8 +10,7 @@ from scheduler.advisor.creation import as_pending
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.explain.builder import ExplanationBuilder
 from scheduler.advisor.explain.causes import outside_causes, read_events
-from scheduler.advisor.explain.chosen import Chosen
-from scheduler.advisor.explain.lookup import find
+from scheduler.advisor.explain.lookup import Chosen, find
 from scheduler.advisor.explain.report import ExplainReport
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.linter import lint_manifest
@@ -130,7 +129,7 @@ def _findings(
 
 def _stalled_update(workload: Workload, simulation: Simulation) -> Iterator[str]:
     # Only a workload can be stalled, and one pod is explained sooner without this import.
-    from scheduler.advisor.pending.stalled import stalled_updates
+    from scheduler.advisor.pending.not_created import stalled_updates
 
     for each in stalled_updates(simulation, workload.namespace):
         if each.workload == workload:

@@ -1,18 +1,37 @@
 """Resolves the POD argument of `explain`."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from scheduler.advisor.arguments import find_workload, kind_named
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload, controller_of
-from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
+from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Manifest, Object, is_stored
 from scheduler.advisor.reading.nulls import drop_nulls
 from scheduler.advisor.wording import quoted, some_of
 from scheduler.advisor.world import World
 from scheduler.kube.errors import ApiError
 from scheduler.simulation.selection import select
+from scheduler.simulation.simulation import Simulation
+
+if TYPE_CHECKING:
+    from scheduler.simulation.controllers.pods import Placement
+
+
+class Chosen(Struct, frozen=True):
+    """The pod that an explanation is about."""
+
+    body: Object
+    planned: "tuple[Placement, Simulation] | None" = None
+    """For a pod that does not exist yet: what a plan does with it, and where that plan ends."""
+    why_none: str | None = None
+    """Why a DaemonSet makes no pod. `body` is then the pod that it would make."""
+    notes: Sequence[str] = ()
 
 
 def split_name(argument: str, namespace: str | None) -> tuple[str | None, str]:

@@ -133,8 +133,7 @@ class ExplainReport(Report, frozen=True):
         alike = grouped(self.ranked_nodes(), lambda each: (each.preference, *each.scores.values()))
         return [sorted(nodes, key=lambda each: each.name != self.node) for nodes in alike.values()]
 
-    @property
-    def verdict(self) -> Verdict:
+    def _judge(self) -> Verdict:
         if self.missing_permissions:
             state = f"is on {self.node}" if self.node else "has no node"
             text = f"{state}. Its nodes cannot be judged from a partial view"

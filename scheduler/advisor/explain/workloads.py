@@ -1,7 +1,7 @@
 """The pod that stands for a workload."""
 
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.explain.chosen import Chosen
+from scheduler.advisor.explain.lookup import Chosen
 from scheduler.advisor.owners import Workload, controller_of, workload_of
 from scheduler.advisor.permissions import missing_permissions
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems

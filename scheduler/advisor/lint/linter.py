@@ -21,13 +21,17 @@ from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.devices import DEVICE_KINDS, DeviceRules
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.subject import Subject
-from scheduler.advisor.lint.valid_part import valid_part
 from scheduler.advisor.owners import controller_of
 from scheduler.advisor.policies.quota_usage import has_been_created
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig, without_field
 from scheduler.advisor.validation.by_release import release_problems
 from scheduler.advisor.validation.objects import validate
-from scheduler.advisor.validation.problem import DISABLED_FIELD, Problem
+from scheduler.advisor.validation.problem import (
+    DISABLED_FIELD,
+    DUPLICATE_FIELD,
+    UNKNOWN_FIELD,
+    Problem,
+)
 from scheduler.advisor.workloads import argo
 from scheduler.documents.document import field_name
 from scheduler.model.features import DEFAULT_FEATURES, Features
@@ -67,6 +71,8 @@ _RULES_FOR_KNOWN_NODES = (
     topology.unmatched_pod_selectors,
 )
 
+_NOT_READ_BY_LINT = {("apiVersion",), ("kind",), ("spec", "selector")}
+
 
 def lint(
     manifests: Sequence[Manifest],
@@ -86,7 +92,9 @@ def lint(
         problems = validate(manifest) if manifest.file else []
         problems += release_problems(manifest, features)
         findings += (_reported(manifest, problem) for problem in problems)
-        if rest := valid_part(manifest, [each for each in problems if each.rule != DISABLED_FIELD]):
+        if rest := _valid_part(
+            manifest, [each for each in problems if each.rule != DISABLED_FIELD]
+        ):
             usable[rest] = manifest
 
     # Nothing is said about what no node or no pod has, if one of them could not be read.
@@ -144,6 +152,27 @@ def _findings(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
         return
     for check in _RULES_FOR_SURROUNDINGS + (_RULES_FOR_KNOWN_NODES if cluster.nodes else ()):
         yield from check(subject, cluster)
+
+
+def _valid_part(manifest: Manifest, problems: list[Problem]) -> Manifest | None:
+    """The object without its invalid fields, so that those hide no other finding.
+
+    Returns None if the object makes no sense without them.
+    """
+    problems = [problem for problem in problems if problem.rule != DUPLICATE_FIELD]
+    if not problems:
+        return manifest
+    if manifest.kind not in POD_PATHS:
+        return None
+    body = manifest.body
+    pod_spec = (*POD_PATHS[manifest.kind], "spec")
+    depth = len(pod_spec)
+    for path, _, _, rule in problems:
+        if path[:depth] == pod_spec and path[depth:]:
+            body = without_field(body, path[: depth + (2 if path[depth] == "affinity" else 1)])
+        elif rule != UNKNOWN_FIELD and path[:2] not in _NOT_READ_BY_LINT:
+            return None
+    return replace(manifest, body=body)
 
 
 def _reported(manifest: Manifest, problem: Problem) -> Finding:

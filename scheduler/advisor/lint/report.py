@@ -48,8 +48,7 @@ class LintReport(Report, frozen=True):
         left_out = len(self.findings) - len(kept)
         return replace(self, findings=kept, ignored=left_out, fails_on=fails_on)
 
-    @property
-    def verdict(self) -> Verdict:
+    def _judge(self) -> Verdict:
         counts = Counter(each.severity for each in self.findings)
         tally = ", ".join(
             f"{count:,} {severity}" if severity is Severity.INFO else counted(count, str(severity))

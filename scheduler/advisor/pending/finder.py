@@ -1,7 +1,7 @@
 """Groups the Pending pods by cause, and finds the best fix for each."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from scheduler.advisor.arguments import require_namespace
 from scheduler.advisor.explain.builder import ExplanationBuilder
@@ -10,18 +10,18 @@ from scheduler.advisor.explain.report import Topic
 from scheduler.advisor.owners import workload_of
 from scheduler.advisor.pending import diagnosis
 from scheduler.advisor.pending.diagnosis import Diagnoses, Diagnosis
+from scheduler.advisor.pending.not_created import refused_workloads, stalled_updates
 from scheduler.advisor.pending.report import PendingReport, StuckPods
-from scheduler.advisor.pending.stalled import stalled_updates
-from scheduler.advisor.pending.unseen import notes_on_attachments, refused_workloads
 from scheduler.advisor.permissions import require_whole_view, uses_volumes
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
-from scheduler.advisor.reading.manifest import Object, is_stored
+from scheduler.advisor.reading.manifest import Object, dig, is_stored
 from scheduler.advisor.rejections import example_rejections
 from scheduler.advisor.report import InputNotes
 from scheduler.advisor.wording import some_of
 from scheduler.engine.simulator import Awaited
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause
+from scheduler.simulation.controllers.attachments import Attachments
 from scheduler.simulation.controllers.volume_claims import VolumeClaims
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import notes_on_unplanned
@@ -88,7 +88,7 @@ def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport
     causes.sort(key=lambda each: -len(each.pods))
     refused = (*stalled_updates(simulation, namespace), *refused_workloads(simulation, namespace))
     notes = (
-        *notes_on_attachments(simulation, namespace),
+        *_notes_on_attachments(simulation, namespace),
         *notes_on_input(world, bodies.values(), creates=False),
         *notes_on_unplanned(world),
     )
@@ -146,3 +146,14 @@ def _advice(
         return details, hints[0].fix
     anyway = "Add a node that suits the pod: no single change to the pod would help."
     return details, _LAST_RESORTS.get(cause.kind, anyway)
+
+
+def _notes_on_attachments(simulation: Simulation, namespace: str | None) -> Iterator[str]:
+    """Notes on the pods that have a node, but whose volume is attached to another."""
+    attachments, placed = Attachments(simulation), simulation.cluster.pods
+    for manifest in simulation.world.manifests("Pod"):
+        is_starting = dig(manifest.body, "status", "phase") == "Pending"
+        pod = placed.get(manifest.body["metadata"]["uid"]) if is_starting else None
+        if pod and namespace in (None, pod.namespace):
+            for attached in attachments.elsewhere(pod, pod.node_name):
+                yield f"{pod} is on {pod.node_name}, but cannot start: {attached}. {attached.fix}"

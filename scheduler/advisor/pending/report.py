@@ -75,8 +75,7 @@ class PendingReport(Report, frozen=True):
     refused: Sequence[RefusedWorkload]
     notes: Sequence[str]
 
-    @property
-    def verdict(self) -> Verdict:
+    def _judge(self) -> Verdict:
         where = f" in namespace {self.namespace}" if self.namespace else ""
         if not self.causes:
             return Verdict(not self.refused, f"No pod is waiting for a node{where}.")

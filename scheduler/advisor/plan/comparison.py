@@ -51,8 +51,7 @@ class ComparisonReport(Report, frozen=True):
     def plan(self) -> PlanReport:
         return self.before.plan
 
-    @property
-    def verdict(self) -> Verdict:
+    def _judge(self) -> Verdict:
         moved = counted(len(self.moves), "placement") if self.moves else "no placement"
         return Verdict(self.plan.verdict.ok, f"With {self.other}, {moved} would change.")
 

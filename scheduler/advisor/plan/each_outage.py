@@ -54,8 +54,7 @@ class OutagesReport(Report, frozen=True):
     key: str
     outages: list[Outage]
 
-    @property
-    def verdict(self) -> Verdict:
+    def _judge(self) -> Verdict:
         domains = f"{counted(len(self.outages), 'domain')} of {self.key}"
         if failing := sum(not each.survives for each in self.outages):
             text = f"The loss of {failing:,} of the {domains} would leave pods Pending."

@@ -54,8 +54,7 @@ class MoreNodesReport(Report, frozen=True):
             addition = f"Add {counted(len(added), 'node')} {like}: {list_names(added)}."
         return addition, obstacle
 
-    @property
-    def verdict(self) -> Verdict:
+    def _judge(self) -> Verdict:
         return Verdict(self.plan.verdict.ok, " ".join(filter(None, self.sentences())))
 
     def to_json(self) -> Object:

@@ -1,9 +1,11 @@
-"""What there is to say of a finished plan, beside where the pods go."""
+"""The warnings and notes of a finished plan: what it assumes, and how reality could differ."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
+
+from msgspec.structs import replace
 
 from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.hints import find_hints
@@ -11,20 +13,28 @@ from scheduler.advisor.owners import Workload
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.pitfalls.scheduler_names import meant_scheduler
-from scheduler.advisor.plan.caveats import caveats
 from scheduler.advisor.plan.result import Plan
+from scheduler.advisor.policies.namespace_selectors import namespace_selector
 from scheduler.advisor.reading.manifest import dig, is_stored
+from scheduler.advisor.rejections import describe
+from scheduler.advisor.report import grouped
 from scheduler.advisor.wording import quoted, some_of
+from scheduler.advisor.world import World
 from scheduler.engine.simulator import PluginError
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
+from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.attachments import Attachments
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.simulation import Simulation
 
 _MOST_HINTED = 10
+
+_CHECKED_BY_THE_KUBELET = (Cause.RESOURCE, Cause.HOST_PORT, Cause.NODE_AFFINITY)
+
+PodsByWorkload = Mapping[Workload, Sequence[Placement]]
 
 
 def mark_those_that_cannot_start(plan: Plan) -> None:
@@ -38,13 +48,16 @@ def mark_those_that_cannot_start(plan: Plan) -> None:
 def notes(plan: Plan, provisioned: Sequence[str]) -> Iterator[str]:
     simulation = plan.simulation
     yield from _assumptions(plan, provisioned)
-    by_workload: dict[Workload, list[Placement]] = defaultdict(list)
-    for each in filter(plan.counts, plan.placements):
-        by_workload[each.workload].append(each)
+    by_workload = grouped(filter(plan.counts, plan.placements), lambda each: each.workload)
     yield from _misspelt_schedulers(by_workload, simulation)
     yield from _wrong_systems(by_workload, simulation)
     yield from _unknown_fields(by_workload, simulation)
-    yield from caveats(by_workload, simulation)
+    for workload, own in by_workload.items():
+        if own[-1].node and "nodeName" in own[-1].body["spec"]:
+            with suppress(PluginError):
+                yield from _refused_by_the_kubelet(workload, own[-1], simulation)
+    yield from _namespace_selectors(by_workload, simulation.world)
+    yield from _autoscalers_without_a_target(simulation.world)
     if not (plan.removed_nodes or plan.added_nodes):
         yield from _hints(by_workload, simulation)
     for manifest in simulation.selection.workloads:
@@ -82,9 +95,7 @@ def _assumptions(plan: Plan, provisioned: Sequence[str]) -> Iterator[str]:
             yield f"{what} are skipped: {some_of((m.name for m in manifests), 10)}."
 
 
-def _misspelt_schedulers(
-    pods: dict[Workload, list[Placement]], simulation: Simulation
-) -> Iterator[str]:
+def _misspelt_schedulers(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
     naming: dict[str, list[str]] = defaultdict(list)
     for workload, (first, *_) in pods.items():
         naming[first.body["spec"].get("schedulerName") or DEFAULT_SCHEDULER].append(str(workload))
@@ -97,7 +108,7 @@ def _misspelt_schedulers(
             )
 
 
-def _hints(pods: dict[Workload, list[Placement]], simulation: Simulation) -> Iterator[str]:
+def _hints(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
     """What `explain` would find behind the rejections of each workload's first Pending pod."""
     engine = simulation.engine
     waiting = (next((each for each in own if not each.node), None) for own in pods.values())
@@ -109,7 +120,7 @@ def _hints(pods: dict[Workload, list[Placement]], simulation: Simulation) -> Ite
                     yield from (f"{each.workload}: {hint}" for hint in find_hints(case))
 
 
-def _unknown_fields(pods: dict[Workload, list[Placement]], simulation: Simulation) -> Iterator[str]:
+def _unknown_fields(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
     holders: dict[str, list[str]] = defaultdict(list)
     for workload, (first, *_) in pods.items():
         for field in parse_pod(first.body, simulation.world.features).unknown_fields:
@@ -118,7 +129,7 @@ def _unknown_fields(pods: dict[Workload, list[Placement]], simulation: Simulatio
         yield f"py-scheduler does not know {field}, and passes over it in {some_of(names)}."
 
 
-def _wrong_systems(pods: dict[Workload, list[Placement]], simulation: Simulation) -> Iterator[str]:
+def _wrong_systems(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
     systems = OperatingSystems(simulation.cluster.nodes)
     windows = {node.name for node in systems.windows}
     for workload, own in pods.items():
@@ -129,3 +140,39 @@ def _wrong_systems(pods: dict[Workload, list[Placement]], simulation: Simulation
         rules = parse_rules(spec, workload.namespace, {}, simulation.world.features)
         if wrong := systems.wrong_for(spec, rules):
             yield f"Warning: a pod of {workload} {wrong}. {wrong.fix}"
+
+
+def _refused_by_the_kubelet(
+    workload: Workload, placement: Placement, simulation: Simulation
+) -> Iterator[str]:
+    if (pod := simulation.cluster.pods.get(placement.uid)) is None:
+        return
+    row = simulation.cluster.nodes.rows[pod.node_name]
+    assessment = simulation.engine.assess(replace(pod, node_name=""), [pod])
+    rejections = (each for _, each in assessment.rejections if each.nodes[row])
+    if found := next((each for each in rejections if each.cause in _CHECKED_BY_THE_KUBELET), None):
+        yield (
+            f"Warning: nodeName takes the pods of {workload} past every scheduler, and the kubelet "
+            f"of {pod.node_name} would fail {placement.name}: {describe(found, row)}."
+        )
+
+
+def _namespace_selectors(pods: PodsByWorkload, world: World) -> Iterator[str]:
+    new = {key.namespace: own[-1].body for key, own in pods.items() if not is_stored(own[-1].body)}
+    for name, pod in sorted(new.items()):
+        known = world.get("Namespace", "", name)
+        if entries := [*namespace_selector(known.body if known else None)]:
+            selector = some_of(f"{key}={value}" for _, key, value in entries)
+            is_applied = all(dig(pod, "spec", "nodeSelector", k) == v for _, k, v in entries)
+            yield (
+                f"Namespace {name} has the annotation {entries[0][0]}. If the API server honours "
+                f"it, new pods also get the nodeSelector {selector}. The plan takes it that they "
+                f"do{'' if is_applied else ' not'}."
+            )
+
+
+def _autoscalers_without_a_target(world: World) -> Iterator[str]:
+    for (kind, namespace, name), autoscaler in world.autoscalers.items():
+        is_written = not is_stored(autoscaler.manifest.body)
+        if is_written and world.is_whole(kind) and not world.get(kind, namespace, name):
+            yield f"{autoscaler} scales {kind} {namespace}/{name}, which was not found."

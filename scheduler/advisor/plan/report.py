@@ -111,8 +111,7 @@ class PlanReport(Report, frozen=True):
     def predates_node_loss(self, pod: PlannedPod) -> bool:
         return bool(self.removed_nodes) and pod.was_pending and not pod.node
 
-    @property
-    def verdict(self) -> Verdict:
+    def _judge(self) -> Verdict:
         own = [*filter(self.is_judged, self.placements)]
         blocked = sum(not each.can_start for each in self.rollouts or ())
         ok = not blocked and all(each.node and not each.attached for each in own)

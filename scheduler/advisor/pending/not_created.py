@@ -1,13 +1,18 @@
-"""What is stuck but is not waiting for a node: refused replicas, and pods that cannot start."""
+"""Finds the replicas that never become Pending, because the API server refuses to create them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scheduler.advisor.owners import WORKLOAD_KINDS, Workload, controller_of, workload_of
+from scheduler.advisor.owners import (
+    HASH_LABELS,
+    WORKLOAD_KINDS,
+    Workload,
+    controller_of,
+    workload_of,
+)
 from scheduler.advisor.pending.report import RefusedWorkload
 from scheduler.advisor.reading.manifest import Manifest, dig, is_active
 from scheduler.advisor.world import World
-from scheduler.simulation.controllers.attachments import Attachments
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.simulation import Simulation
 
@@ -52,11 +57,29 @@ def _names_a_missing_class(workload: Manifest, world: World) -> bool:
     )
 
 
-def notes_on_attachments(simulation: Simulation, namespace: str | None) -> Iterator[str]:
-    attachments, placed = Attachments(simulation), simulation.cluster.pods
-    for manifest in simulation.world.manifests("Pod"):
-        is_starting = dig(manifest.body, "status", "phase") == "Pending"
-        pod = placed.get(manifest.body["metadata"]["uid"]) if is_starting else None
-        if pod and namespace in (None, pod.namespace):
-            for attached in attachments.elsewhere(pod, pod.node_name):
-                yield f"{pod} is on {pod.node_name}, but cannot start: {attached}. {attached.fix}"
+def stalled_updates(simulation: Simulation, namespace: str | None) -> Iterator[RefusedWorkload]:
+    """The rolling updates whose new pods are refused, though the workload lacks no replica."""
+    world = simulation.world
+    policies = (*world.manifests("ResourceQuota"), *world.manifests("LimitRange"))
+    guarded = {each.namespace for each in policies if namespace in (None, each.namespace)}
+    revisions = [
+        each
+        for each in world.manifests("ReplicaSet")
+        if each.namespace in guarded
+        and controller_of(each.body).get("kind") in HASH_LABELS
+        and dig(each.body, "spec", "replicas")
+    ]
+    if not revisions:
+        return
+    pods = defaultdict(list)
+    for pod in (each for each in world.manifests("Pod") if each.namespace in guarded):
+        if is_active(pod.body):
+            pods[pod.namespace, controller_of(pod.body).get("name")].append(pod.body)
+    renewed = simulation.selection.renewed
+    for revision in revisions:
+        owner = controller_of(revision.body)
+        workload = Workload(owner["kind"], revision.namespace, owner.get("name", ""))
+        replicas = Replicas(revision, simulation, pods[revision.namespace, revision.name])
+        body = None if workload in renewed else next(iter(replicas), None)
+        if body and (refusal := simulation.quotas.would_refuse(body)):
+            yield RefusedWorkload(workload, len(replicas), refusal)
