@@ -7,9 +7,10 @@ from typing import Protocol
 from scheduler.advisor.policies.amounts import CONTAINER_LISTS, containers_of, in_millis
 from scheduler.advisor.policies.limit_ranges import DEFAULTED, LimitRange
 from scheduler.advisor.policies.namespace_selectors import enforced_selectors
-from scheduler.advisor.reading.manifest import Object, dig
+from scheduler.advisor.reading.manifest import dig
 from scheduler.advisor.validation.problem import Problem
 from scheduler.advisor.validation.resources import requests_suit_limits
+from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pod import DEFAULT_SCHEDULER
 from scheduler.model.quantity import CPU, MEMORY, format_amount, is_hugepages

@@ -1,12 +1,10 @@
 """Resolves the names that a user types: `shop`, `web`, `shop/web` or `deploy/web`."""
 
-from difflib import get_close_matches
-
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import controller_of
 from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
-from scheduler.advisor.wording import quoted, some_of
 from scheduler.advisor.world import World
+from scheduler.model.wording import closest, quoted, some_of
 
 _SHORT_NAMES = {
     "po": "Pod",
@@ -61,8 +59,8 @@ def find_workload(argument: str, namespace: str | None, world: World) -> Manifes
     if unread := [each for each in ([kind] if kind else POD_PATHS) if not world.is_whole(each)]:
         raise InputError(f"cannot find {argument}: you may not list every {', '.join(unread)}")
     tops = [each for each in known if not controller_of(each.body)]
-    close = get_close_matches(name[:253], {each.name for each in tops}, 1)
-    meant = named or [each for each in tops if each.name in close]
+    close = closest(name, (each.name for each in tops))
+    meant = named or [each for each in tops if each.name == close]
     hint = f". Did you mean {some_of(map(str, meant))}?" if meant else ""
     where = (
         f"namespace {namespace or world.namespace}" if world.reader or namespace else "the files"

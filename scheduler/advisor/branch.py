@@ -7,9 +7,10 @@ from itertools import chain, starmap
 from typing import Self
 
 from scheduler.advisor.reading.files import Files
-from scheduler.advisor.reading.manifest import Manifest, Object
+from scheduler.advisor.reading.manifest import Manifest
 from scheduler.advisor.source import Reader
 from scheduler.advisor.world import Key, World, shows_need
+from scheduler.kube.resources import Object
 from scheduler.model.kinds import KINDS
 
 # Applying files may rewrite these, whether or not the files hold them.

@@ -15,14 +15,15 @@ from scheduler.advisor.owners import Workload
 from scheduler.advisor.permissions import require_whole_view, uses_volumes
 from scheduler.advisor.plan.planner import Planner, simulate_for_plans
 from scheduler.advisor.policies.refusal import RefusalReason
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.advisor.rejections import describe
 from scheduler.advisor.report import InputNotes, Report, Verdict
-from scheduler.advisor.wording import counted
 from scheduler.cache.arrays import Mask
 from scheduler.engine.simulator import Assessment, PluginError
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import ZONE
+from scheduler.model.wording import counted
 from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.node_resources_fit import NodeResourcesFit

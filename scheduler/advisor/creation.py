@@ -3,14 +3,8 @@
 import hashlib
 from collections.abc import Iterable
 
-from scheduler.advisor.reading.manifest import (
-    POD_PATHS,
-    READ_KINDS,
-    Object,
-    dig,
-    is_active,
-    is_healthy,
-)
+from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, dig, is_active, is_healthy
+from scheduler.kube.resources import Object
 from scheduler.model.budgets import desired_healthy
 from scheduler.model.storage import BETA_STORAGE_CLASS, BIND_COMPLETED
 from scheduler.model.workloads import parse_selection

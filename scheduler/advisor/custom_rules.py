@@ -6,11 +6,12 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from scheduler.advisor.reading.manifest import Object, dig
+from scheduler.advisor.reading.manifest import dig
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.simulator import CustomRule, Monitor, RuleError, refresh_once
 from scheduler.kube.errors import ApiError
+from scheduler.kube.resources import Object
 from scheduler.plugins.follow import Follow
 
 

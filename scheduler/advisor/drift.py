@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from scheduler.advisor.arguments import require_namespace
 from scheduler.advisor.permissions import require_whole_view
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import InputNotes, Report, Verdict
-from scheduler.advisor.wording import counted
 from scheduler.cache.view import View
 from scheduler.engine.profile import Profile
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
+from scheduler.model.wording import counted
 from scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from scheduler.plugins.interface import Cause, Filter
 from scheduler.plugins.node_affinity import NodeAffinity

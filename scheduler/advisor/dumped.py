@@ -3,14 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.reading.manifest import (
-    POD_PATHS,
-    Manifest,
-    Object,
-    dig,
-    is_stored,
-    without_field,
-)
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig, is_stored, without_field
 from scheduler.advisor.validation.by_release import release_problems
 from scheduler.advisor.validation.objects import describe, validate
 from scheduler.advisor.validation.problem import (
@@ -19,6 +12,7 @@ from scheduler.advisor.validation.problem import (
     UNKNOWN_FIELD,
     Problem,
 )
+from scheduler.kube.resources import Object
 from scheduler.model.features import Features
 from scheduler.model.kinds import KINDS
 from scheduler.model.wire import UnreadableError

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from scheduler.advisor.reading.manifest import Manifest, Object, dig
+from scheduler.advisor.reading.manifest import Manifest, dig
 from scheduler.advisor.validation.intent import REQUIRED
 from scheduler.advisor.workloads.argo import ROLLOUT_HASH
 from scheduler.advisor.world import World
+from scheduler.kube.resources import Object
 
 WORKLOAD_KINDS = (
     "Deployment",

@@ -1,8 +1,9 @@
 """Which kinds a question needs, and whether the user may list them across the cluster."""
 
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.reading.manifest import READ_KINDS, Object
+from scheduler.advisor.reading.manifest import READ_KINDS
 from scheduler.advisor.world import World
+from scheduler.kube.resources import Object
 from scheduler.model.kinds import KINDS
 from scheduler.model.volumes import SOURCES
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from msgspec import Struct
 
 from scheduler.advisor.errors import FailureNote
-from scheduler.advisor.reading.manifest import Object
+from scheduler.kube.resources import Object
 
 if TYPE_CHECKING:
     from scheduler.advisor.world import World

@@ -9,9 +9,9 @@ from scheduler.advisor.creation import identified, invented_uid
 from scheduler.advisor.dumped import usable
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.reading.files import Files, Taker, collector_paused, read_files
-from scheduler.advisor.reading.manifest import Manifest, Object
+from scheduler.advisor.reading.manifest import Manifest
 from scheduler.kube.errors import LoginError
-from scheduler.kube.resources import AnyKind
+from scheduler.kube.resources import AnyKind, Object
 
 
 class Reader(Protocol):

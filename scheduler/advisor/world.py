@@ -19,7 +19,6 @@ from scheduler.advisor.reading.manifest import (
     POD_PATHS,
     READ_KINDS,
     Manifest,
-    Object,
     dig,
     is_stored,
 )
@@ -31,7 +30,7 @@ from scheduler.advisor.workloads import argo, autoscalers
 from scheduler.cache.availability import Availability, KindState
 from scheduler.documents.document import field_name
 from scheduler.kube.errors import ApiError
-from scheduler.kube.resources import AnyKind
+from scheduler.kube.resources import AnyKind, Object
 from scheduler.model.features import Features
 from scheduler.model.groups.member import GROUP_KINDS
 from scheduler.model.kinds import Kind

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from scheduler.advisor.wording import counted
 from scheduler.cli.options import config_option
 from scheduler.cli.run import read_controller_configuration
+from scheduler.model.wording import counted
 from scheduler.sandbox.errors import SandboxError
 
 _USAGE = """\

@@ -14,8 +14,8 @@ from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError
 from scheduler.kube.resources import EVENT, LEASE, POD
 from scheduler.model.kinds import KINDS
+from scheduler.model.wording import some_of
 from scheduler.plugins.optional_features import OPTIONAL_FEATURES
-from scheduler.plugins.wording import first_few
 
 log = structlog.get_logger()
 
@@ -132,4 +132,4 @@ def _in_words(permissions: list[Permission]) -> str:
     for permission in permissions:
         verbs[permission.target].append(permission.verb)
     phrases = [f"{'/'.join(each)} {target}" for target, each in verbs.items()]
-    return first_few(phrases, _MOST_NAMED)
+    return some_of(phrases, _MOST_NAMED)

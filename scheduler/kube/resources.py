@@ -6,6 +6,7 @@ from urllib.parse import quote
 from scheduler.model.kinds import KINDS, Kind
 
 Object = dict[str, Any]
+"""An object, or a part of one, in the API's JSON form. Parts are shared: copy before changing."""
 
 
 class Resource(NamedTuple):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from difflib import get_close_matches
 from functools import partial
 from typing import TypeVar
 
 from scheduler.model.wire import Record, UnreadableError
+from scheduler.model.wording import closest
 
 PREFIX = "py-scheduler/"
 DECISION = PREFIX + "decision"
@@ -206,8 +206,8 @@ def _parse_count(text: str, most: int = 10**9) -> int:
 
 def _unknown(name: str) -> str:
     suffixes = [known.removeprefix(PREFIX) for known in KNOWN]
-    close = get_close_matches(name.removeprefix(PREFIX)[:63], suffixes, n=1)
-    return f"annotation {name} is unknown" + (f" (is it {PREFIX}{close[0]}?)" if close else "")
+    close = closest(name.removeprefix(PREFIX), suffixes)
+    return f"annotation {name} is unknown" + (f" (is it {PREFIX}{close}?)" if close else "")
 
 
 def _quote(text: str) -> str:

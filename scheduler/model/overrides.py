@@ -1,11 +1,11 @@
 """What a user says of a cluster through `--kubernetes-version` and `--feature-gates`."""
 
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 
 from scheduler.model.features import ALL_ALPHA, ALL_BETA, GATES, Features, nearest_known
 from scheduler.model.release import ASSUMED, NEWEST, OLDEST, Release
 from scheduler.model.wire import Record
+from scheduler.model.wording import closest
 
 _FOLLOWED = {name.lower(): name for name in (*GATES, ALL_ALPHA, ALL_BETA)}
 _BOOLEANS = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", "0"), False)
@@ -58,8 +58,7 @@ def parse_gates(lists: Iterable[str]) -> dict[str, bool]:
         name, _, value = (part.strip() for part in setting.removeprefix("kube:").partition("="))
         if not (name.isascii() and name.isalnum()) or value.lower() not in _BOOLEANS:
             raise ValueError(f"{setting!r} is not of the form Name=true or Name=false.")
-        for close in get_close_matches(name.lower(), _FOLLOWED, 1, _MISSPELT):
-            if name != _FOLLOWED[close]:
-                raise ValueError(f"unknown feature gate {name}. Did you mean {_FOLLOWED[close]}?")
+        if (meant := closest(name, _FOLLOWED.values(), _MISSPELT)) and meant != name:
+            raise ValueError(f"unknown feature gate {name}. Did you mean {meant}?")
         gates[name] = _BOOLEANS[value.lower()]
     return gates

@@ -1,23 +1,17 @@
 """Phrases that the details of several rules share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from scheduler.cache.measures import Measure
 from scheduler.cache.view import View
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
-
-MOST_NAMED = 3
-
-
-def first_few(items: Sequence[str], most: int = MOST_NAMED) -> str:
-    rest = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
+from scheduler.model.wording import some_of
 
 
 def name_pods(pods: Iterable[Pod]) -> str:
     names = sorted(map(str, pods))
-    return f"pod{'s' if len(names) > 1 else ''} {first_few(names)}"
+    return f"pod{'s' if len(names) > 1 else ''} {some_of(names)}"
 
 
 def name_pods_on(view: View, measure: Measure, row: int) -> str:

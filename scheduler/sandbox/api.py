@@ -11,8 +11,7 @@ import msgspec
 import urllib3
 
 from scheduler.kube.errors import ApiError, NoReplyError
-
-Object = dict[str, Any]
+from scheduler.kube.resources import Object
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from scheduler.kube.resources import Object
 from scheduler.model import devices
-from scheduler.sandbox.api import Object
 
 DRIVER = "gpu.example.com"
 MODELS = (("large", "80Gi"), ("small", "24Gi"))

@@ -5,8 +5,9 @@ import time
 from contextlib import suppress
 
 from scheduler.kube.errors import ApiError, ClusterError
+from scheduler.kube.resources import Object
 from scheduler.kube.timestamps import timestamp
-from scheduler.sandbox.api import STRATEGIC_PATCH, Api, Object
+from scheduler.sandbox.api import STRATEGIC_PATCH, Api
 
 _CONDITIONS = ("Initialized", "PodReadyToStartContainers", "ContainersReady", "Ready")
 # The Job controller takes it off only once the pod has ended.

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from string import ascii_lowercase
 
+from scheduler.kube.resources import Object
 from scheduler.model.selectors import HOSTNAME, ZONE
-from scheduler.sandbox.api import Api, Object
+from scheduler.sandbox.api import Api
 
 
 def simulated_node(name: str, labels: dict[str, str], resources: dict[str, str]) -> Object:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from scheduler.advisor.owners import HASH_LABELS, Workload, controller_of, daemon_node, workload_of
 from scheduler.advisor.reading.files import collector_paused
-from scheduler.advisor.reading.manifest import Manifest, Object, has_finished, is_terminating
+from scheduler.advisor.reading.manifest import Manifest, has_finished, is_terminating
 from scheduler.advisor.world import World
+from scheduler.kube.resources import Object
 
 # The pods of these kinds belong to a node, and go with it.
 NODE_BOUND_KINDS = ("DaemonSet", "Node")

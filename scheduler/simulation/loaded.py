@@ -11,11 +11,12 @@ from weakref import WeakKeyDictionary
 from scheduler.advisor.branch import Branch
 from scheduler.advisor.custom_rules import prepare
 from scheduler.advisor.reading.files import ENDS_SOON
-from scheduler.advisor.reading.manifest import Manifest, Object
+from scheduler.advisor.reading.manifest import Manifest
 from scheduler.advisor.reading.nulls import clean_served
 from scheduler.advisor.workloads import argo
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
+from scheduler.kube.resources import Object
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.simulation import Simulation
 

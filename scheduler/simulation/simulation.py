@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from scheduler.advisor.creation import renamed
 from scheduler.advisor.reading.files import collector_paused
-from scheduler.advisor.reading.manifest import Manifest, Object, has_finished
+from scheduler.advisor.reading.manifest import Manifest, has_finished
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.simulator import Simulator
+from scheduler.kube.resources import Object
 from scheduler.model.groups.member import FINISHED_POD
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod, parse_pod

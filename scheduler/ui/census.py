@@ -8,8 +8,8 @@ from itertools import count
 from typing import NamedTuple, TypeAlias
 
 from scheduler.advisor.owners import Workload, workload_of
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.world import World
+from scheduler.kube.resources import Object
 from scheduler.model.node import Node, parse_node
 from scheduler.model.pod import parse_pod
 from scheduler.model.quantity import CPU, MEMORY, PODS, is_extended

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from scheduler.advisor.reading.manifest import CUSTOM_KINDS, READ_KINDS, Object
+from scheduler.advisor.reading.manifest import CUSTOM_KINDS, READ_KINDS
 from scheduler.advisor.reading.nulls import drop_nulls
 from scheduler.advisor.snapshot.kept import trimmed
 from scheduler.advisor.source import Reader
@@ -14,7 +14,7 @@ from scheduler.controller.sync_status import SyncStatus
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError
 from scheduler.kube.list_watch import ListWatch
-from scheduler.kube.resources import POD, AnyKind
+from scheduler.kube.resources import POD, AnyKind, Object
 from scheduler.model.kinds import KINDS, Kind
 
 _OPTIONAL = {*CUSTOM_KINDS, *(key for key, kind in KINDS.items() if kind.optional)}

@@ -12,9 +12,9 @@ from scheduler.advisor.explain.lookup import split_name
 from scheduler.advisor.pending.finder import find_pending
 from scheduler.advisor.pending.report import PendingReport
 from scheduler.advisor.reading.files import Files
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.source import Reader
 from scheduler.cache.devices.fullness import fullness_by_driver
+from scheduler.kube.resources import Object
 from scheduler.library.cluster import Cluster, loaded_of, plan_in_detail, session_of
 from scheduler.library.loading import cluster_of
 from scheduler.library.results import plan_report_of

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.reading.manifest import Object
+from scheduler.kube.resources import Object
 from scheduler.ui.address import PASTED, Address
 from scheduler.ui.answers import Progress, Work
 from scheduler.ui.shown import ShownCluster

@@ -9,13 +9,13 @@ from pathlib import Path
 from scheduler.advisor.reading.files import Files, read_files
 from scheduler.advisor.reading.manifest import is_stored
 from scheduler.advisor.source import validated
-from scheduler.advisor.wording import some_of
 from scheduler.controller.logs import configure_logs
 from scheduler.kube.client import Client
 from scheduler.kube.login import Login
 from scheduler.kube.reader import TIMEOUT, ClusterReader
 from scheduler.library.arguments import ClusterFlags
 from scheduler.library.settings import Settings
+from scheduler.model.wording import some_of
 from scheduler.ui.mirror import Mirror
 from scheduler.ui.questions import Questions
 from scheduler.ui.server import serve

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from scheduler.advisor.permissions import READER_ROLE
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.source import Reader
-from scheduler.advisor.wording import some_of
 from scheduler.kube.errors import ApiError, ClusterError
+from scheduler.kube.resources import Object
+from scheduler.model.wording import some_of
 from scheduler.ui.answers import Answers, Worker
 from scheduler.ui.census import Census, Devices, Resident
 from scheduler.ui.mirror import Identity, Mirror

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from scheduler.advisor.explain.changes import with_rules
 from scheduler.advisor.explain.report import Suggestion
-from scheduler.advisor.wording import counted
 from scheduler.engine.simulator import Assessment, Simulator, with_soft_spread
 from scheduler.model import annotations
 from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
+from scheduler.model.wording import counted
 from scheduler.plugins.inter_pod_affinity import affinity_query, incoming_query
 
 _MOST_TERMS = 5

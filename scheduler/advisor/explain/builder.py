@@ -12,13 +12,13 @@ from scheduler.advisor.explain.device_changes import find_device_changes
 from scheduler.advisor.explain.hints import find_hints, find_warnings
 from scheduler.advisor.explain.priority import suggest_priority
 from scheduler.advisor.explain.report import ExplainReport, NodeReport
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.rejections import Objection, objections_by_row
-from scheduler.advisor.wording import counted, duration, some_of
 from scheduler.engine.simulator import GROUPS, Assessment, GroupPlan, PluginError, with_soft_spread
+from scheduler.kube.resources import Object
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.groups.member import GroupKey
 from scheduler.model.pod import Pod
+from scheduler.model.wording import counted, duration, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
 from scheduler.simulation.simulation import Simulation

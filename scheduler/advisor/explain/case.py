@@ -5,10 +5,10 @@ from functools import cached_property
 from msgspec import Struct
 
 from scheduler.advisor.near import LabelIndex
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.world import World
 from scheduler.cache.arrays import Mask
 from scheduler.engine.simulator import Assessment
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause, Rejection
 from scheduler.simulation.simulation import Simulation

@@ -5,14 +5,14 @@ from datetime import datetime
 
 from scheduler.advisor.explain.report import Event
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers, meant_scheduler
-from scheduler.advisor.reading.manifest import Object, dig
-from scheduler.advisor.wording import duration, quoted, some_of
+from scheduler.advisor.reading.manifest import dig
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
 from scheduler.kube.errors import ApiError
-from scheduler.kube.resources import LEASE, Resource
+from scheduler.kube.resources import LEASE, Object, Resource
 from scheduler.model.devices import CLAIM
 from scheduler.model.pod import DEFAULT_SCHEDULER, Pod
+from scheduler.model.wording import duration, quoted, some_of
 
 # Unlike events.k8s.io, the core group is what every namespace's own roles grant.
 _CORE_EVENT = Resource("Event", "v1", "events", True)

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from scheduler.advisor.explain import sources
 from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.report import Suggestion
-from scheduler.advisor.wording import some_of
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import MEMORY, PODS, format_amount
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import Selector
 from scheduler.model.taints import CORDON, Taint, Toleration
+from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.taint_toleration import blocking_taints
 

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.report import Suggestion
-from scheduler.advisor.wording import some_of
 from scheduler.engine.simulator import Assessment, PluginError, Simulator
 from scheduler.model import devices
 from scheduler.model.devices.claims import ResourceClaim
@@ -17,6 +16,7 @@ from scheduler.model.devices.requests import ClaimSpec, Option
 from scheduler.model.devices.taints import DeviceToleration
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import format_nano
+from scheduler.model.wording import some_of
 from scheduler.plugins.devices.demand import Demand
 from scheduler.plugins.devices.selectors import shorten
 from scheduler.plugins.interface import Cause

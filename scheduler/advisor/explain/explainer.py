@@ -19,14 +19,15 @@ from scheduler.advisor.permissions import missing_permissions, uses_volumes
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
 from scheduler.advisor.policies.quota_usage import has_been_created
 from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_stored
+from scheduler.advisor.reading.manifest import Manifest, dig, is_stored
 from scheduler.advisor.report import InputNotes
-from scheduler.advisor.wording import some_of
 from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
+from scheduler.kube.resources import Object
 from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE, Condition, Pod, parse_pod
 from scheduler.model.wire import UnreadableError
+from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.daemon_sets import kept_off
 from scheduler.simulation.controllers.volume_claims import create_ephemeral_claims
 from scheduler.simulation.loaded import WhatIfSession

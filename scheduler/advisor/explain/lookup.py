@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -11,11 +10,12 @@ from msgspec import Struct
 from scheduler.advisor.arguments import find_workload, kind_named
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload, controller_of
-from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Manifest, Object, is_stored
+from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
 from scheduler.advisor.reading.nulls import drop_nulls
-from scheduler.advisor.wording import quoted, some_of
 from scheduler.advisor.world import World
 from scheduler.kube.errors import ApiError
+from scheduler.kube.resources import Object
+from scheduler.model.wording import closest, quoted, some_of
 from scheduler.simulation.selection import select
 from scheduler.simulation.simulation import Simulation
 
@@ -146,8 +146,6 @@ def _hint(name: str, world: World) -> str:
     meant = [full for full, own in pods.items() if own == name]
     meant = meant or [full for full, own in pods.items() if own.startswith(name)]
     if not meant:
-        close = get_close_matches(
-            name[:253], [own for own in pods.values() if own[0] == name[0]], 1
-        )
-        meant = [full for full, own in pods.items() if own in close]
+        close = closest(name, (own for own in pods.values() if own[0] == name[0]))
+        meant = [full for full, own in pods.items() if own == close]
     return f". Did you mean {some_of(sorted(meant))}?" if meant else ""

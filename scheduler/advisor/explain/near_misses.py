@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.report import Hint, Topic
 from scheduler.advisor.near import LabelIndex, nearest_keys
-from scheduler.advisor.wording import some_of
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import Requirement
 from scheduler.model.taints import Taint, Toleration
+from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 
 _MOST_TRIED = 20

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.report import Suggestion
 from scheduler.advisor.owners import workload_of
-from scheduler.advisor.wording import some_of
 from scheduler.engine.simulator import Eviction
+from scheduler.model.wording import some_of
 
 _HIGHEST_FOR_USERS = 1_000_000_000
 _MOST_TRIED = 8

@@ -8,12 +8,12 @@ from msgspec import Struct, field
 
 from scheduler.advisor.lint.findings import Finding
 from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.rejections import Objection
 from scheduler.advisor.report import Report, Verdict, grouped
-from scheduler.advisor.wording import counted
 from scheduler.engine.simulator import Eviction
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Condition
+from scheduler.model.wording import counted
 
 
 class NodeReport(Struct, frozen=True):

@@ -9,9 +9,9 @@ from scheduler.advisor.explain.report import Hint, Topic
 from scheduler.advisor.policies.limit_ranges import LimitRange, containers_with_default_request
 from scheduler.advisor.policies.namespace_selectors import namespace_selector
 from scheduler.advisor.reading.manifest import dig
-from scheduler.advisor.wording import some_of
 from scheduler.model.quantity import format_amount, parse_amount
 from scheduler.model.selectors import Requirement
+from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.taint_toleration import blocking_taints
 

@@ -7,9 +7,10 @@ from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.report import Hint, Topic
 from scheduler.advisor.near import nearest
 from scheduler.advisor.owners import Workload, controller_of, daemon_node
-from scheduler.advisor.reading.manifest import Manifest, Object, is_healthy
-from scheduler.advisor.wording import some_of
+from scheduler.advisor.reading.manifest import Manifest, is_healthy
+from scheduler.kube.resources import Object
 from scheduler.model.quantity import is_extended, is_hugepages
+from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.daemon_sets import kept_off, why_no_daemon
 from scheduler.simulation.controllers.replicas import Replicas

@@ -6,10 +6,10 @@ from itertools import islice
 from scheduler.advisor.explain.case import Case
 from scheduler.advisor.explain.report import Hint, Topic
 from scheduler.advisor.near import nearest
-from scheduler.advisor.wording import some_of
 from scheduler.cache.volume_pool import volume_rows
 from scheduler.model.quantity import format_amount
 from scheduler.model.storage import NO_PROVISIONER, PersistentVolume, PersistentVolumeClaim
+from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 
 _MOST_NAMED = 3

@@ -6,8 +6,9 @@ from scheduler.advisor.owners import Workload, controller_of, workload_of
 from scheduler.advisor.permissions import missing_permissions
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.plan.planner import Planner, simulate_for_plans
-from scheduler.advisor.reading.manifest import Manifest, Object, dig, is_active
-from scheduler.advisor.wording import some_of
+from scheduler.advisor.reading.manifest import Manifest, dig, is_active
+from scheduler.kube.resources import Object
+from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.controllers.replicas import Replicas, next_job, wanted_replicas

@@ -11,8 +11,9 @@ from scheduler.advisor.lint.subject import ADDED_BY_CONTROLLERS, may_match
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers
 from scheduler.advisor.policies.quota_usage import QuotaUsage
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.advisor.workloads import autoscalers
+from scheduler.kube.resources import Object
 from scheduler.model.features import Features
 from scheduler.model.node import Node, parse_node
 from scheduler.model.rules import PodTerm, Rules

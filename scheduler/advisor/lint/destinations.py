@@ -6,8 +6,8 @@ from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.subject import Subject
 from scheduler.advisor.pitfalls.scheduler_names import meant_scheduler
-from scheduler.advisor.wording import quoted
 from scheduler.model.rules import parse_rules
+from scheduler.model.wording import quoted
 
 
 def misspelt_scheduler(subject: Subject, cluster: LintContext) -> Iterator[Finding]:

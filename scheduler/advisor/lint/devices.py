@@ -5,12 +5,12 @@ from functools import cached_property
 
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
 from scheduler.advisor.lint.subject import Subject
-from scheduler.advisor.reading.manifest import Manifest, Object, dig
-from scheduler.advisor.validation.intent import closest
-from scheduler.advisor.wording import some_of
+from scheduler.advisor.reading.manifest import Manifest, dig
 from scheduler.documents.document import FieldPath
+from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.slices import qualify
+from scheduler.model.wording import cached_closest, some_of
 from scheduler.plugins.devices.selectors import compile_selector, missing_library
 
 CHECKED_KINDS = (devices.CLASS, devices.CLAIM, devices.CLAIM_TEMPLATE)
@@ -151,7 +151,7 @@ def _option_paths(claim: Object) -> Iterator[FieldPath]:
 
 
 def _fix(name: str, known: Sequence[str], otherwise: str) -> str:
-    meant = closest(name, tuple(known), 0.85)
+    meant = cached_closest(name, tuple(known), 0.85)
     return f"Did you mean {meant}?" if meant else otherwise
 
 

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.reading.manifest import Manifest
-from scheduler.advisor.validation.intent import closest
 from scheduler.documents.document import FieldPath, field_name
+from scheduler.model.wording import closest
 
 
 class Severity(IntEnum):
@@ -102,7 +102,7 @@ class Ignored:
         for argument in arguments:
             rule, colon, pattern = (part.strip() for part in argument.partition(":"))
             if rule not in self._patterns:
-                meant = closest(rule, tuple(self._patterns), 0.6)
+                meant = closest(rule, self._patterns)
                 advice = f"Did you mean {meant}?" if meant else f"The rules: {', '.join(Rule)}."
                 raise InputError(f"there is no rule {rule!r} to ignore. {advice}")
             if colon and not pattern:

@@ -23,7 +23,7 @@ from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.subject import Subject
 from scheduler.advisor.owners import controller_of
 from scheduler.advisor.policies.quota_usage import has_been_created
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig, without_field
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig, without_field
 from scheduler.advisor.validation.by_release import release_problems
 from scheduler.advisor.validation.objects import validate
 from scheduler.advisor.validation.problem import (
@@ -34,6 +34,7 @@ from scheduler.advisor.validation.problem import (
 )
 from scheduler.advisor.workloads import argo
 from scheduler.documents.document import field_name
+from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pod import DEFAULT_SCHEDULER
 from scheduler.model.rules import parse_rules

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
 from scheduler.advisor.lint.subject import NODE_TERMS, Subject
-from scheduler.advisor.wording import quoted
 from scheduler.model.selectors import NodeSelectorTerm, Requirement, parse_int64
+from scheduler.model.wording import quoted
 
 NEGATIONS = ("NotIn", "DoesNotExist")
 

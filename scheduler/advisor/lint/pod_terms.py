@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from scheduler.advisor.lint.findings import Finding, Rule, error_if
 from scheduler.advisor.lint.node_terms import NEGATIONS
 from scheduler.advisor.lint.subject import Subject
-from scheduler.advisor.wording import some_of
 from scheduler.model.rules import PodTerm, SpreadConstraint
 from scheduler.model.selectors import Requirement, Selector
+from scheduler.model.wording import some_of
 
 
 def negated_affinity(subject: Subject) -> Iterator[Finding]:

@@ -9,8 +9,8 @@ from scheduler.advisor.lint.subject import Subject
 from scheduler.advisor.policies.quota_usage import CLAIM, has_been_created
 from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.advisor.reading.manifest import Manifest, dig
-from scheduler.advisor.wording import counted
 from scheduler.documents.document import FieldPath, field_name
+from scheduler.model.wording import counted
 
 
 def refused_pods(subject: Subject, cluster: LintContext) -> Iterator[Finding]:

@@ -18,18 +18,18 @@ from scheduler.advisor.reading.manifest import (
     POD_PATHS,
     READ_KINDS,
     Manifest,
-    Object,
     is_stored,
 )
 from scheduler.advisor.release import features_of_files
 from scheduler.advisor.report import InputNotes, Report, Verdict
 from scheduler.advisor.source import open_reader
-from scheduler.advisor.wording import counted
 from scheduler.advisor.workloads.autoscalers import AUTOSCALER_KINDS
 from scheduler.advisor.world import World, load_world
 from scheduler.documents.document import Document
+from scheduler.kube.resources import Object
 from scheduler.model.groups.member import GROUP_KINDS
 from scheduler.model.overrides import Overrides
+from scheduler.model.wording import counted
 
 _POLICIES = ("LimitRange", "ResourceQuota", "PriorityClass", "RuntimeClass", *AUTOSCALER_KINDS)
 LINTED_KINDS = ("Namespace", "Node", *POD_PATHS, *_POLICIES, *GROUP_KINDS, *DEVICE_KINDS)

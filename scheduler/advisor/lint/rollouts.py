@@ -8,8 +8,8 @@ from scheduler.advisor.lint.refusals import refusal_beside
 from scheduler.advisor.lint.subject import Subject
 from scheduler.advisor.lint.topology import domain_count
 from scheduler.advisor.owners import HASH_LABELS
-from scheduler.advisor.wording import counted, some_of
 from scheduler.advisor.workloads.updates import UPDATED_KINDS, Style, Update, update_of
+from scheduler.model.wording import counted, some_of
 
 
 def rollout_deadlock(subject: Subject, cluster: LintContext) -> Iterator[Finding]:

@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.owners import HASH_LABELS
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.advisor.validation.intent import PREFERRED, REQUIRED
 from scheduler.advisor.validation.problem import Problem
 from scheduler.advisor.workloads.autoscalers import Autoscaler
 from scheduler.documents.document import FieldPath
+from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES
 from scheduler.model.request import HostPort, parse_request
 from scheduler.model.rules import PodTerm, Rules, SpreadConstraint

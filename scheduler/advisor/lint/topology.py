@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
 from scheduler.advisor.lint.subject import NODE_TERMS, PodSelection, Subject
-from scheduler.advisor.validation.intent import closest
-from scheduler.advisor.wording import counted, some_of
 from scheduler.documents.document import FieldPath
 from scheduler.model.annotations import MAX_PER_DOMAIN, RELAX_SPREAD_AFTER
 from scheduler.model.rules import PodTerm, SpreadConstraint
 from scheduler.model.selectors import NodeRules, NodeSelectorTerm, Requirement, Selector
+from scheduler.model.wording import cached_closest, counted, some_of
 
 
 def missing_topology_keys(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
@@ -52,7 +51,7 @@ def _yields(subject: Subject, rule: PodTerm | SpreadConstraint) -> bool:
 
 def _suggested_key(key: str, cluster: LintContext) -> str | None:
     same_name = (k for k in cluster.label_keys if k.rpartition("/")[2] == key.rpartition("/")[2])
-    meant = min(same_name, default=None) or closest(key, cluster.label_keys, 0.85)
+    meant = min(same_name, default=None) or cached_closest(key, cluster.label_keys, 0.85)
     return meant and f"Did you mean {meant}?"
 
 

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from scheduler.advisor.pending.likeness import Likeness, claim_role
 from scheduler.advisor.rejections import describe, telling_rejections
-from scheduler.advisor.wording import quoted, some_of
 from scheduler.engine.simulator import Assessment, GroupPlan, PluginError, Shortfall
 from scheduler.model.pod import Pod
+from scheduler.model.wording import quoted, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
 from scheduler.simulation.simulation import Simulation

@@ -14,12 +14,13 @@ from scheduler.advisor.pending.not_created import refused_workloads, stalled_upd
 from scheduler.advisor.pending.report import PendingReport, StuckPods
 from scheduler.advisor.permissions import require_whole_view, uses_volumes
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
-from scheduler.advisor.reading.manifest import Object, dig, is_stored
+from scheduler.advisor.reading.manifest import dig, is_stored
 from scheduler.advisor.rejections import example_rejections
 from scheduler.advisor.report import InputNotes
-from scheduler.advisor.wording import some_of
 from scheduler.engine.simulator import Awaited
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
+from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.attachments import Attachments
 from scheduler.simulation.controllers.volume_claims import VolumeClaims

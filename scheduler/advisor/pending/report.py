@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
-from scheduler.advisor.wording import counted
 from scheduler.engine.simulator import Shortfall
+from scheduler.kube.resources import Object
+from scheduler.model.wording import counted
 
 
 class StuckPods(Struct, frozen=True):

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from scheduler.advisor.owners import controller_of
 from scheduler.advisor.permissions import READER_ROLE
 from scheduler.advisor.reading.makers import notes_on_makers
-from scheduler.advisor.reading.manifest import READ_KINDS, Object, dig, is_stored
+from scheduler.advisor.reading.manifest import READ_KINDS, dig, is_stored
 from scheduler.advisor.world import World
 from scheduler.cache.availability import CANNOT_BE_READ
+from scheduler.kube.resources import Object
 from scheduler.model.groups.member import GROUP_KINDS, names_group_of, shows_groups_in_use
 from scheduler.model.storage import NO_PROVISIONER
 

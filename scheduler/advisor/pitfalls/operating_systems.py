@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from scheduler.advisor.reading.manifest import Object, dig
-from scheduler.advisor.wording import some_of
+from scheduler.advisor.reading.manifest import dig
+from scheduler.kube.resources import Object
 from scheduler.model.node import Node
 from scheduler.model.rules import Rules
+from scheduler.model.wording import some_of
 
 OS = "kubernetes.io/os"
 LINUX, WINDOWS = "linux", "windows"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from scheduler.advisor.reading.manifest import Object
+from scheduler.kube.resources import Object
 from scheduler.model.pod import DEFAULT_SCHEDULER
 
 _COMMON = (DEFAULT_SCHEDULER, "py-scheduler", "volcano", "yunikorn")

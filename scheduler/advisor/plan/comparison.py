@@ -7,9 +7,9 @@ from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.report import PlanReport
 from scheduler.advisor.plan.reporting import report_plan
 from scheduler.advisor.plan.result import Plan
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
-from scheduler.advisor.wording import counted
+from scheduler.kube.resources import Object
+from scheduler.model.wording import counted
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
 

@@ -5,9 +5,10 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.reading.manifest import Object, dig, is_healthy, is_terminating
-from scheduler.advisor.wording import counted, some_of
+from scheduler.advisor.reading.manifest import dig, is_healthy, is_terminating
+from scheduler.kube.resources import Object
 from scheduler.model.budgets import DisruptionBudget, EvictionBudgets
+from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 

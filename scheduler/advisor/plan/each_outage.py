@@ -12,9 +12,9 @@ from scheduler.advisor.plan.planner import Planner
 from scheduler.advisor.plan.report import PlanReport
 from scheduler.advisor.plan.reporting import report_plan
 from scheduler.advisor.plan.result import Plan
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
-from scheduler.advisor.wording import counted, quoted
+from scheduler.kube.resources import Object
+from scheduler.model.wording import counted, quoted
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.simulation import Simulation
 

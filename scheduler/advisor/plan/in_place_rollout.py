@@ -6,11 +6,12 @@ from itertools import islice
 from scheduler.advisor.creation import as_pending
 from scheduler.advisor.owners import Workload, daemon_node
 from scheduler.advisor.plan.result import Rollout
-from scheduler.advisor.reading.manifest import Object, dig
+from scheduler.advisor.reading.manifest import dig
 from scheduler.advisor.rejections import describe
-from scheduler.advisor.wording import counted, some_of
 from scheduler.advisor.workloads.updates import Update
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
+from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims
 from scheduler.simulation.simulation import Simulation

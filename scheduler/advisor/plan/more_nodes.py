@@ -14,14 +14,15 @@ from scheduler.advisor.plan.report import Detail, PlanReport
 from scheduler.advisor.plan.reporting import report_plan
 from scheduler.advisor.plan.result import Plan
 from scheduler.advisor.reading.files import read_files
-from scheduler.advisor.reading.manifest import Manifest, Object, is_stored
+from scheduler.advisor.reading.manifest import Manifest, is_stored
 from scheduler.advisor.reading.memory import Objects, Text
 from scheduler.advisor.report import Report, Verdict
 from scheduler.advisor.source import validated
-from scheduler.advisor.wording import counted, some_of
 from scheduler.advisor.world import World
+from scheduler.kube.resources import Object
 from scheduler.model.devices import SLICE
 from scheduler.model.selectors import HOSTNAME
+from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.simulation import Simulation

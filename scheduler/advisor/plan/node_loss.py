@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scheduler.advisor.plan.planner import PlacingProgress, Planner, simulate_for_plans
-from scheduler.advisor.reading.manifest import Object
+from scheduler.kube.resources import Object
 from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE
 from scheduler.simulation.controllers.pods import Placement

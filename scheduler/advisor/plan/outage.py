@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Collection
-from difflib import get_close_matches
 
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.wording import quoted, some_of
 from scheduler.cache.nodes import NodeTable
 from scheduler.model.selectors import Operator, Requirement, Selector
+from scheduler.model.wording import closest, quoted, some_of
 
 _COMMA = re.compile(r",(?![^(]*\))")
 _REQUIREMENT = re.compile(
@@ -67,5 +66,6 @@ def _hint(text: str, nodes: NodeTable) -> str:
 
 def label_hint(key: str, nodes: NodeTable) -> str:
     keys = sorted({each for node in nodes for each in node.labels})
-    meant = [each for each in keys if each.endswith(f"/{key}")] or get_close_matches(key, keys, 1)
-    return f": did you mean the label {meant[-1]}?" if meant else ""
+    prefixed = (each for each in keys if each.endswith(f"/{key}"))
+    meant = max(prefixed, default=None) or closest(key, keys)
+    return f": did you mean the label {meant}?" if meant else ""

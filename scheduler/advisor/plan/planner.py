@@ -12,10 +12,11 @@ from scheduler.advisor.plan.outage import select_nodes
 from scheduler.advisor.plan.replica_fit import check_autoscalers
 from scheduler.advisor.plan.result import Plan, Rollout
 from scheduler.advisor.plan.rollout import check_rollout
-from scheduler.advisor.reading.manifest import Manifest, Object, is_terminating
-from scheduler.advisor.wording import counted, some_of
+from scheduler.advisor.reading.manifest import Manifest, is_terminating
 from scheduler.advisor.workloads.updates import UPDATED_KINDS
+from scheduler.kube.resources import Object
 from scheduler.model.budgets import EvictionBudgets
+from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.pods import PodControllers
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.loaded import WhatIfSession

@@ -18,12 +18,12 @@ from scheduler.advisor.policies.namespace_selectors import namespace_selector
 from scheduler.advisor.reading.manifest import dig, is_stored
 from scheduler.advisor.rejections import describe
 from scheduler.advisor.report import grouped
-from scheduler.advisor.wording import quoted, some_of
 from scheduler.advisor.world import World
 from scheduler.engine.simulator import PluginError
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
+from scheduler.model.wording import quoted, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.attachments import Attachments
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon

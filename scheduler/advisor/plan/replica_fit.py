@@ -10,8 +10,8 @@ from scheduler.advisor.creation import as_pending
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.result import Plan, Scaled
 from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import Object
 from scheduler.engine.simulator import SEED, PluginError
+from scheduler.kube.resources import Object
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims
 from scheduler.simulation.simulation import Simulation

@@ -9,9 +9,9 @@ from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.drain import DrainObstacle
 from scheduler.advisor.plan.result import Rollout, Scaled
 from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.report import Report, Verdict
-from scheduler.advisor.wording import counted, some_of
+from scheduler.kube.resources import Object
+from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.attachments import Attached
 from scheduler.simulation.controllers.device_claims import GivenDevice
 from scheduler.simulation.controllers.pods import Victim

@@ -4,8 +4,8 @@ from msgspec import Struct, field
 
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.drain import DrainObstacle
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.workloads.autoscalers import Autoscaler
+from scheduler.kube.resources import Object
 from scheduler.simulation.controllers.pods import Placement, Victim
 from scheduler.simulation.simulation import Simulation
 

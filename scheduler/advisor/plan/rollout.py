@@ -12,10 +12,11 @@ from scheduler.advisor.plan.in_place_rollout import check_daemon_set, check_stat
 from scheduler.advisor.plan.replica_fit import fit_replicas
 from scheduler.advisor.plan.result import Rollout
 from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import Manifest, Object
-from scheduler.advisor.wording import counted
+from scheduler.advisor.reading.manifest import Manifest
 from scheduler.advisor.workloads.updates import Style, Update, update_of
 from scheduler.engine.simulator import Assessment, PluginError
+from scheduler.kube.resources import Object
+from scheduler.model.wording import counted
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
 from scheduler.simulation.controllers.attachments import Attachments

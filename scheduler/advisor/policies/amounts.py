@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from scheduler.advisor.reading.manifest import Object, dig
+from scheduler.advisor.reading.manifest import dig
+from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES
 from scheduler.model.quantity import CPU, format_amount, parse_milli, to_amount
 from scheduler.model.request import Millis, parse_request

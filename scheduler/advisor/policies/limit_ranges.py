@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from scheduler.advisor.policies.amounts import containers_of, in_millis, total, written
 from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
-from scheduler.advisor.reading.manifest import Object, dig
+from scheduler.advisor.reading.manifest import dig
 from scheduler.documents.document import FieldPath
+from scheduler.kube.resources import Object
 from scheduler.model.quantity import parse_amount
 from scheduler.model.request import Millis
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from scheduler.advisor.reading.manifest import Object, dig, is_stored
+from scheduler.advisor.reading.manifest import dig, is_stored
+from scheduler.kube.resources import Object
 
 OF_A_PROJECT = "openshift.io/node-selector"
 NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", OF_A_PROJECT)

@@ -11,13 +11,14 @@ from scheduler.advisor.policies.amounts import in_millis, written
 from scheduler.advisor.policies.limit_ranges import LimitRange
 from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.advisor.policies.usage import is_in_scope, scopes_of, unspecified, usage
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig, is_stored
-from scheduler.advisor.wording import some_of
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig, is_stored
 from scheduler.advisor.world import World
+from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.classes import IMPLICIT_RESOURCE_PREFIX
 from scheduler.model.request import Millis
 from scheduler.model.selectors import Requirement
+from scheduler.model.wording import some_of
 
 CLAIM, QUOTA = "PersistentVolumeClaim", "ResourceQuota"
 CLAIM_KINDS = (CLAIM, devices.CLAIM)

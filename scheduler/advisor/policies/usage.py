@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import datetime
 
 from scheduler.advisor.policies.amounts import containers_of, in_millis, total
-from scheduler.advisor.reading.manifest import READ_KINDS, Object, dig, has_finished
+from scheduler.advisor.reading.manifest import READ_KINDS, dig, has_finished
 from scheduler.advisor.validation.intent import PREFERRED, REQUIRED
-from scheduler.kube.resources import group_of
+from scheduler.kube.resources import Object, group_of
 from scheduler.model import devices
 from scheduler.model.devices.claims import FOR_EXTENDED_RESOURCES
 from scheduler.model.devices.requests import MAX_DEVICES, parse_claim_spec

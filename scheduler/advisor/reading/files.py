@@ -17,20 +17,19 @@ from msgspec.structs import asdict, replace
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.reading.makers import may_make_pods
-from scheduler.advisor.reading.manifest import READ_KINDS, Manifest, Object, dig
+from scheduler.advisor.reading.manifest import READ_KINDS, Manifest, dig
 from scheduler.advisor.reading.memory import Objects, Text
 from scheduler.advisor.reading.nulls import drop_nulls
 from scheduler.advisor.reading.sources import STDIN, is_large, opened, parse, paths_at, read_text
 from scheduler.advisor.snapshot import stored
 from scheduler.advisor.snapshot.stored import Snapshot
-from scheduler.advisor.validation.intent import closest
-from scheduler.advisor.wording import counted, quoted, some_of
 from scheduler.documents.document import MAX_DEPTH, TOO_DEEP, Document, FieldPath, ParseError
 from scheduler.documents.json_stream import stream_list
-from scheduler.kube.resources import LEASE
+from scheduler.kube.resources import LEASE, Object
 from scheduler.model import devices
 from scheduler.model.groups.member import GROUP_KINDS
 from scheduler.model.wire import UnreadableError, read
+from scheduler.model.wording import cached_closest, counted, quoted, some_of
 
 _NO_KIND = "without a kind"
 _NAMESAKES = {
@@ -310,7 +309,7 @@ def _known_kind(written: str, api_version: str) -> str | None:
 
     Knative's Service and Volcano's Job are other kinds.
     """
-    name = closest(normalize("NFKC", written).strip(), _KIND_NAMES, 0.85)
+    name = cached_closest(normalize("NFKC", written).strip(), _KIND_NAMES, 0.85)
     group = api_version.rpartition("/")[0]
     if api_version in devices.OTHER_LAYOUTS and name != devices.TAINT_RULE:
         return None

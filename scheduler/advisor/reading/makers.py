@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from scheduler.advisor.wording import some_of
+from scheduler.model.wording import some_of
 
 # Custom resources that are known to make none, by the end of their API group, or by kind.
 _PODLESS_GROUPS = (

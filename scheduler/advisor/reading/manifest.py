@@ -6,13 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.documents.document import Document, FieldPath, field_name
-from scheduler.kube.resources import AnyKind, Resource
+from scheduler.kube.resources import AnyKind, Object, Resource
 from scheduler.model import devices
 from scheduler.model.devices import CLAIM_TEMPLATE
 from scheduler.model.kinds import KINDS
-
-Object = dict[str, Any]
-"""An object, or a part of one, in the API's JSON form. Parts are shared: copy before changing."""
 
 _OTHER_KINDS = (
     Resource("Deployment", "apps/v1", "deployments", True),

@@ -7,10 +7,11 @@ from typing import Any, TypeAlias
 from scheduler.advisor import creation
 from scheduler.advisor.policies.limit_ranges import DEFAULTED
 from scheduler.advisor.policies.namespace_selectors import NAMESPACE_SELECTORS
-from scheduler.advisor.reading.manifest import POD_PATHS, Object, dig
+from scheduler.advisor.reading.manifest import POD_PATHS, dig
 from scheduler.advisor.validation.checks import Check, layout_of
 from scheduler.advisor.validation.objects import CHECKS
 from scheduler.advisor.workloads import autoscalers
+from scheduler.kube.resources import Object
 from scheduler.model import storage
 from scheduler.model.annotations import PREFIX
 from scheduler.model.devices.claims import FOR_EXTENDED_RESOURCES

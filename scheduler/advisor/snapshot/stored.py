@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import msgspec
 
-from scheduler.advisor.reading.manifest import READ_KINDS, Object, dig
+from scheduler.advisor.reading.manifest import READ_KINDS, dig
 from scheduler.kube.errors import ApiError
-from scheduler.kube.resources import LEASE, AnyKind
+from scheduler.kube.resources import LEASE, AnyKind, Object
 from scheduler.model.overrides import Overrides
 from scheduler.model.release import Release
 from scheduler.model.wire import UnreadableError, Wire, read

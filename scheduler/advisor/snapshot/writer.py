@@ -10,14 +10,7 @@ import msgspec
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.reading.files import Files
-from scheduler.advisor.reading.manifest import (
-    POD_PATHS,
-    READ_KINDS,
-    Manifest,
-    Object,
-    dig,
-    is_stored,
-)
+from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Manifest, dig, is_stored
 from scheduler.advisor.reading.nulls import clean_served
 from scheduler.advisor.release import release_of_nodes
 from scheduler.advisor.snapshot import stored
@@ -26,7 +19,7 @@ from scheduler.advisor.snapshot.stored import Header, ListRefusal, resource_of
 from scheduler.advisor.source import Reader
 from scheduler.engine.configuration import Configuration
 from scheduler.kube.errors import ApiError
-from scheduler.kube.resources import LEASE, AnyKind, group_of
+from scheduler.kube.resources import LEASE, AnyKind, Object, group_of
 from scheduler.model.kinds import Kind
 from scheduler.model.overrides import Overrides
 from scheduler.model.pod import DEFAULT_SCHEDULER

@@ -2,7 +2,7 @@
 
 from scheduler.advisor.capacity import CapacityReport
 from scheduler.advisor.text.layout import TextLayout
-from scheduler.advisor.wording import counted
+from scheduler.model.wording import counted
 
 _MOST_ROWS = 10
 

@@ -3,7 +3,7 @@
 from scheduler.advisor.drift import DriftReport
 from scheduler.advisor.report import grouped
 from scheduler.advisor.text.layout import TextLayout
-from scheduler.advisor.wording import counted
+from scheduler.model.wording import counted
 
 
 def write_drift(out: TextLayout, report: DriftReport) -> None:

@@ -6,7 +6,7 @@ from scheduler.advisor.explain.report import ExplainReport, Suggestion
 from scheduler.advisor.permissions import READER_ROLE
 from scheduler.advisor.text.explain_nodes import show_node, show_rejected, show_scores
 from scheduler.advisor.text.layout import TextLayout
-from scheduler.advisor.wording import some_of
+from scheduler.model.wording import some_of
 
 _MOST_FINDINGS = 3
 

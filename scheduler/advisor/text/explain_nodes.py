@@ -6,8 +6,8 @@ from scheduler.advisor.explain.report import ExplainReport, NodeReport
 from scheduler.advisor.rejections import Objection
 from scheduler.advisor.report import grouped
 from scheduler.advisor.text.layout import TextLayout
-from scheduler.advisor.wording import counted, some_of
 from scheduler.engine.simulator import PREFERENCE
+from scheduler.model.wording import counted, some_of
 from scheduler.plugins.interface import Cause
 
 _MOST_COLUMNS = 4

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, S
 from typing import Any, TypeVar
 
 from scheduler.advisor.report import Verdict
-from scheduler.advisor.wording import counted, some_of
+from scheduler.model.wording import counted, some_of
 
 _NARROWEST = 30
 

@@ -2,7 +2,7 @@
 
 from scheduler.advisor.pending.report import PendingReport, StuckPods
 from scheduler.advisor.text.layout import TextLayout
-from scheduler.advisor.wording import counted, duration
+from scheduler.model.wording import counted, duration
 
 _MOST_CAUSES = 10
 _MOST_WORKLOADS = 4

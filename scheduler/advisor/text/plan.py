@@ -8,8 +8,8 @@ from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedGroup
 from scheduler.advisor.report import grouped
 from scheduler.advisor.text.layout import TextLayout
-from scheduler.advisor.wording import counted, some_of
 from scheduler.model.quantity import CPU, MEMORY
+from scheduler.model.wording import counted, some_of
 
 _MOST_ROWS = 12
 _MOST_NODES = 18

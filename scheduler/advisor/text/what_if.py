@@ -7,7 +7,7 @@ from scheduler.advisor.plan.each_outage import OutagesReport
 from scheduler.advisor.plan.more_nodes import MoreNodesReport
 from scheduler.advisor.text.layout import TextLayout
 from scheduler.advisor.text.plan import write_plan
-from scheduler.advisor.wording import counted
+from scheduler.model.wording import counted
 
 _MOST_ROWS = 12
 _MOST_CASES = 4

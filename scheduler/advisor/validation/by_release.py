@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig, is_stored
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig, is_stored
 from scheduler.advisor.validation.intent import REQUIRED
 from scheduler.advisor.validation.names import label_value
 from scheduler.advisor.validation.problem import DISABLED_FIELD, INVALID_FIELD, Problem
 from scheduler.documents.document import FieldPath
+from scheduler.kube.resources import Object
 from scheduler.model.features import TABLE, Features, Gate
 from scheduler.model.taints import COMPARISONS
 

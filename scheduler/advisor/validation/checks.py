@@ -6,11 +6,11 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.validation.intent import Place
 from scheduler.advisor.validation.problem import Problem
-from scheduler.advisor.wording import quoted
+from scheduler.kube.resources import Object
 from scheduler.model.wire import UnreadableError, read
+from scheduler.model.wording import quoted
 
 Check = Callable[[Any], Sequence[Problem]]
 """Checks a value of any type. The paths of the problems start at that value."""

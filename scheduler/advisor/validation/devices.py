@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.validation.checks import (
     Check,
     Rule,
@@ -25,6 +24,7 @@ from scheduler.advisor.validation.names import label_key, label_value, object_na
 from scheduler.advisor.validation.placement import node_selector
 from scheduler.advisor.validation.problem import Problem
 from scheduler.advisor.validation.resources import quantity
+from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.requests import MAX_ALTERNATIVES, MAX_DEVICES
 

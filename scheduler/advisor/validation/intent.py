@@ -1,11 +1,10 @@
 """Guesses what was meant by a key that does not belong where it stands."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from difflib import get_close_matches
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from scheduler.advisor.validation.problem import UNKNOWN_FIELD, Problem
+from scheduler.model.wording import cached_closest
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -36,7 +35,6 @@ _HOMES = {
 }
 SCHEDULING_FIELDS = frozenset(_HOMES)
 
-_LONGEST_GUESSED = 100
 # Where any key is wrong a loose likeness helps. Where it may be a newer field, it must be close.
 _LOOSE, _CLOSE = 0.6, 0.8
 
@@ -62,16 +60,8 @@ class Place(NamedTuple):
         if key in _HOMES:
             return f"Move it: `{key}` belongs {_HOMES[key]}."
         siblings = (*self.fields, *(self.unread or ()))
-        if meant := closest(key, siblings, _LOOSE if self.unread is None else _CLOSE):
+        if meant := cached_closest(key, siblings, _LOOSE if self.unread is None else _CLOSE):
             return f"Did you mean `{meant}`?" if meant in self.fields else None
-        if meant := closest(key, SCHEDULING_FIELDS, _CLOSE):
+        if meant := cached_closest(key, SCHEDULING_FIELDS, _CLOSE):
             return f"Did you mean `{meant}`? It belongs {_HOMES[meant]}."
         return None
-
-
-@lru_cache(maxsize=1024)
-def closest(word: str, known: Iterable[str], likeness: float) -> str | None:
-    """The known word most like `word`, whatever their case, if any is like enough."""
-    by_lower_case = {candidate.lower(): candidate for candidate in known}
-    matches = get_close_matches(word[:_LONGEST_GUESSED].lower(), by_lower_case, 1, likeness)
-    return by_lower_case[matches[0]] if matches else None

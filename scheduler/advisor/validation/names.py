@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.validation.checks import (
     boolean,
     integer,
@@ -19,6 +18,7 @@ from scheduler.advisor.validation.checks import (
     timestamp,
 )
 from scheduler.advisor.validation.problem import Problem
+from scheduler.kube.resources import Object
 
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"(?=[^/]{{1,253}}(/|\Z)){_DNS_LABEL}(\.{_DNS_LABEL})*"

@@ -34,10 +34,10 @@ from scheduler.advisor.validation.names import (
 )
 from scheduler.advisor.validation.problem import DUPLICATE_FIELD, Problem
 from scheduler.advisor.validation.resources import pod_quantities, quantities
-from scheduler.advisor.wording import quoted
 from scheduler.model.devices import CLASS, TAINT_RULE
 from scheduler.model.groups.member import NATIVE
 from scheduler.model.kinds import KINDS
+from scheduler.model.wording import quoted
 
 _taint = record(
     {

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.validation.checks import (
     Check,
     integer,
@@ -25,6 +24,7 @@ from scheduler.advisor.validation.names import (
     values_suit_operator,
 )
 from scheduler.advisor.validation.problem import Problem
+from scheduler.kube.resources import Object
 from scheduler.model.taints import COMPARISONS, canonical_int64
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.validation import devices, placement, storage
 from scheduler.advisor.validation.checks import (
     boolean,
@@ -25,6 +24,7 @@ from scheduler.advisor.validation.names import (
 )
 from scheduler.advisor.validation.problem import Problem
 from scheduler.advisor.validation.resources import pod_quantities, quantities, requirements
+from scheduler.kube.resources import Object
 from scheduler.model.known_fields import unread_fields
 
 preemption_policy = one_of("PreemptLowerPriority", "Never")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.validation.checks import (
     Check,
     integer,
@@ -17,6 +16,7 @@ from scheduler.advisor.validation.names import SET_OPERATORS, label_key, label_s
 from scheduler.advisor.validation.problem import Problem
 from scheduler.advisor.validation.resources import quantities, quantity
 from scheduler.advisor.validation.workloads import count_or_percentage
+from scheduler.kube.resources import Object
 
 _count = integer(0)
 _scope = one_of(

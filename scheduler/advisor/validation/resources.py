@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from scheduler.advisor.reading.manifest import Object
 from scheduler.advisor.validation.checks import anything, invalid, map_of, record, remembered
-from scheduler.advisor.validation.intent import closest
 from scheduler.advisor.validation.names import label_key
 from scheduler.advisor.validation.problem import Problem
-from scheduler.advisor.wording import quoted
+from scheduler.kube.resources import Object
 from scheduler.model.quantity import is_extended, is_hugepages, parse_milli
 from scheduler.model.wire import UnreadableError
+from scheduler.model.wording import cached_closest, quoted
 
 _STANDARD = ("cpu", "memory", "ephemeral-storage")
 
@@ -33,7 +32,7 @@ def _container_resource(name: str) -> Sequence[Problem]:
     if name in _STANDARD or is_hugepages(name) or "/" in name:
         return label_key(name)
     fix = f"Use {', '.join(_STANDARD)}, hugepages-SIZE, or a name such as example.com/gpu."
-    if meant := closest(name, _STANDARD, 0.6):
+    if meant := cached_closest(name, _STANDARD, 0.6):
         fix = f"Did you mean `{meant}`?"
     elif name in ("requests", "limits"):
         fix = f"Move it up: `{name}` belongs directly under `resources`."

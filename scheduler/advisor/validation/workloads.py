@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from scheduler.advisor.reading.manifest import Object, dig
+from scheduler.advisor.reading.manifest import dig
 from scheduler.advisor.validation.checks import (
     Check,
     Rule,
@@ -21,9 +21,10 @@ from scheduler.advisor.validation.names import label_selector, plain_selector, t
 from scheduler.advisor.validation.pods import pod_template
 from scheduler.advisor.validation.problem import Problem
 from scheduler.advisor.validation.storage import claim_template
-from scheduler.advisor.wording import quoted
+from scheduler.kube.resources import Object
 from scheduler.model.selectors import LabelSelector, to_selector
 from scheduler.model.wire import read
+from scheduler.model.wording import quoted
 
 _count = integer(0)
 _PERCENTAGE = re.compile(r"[0-9]{1,10}%")

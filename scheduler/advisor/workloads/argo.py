@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from scheduler.advisor.reading.manifest import Manifest, Object, dig
+from scheduler.advisor.reading.manifest import Manifest, dig
+from scheduler.kube.resources import Object
 
 ROLLOUT_HASH = "rollouts-pod-template-hash"
 

@@ -3,8 +3,9 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from scheduler.advisor.reading.manifest import Manifest, Object, dig
+from scheduler.advisor.reading.manifest import Manifest, dig
 from scheduler.advisor.validation.intent import REQUIRED
+from scheduler.kube.resources import Object
 from scheduler.model.workloads import in_pods
 
 UPDATED_KINDS = ("Deployment", "Rollout", "StatefulSet", "DaemonSet")

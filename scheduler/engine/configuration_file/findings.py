@@ -1,11 +1,11 @@
 """Collects the mistakes in a file and the notes on it, so that all are reported together."""
 
 from collections.abc import Callable, Iterable
-from difflib import get_close_matches
 
 from msgspec import Struct
 
 from scheduler.documents.document import FieldPath
+from scheduler.model.wording import closest
 
 _MOST_MISTAKES = 100
 
@@ -56,9 +56,8 @@ class Field(Struct, frozen=True):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message, or nothing if no known word is close."""
-    by_lowercase = {each.lower(): each for each in known}
-    close = get_close_matches(word[:100].strip().lower(), by_lowercase, n=1, cutoff=0.8)
-    return f" (is it {by_lowercase[close[0]]}?)" if close else ""
+    meant = closest(word.strip(), known, 0.8)
+    return f" (is it {meant}?)" if meant else ""
 
 
 def _dotted(path: FieldPath) -> str:

@@ -16,7 +16,7 @@ from scheduler.engine.groups.membership import Membership
 from scheduler.engine.queue import Queue
 from scheduler.model.groups.member import GroupKey
 from scheduler.model.pod import Pod
-from scheduler.plugins.wording import first_few
+from scheduler.model.wording import some_of
 
 
 class Rivals(NamedTuple):
@@ -82,7 +82,7 @@ def who_holds(filtered: FilterResult, framework: Framework) -> str:
     if len(filtered.views) < 2 or not framework.nominations.layer.members:
         return ""
     named = sorted(set(_holders(filtered, framework)))
-    groups = first_few([f'"{key}"' for key in named])
+    groups = some_of([f'"{key}"' for key in named])
     return f"Room that would do is held for group {groups}." if named else ""
 
 

@@ -10,12 +10,12 @@ from scheduler.cache.arrays import Column
 from scheduler.cache.devices.inventory import Inventory
 from scheduler.model.devices.slices import Description, qualify
 from scheduler.model.quantity import format_nano
+from scheduler.model.wording import MOST_NAMED, some_of
 from scheduler.plugins.devices.allocator import Allocator
 from scheduler.plugins.devices.matching import Match
 from scheduler.plugins.devices.search import SearchTooLargeError
 from scheduler.plugins.devices.selectors import compile_selector, shorten
 from scheduler.plugins.devices.wants import AllocationError, Want
-from scheduler.plugins.wording import MOST_NAMED, first_few
 
 
 class Shortfall:
@@ -207,4 +207,4 @@ def _are(slots: Sequence[int]) -> str:
 
 
 def _listed(items: Iterable[str]) -> str:
-    return first_few(list(dict.fromkeys(items)))
+    return some_of(dict.fromkeys(items))

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator
 
 from scheduler.advisor.creation import identified
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.reading.manifest import Manifest, Object
-from scheduler.advisor.wording import some_of
+from scheduler.advisor.reading.manifest import Manifest
+from scheduler.kube.resources import Object
 from scheduler.model.rules import parse_rules
+from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.replicas import Replicas, as_daemon
 from scheduler.simulation.simulation import Simulation
 

@@ -11,18 +11,13 @@ from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload, workload_of
 from scheduler.advisor.policies.quota_usage import CLAIM, has_been_created
 from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import (
-    Manifest,
-    Object,
-    is_healthy,
-    is_stored,
-    is_terminating,
-)
-from scheduler.advisor.wording import some_of
+from scheduler.advisor.reading.manifest import Manifest, is_healthy, is_stored, is_terminating
 from scheduler.engine.simulator import Eviction, Placed, Unplaced
+from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.budgets import EvictionBudgets
 from scheduler.model.pod import Pod
+from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.attachments import Attached
 from scheduler.simulation.controllers.daemon_sets import daemons_for
 from scheduler.simulation.controllers.device_claims import GivenDevice, devices_given, release_claim

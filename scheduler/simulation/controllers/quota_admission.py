@@ -6,9 +6,10 @@ from copy import copy
 from scheduler.advisor.creation import identified
 from scheduler.advisor.policies.quota_usage import CLAIM, CLAIM_KINDS, QuotaUsage, has_been_created
 from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import Manifest, Object, dig
+from scheduler.advisor.reading.manifest import Manifest, dig
 from scheduler.advisor.world import World
 from scheduler.engine.simulator import Simulator
+from scheduler.kube.resources import Object
 from scheduler.model import devices
 
 

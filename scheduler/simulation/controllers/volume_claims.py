@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from scheduler.advisor.creation import invented_uid
-from scheduler.advisor.reading.manifest import Object, is_stored
+from scheduler.advisor.reading.manifest import is_stored
+from scheduler.kube.resources import Object
 from scheduler.model.storage import (
     NO_PROVISIONER,
     ClaimRef,

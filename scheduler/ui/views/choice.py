@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.reading.manifest import Object
+from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
 from scheduler.ui.census import Census, Resident
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from scheduler.advisor.reading.manifest import Object
+from scheduler.kube.resources import Object
 from scheduler.model.node import Node
 from scheduler.model.selectors import ZONE
 from scheduler.ui.address import Address

@@ -3,7 +3,7 @@
 from collections import Counter
 from heapq import nsmallest
 
-from scheduler.advisor.reading.manifest import Object
+from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
 from scheduler.ui.census import Census
 from scheduler.ui.views.choice import Choice, badge

@@ -1,8 +1,8 @@
 """The causes of `pending`."""
 
 from scheduler.advisor.pending.report import PendingReport, StuckPods
-from scheduler.advisor.reading.manifest import Object
-from scheduler.advisor.wording import duration
+from scheduler.kube.resources import Object
+from scheduler.model.wording import duration
 from scheduler.ui.census import Census
 from scheduler.ui.views.choice import badge
 from scheduler.ui.views.lines import clipped, some_lines

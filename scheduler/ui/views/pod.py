@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 
 from scheduler.advisor.explain.report import ExplainReport, NodeReport, Suggestion
-from scheduler.advisor.reading.manifest import Object
+from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
 from scheduler.ui.census import Census
 from scheduler.ui.views.choice import badge

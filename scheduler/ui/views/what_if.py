@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from scheduler.advisor.plan.report import Detail, PlanReport, UnplacedGroup
-from scheduler.advisor.reading.manifest import Object
-from scheduler.advisor.wording import counted
 from scheduler.advisor.world import World
+from scheduler.kube.resources import Object
+from scheduler.model.wording import counted
 from scheduler.simulation.selection import select
 from scheduler.ui.address import PASTED, Address
 from scheduler.ui.census import Census, Resident

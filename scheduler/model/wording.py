@@ -1,10 +1,15 @@
-"""Small pieces of English that messages share."""
+"""Small pieces of English that messages share, and the search for what a typo meant."""
 
 import json
 from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 
+MOST_NAMED = 3
+
 _LONGEST_VALUE = 80
+_LONGEST_GUESSED = 100
 
 
 def counted(count: int, noun: str) -> str:
@@ -12,7 +17,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def some_of(names: Iterable[str], most: int | None = 3) -> str:
+def some_of(names: Iterable[str], most: int | None = MOST_NAMED) -> str:
     """`a, b, c and 4 more`. With `most=None`, all the names."""
     rest = iter(names)
     shown = ", ".join(islice(rest, most))
@@ -32,3 +37,14 @@ def quoted(value: object) -> str:
     """A value from a manifest as JSON writes it, cut short if it is long."""
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+
+def closest(word: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    """The known word most like `word`, whatever their case, if any is like enough."""
+    by_lower_case = {each.lower(): each for each in known}
+    matches = get_close_matches(word[:_LONGEST_GUESSED].lower(), by_lower_case, 1, likeness)
+    return by_lower_case[matches[0]] if matches else None
+
+
+cached_closest = lru_cache(maxsize=1024)(closest)
+"""For a typo that many objects may repeat. The known words must be hashable."""
