@@ -12,7 +12,7 @@ from scheduler.simulation.simulation import Simulation
 _MOST_EXAMPLES = 4
 
 
-class Objection(NamedTuple):
+class NodeRejection(NamedTuple):
     """One rule's rejection of one node."""
 
     plugin: str
@@ -20,7 +20,7 @@ class Objection(NamedTuple):
     detail: str
     cause: Cause = Cause.OTHER
     culprits: Hashable = None
-    """Equal where two objections blame the same pods in one domain."""
+    """Equal where two rejections blame the same pods in one domain."""
 
     def to_json(self) -> dict[str, str]:
         return {"plugin": self.plugin, "reason": self.reason, "detail": self.detail}
@@ -34,18 +34,16 @@ def describe(rejection: Rejection, row: int) -> str:
         return f"{rejection.reason} (its detail raised {error!r})"
 
 
-def objections_by_row(assessment: Assessment) -> list[list[Objection]]:
-    found: list[list[Objection]] = [[] for _ in assessment.feasible]
+def rejections_by_row(assessment: Assessment) -> list[list[NodeRejection]]:
+    found: list[list[NodeRejection]] = [[] for _ in assessment.feasible]
     for plugin, rejection in assessment.rejections:
         for row in np.flatnonzero(rejection.nodes).tolist():
-            detail, culprits = (
-                describe(rejection, row),
-                rejection.culprits and rejection.culprits(row),
-            )
-            objection = Objection(plugin, rejection.reason, detail, rejection.cause, culprits)
-            # Filters run twice where other pods are nominated.
-            if objection not in found[row]:
-                found[row].append(objection)
+            detail = describe(rejection, row)
+            culprits = rejection.culprits and rejection.culprits(row)
+            of_node = NodeRejection(plugin, rejection.reason, detail, rejection.cause, culprits)
+            # The filters run twice where other pods are nominated, and may repeat themselves.
+            if of_node not in found[row]:
+                found[row].append(of_node)
     return found
 
 

@@ -18,7 +18,13 @@ from scheduler.library.arguments import (
 )
 from scheduler.library.cluster import Cluster
 from scheduler.library.settings import Settings
-from scheduler.library.source import ClusterSource, Progress, silent, world_of_command, world_over
+from scheduler.library.source import (
+    ClusterSource,
+    ProgressReporter,
+    silent,
+    world_of_command,
+    world_over,
+)
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
 
 
@@ -70,7 +76,7 @@ def cluster_of(
     namespace: str | None,
     config: Path | None,
     overrides: Overrides = NO_OVERRIDES,
-    progress: Progress = silent,
+    progress: ProgressReporter = silent,
 ) -> Cluster:
     """A cluster over the caller's own reader. The first question reads the cluster."""
     build, is_live = world_over(reader, namespace, overrides), reader is not None
@@ -87,7 +93,7 @@ def open_cluster(
     config: Path | None,
     overrides: Overrides,
     kinds: Iterable[str] = READ_KINDS,
-    progress: Progress = silent,
+    progress: ProgressReporter = silent,
     past_templates: bool = False,
     without: Sequence[str] = (),
 ) -> Cluster:

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from scheduler.advisor.plan import result
 from scheduler.advisor.plan.comparison import compare_plans
 from scheduler.advisor.plan.each_outage import domains_of, plan_without_each
 from scheduler.advisor.plan.more_nodes import plan_with_more_nodes
 from scheduler.advisor.plan.planner import Planner, simulate_for_plans
 from scheduler.advisor.plan.report import Detail
 from scheduler.advisor.plan.reporting import report_plan
+from scheduler.advisor.plan.state import PlanState
 from scheduler.advisor.reading.manifest import Manifest
 from scheduler.advisor.text.plan import write_plan
 from scheduler.advisor.text.what_if import write_comparison, write_more_nodes, write_outages
 from scheduler.library.results import Plan
 from scheduler.library.settings import Settings
-from scheduler.library.source import Progress
+from scheduler.library.source import ProgressReporter
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.simulation import Simulation
 
@@ -28,7 +28,7 @@ class Planning:
     session: WhatIfSession
     without: Sequence[str]
     rollouts_in: str | None
-    progress: Progress
+    progress: ProgressReporter
 
     def plain(self, detail: Detail | None) -> Plan:
         report = report_plan(self._run(simulate_for_plans(self.session)), detail)
@@ -54,7 +54,7 @@ class Planning:
         report = compare_plans(self._run(before), self._run(after), other.name)
         return Plan(report, write_comparison, report.plan)
 
-    def _run(self, simulation: Simulation) -> result.Plan:
+    def _run(self, simulation: Simulation) -> PlanState:
         planner = Planner(simulation, self.without, self.rollouts_in)
         plan = planner.run(partial(self.progress, "Placing"))
         planner.check_autoscalers()

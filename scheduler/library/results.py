@@ -83,7 +83,7 @@ class Explanation(Result):
     def rejections(self) -> dict[str, list[str]]:
         """For each node that does not fit, the reasons."""
         rejected = (node for node in self._report.nodes if not node.feasible)
-        return {node.name: [each.reason for each in node.objections] for node in rejected}
+        return {node.name: [each.reason for each in node.rejections] for node in rejected}
 
 
 class Plan(Result):

@@ -19,7 +19,7 @@ Steps = AbstractContextManager[Callable[[], None]]
 """Gives the function to call after each step. That may raise, to abandon the question."""
 
 
-class Progress(Protocol):
+class ProgressReporter(Protocol):
     """How a long question reports its progress."""
 
     def __call__(self, label: str, total: int | None, worth_a_bar: int = ...) -> Steps: ...
@@ -37,7 +37,7 @@ class ClusterSource:
     namespace: str | None
     overrides: Overrides
     is_live: bool
-    progress: Progress = silent
+    progress: ProgressReporter = silent
 
     @cached_property
     def world(self) -> World:

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 from cachetools import LRUCache
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]
+OnProgress = Callable[[int, int], None]
 """Takes the number of pods that have been decided, and the total."""
-Work = Callable[[Progress], Any]
+Work = Callable[[OnProgress], Any]
 
 # In seconds.
 PATIENCE = 0.6

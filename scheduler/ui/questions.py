@@ -21,9 +21,9 @@ from scheduler.library.results import plan_report_of
 from scheduler.model.overrides import Overrides
 from scheduler.simulation.selection import select
 from scheduler.ui.address import PASTED, Scenario
-from scheduler.ui.answers import Progress
-from scheduler.ui.census import Census, Devices
+from scheduler.ui.answers import OnProgress
 from scheduler.ui.mirror import Identity
+from scheduler.ui.pods_by_node import Devices, PodsByNode
 from scheduler.ui.views.pod import PodView
 from scheduler.ui.views.what_if import DETAIL, PlanView
 
@@ -39,7 +39,7 @@ class Questions:
         overrides: Overrides,
         reader: Reader | None,
     ) -> None:
-        self._report: Progress = lambda done, total: None
+        self._report: OnProgress = lambda done, total: None
         self._cluster = cluster_of(files, reader, namespace, config, overrides, self._progress)
         self._loaded = loaded_of(self._cluster)
         self.world = self._loaded.world
@@ -65,22 +65,22 @@ class Questions:
                 self._loaded.delete(*identity)
         return self.devices()
 
-    def pending(self, namespace: str, _report: Progress) -> PendingReport:
+    def pending(self, namespace: str, _report: OnProgress) -> PendingReport:
         with session_of(self._cluster) as session:
             return find_pending(session, namespace or None)
 
-    def pod(self, pod: str, scenario: Scenario, report: Progress) -> PodView:
+    def pod(self, pod: str, scenario: Scenario, report: OnProgress) -> PodView:
         self._report = report
         namespace, name = split_name(pod, None)
         with session_of(_without_nodes(self._with_manifest(scenario), scenario)) as session:
             return PodView(explain_pod(name, namespace, session))
 
-    def what_if(self, scenario: Scenario, census: Census, report: Progress) -> PlanView:
+    def what_if(self, scenario: Scenario, pods_by_node: PodsByNode, report: OnProgress) -> PlanView:
         self._report = report
         cluster = self._with_manifest(scenario)
         plan = plan_in_detail(_without_nodes(cluster, scenario), DETAIL)
         with session_of(cluster) as session:
-            return PlanView(plan_report_of(plan), census, session.world)
+            return PlanView(plan_report_of(plan), pods_by_node, session.world)
 
     def _with_manifest(self, scenario: Scenario) -> Cluster:
         if not scenario.manifest.strip():

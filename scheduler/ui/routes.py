@@ -8,7 +8,7 @@ from typing import Any
 from scheduler.advisor.errors import InputError
 from scheduler.kube.resources import Object
 from scheduler.ui.address import PASTED, Address
-from scheduler.ui.answers import Progress, Work
+from scheduler.ui.answers import OnProgress, Work
 from scheduler.ui.shown import ShownCluster
 from scheduler.ui.views.lines import some_lines
 from scheduler.ui.views.node_map import GROUPS_A_PAGE, NodeMap
@@ -21,7 +21,7 @@ _HEADLINE = re.compile(r"the input has [\d,]+ mistakes:")
 
 async def _map(shown: ShownCluster, address: Address) -> Object:
     world = shown.questions.world
-    return overview(shown.census, address) | {
+    return overview(shown.pods_by_node, address) | {
         "hasReplicas": shown.questions.has_replicas,
         "notes": some_lines([world.offline_note or "", *world.notes]),
     }
@@ -30,25 +30,25 @@ async def _map(shown: ShownCluster, address: Address) -> Object:
 async def _pending(shown: ShownCluster, address: Address) -> Object:
     work = partial(shown.questions.pending, address.namespace)
     found, about = await _ask(shown, address, ("pending", address.namespace), lambda: work)
-    return about | {"answer": found and pending_view(found, shown.census)}
+    return about | {"answer": found and pending_view(found, shown.pods_by_node)}
 
 
 async def _pod(shown: ShownCluster, address: Address) -> Object:
     work = partial(shown.questions.pod, address.pod, address.scenario)
     found, about = await _ask(shown, address, ("pod", address.pod, address.scenario), lambda: work)
-    return about | (found.to_json(shown.census, address) if found else {})
+    return about | (found.to_json(shown.pods_by_node, address) if found else {})
 
 
 async def _what_if(shown: ShownCluster, address: Address) -> Object:
     def prepare() -> Work:
-        return partial(shown.questions.what_if, address.scenario, shown.census.copy())
+        return partial(shown.questions.what_if, address.scenario, shown.pods_by_node.copy())
 
     found, about = None, dict[str, Any]()
     if address.scenario or shown.questions.has_replicas:
         found, about = await _ask(shown, address, ("what-if", address.scenario), prepare)
     matches = [(_MISTAKE.fullmatch(line), line) for line in about.get("error", ())]
-    as_it_is = NodeMap(shown.census, address)
-    domains = {node.labels.get(as_it_is.key) for node in shown.census.nodes.values()}
+    as_it_is = NodeMap(shown.pods_by_node, address)
+    domains = {node.labels.get(as_it_is.key) for node in shown.pods_by_node.nodes.values()}
     return {
         **about,
         **(found.to_json(address) if found else {"map": as_it_is.to_json()}),
@@ -71,7 +71,7 @@ async def _ask(
     return answer.value, about
 
 
-def _or_refusal(work: Work, report: Progress) -> object:
+def _or_refusal(work: Work, report: OnProgress) -> object:
     try:
         return work(report)
     except InputError as error:

@@ -46,7 +46,7 @@ def application(shown: ShownCluster, host: str) -> web.Application:
         address = await _address_in(request)
         if not shown.revision:
             raise web.HTTPServiceUnavailable(text="The cluster is still loading.")
-        namespaces = sorted({workload.namespace for workload, _ in shown.census.workloads()})
+        namespaces = sorted({workload.namespace for workload, _ in shown.pods_by_node.workloads()})
         common = {
             "revision": shown.revision,
             "namespaces": namespaces[:_MOST_NAMESPACES],

@@ -12,8 +12,8 @@ from scheduler.kube.errors import ApiError, ClusterError
 from scheduler.kube.resources import Object
 from scheduler.model.wording import some_of
 from scheduler.ui.answers import Answers, Worker
-from scheduler.ui.census import Census, Devices, Resident
 from scheduler.ui.mirror import Identity, Mirror
+from scheduler.ui.pods_by_node import Devices, PodsByNode, PodSummary
 from scheduler.ui.questions import Questions
 
 # In seconds.
@@ -27,7 +27,7 @@ class ShownCluster:
 
     def __init__(self, source: str, load: Callable[[Reader | None], Questions]) -> None:
         self.revision = 0
-        self.census = Census()
+        self.pods_by_node = PodsByNode()
         self.questions: Questions
         self._source, self._load_with = source, load
         self._worker = Worker()
@@ -42,19 +42,19 @@ class ShownCluster:
             "state": "offline" if self.revision else "loading",
             "source": self._source,
             "revision": self.revision,
-            "nodes": len(self.census.nodes),
-            "pods": len(self.census.pods),
-            "pending": len(self.census.pending),
+            "nodes": len(self.pods_by_node.nodes),
+            "pods": len(self.pods_by_node.pods),
+            "pending": len(self.pods_by_node.pending),
         }
 
     async def _load(self, reader: Reader | None) -> None:
-        def load() -> tuple[Questions, Census]:
+        def load() -> tuple[Questions, PodsByNode]:
             questions = self._load_with(reader)
-            census = Census.of(questions.world)
-            census.devices = questions.devices()
-            return questions, census
+            pods_by_node = PodsByNode.of(questions.world)
+            pods_by_node.devices = questions.devices()
+            return questions, pods_by_node
 
-        self.questions, self.census = await self._worker.submit(load)
+        self.questions, self.pods_by_node = await self._worker.submit(load)
         if self.revision:
             gc.unfreeze()
             gc.collect()
@@ -64,7 +64,7 @@ class ShownCluster:
 
 
 class FollowedCluster(ShownCluster):
-    """A live cluster. A change goes to the census at once, and to the engine when it is free."""
+    """A live cluster. A change goes to the pods_by_node at once, and to the engine when it is free."""
 
     def __init__(self, mirror: Mirror, load: Callable[[Reader | None], Questions]) -> None:
         super().__init__(mirror.client.login.server, load)
@@ -124,19 +124,21 @@ class FollowedCluster(ShownCluster):
             return error if isinstance(error, ApiError) else None
 
     def _apply(self, changes: Mapping[Identity, Object | None]) -> None:
-        world, census = self.questions.world, self.census
+        world, pods_by_node = self.questions.world, self.pods_by_node
         following = self._worker.submit(partial(self.questions.follow, changes, time.time()))
-        following.add_done_callback(partial(self._followed, census))
+        following.add_done_callback(partial(self._followed, pods_by_node))
         for (kind, namespace, name), body in changes.items():
             if (known := world.get(kind, namespace, name)) and known.file:
                 continue
             if kind == "Node":
-                census.set_node(name, body)
+                pods_by_node.set_node(name, body)
             elif kind == "Pod":
-                census.set_pod(f"{namespace}/{name}", Resident.of(body, world) if body else None)
+                pods_by_node.set_pod(
+                    f"{namespace}/{name}", PodSummary.of(body, world) if body else None
+                )
         self.revision += 1
 
-    def _followed(self, census: Census, following: asyncio.Future[Devices]) -> None:
-        if not following.cancelled() and (devices := following.result()) != census.devices:
-            census.devices = devices
+    def _followed(self, pods_by_node: PodsByNode, following: asyncio.Future[Devices]) -> None:
+        if not following.cancelled() and (devices := following.result()) != pods_by_node.devices:
+            pods_by_node.devices = devices
             self.revision += 1

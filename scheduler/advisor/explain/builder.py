@@ -6,13 +6,13 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from scheduler.advisor.explain import annotations
-from scheduler.advisor.explain.case import Case
+from scheduler.advisor.explain.assessed_pod import AssessedPod
 from scheduler.advisor.explain.changes import MOST_CHANGES, find_changes
 from scheduler.advisor.explain.device_changes import find_device_changes
 from scheduler.advisor.explain.hints import find_hints, find_warnings
 from scheduler.advisor.explain.priority import suggest_priority
 from scheduler.advisor.explain.report import ExplainReport, NodeReport
-from scheduler.advisor.rejections import Objection, objections_by_row
+from scheduler.advisor.rejections import NodeRejection, rejections_by_row
 from scheduler.engine.simulator import GROUPS, Assessment, GroupPlan, PluginError, with_soft_spread
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
@@ -70,8 +70,8 @@ class ExplanationBuilder:
             assessment = self._engine.assess(self._pod)
             self._report_nodes(assessment)
         except PluginError as error:
-            objection = Objection(error.plugin, "the plugin failed", str(error))
-            nodes = [NodeReport(name, [objection]) for name in sorted(self._nodes.rows)]
+            rejection = NodeRejection(error.plugin, "the plugin failed", str(error))
+            nodes = [NodeReport(name, [rejection]) for name in sorted(self._nodes.rows)]
             self._add(nodes=nodes, message=str(error))
             return
         # A user's plugin may raise on a changed pod. That loses only the advice.
@@ -108,11 +108,11 @@ class ExplanationBuilder:
     def _report_nodes(self, assessment: Assessment) -> None:
         ranking, group, nodes = assessment.ranking(), self._group, []
         scores = {plugin: column.tolist() for plugin, column in ranking.scores.items()}
-        for row, objections in enumerate(objections_by_row(assessment)):
-            if group.why and not objections:
-                objections.append(Objection(GROUPS, group.why, group.why, Cause.GROUP))
-            if objections:
-                nodes.append(NodeReport(self._nodes.name(row), objections))
+        for row, rejections in enumerate(rejections_by_row(assessment)):
+            if group.why and not rejections:
+                rejections.append(NodeRejection(GROUPS, group.why, group.why, Cause.GROUP))
+            if rejections:
+                nodes.append(NodeReport(self._nodes.name(row), rejections))
             else:
                 own = {plugin: column[row] for plugin, column in scores.items()}
                 preference = None if ranking.preference is None else int(ranking.preference[row])
@@ -141,13 +141,13 @@ class ExplanationBuilder:
         if held := [f'group "{key}" on {some_of(sorted(nodes[key]))}' for key in nodes]:
             self._notes.append(f"Room is held for {some_of(held)}.")
 
-    def _case(self, assessment: Assessment) -> Case:
-        return Case(self._pod, self._body, assessment, self._simulation)
+    def _assessed(self, assessment: Assessment) -> AssessedPod:
+        return AssessedPod(self._pod, self._body, assessment, self._simulation)
 
     def _advise_fitting(self, assessment: Assessment) -> None:
         report = self._report
         places = [report.node] if report.node else report.best
-        self._add(warnings=[*find_warnings(self._case(assessment), places, report.nodes)])
+        self._add(warnings=[*find_warnings(self._assessed(assessment), places, report.nodes)])
         if (nominated := assessment.nominated_node) in assessment.nodes:
             self._notes.append(
                 f"Preemption has nominated {nominated}, so the pod goes there whatever the scores."
@@ -168,13 +168,13 @@ class ExplanationBuilder:
                     f"In {duration(round(since + wait - self._now))}, {RELAX_SPREAD_AFTER} lets "
                     f"the spread yield. The pod then fits on {counted(len(nodes), 'node')}."
                 )
-        case = self._case(assessment)
-        self._add(hints=find_hints(case))
+        assessed = self._assessed(assessment)
+        self._add(hints=find_hints(assessed))
         # That a member would fit by itself says nothing of its group.
         if len(self._nodes) and is_alone:
-            changes = [*find_device_changes(case), *find_changes(case)][:MOST_CHANGES]
+            changes = [*find_device_changes(assessed), *find_changes(assessed)][:MOST_CHANGES]
             if not self._report.eviction and not assessment.nominated_node:
-                self._add(priority=suggest_priority(case))
+                self._add(priority=suggest_priority(assessed))
             # A refusal of the whole pod names its own cause, so finding none is no news.
             self._add(changes=changes if changes or not assessment.refusal else None)
             for each in annotations.suggest_for_pending(assessment, self._engine):

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.advisor.explain import sources
-from scheduler.advisor.explain.case import Case
+from scheduler.advisor.explain.assessed_pod import AssessedPod
 from scheduler.advisor.explain.report import Suggestion
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
@@ -27,19 +27,19 @@ _MOST_TRIED = 20
 _MEBIBYTE = 2**20
 
 T = TypeVar("T")
-Change: TypeAlias = tuple[str, Pod]
+ChangedPod: TypeAlias = tuple[str, Pod]
 
 
-def find_changes(case: Case) -> list[Suggestion]:
+def find_changes(assessed: AssessedPod) -> list[Suggestion]:
     """The changes that help. The best of each kind comes before the second best of any."""
-    assess = case.simulation.engine.assess
+    assess = assessed.simulation.engine.assess
     ranked: list[tuple[int, Suggestion]] = []
     for propose in (_tolerations, _node_rules, _pod_rules, _requests, _host_ports):
-        tried = islice(propose(case), _MOST_TRIED)
+        tried = islice(propose(assessed), _MOST_TRIED)
         checked = [Suggestion(text, assess(changed).nodes) for text, changed in tried]
         helpful = sorted((each for each in checked if each.nodes), key=lambda s: -len(s.nodes))
         ranked += enumerate(helpful)
-    ranked += enumerate(islice(_uncordonings(case), 1))
+    ranked += enumerate(islice(_uncordonings(assessed), 1))
     ranked.sort(key=lambda pair: (pair[0], -len(pair[1].nodes)))
     return [suggestion for _, suggestion in ranked[:MOST_CHANGES]]
 
@@ -52,9 +52,9 @@ def _each_left_out(items: Sequence[T]) -> Iterator[tuple[T, tuple[T, ...]]]:
     return ((item, (*items[:index], *items[index + 1 :])) for index, item in enumerate(items))
 
 
-def _nodes_closed_by_one_taint(case: Case) -> Iterator[tuple[Node, Taint, set[Taint]]]:
+def _nodes_closed_by_one_taint(assessed: AssessedPod) -> Iterator[tuple[Node, Taint, set[Taint]]]:
     """Each such node, its taint, and the same taint with other effects. A cordon is a taint."""
-    pod, assessment = case.pod, case.assessment
+    pod, assessment = assessed.pod, assessed.assessment
     # A toleration may also change which domains a spread constraint counts.
     plugins = ("TaintToleration", "NodeUnschedulable", "PodTopologySpread")
     for row in np.flatnonzero(assessment.rejected_only_by(*plugins)).tolist():
@@ -67,25 +67,25 @@ def _nodes_closed_by_one_taint(case: Case) -> Iterator[tuple[Node, Taint, set[Ta
             yield node, taint, taints
 
 
-def _uncordonings(case: Case) -> Iterator[Suggestion]:
-    engine = case.simulation.engine
-    closed = _nodes_closed_by_one_taint(case)
+def _uncordonings(assessed: AssessedPod) -> Iterator[Suggestion]:
+    engine = assessed.simulation.engine
+    closed = _nodes_closed_by_one_taint(assessed)
     cordoned = [node for node, taint, _ in closed if taint.key == CORDON.key]
     for node in cordoned[:_MOST_TRIED]:
         taints = tuple(each for each in node.taints if each != CORDON)
         with engine.transaction(cache_only=True):
             engine.put("Node", replace(node, unschedulable=False, taints=taints))
-            nodes = engine.assess(case.pod).nodes
+            nodes = engine.assess(assessed.pod).nodes
         if nodes:
             yield Suggestion(f"Uncordon node {node.name}", nodes)
 
 
-def _tolerations(case: Case) -> Iterator[Change]:
-    pod = case.pod
+def _tolerations(assessed: AssessedPod) -> Iterator[ChangedPod]:
+    pod = assessed.pod
     # A cordoned node is usually about to be drained, so tolerating the cordon is bad advice.
     wanted = Counter(
         Toleration(taint.key, "", taint.value, "" if other_effects else taint.effect)
-        for _, taint, other_effects in _nodes_closed_by_one_taint(case)
+        for _, taint, other_effects in _nodes_closed_by_one_taint(assessed)
         if taint.key != CORDON.key
     )
     for each, _ in wanted.most_common():
@@ -97,14 +97,14 @@ def _tolerations(case: Case) -> Iterator[Change]:
         )
 
 
-def _node_rules(case: Case) -> Iterator[Change]:
-    pod, rules = case.pod, case.pod.rules.nodes
+def _node_rules(assessed: AssessedPod) -> Iterator[ChangedPod]:
+    pod, rules = assessed.pod, assessed.pod.rules.nodes
     # A DaemonSet's node rules say where it is wanted.
     if pod.owner and pod.owner.kind == "DaemonSet":
         return
     for entry, entries in _each_left_out(sorted(rules.selector.requirements, key=str)):
         loosened = replace(rules, selector=Selector(frozenset(entries)))
-        if not sources.selector_source(entry, case):
+        if not sources.selector_source(entry, assessed):
             yield f"Drop {entry} from the nodeSelector", with_rules(pod, nodes=loosened)
     if rules.terms is None:
         return
@@ -125,8 +125,8 @@ def _node_rules(case: Case) -> Iterator[Change]:
                 )
 
 
-def _pod_rules(case: Case) -> Iterator[Change]:
-    pod = case.pod
+def _pod_rules(assessed: AssessedPod) -> Iterator[ChangedPod]:
+    pod = assessed.pod
 
     def name(term: PodTerm) -> str:
         return f"term on {term.topology_key} ({term.selector or 'no labelSelector'})"
@@ -143,8 +143,8 @@ def _pod_rules(case: Case) -> Iterator[Change]:
             yield f"{text} (maxSkew {constraint.max_skew})", with_rules(pod, spread=rest)
 
 
-def _requests(case: Case) -> Iterator[Change]:
-    pod, assessment, request = case.pod, case.assessment, case.pod.request
+def _requests(assessed: AssessedPod) -> Iterator[ChangedPod]:
+    pod, assessment, request = assessed.pod, assessed.assessment, assessed.pod.request
     only_full = assessment.rejected_only_by("NodeResourcesFit")
     for resource, amount in request.amounts.items():
         candidates = only_full.copy()
@@ -154,19 +154,19 @@ def _requests(case: Case) -> Iterator[Change]:
         most = int(assessment.free(resource).max(where=candidates, initial=0))
         if resource == MEMORY and most > _MEBIBYTE:
             most -= most % _MEBIBYTE
-        if resource == PODS or not sources.least_request(resource, case) <= most < amount:
+        if resource == PODS or not sources.least_request(resource, assessed) <= most < amount:
             continue
         before, after = format_amount(resource, amount), format_amount(resource, most)
         text = f"Lower the pod's {resource} request from {before} to {after}"
-        if default := sources.default_request(resource, case):
+        if default := sources.default_request(resource, assessed):
             text += f", by giving container {some_of(default.containers)} a request of its own"
         amounts = {**request.amounts, resource: most}
         yield text, replace(pod, request=replace(request, amounts=amounts))
 
 
-def _host_ports(case: Case) -> Iterator[Change]:
-    pod, request = case.pod, case.pod.request
-    if not case.body["spec"].get("hostNetwork"):
+def _host_ports(assessed: AssessedPod) -> Iterator[ChangedPod]:
+    pod, request = assessed.pod, assessed.pod.request
+    if not assessed.body["spec"].get("hostNetwork"):
         for port, ports in _each_left_out(request.host_ports):
             changed = replace(pod, request=replace(request, host_ports=ports))
             yield f"Drop the host port {port}", changed

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from msgspec.structs import replace
 
-from scheduler.advisor.explain.case import Case
+from scheduler.advisor.explain.assessed_pod import AssessedPod
 from scheduler.advisor.explain.report import Suggestion
 from scheduler.engine.simulator import Assessment, PluginError, Simulator
 from scheduler.model import devices
@@ -27,12 +27,16 @@ _MOST_HOLDERS_TRIED = 8
 Change = tuple[str, ClaimSpec]
 
 
-def find_device_changes(case: Case) -> list[Suggestion]:
+def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
     """The changes that help, those on the most nodes first, and freeing held devices last."""
-    pod, engine, inventory = case.pod, case.simulation.engine, case.simulation.cluster.devices
-    if not case.rejections(Cause.DEVICES):
+    pod, engine, inventory = (
+        assessed.pod,
+        assessed.simulation.engine,
+        assessed.simulation.cluster.devices,
+    )
+    if not assessed.rejections(Cause.DEVICES):
         return []
-    holders = list(islice(_holders(pod, case.assessment, engine), _MOST_HOLDERS_TRIED))
+    holders = list(islice(_holders(pod, assessed.assessment, engine), _MOST_HOLDERS_TRIED))
 
     def fitting(changed: ResourceClaim) -> list[str]:
         # Without one selector, the next may meet devices that it fails on.

@@ -10,7 +10,7 @@ from scheduler.advisor.creation import as_pending
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.explain.builder import ExplanationBuilder
 from scheduler.advisor.explain.causes import outside_causes, read_events
-from scheduler.advisor.explain.lookup import Chosen, find
+from scheduler.advisor.explain.lookup import ChosenPod, find
 from scheduler.advisor.explain.report import ExplainReport
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
 from scheduler.advisor.lint.linter import lint_manifest
@@ -108,9 +108,9 @@ def explain_pod(
     )
 
 
-def _choose(name: str, manifest: Manifest, session: WhatIfSession) -> Chosen:
+def _choose(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenPod:
     if manifest.kind == "Pod":
-        return Chosen(manifest.body)
+        return ChosenPod(manifest.body)
     # Only a workload needs the planner, which is slow to import.
     from scheduler.advisor.explain.workloads import choose_pod
 

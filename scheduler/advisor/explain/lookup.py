@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from scheduler.simulation.controllers.pods import Placement
 
 
-class Chosen(Struct, frozen=True):
+class ChosenPod(Struct, frozen=True):
     """The pod that an explanation is about."""
 
     body: Object

@@ -5,9 +5,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.report import Hint, Topic
-from scheduler.advisor.near import LabelIndex, nearest_keys
+from scheduler.advisor.explain.assessed_pod import AssessedPod
+from scheduler.advisor.explain.report import ExplainHint, HintTopic
+from scheduler.advisor.misspellings import LabelIndex, nearest_keys
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import Requirement
 from scheduler.model.taints import Taint, Toleration
@@ -30,46 +30,48 @@ def corrections(wanted: Requirement, labels: LabelIndex) -> list[Requirement]:
     return [replace(wanted, key=key) for key, _ in labels.instead_of(wanted.key, None)]
 
 
-def near_miss_hints(case: Case) -> Iterator[Hint]:
-    rules = case.pod.rules
-    if case.rejections(Cause.NODE_AFFINITY):
+def near_miss_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    rules = assessed.pod.rules
+    if assessed.rejections(Cause.NODE_AFFINITY):
         wanted = sorted(rules.nodes.selector.requirements, key=str)
         wanted += (each for term in rules.nodes.terms or () for each in term.match_expressions)
-        yield from _labels(wanted, case.node_labels, "node")
-    if case.rejections(Cause.TAINT):
-        yield from _tolerations(case)
-    if case.rejections(Cause.POD_AFFINITY, Cause.MISSING_TOPOLOGY_KEY):
+        yield from _labels(wanted, assessed.node_labels, "node")
+    if assessed.rejections(Cause.TAINT):
+        yield from _tolerations(assessed)
+    if assessed.rejections(Cause.POD_AFFINITY, Cause.MISSING_TOPOLOGY_KEY):
         keys = [each.topology_key for each in rules.affinity]
         keys += (each.topology_key for each in rules.spread if each.hard)
-        yield from _labels([Requirement(key, "Exists") for key in keys], case.node_labels, "node")
-    for term in rules.affinity[:_MOST_TRIED] if case.rejections(Cause.POD_AFFINITY) else ():
-        yield from _pods(term, case)
+        yield from _labels(
+            [Requirement(key, "Exists") for key in keys], assessed.node_labels, "node"
+        )
+    for term in rules.affinity[:_MOST_TRIED] if assessed.rejections(Cause.POD_AFFINITY) else ():
+        yield from _pods(term, assessed)
 
 
-def _labels(wanted: list[Requirement], labels: LabelIndex, noun: str) -> Iterator[Hint]:
+def _labels(wanted: list[Requirement], labels: LabelIndex, noun: str) -> Iterator[ExplainHint]:
     def named(each: Requirement) -> str:
         return each.key if each.operator == "Exists" else str(each)
 
     for each in islice(dict.fromkeys(wanted), _MOST_TRIED):
         if meant := [*map(named, corrections(each, labels)[:3])]:
-            yield Hint(
-                Topic.NEAR_MISS,
+            yield ExplainHint(
+                HintTopic.NEAR_MISS,
                 f"No {noun} has the label {named(each)}.",
                 f"Did you mean {' or '.join(meant)}?",
             )
 
 
-def _tolerations(case: Case) -> Iterator[Hint]:
-    own = case.pod.rules.tolerations
-    taints = {taint for node in case.assessment.view.nodes for taint in node.taints}
+def _tolerations(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    own = assessed.pod.rules.tolerations
+    taints = {taint for node in assessed.assessment.view.nodes for taint in node.taints}
     blocking = sorted((t for t in taints if t.is_hard and not t.tolerated_by(own)), key=str)
     idle = [each for each in own if not any(map(each.tolerates, taints))]
     for taint in blocking[:_MOST_TRIED]:
         for toleration in idle[:_MOST_TRIED]:
             if len(differences := _differences(toleration, taint)) == 1:
                 [(field, given, needed)] = differences
-                yield Hint(
-                    Topic.NEAR_MISS,
+                yield ExplainHint(
+                    HintTopic.NEAR_MISS,
                     f'The toleration for {toleration.key} has the {field} "{given}", so it misses '
                     f"the taint {taint}.",
                     f'Did you mean "{needed}"?',
@@ -91,16 +93,16 @@ def _differences(toleration: Toleration, taint: Taint) -> list[tuple[str, str, s
     return [each for each in fields if each[1] != each[2]]
 
 
-def _pods(term: PodTerm, case: Case) -> Iterator[Hint]:
-    cluster, selector = case.simulation.cluster, term.selector
+def _pods(term: PodTerm, assessed: AssessedPod) -> Iterator[ExplainHint]:
+    cluster, selector = assessed.simulation.cluster, term.selector
     if selector is None:
         return
     namespaces = {pod.namespace for pod in cluster.pods.values()}
     covered = {name for name in namespaces if term.covers(name, cluster.namespace_labels(name))}
     having = {pod.namespace for pod in cluster.pods.values() if selector.matches(pod.labels)}
     if having and having.isdisjoint(covered):
-        yield Hint(
-            Topic.NEAR_MISS,
+        yield ExplainHint(
+            HintTopic.NEAR_MISS,
             f"The pods with {selector} are in namespace {some_of(sorted(having))}, where the "
             "affinity term does not look.",
             "Add `namespaces` or a `namespaceSelector` to the term.",

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from scheduler.advisor.lint.findings import Finding
 from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.rejections import Objection
+from scheduler.advisor.rejections import NodeRejection
 from scheduler.advisor.report import Report, Verdict, grouped
 from scheduler.engine.simulator import Eviction
 from scheduler.kube.resources import Object
@@ -18,14 +18,14 @@ from scheduler.model.wording import counted
 
 class NodeReport(Struct, frozen=True):
     name: str
-    objections: Sequence[Objection]
+    rejections: Sequence[NodeRejection]
     scores: Mapping[str, int] = field(default_factory=dict)
     preference: int | None = None
     """With strict preferences this ranks the nodes that fit, and the total only breaks ties."""
 
     @property
     def feasible(self) -> bool:
-        return not self.objections
+        return not self.rejections
 
     @property
     def total(self) -> int:
@@ -39,7 +39,7 @@ class NodeReport(Struct, frozen=True):
         result = {
             "name": self.name,
             "feasible": self.feasible,
-            "rejections": [each.to_json() for each in self.objections],
+            "rejections": [each.to_json() for each in self.rejections],
             "scores": self.scores,
             "total": self.total if self.feasible else None,
         }
@@ -53,7 +53,7 @@ class Suggestion(NamedTuple):
     nodes: Sequence[str]
 
 
-class Topic(StrEnum):
+class HintTopic(StrEnum):
     SOURCE = "source"
     """A rule that the pod's author never wrote."""
     NEAR_MISS = "near-miss"
@@ -61,8 +61,8 @@ class Topic(StrEnum):
     CANNOT_START = "cannot-start"
 
 
-class Hint(NamedTuple):
-    topic: Topic
+class ExplainHint(NamedTuple):
+    topic: HintTopic
     message: str
     fix: str
 
@@ -104,9 +104,9 @@ class ExplainReport(Report, frozen=True):
     priority: Suggestion | None = None
     """The least priority with which the pod could preempt."""
     annotations: Sequence[Suggestion] = ()
-    hints: Sequence[Hint] = ()
+    hints: Sequence[ExplainHint] = ()
     """What lies behind the rejections."""
-    warnings: Sequence[Hint] = ()
+    warnings: Sequence[ExplainHint] = ()
     """What would keep it from starting on a node that fits."""
     eviction: Eviction | None = None
     evicts_for_group: bool = False

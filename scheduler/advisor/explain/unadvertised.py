@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.report import Hint, Topic
-from scheduler.advisor.near import nearest
+from scheduler.advisor.explain.assessed_pod import AssessedPod
+from scheduler.advisor.explain.report import ExplainHint, HintTopic
+from scheduler.advisor.misspellings import nearest
 from scheduler.advisor.owners import Workload, controller_of, daemon_node
 from scheduler.advisor.reading.manifest import Manifest, is_healthy
 from scheduler.kube.resources import Object
@@ -18,16 +18,20 @@ from scheduler.simulation.controllers.replicas import Replicas
 _TOO_COMMON = {"com", "io", "org", "net", "dev", "k8s", "example"}
 
 
-def unadvertised_hints(case: Case) -> Iterator[Hint]:
-    nodes = case.assessment.view.nodes
-    for resource in dict.fromkeys(each.resource or "" for each in case.rejections(Cause.RESOURCE)):
+def unadvertised_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    nodes = assessed.assessment.view.nodes
+    for resource in dict.fromkeys(
+        each.resource or "" for each in assessed.rejections(Cause.RESOURCE)
+    ):
         if not nodes.allocatable(resource).any():
-            why, fix = _why(resource, case)
-            yield Hint(Topic.UNADVERTISED, f"No node advertises {resource}. {why}".rstrip(), fix)
+            why, fix = _why(resource, assessed)
+            yield ExplainHint(
+                HintTopic.UNADVERTISED, f"No node advertises {resource}. {why}".rstrip(), fix
+            )
 
 
-def _why(resource: str, case: Case) -> tuple[str, str]:
-    nodes = case.assessment.view.nodes
+def _why(resource: str, assessed: AssessedPod) -> tuple[str, str]:
+    nodes = assessed.assessment.view.nodes
     offered = {name for node in nodes for name, amount in node.allocatable.items() if amount}
     if is_hugepages(resource):
         sizes = some_of(sorted(filter(is_hugepages, offered)))
@@ -40,8 +44,8 @@ def _why(resource: str, case: Case) -> tuple[str, str]:
     vendor = resource.partition("/")[0]
     if siblings := sorted(each for each in offered if each.startswith(f"{vendor}/")):
         return f"They have {some_of(siblings)}.", "Ask for one of those, or set the plugin up anew."
-    if plugin := next(_device_plugins(resource, case), None):
-        return _state_of(plugin, case)
+    if plugin := next(_device_plugins(resource, assessed), None):
+        return _state_of(plugin, assessed)
     if empty := sorted(node.name for node in nodes if resource in node.allocatable):
         why = f"It stands at 0 on {some_of(empty)}: the device plugin is down, or finds no device."
         return why, "See to the device plugin and the driver there."
@@ -49,10 +53,10 @@ def _why(resource: str, case: Case) -> tuple[str, str]:
     return why, "Install the vendor's device plugin, or add such a node."
 
 
-def _device_plugins(resource: str, case: Case) -> Iterator[Manifest]:
+def _device_plugins(resource: str, assessed: AssessedPod) -> Iterator[Manifest]:
     """The DaemonSets that may advertise a resource, guessed from names, images and tolerations."""
     words = set(re.split(r"[^a-z0-9]+", resource.lower())) - _TOO_COMMON
-    for manifest in case.world.manifests("DaemonSet"):
+    for manifest in assessed.world.manifests("DaemonSet"):
         spec = manifest.body["spec"]["template"]["spec"]
         images = (each.get("image", "") for each in spec.get("containers", ()))
         own = set(re.split(r"[^a-z0-9]+", " ".join((manifest.name, *images)).lower()))
@@ -61,9 +65,9 @@ def _device_plugins(resource: str, case: Case) -> Iterator[Manifest]:
             yield manifest
 
 
-def _state_of(plugin: Manifest, case: Case) -> tuple[str, str]:
-    guess, simulation = "That is for a device plugin to do, and", case.simulation
-    pods = [pod for pod in case.world.objects("Pod") if _belongs_to(pod, Workload.of(plugin))]
+def _state_of(plugin: Manifest, assessed: AssessedPod) -> tuple[str, str]:
+    guess, simulation = "That is for a device plugin to do, and", assessed.simulation
+    pods = [pod for pod in assessed.world.objects("Pod") if _belongs_to(pod, Workload.of(plugin))]
     fix = f"Let it run there: see `explain ds/{plugin.name} -n {plugin.namespace}`."
     if not pods and not Replicas(plugin, simulation).nodes:
         return f"{guess} {why_no_daemon(plugin, simulation)}", fix

@@ -1,7 +1,7 @@
 """The pod that stands for a workload."""
 
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.explain.lookup import Chosen
+from scheduler.advisor.explain.lookup import ChosenPod
 from scheduler.advisor.owners import Workload, controller_of, workload_of
 from scheduler.advisor.permissions import missing_permissions
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
@@ -17,10 +17,10 @@ from scheduler.simulation.selection import select
 from scheduler.simulation.simulation import Simulation
 
 
-def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> Chosen:
+def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenPod:
     """The pod to explain for a workload. `name` is the workload's, or a replica's."""
     if name == manifest.name and (body := _existing_pod(manifest, session)):
-        return Chosen(body, notes=[f"This pod stands for {manifest}."])
+        return ChosenPod(body, notes=[f"This pod stands for {manifest}."])
     simulation = simulate_for_plans(session)
     maker = next_job(manifest) if manifest.kind == "CronJob" else manifest
     simulation.selection.include(maker)
@@ -29,9 +29,9 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> Chosen:
     if manifest.kind == "DaemonSet" and not replicas and name == manifest.name:
         body = Replicas(manifest, simulation).for_any_node()
         planned = Placement(body, Workload.of(manifest)), simulation
-        return Chosen(body, planned, why_no_daemon(manifest, simulation))
+        return ChosenPod(body, planned, why_no_daemon(manifest, simulation))
     replica = _choose_replica(name, manifest, replicas, simulation)
-    return Chosen(replica.body, (replica, simulation))
+    return ChosenPod(replica.body, (replica, simulation))
 
 
 def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
-from scheduler.advisor.lint.subject import ANNOTATIONS, PREFERRED_NODE_TERMS, Subject
+from scheduler.advisor.lint.pod_spec import ANNOTATIONS, PREFERRED_NODE_TERMS, LintedPodSpec
 from scheduler.advisor.reading.manifest import POD_PATHS, dig
 from scheduler.documents.document import FieldPath, field_name
 from scheduler.model.annotations import (
@@ -44,11 +44,11 @@ def _ours(annotations: Iterable[str]) -> list[str]:
     return [name for name in annotations if name.startswith(PREFIX) and name != DECISION]
 
 
-def faulty(subject: Subject) -> Iterator[Finding]:
-    for name, fault in subject.rules.options.faults:
-        if name == MAX_PER_DOMAIN and not subject.is_whole:
+def faulty(linted: LintedPodSpec) -> Iterator[Finding]:
+    for name, fault in linted.rules.options.faults:
+        if name == MAX_PER_DOMAIN and not linted.is_whole:
             continue
-        yield subject.finding(
+        yield linted.finding(
             Rule.MALFORMED_ANNOTATION if name in KNOWN else Rule.UNKNOWN_ANNOTATION,
             Severity.ERROR,
             (*ANNOTATIONS, name),
@@ -57,20 +57,20 @@ def faulty(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def misplaced(subject: Subject) -> Iterator[Finding]:
-    manifest = subject.manifest
+def misplaced(linted: LintedPodSpec) -> Iterator[Finding]:
+    manifest = linted.manifest
     pod = POD_PATHS[manifest.kind]
     places: list[FieldPath] = [(*pod[:depth], *ANNOTATIONS) for depth in range(0, len(pod), 2)]
     places += [(*pod[:depth], "metadata", "labels") for depth in range(0, len(pod) + 1, 2)]
     for place in places:
         for name in _ours(dig(manifest.body, *place) or ()):
             is_label = place[-1] == "labels"
-            if is_label and (name not in KNOWN or name in subject.annotations):
+            if is_label and (name not in KNOWN or name in linted.annotations):
                 continue
             where = "is a label here" if is_label else f"is on the {manifest.kind}, not on its pods"
             yield Finding(
                 Rule.MISPLACED_ANNOTATION,
-                error_if(name not in subject.annotations),
+                error_if(name not in linted.annotations),
                 manifest,
                 (*place, name),
                 f"{name} {where}. The scheduler reads only a pod's annotations.",
@@ -78,10 +78,10 @@ def misplaced(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def for_other_scheduler(subject: Subject) -> Iterator[Finding]:
-    scheduler = subject.spec.get("schedulerName") or DEFAULT_SCHEDULER
-    for name in () if subject.is_ours else _ours(subject.annotations):
-        yield subject.finding(
+def for_other_scheduler(linted: LintedPodSpec) -> Iterator[Finding]:
+    scheduler = linted.spec.get("schedulerName") or DEFAULT_SCHEDULER
+    for name in () if linted.is_ours else _ours(linted.annotations):
+        yield linted.finding(
             Rule.ANNOTATION_FOR_OTHER_SCHEDULER,
             error_if(scheduler == DEFAULT_SCHEDULER),
             (*ANNOTATIONS, name),
@@ -91,21 +91,21 @@ def for_other_scheduler(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def suggestions(subject: Subject) -> Iterator[Finding]:
-    if not subject.is_ours:
+def suggestions(linted: LintedPodSpec) -> Iterator[Finding]:
+    if not linted.is_ours:
         return
-    offered = set(subject.annotations)
-    for name, value, rule, path, message in _opportunities(subject):
+    offered = set(linted.annotations)
+    for name, value, rule, path, message in _opportunities(linted):
         if name not in offered:
             offered.add(name)
             fix = f"If that matters, annotate the pod with {name}: {value}."
-            yield subject.finding(rule, Severity.INFO, path, message, fix)
+            yield linted.finding(rule, Severity.INFO, path, message, fix)
 
 
-def _opportunities(subject: Subject) -> Iterator[tuple[str, str, Rule, FieldPath, str]]:
-    replicas = subject.replicas or 0
+def _opportunities(linted: LintedPodSpec) -> Iterator[tuple[str, str, Rule, FieldPath, str]]:
+    replicas = linted.replicas or 0
     outweighed = "A preference is one score among several: it can lose to free CPU or to spreading."
-    if subject.rules.preferred_nodes:
+    if linted.rules.preferred_nodes:
         yield (
             PREFERENCES,
             "strict",
@@ -113,12 +113,12 @@ def _opportunities(subject: Subject) -> Iterator[tuple[str, str, Rule, FieldPath
             PREFERRED_NODE_TERMS,
             outweighed,
         )
-    for selection in subject.selections():
+    for selection in linted.selections():
         path, rule, _ = selection
         key = rule.topology_key
         if selection.attracts and not selection.required:
             yield PREFERENCES, "strict", Rule.SUGGEST_STRICT_PREFERENCES, path, outweighed
-        elif replicas < 2 or not selection.required or not subject.selects_itself(rule):
+        elif replicas < 2 or not selection.required or not linted.selects_itself(rule):
             continue
         elif isinstance(rule, SpreadConstraint):
             message = f"While one {key} domain is full, replicas wait though others have room."
@@ -126,7 +126,7 @@ def _opportunities(subject: Subject) -> Iterator[tuple[str, str, Rule, FieldPath
         elif selection.attracts:
             message = f"The first replica picks the {key} domain, even one too small for the rest."
             yield GROUP, f'NAME and {GROUP_SIZE}: "{replicas}"', Rule.SUGGEST_GROUP, path, message
-    for selection, term in subject.self_repelling():
+    for selection, term in linted.self_repelling():
         if term.topology_key != HOSTNAME and replicas > _USUAL_ZONES:
             message = f"One replica to a domain needs {replicas} values of {term.topology_key}."
             value = f"{term.topology_key}=N"

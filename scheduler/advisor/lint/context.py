@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scheduler.advisor import creation
 from scheduler.advisor.admission import Admission
-from scheduler.advisor.lint.subject import ADDED_BY_CONTROLLERS, may_match
+from scheduler.advisor.lint.pod_spec import ADDED_BY_CONTROLLERS, may_match
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers
 from scheduler.advisor.policies.quota_usage import QuotaUsage

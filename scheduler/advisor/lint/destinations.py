@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
-from scheduler.advisor.lint.subject import Subject
+from scheduler.advisor.lint.pod_spec import LintedPodSpec
 from scheduler.advisor.pitfalls.scheduler_names import meant_scheduler
 from scheduler.model.rules import parse_rules
 from scheduler.model.wording import quoted
 
 
-def misspelt_scheduler(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
-    name = subject.spec.get("schedulerName")
+def misspelt_scheduler(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
+    name = linted.spec.get("schedulerName")
     if name and (meant := meant_scheduler(name, cluster.schedulers)):
-        yield subject.finding(
+        yield linted.finding(
             Rule.MISSPELT_SCHEDULER,
             Severity.WARNING,
             ("spec", "schedulerName"),
@@ -23,25 +23,25 @@ def misspelt_scheduler(subject: Subject, cluster: LintContext) -> Iterator[Findi
         )
 
 
-def wrong_operating_system(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
-    spec, rules = subject.spec, subject.rules
-    if subject.created and "runtimeClassName" in spec:
-        rules = parse_rules(subject.created["spec"], subject.manifest.namespace, {})
+def wrong_operating_system(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
+    spec, rules = linted.spec, linted.rules
+    if linted.created and "runtimeClassName" in spec:
+        rules = parse_rules(linted.created["spec"], linted.manifest.namespace, {})
     if wrong := cluster.systems.wrong_for(spec, rules):
         path = ("spec", "os") if wrong.is_declared else ("spec",)
         message = f"The pod {wrong}. No scheduler looks at spec.os or at the image."
-        yield subject.finding(Rule.WRONG_OS, Severity.WARNING, path, message, wrong.fix)
+        yield linted.finding(Rule.WRONG_OS, Severity.WARNING, path, message, wrong.fix)
 
 
-def runtime_class_without_nodes(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
-    name = subject.spec.get("runtimeClassName")
-    if not (name and subject.created and cluster.matching(subject.rules.nodes)):
+def runtime_class_without_nodes(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
+    name = linted.spec.get("runtimeClassName")
+    if not (name and linted.created and cluster.matching(linted.rules.nodes)):
         return
-    wanted = parse_rules(subject.created["spec"], subject.manifest.namespace, {}).nodes
+    wanted = parse_rules(linted.created["spec"], linted.manifest.namespace, {}).nodes
     if not cluster.matching(wanted):
-        yield subject.finding(
+        yield linted.finding(
             Rule.NO_MATCHING_NODE,
-            Severity.WARNING if subject.replicas else Severity.INFO,
+            Severity.WARNING if linted.replicas else Severity.INFO,
             ("spec", "runtimeClassName"),
             f"RuntimeClass {name} makes the nodeSelector `{wanted.selector}`, and the pod can then "
             "run nowhere.",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
-from scheduler.advisor.lint.subject import Subject
+from scheduler.advisor.lint.pod_spec import LintedPodSpec
 from scheduler.advisor.reading.manifest import Manifest, dig
 from scheduler.documents.document import FieldPath
 from scheduler.kube.resources import Object
@@ -30,25 +30,25 @@ class DeviceRules:
         self._has_slices = any(each.kind == devices.SLICE for each in self._manifests)
         self._names = {(each.kind, each.namespace, each.name) for each in self._manifests}
 
-    def findings(self, subjects: Iterable[Subject]) -> Iterator[Finding]:
-        for subject in subjects:
-            yield from self._missing_claims(subject)
+    def findings(self, pod_specs: Iterable[LintedPodSpec]) -> Iterator[Finding]:
+        for linted in pod_specs:
+            yield from self._missing_claims(linted)
         for manifest in self._manifests:
             if manifest.kind == devices.CLASS:
                 yield from self._selectors(manifest, ("spec",))
             elif manifest.kind in _SPEC_PATHS and not _is_from_template(manifest.body):
                 yield from self._claim(manifest, _SPEC_PATHS[manifest.kind])
 
-    def _missing_claims(self, subject: Subject) -> Iterator[Finding]:
-        if subject.spec.get("nodeName"):
+    def _missing_claims(self, linted: LintedPodSpec) -> Iterator[Finding]:
+        if linted.spec.get("nodeName"):
             return  # It has its claims, whatever a dump shows.
-        for index, entry in enumerate(subject.spec.get("resourceClaims", ())):
+        for index, entry in enumerate(linted.spec.get("resourceClaims", ())):
             is_template = bool(entry.get("resourceClaimTemplateName"))
             kind = devices.CLAIM_TEMPLATE if is_template else devices.CLAIM
             field = "resourceClaimTemplateName" if is_template else "resourceClaimName"
-            name, namespace = entry.get(field), subject.manifest.namespace
+            name, namespace = entry.get(field), linted.manifest.namespace
             if name and kind in self._complete and (kind, namespace, name) not in self._names:
-                yield subject.finding(
+                yield linted.finding(
                     Rule.RESOURCE_CLAIMS,
                     Severity.WARNING,
                     ("spec", "resourceClaims", index, field),

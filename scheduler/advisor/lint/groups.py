@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
-from scheduler.advisor.lint.subject import ANNOTATIONS, Subject
+from scheduler.advisor.lint.pod_spec import ANNOTATIONS, LintedPodSpec
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.documents.document import FieldPath
 from scheduler.model.annotations import (
@@ -41,23 +41,23 @@ _NAMED_AT: dict[str, FieldPath] = {
     WORKLOAD: ("spec", "workloadRef"),
 }
 
-Members = Sequence[tuple[Subject, Member]]
+Members = Sequence[tuple[LintedPodSpec, Member]]
 
 
 def check_groups(
-    subjects: Iterable[Subject], manifests: Iterable[Manifest], cluster: LintContext
+    pod_specs: Iterable[LintedPodSpec], manifests: Iterable[Manifest], cluster: LintContext
 ) -> Iterator[Finding]:
     defined = {GroupKey(m.namespace, m.name, m.kind): m for m in manifests if m.kind in GROUP_KINDS}
     # Operators make their own PodGroups, so a few files need not hold them.
     known_kinds = set(GROUP_KINDS) if cluster.nodes else {key.kind for key in defined}
-    groups: dict[GroupKey, list[tuple[Subject, Member]]] = {}
-    for subject in subjects:
-        member = _member(subject)
-        yield from _without_effect(subject, member)
+    groups: dict[GroupKey, list[tuple[LintedPodSpec, Member]]] = {}
+    for linted in pod_specs:
+        member = _member(linted)
+        yield from _without_effect(linted, member)
         if member:
-            groups.setdefault(member.key, []).append((subject, member))
+            groups.setdefault(member.key, []).append((linted, member))
             yield from _missing_keys(
-                member.policy, subject.manifest, POD_PATHS[subject.manifest.kind], cluster
+                member.policy, linted.manifest, POD_PATHS[linted.manifest.kind], cluster
             )
     for key, members in groups.items():
         first, manifest = members[0][0], defined.get(key._replace(part=()))
@@ -75,15 +75,15 @@ def check_groups(
         yield from _of_pod_group(manifest, key[:3] in ours, cluster)
 
 
-def _member(subject: Subject) -> Member | None:
+def _member(linted: LintedPodSpec) -> Member | None:
     meta = ObjectMeta(
-        name=subject.manifest.name,
+        name=linted.manifest.name,
         uid="",
-        namespace=subject.manifest.namespace,
-        labels=dict(subject.labels),
-        annotations=dict(subject.annotations),
+        namespace=linted.manifest.namespace,
+        labels=dict(linted.labels),
+        annotations=dict(linted.annotations),
     )
-    return parse_member(meta, read_in_parts(subject.spec, GroupSpec)[0], subject.rules.options)
+    return parse_member(meta, read_in_parts(linted.spec, GroupSpec)[0], linted.rules.options)
 
 
 def _parsed(manifest: Manifest) -> PodGroup:
@@ -93,11 +93,11 @@ def _parsed(manifest: Manifest) -> PodGroup:
     return group
 
 
-def _without_effect(subject: Subject, member: Member | None) -> Iterator[Finding]:
-    is_lone = not (member or GROUP in subject.annotations)
-    names = [name for name in OF_A_GROUP if name in subject.annotations]
+def _without_effect(linted: LintedPodSpec, member: Member | None) -> Iterator[Finding]:
+    is_lone = not (member or GROUP in linted.annotations)
+    names = [name for name in OF_A_GROUP if name in linted.annotations]
     for name in names if is_lone else ():
-        yield subject.finding(
+        yield linted.finding(
             Rule.MISPLACED_ANNOTATION,
             Severity.WARNING,
             (*ANNOTATIONS, name),
@@ -108,9 +108,9 @@ def _without_effect(subject: Subject, member: Member | None) -> Iterator[Finding
 
 def _differing_sizes(members: Members) -> Iterator[Finding]:
     first, stated = members[0]
-    for subject, member in members:
+    for linted, member in members:
         if member.size != stated.size:
-            yield subject.finding(
+            yield linted.finding(
                 Rule.MALFORMED_ANNOTATION,
                 Severity.ERROR,
                 _NAMED_AT[""],
@@ -122,7 +122,7 @@ def _differing_sizes(members: Members) -> Iterator[Finding]:
 
 def _never_forms(members: Members, size: int) -> Iterator[Finding]:
     first, member = members[0]
-    if 0 < (at_once := sum(_created_at_once(subject, size) for subject, _ in members)) < size:
+    if 0 < (at_once := sum(_created_at_once(linted, size) for linted, _ in members)) < size:
         yield first.finding(
             Rule.GROUP_NEVER_FORMS,
             Severity.WARNING,
@@ -134,18 +134,18 @@ def _never_forms(members: Members, size: int) -> Iterator[Finding]:
         )
 
 
-def _created_at_once(subject: Subject, enough: int) -> int:
-    manifest = subject.manifest
-    if subject.replicas is None or "ownerReferences" in manifest.body["metadata"]:
+def _created_at_once(linted: LintedPodSpec, enough: int) -> int:
+    manifest = linted.manifest
+    if linted.replicas is None or "ownerReferences" in manifest.body["metadata"]:
         return enough
     policy = dig(manifest.body, "spec", "podManagementPolicy")
     in_order = manifest.kind == "StatefulSet" and policy != "Parallel"
-    return min(subject.replicas, 1) if in_order else subject.replicas
+    return min(linted.replicas, 1) if in_order else linted.replicas
 
 
-def _missing(subject: Subject, key: GroupKey) -> Finding:
+def _missing(linted: LintedPodSpec, key: GroupKey) -> Finding:
     kind = KINDS[key.kind]
-    return subject.finding(
+    return linted.finding(
         Rule.MISSING_POD_GROUP,
         Severity.WARNING,
         _NAMED_AT[key.kind],

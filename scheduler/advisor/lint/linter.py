@@ -20,7 +20,7 @@ from scheduler.advisor.lint import (
 from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.devices import DEVICE_KINDS, DeviceRules
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
-from scheduler.advisor.lint.subject import Subject
+from scheduler.advisor.lint.pod_spec import LintedPodSpec
 from scheduler.advisor.owners import controller_of
 from scheduler.advisor.policies.quota_usage import has_been_created
 from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig, without_field
@@ -103,28 +103,28 @@ def lint(
     known = [each for each in usable if each.kind != "Node" or "Node" not in broken]
     knows_all_pods = knows_all_pods and broken.isdisjoint(POD_PATHS)
     cluster = LintContext(known, knows_all_pods, scheduler_names, features)
-    subjects = []
+    pod_specs = []
     for manifest in _distinct_pods(usable):
-        subject = _subject(manifest, usable[manifest], scheduler_names, cluster, features)
-        if not (error := subject.rules.unreadable):
-            subjects.append(subject)
+        linted = _linted_pod_spec(manifest, usable[manifest], scheduler_names, cluster, features)
+        if not (error := linted.rules.unreadable):
+            pod_specs.append(linted)
         else:
             message = f"py-scheduler cannot evaluate the pod's rules: {error}."
             fix = "Leave this pod to the default scheduler."
             findings.append(
                 Finding(Rule.INVALID_FIELD, Severity.WARNING, manifest, (), message, fix)
             )
-    for subject in subjects:
-        findings += _findings(subject, cluster)
+    for linted in pod_specs:
+        findings += _findings(linted, cluster)
     for rollout, whole in _rollouts_by_reference(usable):
-        subject = _subject(whole, whole, scheduler_names, cluster, features)
-        found = () if subject.rules.unreadable else rollouts.rollout_deadlock(subject, cluster)
+        linted = _linted_pod_spec(whole, whole, scheduler_names, cluster, features)
+        found = () if linted.rules.unreadable else rollouts.rollout_deadlock(linted, cluster)
         findings += (replace(each, manifest=rollout, path=("spec", "strategy")) for each in found)
-    findings += groups.check_groups(subjects, usable, cluster)
-    findings += refusals.too_many_together(subjects, cluster)
+    findings += groups.check_groups(pod_specs, usable, cluster)
+    findings += refusals.too_many_together(pod_specs, cluster)
     findings += refusals.refused_claims(usable, cluster)
     complete = set(DEVICE_KINDS).difference(broken, unread) if cluster.nodes else ()
-    findings += DeviceRules(list(usable), complete).findings(subjects)
+    findings += DeviceRules(list(usable), complete).findings(pod_specs)
 
     order = {manifest: index for index, manifest in enumerate(manifests)}
     findings = [
@@ -143,16 +143,16 @@ def lint_manifest(
     return [finding for finding in findings if finding.rule != Rule.GROUP_NEVER_FORMS]
 
 
-def _findings(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
+def _findings(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
     for rule in _RULES:
-        for finding in rule(subject):
+        for finding in rule(linted):
             # With nodes known there is no need to guess how many domains there are.
             if not (cluster.nodes and finding.rule == Rule.SUGGEST_MAX_PER_DOMAIN):
                 yield finding
-    if cluster.nodes and not subject.is_whole:
+    if cluster.nodes and not linted.is_whole:
         return
     for check in _RULES_FOR_SURROUNDINGS + (_RULES_FOR_KNOWN_NODES if cluster.nodes else ()):
-        yield from check(subject, cluster)
+        yield from check(linted, cluster)
 
 
 def _valid_part(manifest: Manifest, problems: list[Problem]) -> Manifest | None:
@@ -209,13 +209,13 @@ def _pod_spec(manifest: Manifest) -> Object:
     return dig(manifest.body, *POD_PATHS[manifest.kind], "spec") or {}
 
 
-def _subject(
+def _linted_pod_spec(
     manifest: Manifest,
     written: Manifest,
     scheduler_names: Collection[str],
     cluster: LintContext,
     features: Features,
-) -> Subject:
+) -> LintedPodSpec:
     spec = _pod_spec(manifest)
     metadata = dig(manifest.body, *POD_PATHS[manifest.kind], "metadata") or {}
     own_annotations = metadata.get("annotations", {})
@@ -228,7 +228,7 @@ def _subject(
     )
     is_whole = spec is _pod_spec(written)
     created, refused = _next_pod(manifest, cluster) if is_whole else (None, None)
-    return Subject(
+    return LintedPodSpec(
         manifest,
         spec,
         metadata.get("labels", {}),

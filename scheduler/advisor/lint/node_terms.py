@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
-from scheduler.advisor.lint.subject import NODE_TERMS, Subject
+from scheduler.advisor.lint.pod_spec import NODE_TERMS, LintedPodSpec
 from scheduler.model.selectors import NodeSelectorTerm, Requirement, parse_int64
 from scheduler.model.wording import quoted
 
 NEGATIONS = ("NotIn", "DoesNotExist")
 
 
-def empty_terms(subject: Subject) -> Iterator[Finding]:
-    all_empty = all(term.is_empty for term in subject.rules.nodes.terms or ())
-    for path, term, required in subject.node_terms():
+def empty_terms(linted: LintedPodSpec) -> Iterator[Finding]:
+    all_empty = all(term.is_empty for term in linted.rules.nodes.terms or ())
+    for path, term, required in linted.node_terms():
         if term.is_empty:
             effect = "the pod can run nowhere" if required and all_empty else "it has no effect"
-            yield subject.finding(
+            yield linted.finding(
                 Rule.EMPTY_TERM,
                 error_if(required),
                 path,
@@ -24,8 +24,8 @@ def empty_terms(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def malformed_expressions(subject: Subject) -> Iterator[Finding]:
-    for path, term, required in subject.node_terms():
+def malformed_expressions(linted: LintedPodSpec) -> Iterator[Finding]:
+    for path, term, required in linted.node_terms():
         effect = (
             "the term matches no node"
             if required
@@ -35,7 +35,7 @@ def malformed_expressions(subject: Subject) -> Iterator[Finding]:
             where = (*path, "matchExpressions", index, "values")
             operand = min(expression.values, default="")
             if expression.operator in ("Gt", "Lt") and parse_int64(operand) is None:
-                yield subject.finding(
+                yield linted.finding(
                     Rule.NON_INTEGER_COMPARISON,
                     Severity.ERROR,
                     where,
@@ -46,14 +46,14 @@ def malformed_expressions(subject: Subject) -> Iterator[Finding]:
             elif fault := expression.fault:
                 message = f"In `{expression}` {fault}, so {effect}."
                 fix = "Use values that a label can have: letters, digits, '-', '_' and '.'."
-                yield subject.finding(Rule.MALFORMED_TERM, Severity.ERROR, where, message, fix)
+                yield linted.finding(Rule.MALFORMED_TERM, Severity.ERROR, where, message, fix)
 
 
-def ored_exclusions(subject: Subject) -> Iterator[Finding]:
-    terms = [term for term in subject.rules.nodes.terms or () if not term.is_empty]
+def ored_exclusions(linted: LintedPodSpec) -> Iterator[Finding]:
+    terms = [term for term in linted.rules.nodes.terms or () if not term.is_empty]
     if pair := _undoing_pair(terms):
         first, second = pair
-        yield subject.finding(
+        yield linted.finding(
             Rule.ORED_EXCLUSIONS,
             error_if(first.key == second.key),
             NODE_TERMS,

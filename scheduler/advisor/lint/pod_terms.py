@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from scheduler.advisor.lint.findings import Finding, Rule, error_if
 from scheduler.advisor.lint.node_terms import NEGATIONS
-from scheduler.advisor.lint.subject import Subject
+from scheduler.advisor.lint.pod_spec import LintedPodSpec
 from scheduler.model.rules import PodTerm, SpreadConstraint
 from scheduler.model.selectors import Requirement, Selector
 from scheduler.model.wording import some_of
 
 
-def negated_affinity(subject: Subject) -> Iterator[Finding]:
-    for selection in subject.selections():
+def negated_affinity(linted: LintedPodSpec) -> Iterator[Finding]:
+    for selection in linted.selections():
         selector = selection.rule.selector
         if not (selection.attracts and selector):
             continue
@@ -20,7 +20,7 @@ def negated_affinity(subject: Subject) -> Iterator[Finding]:
         written = [each for each in selector.requirements if each.key not in merged]
         narrowed = selection.written.get("matchLabelKeys")
         if written and not narrowed and all(each.operator in NEGATIONS for each in written):
-            yield subject.finding(
+            yield linted.finding(
                 Rule.NEGATED_POD_AFFINITY,
                 error_if(selection.required),
                 (*selection.path, "labelSelector"),
@@ -30,8 +30,8 @@ def negated_affinity(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def missing_selectors(subject: Subject) -> Iterator[Finding]:
-    for selection in subject.selections():
+def missing_selectors(linted: LintedPodSpec) -> Iterator[Finding]:
+    for selection in linted.selections():
         rule = selection.rule
         if rule.selector is None:
             blocks = selection.attracts and selection.required
@@ -45,8 +45,8 @@ def missing_selectors(subject: Subject) -> Iterator[Finding]:
             message = "A spread constraint with an empty labelSelector counts no pod at all."
         else:
             continue
-        whose = "of the pods to join" if selection.attracts else _own_labels(subject)
-        yield subject.finding(
+        whose = "of the pods to join" if selection.attracts else _own_labels(linted)
+        yield linted.finding(
             Rule.MISSING_LABEL_SELECTOR,
             error_if(selection.required),
             (*selection.path, "labelSelector"),
@@ -55,31 +55,27 @@ def missing_selectors(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def spread_misses_own_pods(subject: Subject) -> Iterator[Finding]:
-    for path, rule, _ in subject.selections():
-        if (
-            isinstance(rule, SpreadConstraint)
-            and rule.selector
-            and not subject.selects_itself(rule)
-        ):
-            yield subject.finding(
+def spread_misses_own_pods(linted: LintedPodSpec) -> Iterator[Finding]:
+    for path, rule, _ in linted.selections():
+        if isinstance(rule, SpreadConstraint) and rule.selector and not linted.selects_itself(rule):
+            yield linted.finding(
                 Rule.SPREAD_MISSES_OWN_PODS,
                 error_if(rule.hard),
                 (*path, "labelSelector"),
                 f"The selector `{rule.selector}` does not match the pod's own labels, so its "
                 "replicas are never counted and may all land in one domain.",
-                f"Select labels {_own_labels(subject)}, or add the selected ones to the pod.",
+                f"Select labels {_own_labels(linted)}, or add the selected ones to the pod.",
             )
 
 
-def several_affinity_terms(subject: Subject) -> Iterator[Finding]:
-    terms = [term for term in subject.rules.affinity if term.selector]
+def several_affinity_terms(linted: LintedPodSpec) -> Iterator[Finding]:
+    terms = [term for term in linted.rules.affinity if term.selector]
     if len({(term.selector, term.namespaces, term.namespace_selector) for term in terms}) < 2:
         return
     together = Selector.all_of(term.selector for term in terms if term.selector)
     impossible = _contradict(together.requirements) or _share_no_namespace(terms)
-    second = [each for each in subject.selections() if each.attracts and each.required][1]
-    yield subject.finding(
+    second = [each for each in linted.selections() if each.attracts and each.required][1]
+    yield linted.finding(
         Rule.SEVERAL_AFFINITY_TERMS,
         error_if(impossible),
         second.path,
@@ -89,8 +85,8 @@ def several_affinity_terms(subject: Subject) -> Iterator[Finding]:
     )
 
 
-def _own_labels(subject: Subject) -> str:
-    labels = some_of(f"{key}={value}" for key, value in subject.labels.items())
+def _own_labels(linted: LintedPodSpec) -> str:
+    labels = some_of(f"{key}={value}" for key, value in linted.labels.items())
     return f"of the pod itself ({labels or 'it has none yet'})"
 
 

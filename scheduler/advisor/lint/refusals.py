@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from scheduler.advisor.creation import identified
 from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
-from scheduler.advisor.lint.subject import Subject
+from scheduler.advisor.lint.pod_spec import LintedPodSpec
 from scheduler.advisor.policies.quota_usage import CLAIM, has_been_created
 from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.advisor.reading.manifest import Manifest, dig
@@ -13,52 +13,56 @@ from scheduler.documents.document import FieldPath, field_name
 from scheduler.model.wording import counted
 
 
-def refused_pods(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
+def refused_pods(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
     """Checks the pod against admission. A quota counts as unused: only `plan` counts its use."""
-    if problem := subject.refused:
+    if problem := linted.refused:
         message = f"The pod is refused. {field_name(problem.path)}: {problem.message}."
-        yield subject.finding(Rule.REFUSED_POD, Severity.ERROR, problem.path, message, problem.fix)
-    if subject.created is None:
+        yield linted.finding(Rule.REFUSED_POD, Severity.ERROR, problem.path, message, problem.fix)
+    if linted.created is None:
         return
-    refusals = [*cluster.ledger.refusals("Pod", subject.created)]
+    refusals = [*cluster.ledger.refusals("Pod", linted.created)]
     for refusal in refusals:
-        yield subject.finding(_rule(refusal), Severity.ERROR, refusal.path, *_words(refusal))
-    if refusals or subject.manifest.namespace not in cluster.ledger.quotas:
+        yield linted.finding(_rule(refusal), Severity.ERROR, refusal.path, *_words(refusal))
+    if refusals or linted.manifest.namespace not in cluster.ledger.quotas:
         return
-    replicas = _pods_of(subject, cluster)
-    if replicas > 1 and (last := refusal_beside(replicas - 1, subject, cluster)):
+    replicas = _pods_of(linted, cluster)
+    if replicas > 1 and (last := refusal_beside(replicas - 1, linted, cluster)):
         message = f"{last.by} is too small for {counted(replicas, 'replica')}: {last.why}."
-        yield subject.finding(Rule.EXCEEDS_QUOTA, Severity.ERROR, (), message, last.fix)
+        yield linted.finding(Rule.EXCEEDS_QUOTA, Severity.ERROR, (), message, last.fix)
 
 
-def too_many_together(subjects: Iterable[Subject], cluster: LintContext) -> Iterator[Finding]:
+def too_many_together(
+    pod_specs: Iterable[LintedPodSpec], cluster: LintContext
+) -> Iterator[Finding]:
     """Finds workloads that fit a quota singly but not together. Jobs end, so they are skipped."""
     ledger = cluster.ledger.copy()
-    for subject in subjects:
-        pod, replicas, manifest = subject.created, _pods_of(subject, cluster), subject.manifest
+    for linted in pod_specs:
+        pod, replicas, manifest = linted.created, _pods_of(linted, cluster), linted.manifest
         if not (pod and replicas and manifest.namespace in ledger.quotas):
             continue
-        if manifest.kind in ("Job", "CronJob") or refusal_beside(replicas - 1, subject, cluster):
+        if manifest.kind in ("Job", "CronJob") or refusal_beside(replicas - 1, linted, cluster):
             continue
         ledger.charge("Pod", pod, replicas - 1)
         if last := ledger.admit("Pod", pod):
             message = f"{last.by} is too small for this and the workloads before it: {last.why}."
-            yield subject.finding(Rule.EXCEEDS_QUOTA, Severity.WARNING, (), message, last.fix)
+            yield linted.finding(Rule.EXCEEDS_QUOTA, Severity.WARNING, (), message, last.fix)
 
 
-def _pods_of(subject: Subject, cluster: LintContext) -> int:
-    if subject.replicas is None:
-        return sum(1 for _ in cluster.open_to(subject.rules))
-    return subject.replicas
+def _pods_of(linted: LintedPodSpec, cluster: LintContext) -> int:
+    if linted.replicas is None:
+        return sum(1 for _ in cluster.open_to(linted.rules))
+    return linted.replicas
 
 
-def refusal_beside(count: int, subject: Subject, cluster: LintContext) -> AdmissionRefusal | None:
+def refusal_beside(
+    count: int, linted: LintedPodSpec, cluster: LintContext
+) -> AdmissionRefusal | None:
     """The refusal of one more pod, when the subject has `count` and the namespace no others."""
-    if subject.created is None or subject.manifest.namespace not in cluster.ledger.quotas:
+    if linted.created is None or linted.manifest.namespace not in cluster.ledger.quotas:
         return None
     ledger = cluster.ledger.copy()
-    ledger.charge("Pod", subject.created, count)
-    return ledger.refusal("Pod", subject.created)
+    ledger.charge("Pod", linted.created, count)
+    return ledger.refusal("Pod", linted.created)
 
 
 def refused_claims(manifests: Iterable[Manifest], cluster: LintContext) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
-from scheduler.advisor.lint.subject import Subject
+from scheduler.advisor.lint.pod_spec import LintedPodSpec
 from scheduler.advisor.reading.manifest import dig
 from scheduler.documents.document import FieldPath
 from scheduler.model.quantity import EPHEMERAL_STORAGE, MEMORY, parse_milli
@@ -12,17 +12,17 @@ from scheduler.model.quantity import EPHEMERAL_STORAGE, MEMORY, parse_milli
 _PLAUSIBLE_MILLIBYTES = 2**20 * 1000
 
 
-def memory_in_millibytes(subject: Subject) -> Iterator[Finding]:
+def memory_in_millibytes(linted: LintedPodSpec) -> Iterator[Finding]:
     holders: list[FieldPath] = [()]
     for field in ("initContainers", "containers"):
-        holders += ((field, index) for index in range(len(subject.spec.get(field, ()))))
+        holders += ((field, index) for index in range(len(linted.spec.get(field, ()))))
     for holder in holders:
         for part in ("requests", "limits"):
             for resource in (MEMORY, EPHEMERAL_STORAGE):
                 path = (*holder, "resources", part, resource)
-                text = str(dig(subject.spec, *path)).strip()
+                text = str(dig(linted.spec, *path)).strip()
                 if text.endswith("m") and 0 < (milli := parse_milli(text)) < _PLAUSIBLE_MILLIBYTES:
-                    yield subject.finding(
+                    yield linted.finding(
                         Rule.MEMORY_IN_MILLIBYTES,
                         Severity.ERROR,
                         ("spec", *path),

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
+from scheduler.advisor.lint.pod_spec import LintedPodSpec
 from scheduler.advisor.lint.refusals import refusal_beside
-from scheduler.advisor.lint.subject import Subject
 from scheduler.advisor.lint.topology import domain_count
 from scheduler.advisor.owners import HASH_LABELS
 from scheduler.advisor.workloads.updates import UPDATED_KINDS, Style, Update, update_of
 from scheduler.model.wording import counted, some_of
 
 
-def rollout_deadlock(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
-    replicas = 1 if subject.replicas is None else subject.replicas
-    if subject.manifest.kind not in UPDATED_KINDS or not replicas:
+def rollout_deadlock(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
+    replicas = 1 if linted.replicas is None else linted.replicas
+    if linted.manifest.kind not in UPDATED_KINDS or not replicas:
         return
-    update = update_of(subject.manifest, replicas)
+    update = update_of(linted.manifest, replicas)
     if update.must_surge:
-        deadlock = _Deadlock(subject, cluster, update, replicas)
+        deadlock = _Deadlock(linted, cluster, update, replicas)
         yield from deadlock.by_anti_affinity()
         yield from deadlock.by_host_ports()
         yield from deadlock.by_quota()
@@ -26,10 +26,10 @@ def rollout_deadlock(subject: Subject, cluster: LintContext) -> Iterator[Finding
 
 class _Deadlock:
     def __init__(
-        self, subject: Subject, cluster: LintContext, update: Update, replicas: int
+        self, linted: LintedPodSpec, cluster: LintContext, update: Update, replicas: int
     ) -> None:
-        self._subject, self._cluster, self._update = subject, cluster, update
-        self._is_daemon = subject.manifest.kind == "DaemonSet"
+        self._linted_pod_spec, self._cluster, self._update = linted, cluster, update
+        self._is_daemon = linted.manifest.kind == "DaemonSet"
         self._replicas = replicas
         self._at_once = replicas + (update.surge if update.style is Style.SIDE_BY_SIDE else 1)
         self._start = (
@@ -38,12 +38,12 @@ class _Deadlock:
         )
 
     def by_anti_affinity(self) -> Iterator[Finding]:
-        subject, cluster = self._subject, self._cluster
-        revision = HASH_LABELS.get(subject.manifest.kind, "controller-revision-hash")
-        for selection, term in subject.self_repelling():
+        linted, cluster = self._linted_pod_spec, self._cluster
+        revision = HASH_LABELS.get(linted.manifest.kind, "controller-revision-hash")
+        for selection, term in linted.self_repelling():
             if revision in selection.written.get("matchLabelKeys", ()):
                 continue
-            key, domains = term.topology_key, domain_count(subject, term, cluster)
+            key, domains = term.topology_key, domain_count(linted, term, cluster)
             room = (domains or 0) * term.max_per_domain
             if self._is_daemon:
                 when = "It waits for ever."
@@ -56,7 +56,7 @@ class _Deadlock:
                 when = f"It needs room for {self._at_once:,} pods, and has it for {room:,}."
             else:
                 continue
-            yield subject.finding(
+            yield linted.finding(
                 Rule.ROLLOUT_DEADLOCK,
                 error_if(cluster.nodes or self._is_daemon),
                 selection.path,
@@ -65,23 +65,23 @@ class _Deadlock:
             )
 
     def by_host_ports(self) -> Iterator[Finding]:
-        subject, cluster = self._subject, self._cluster
-        spec, ports = subject.spec, subject.host_ports
+        linted, cluster = self._linted_pod_spec, self._cluster
+        spec, ports = linted.spec, linted.host_ports
         if not ports:
             return
         if self._is_daemon:
             when = "It waits for ever."
         elif not cluster.nodes:
             when = f"With fewer than {self._at_once:,} nodes it waits for ever."
-        elif 0 < (nodes := sum(1 for _ in cluster.open_to(subject.rules))) < self._at_once:
+        elif 0 < (nodes := sum(1 for _ in cluster.open_to(linted.rules))) < self._at_once:
             when = f"With {counted(nodes, 'node')} open to it, it waits for ever."
         else:
             return
         why = ", as hostNetwork makes one of every containerPort" * bool(spec.get("hostNetwork"))
         fix = f"{self._let_one_go}."
-        if subject.manifest.kind == "Deployment":
+        if linted.manifest.kind == "Deployment":
             fix = "Set `maxUnavailable: 1` in strategy.rollingUpdate, or use the strategy Recreate."
-        yield subject.finding(
+        yield linted.finding(
             Rule.ROLLOUT_DEADLOCK,
             error_if(cluster.nodes or self._is_daemon),
             ("spec", "hostNetwork" if why else "containers"),
@@ -91,15 +91,15 @@ class _Deadlock:
         )
 
     def by_quota(self) -> Iterator[Finding]:
-        subject, cluster = self._subject, self._cluster
-        if self._is_daemon or refusal_beside(self._replicas - 1, subject, cluster):
+        linted, cluster = self._linted_pod_spec, self._cluster
+        if self._is_daemon or refusal_beside(self._replicas - 1, linted, cluster):
             return
-        if refusal := refusal_beside(self._at_once - 1, subject, cluster):
+        if refusal := refusal_beside(self._at_once - 1, linted, cluster):
             message, fix = (
                 f"{self._start}, and {refusal}.",
                 f"{refusal.fix} Or: {self._let_one_go}.",
             )
-            yield subject.finding(Rule.ROLLOUT_DEADLOCK, Severity.ERROR, (), message, fix)
+            yield linted.finding(Rule.ROLLOUT_DEADLOCK, Severity.ERROR, (), message, fix)
 
     @property
     def _let_one_go(self) -> str:

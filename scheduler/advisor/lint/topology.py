@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
-from scheduler.advisor.lint.subject import NODE_TERMS, PodSelection, Subject
+from scheduler.advisor.lint.pod_spec import NODE_TERMS, LintedPodSpec, SelectingTerm
 from scheduler.documents.document import FieldPath
 from scheduler.model.annotations import MAX_PER_DOMAIN, RELAX_SPREAD_AFTER
 from scheduler.model.rules import PodTerm, SpreadConstraint
@@ -15,13 +15,13 @@ from scheduler.model.selectors import NodeRules, NodeSelectorTerm, Requirement, 
 from scheduler.model.wording import cached_closest, counted, some_of
 
 
-def missing_topology_keys(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
-    for selection in subject.selections():
+def missing_topology_keys(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
+    for selection in linted.selections():
         key = selection.rule.topology_key
-        domains = cluster.domains(subject.rules, key)
+        domains = cluster.domains(linted.rules, key)
         repels = isinstance(selection.rule, PodTerm) and selection.rule.anti
         blocks = selection.required and not repels
-        yields = blocks and _yields(subject, selection.rule)
+        yields = blocks and _yields(linted, selection.rule)
         wait = f"the pod runs only after the wait of {RELAX_SPREAD_AFTER}" if yields else ""
         if key not in cluster.label_keys:
             severity = error_if(selection.required and not yields)
@@ -30,7 +30,7 @@ def missing_topology_keys(subject: Subject, cluster: LintContext) -> Iterator[Fi
             fix = _suggested_key(key, cluster) or "Label the nodes, or use a key that they have."
         elif None in domains:
             severity = Severity.WARNING
-            names = some_of(n.name for n in cluster.open_to(subject.rules) if key not in n.labels)
+            names = some_of(n.name for n in cluster.open_to(linted.rules) if key not in n.labels)
             effect = "the pod cannot run" if blocks else f"the {selection.noun} does not apply"
             message = (
                 f"The label {key} is missing on {domains[None]:,} of the "
@@ -41,11 +41,11 @@ def missing_topology_keys(subject: Subject, cluster: LintContext) -> Iterator[Fi
         else:
             continue
         path = (*selection.path, "topologyKey")
-        yield subject.finding(Rule.MISSING_TOPOLOGY_KEY, severity, path, message, fix)
+        yield linted.finding(Rule.MISSING_TOPOLOGY_KEY, severity, path, message, fix)
 
 
-def _yields(subject: Subject, rule: PodTerm | SpreadConstraint) -> bool:
-    may_relax = subject.rules.options.relax_spread_after is not None
+def _yields(linted: LintedPodSpec, rule: PodTerm | SpreadConstraint) -> bool:
+    may_relax = linted.rules.options.relax_spread_after is not None
     return may_relax and isinstance(rule, SpreadConstraint)
 
 
@@ -55,18 +55,18 @@ def _suggested_key(key: str, cluster: LintContext) -> str | None:
     return meant and f"Did you mean {meant}?"
 
 
-def domain_count(subject: Subject, term: PodTerm, cluster: LintContext) -> int | None:
+def domain_count(linted: LintedPodSpec, term: PodTerm, cluster: LintContext) -> int | None:
     """The domains open to a pod. None if no node is open, or one lacks the key and has no cap."""
-    domains = cluster.domains(subject.rules, term.topology_key)
+    domains = cluster.domains(linted.rules, term.topology_key)
     return len(domains) if domains and None not in domains else None
 
 
-def more_replicas_than_domains(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
-    replicas = subject.replicas or 0
-    for selection, term in subject.self_repelling():
-        key, domains = term.topology_key, domain_count(subject, term, cluster)
+def more_replicas_than_domains(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
+    replicas = linted.replicas or 0
+    for selection, term in linted.self_repelling():
+        key, domains = term.topology_key, domain_count(linted, term, cluster)
         if domains and replicas > (room := domains * term.max_per_domain):
-            yield subject.finding(
+            yield linted.finding(
                 Rule.MORE_REPLICAS_THAN_DOMAINS,
                 Severity.WARNING,
                 selection.path,
@@ -76,16 +76,14 @@ def more_replicas_than_domains(subject: Subject, cluster: LintContext) -> Iterat
                 "Add domains, use a spread constraint instead, or have py-scheduler allow more "
                 f'with {MAX_PER_DOMAIN}: "{key}={-(-replicas // domains)}".',
             )
-    for path, rule, _ in subject.selections():
-        if isinstance(rule, SpreadConstraint) and rule.hard and subject.selects_itself(rule):
+    for path, rule, _ in linted.selections():
+        if isinstance(rule, SpreadConstraint) and rule.hard and linted.selects_itself(rule):
             # Tainted nodes make domains too, unless the constraint says otherwise.
-            nodes = cluster.matching(subject.rules.nodes) if rule.min_domains > 1 else ()
+            nodes = cluster.matching(linted.rules.nodes) if rule.min_domains > 1 else ()
             count = len({node.labels.get(rule.topology_key) for node in nodes} - {None})
             if 0 < count < rule.min_domains and replicas > (room := count * rule.max_skew):
-                fate = (
-                    f"wait for {RELAX_SPREAD_AFTER}" if _yields(subject, rule) else "stay Pending"
-                )
-                yield subject.finding(
+                fate = f"wait for {RELAX_SPREAD_AFTER}" if _yields(linted, rule) else "stay Pending"
+                yield linted.finding(
                     Rule.MORE_REPLICAS_THAN_DOMAINS,
                     Severity.WARNING,
                     (*path, "minDomains"),
@@ -96,15 +94,15 @@ def more_replicas_than_domains(subject: Subject, cluster: LintContext) -> Iterat
                 )
 
 
-def more_replicas_than_host_ports(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
-    replicas = subject.replicas or 0
-    if replicas < 2 or not (ports := subject.host_ports):
+def more_replicas_than_host_ports(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
+    replicas = linted.replicas or 0
+    if replicas < 2 or not (ports := linted.host_ports):
         return
-    if 0 < (nodes := sum(1 for _ in cluster.open_to(subject.rules))) < replicas:
-        yield subject.finding(
+    if 0 < (nodes := sum(1 for _ in cluster.open_to(linted.rules))) < replicas:
+        yield linted.finding(
             Rule.MORE_REPLICAS_THAN_DOMAINS,
             Severity.WARNING,
-            ("spec", "hostNetwork" if subject.spec.get("hostNetwork") else "containers"),
+            ("spec", "hostNetwork" if linted.spec.get("hostNetwork") else "containers"),
             f"One pod on a node can hold the host port {some_of(map(str, ports))}, and this pod "
             f"has {counted(nodes, 'node')} open to it: {replicas - nodes:,} of {replicas:,} "
             "replicas will stay Pending.",
@@ -112,24 +110,22 @@ def more_replicas_than_host_ports(subject: Subject, cluster: LintContext) -> Ite
         )
 
 
-def unmatched_node_selectors(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
+def unmatched_node_selectors(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
     def finding(path: FieldPath, wanted: NodeRules, effect: str) -> Finding:
         terms = " or ".join(f"`{term}`" for term in (wanted.terms or ())[:3])
         labels = f"`{wanted.selector}`" if wanted.selector.requirements else ""
         # A DaemonSet for a kind of node that this cluster lacks is usual.
-        severity = Severity.WARNING if subject.replicas else Severity.INFO
+        severity = Severity.WARNING if linted.replicas else Severity.INFO
         message = f"No node matches {' and '.join(filter(None, (labels, terms)))}, so {effect}."
-        return subject.finding(
-            Rule.NO_MATCHING_NODE, severity, path, message, _fix(wanted, cluster)
-        )
+        return linted.finding(Rule.NO_MATCHING_NODE, severity, path, message, _fix(wanted, cluster))
 
-    required = subject.rules.nodes
+    required = linted.rules.nodes
     nowhere = "the pod can run nowhere"
     if not cluster.matching(NodeRules(required.selector)):
         yield finding(("spec", "nodeSelector"), NodeRules(required.selector), nowhere)
     elif not cluster.matching(required) and all(map(_is_sound, required.terms or ())):
         yield finding(NODE_TERMS, required, nowhere)
-    for path, term, is_required in subject.node_terms():
+    for path, term, is_required in linted.node_terms():
         if not is_required and _is_sound(term) and not cluster.matching(NodeRules(terms=(term,))):
             yield finding(path, NodeRules(terms=(term,)), "the preference has no effect")
 
@@ -153,11 +149,11 @@ def _fix(wanted: NodeRules, cluster: LintContext) -> str:
     return "Drop a requirement, or label a node so that it meets them all."
 
 
-def unmatched_pod_selectors(subject: Subject, cluster: LintContext) -> Iterator[Finding]:
-    for selection in subject.selections():
+def unmatched_pod_selectors(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
+    for selection in linted.selections():
         term = selection.rule
         if isinstance(term, PodTerm) and not cluster.has_pod_for(term):
-            yield subject.finding(
+            yield linted.finding(
                 Rule.NO_MATCHING_POD,
                 Severity.WARNING,
                 (*selection.path, "labelSelector"),
@@ -173,7 +169,7 @@ def _scope(term: PodTerm) -> str:
     return "in the selected namespaces"
 
 
-def _without_a_match(selection: PodSelection) -> str:
+def _without_a_match(selection: SelectingTerm) -> str:
     if selection.attracts and selection.required:
         return "this pod stays Pending until one does"
     return f"the {selection.noun} has no effect"

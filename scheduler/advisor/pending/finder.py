@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from scheduler.advisor.arguments import require_namespace
 from scheduler.advisor.explain.builder import ExplanationBuilder
 from scheduler.advisor.explain.causes import outside_causes
-from scheduler.advisor.explain.report import Topic
+from scheduler.advisor.explain.report import HintTopic
 from scheduler.advisor.owners import workload_of
 from scheduler.advisor.pending import diagnosis
 from scheduler.advisor.pending.diagnosis import Diagnoses, Diagnosis
@@ -138,7 +138,7 @@ def _advice(
     details += example_rejections(pod.uid, simulation)
     details += (hint.message for hint in explanation.hints)
     # Correcting a mistake in a rule is better than dropping the rule.
-    mistakes = [hint for hint in explanation.hints if hint.topic is not Topic.SOURCE]
+    mistakes = [hint for hint in explanation.hints if hint.topic is not HintTopic.SOURCE]
     best = next(iter(explanation.changes or explanation.annotations), explanation.priority)
     if best and not mistakes:
         first = "Add room. Or: " * (best is explanation.priority)

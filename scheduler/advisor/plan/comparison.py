@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.report import PlanReport
 from scheduler.advisor.plan.reporting import report_plan
-from scheduler.advisor.plan.result import Plan
+from scheduler.advisor.plan.state import PlanState
 from scheduler.advisor.report import Report, Verdict
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
@@ -30,7 +30,7 @@ class Side(NamedTuple):
     """Those with no pods but DaemonSets' and static ones."""
 
     @classmethod
-    def of(cls, plan: Plan) -> "Side":
+    def of(cls, plan: PlanState) -> "Side":
         cluster = plan.simulation.cluster
         workloads = {uid: pod.workload for uid, pod in plan.simulation.existing.by_uid.items()}
         workloads.update((each.uid, each.workload) for each in plan.placements)
@@ -72,13 +72,13 @@ class ComparisonReport(Report, frozen=True):
         }
 
 
-def compare_plans(old: Plan, new: Plan, name: str) -> ComparisonReport:
+def compare_plans(old: PlanState, new: PlanState, name: str) -> ComparisonReport:
     """Each plan's simulation must still be as that plan has left it."""
     before, after = Side.of(old), Side.of(new)
     return ComparisonReport(name, before, after, _moves(old, new), input=after.plan.input)
 
 
-def _moves(before: Plan, after: Plan) -> list[Move]:
+def _moves(before: PlanState, after: PlanState) -> list[Move]:
     """Replicas that only trade places with each other have not moved."""
     old, new = ({each.uid: each for each in plan.placements} for plan in (before, after))
 

@@ -11,7 +11,7 @@ from scheduler.advisor.plan.outage import label_hint
 from scheduler.advisor.plan.planner import Planner
 from scheduler.advisor.plan.report import PlanReport
 from scheduler.advisor.plan.reporting import report_plan
-from scheduler.advisor.plan.result import Plan
+from scheduler.advisor.plan.state import PlanState
 from scheduler.advisor.report import Report, Verdict
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, quoted
@@ -102,7 +102,7 @@ def domains_of(
     return {domain: sorted(domains[domain]) for domain in sorted(domains)}
 
 
-def _outage(domain: str, nodes: list[str], plan: Plan, usual: Plan) -> Outage:
+def _outage(domain: str, nodes: list[str], plan: PlanState, usual: PlanState) -> Outage:
     gone, pending = set(nodes), _further_pending(plan, usual)
     lost_anyway, evicted_anyway = set(usual.lost), {each.pod for each in usual.victims}
     return Outage(
@@ -116,7 +116,7 @@ def _outage(domain: str, nodes: list[str], plan: Plan, usual: Plan) -> Outage:
     )
 
 
-def _further_pending(plan: Plan, usual: Plan) -> list[Placement]:
+def _further_pending(plan: PlanState, usual: PlanState) -> list[Placement]:
     """Replicas are interchangeable, so for each workload it is their number that must not grow."""
     before = {each.pod for each in usual.placements if not each.node}
     allowed: Counter[Workload] = Counter(

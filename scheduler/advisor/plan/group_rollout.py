@@ -5,7 +5,7 @@ from itertools import islice
 
 from scheduler.advisor.creation import as_pending
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.result import Rollout
+from scheduler.advisor.plan.state import Rollout
 from scheduler.engine.simulator import with_soft_spread
 from scheduler.model.annotations import GROUP
 from scheduler.model.groups.member import Member

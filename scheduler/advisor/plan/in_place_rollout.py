@@ -5,7 +5,7 @@ from itertools import islice
 
 from scheduler.advisor.creation import as_pending
 from scheduler.advisor.owners import Workload, daemon_node
-from scheduler.advisor.plan.result import Rollout
+from scheduler.advisor.plan.state import Rollout
 from scheduler.advisor.reading.manifest import dig
 from scheduler.advisor.rejections import describe
 from scheduler.advisor.workloads.updates import Update

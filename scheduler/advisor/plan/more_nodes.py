@@ -12,7 +12,7 @@ from scheduler.advisor.owners import daemon_node
 from scheduler.advisor.plan.planner import Planner
 from scheduler.advisor.plan.report import Detail, PlanReport
 from scheduler.advisor.plan.reporting import report_plan
-from scheduler.advisor.plan.result import Plan
+from scheduler.advisor.plan.state import PlanState
 from scheduler.advisor.reading.files import read_files
 from scheduler.advisor.reading.manifest import Manifest, is_stored
 from scheduler.advisor.reading.memory import Objects, Text
@@ -90,7 +90,7 @@ def plan_with_more_nodes(
 ) -> MoreNodesReport:
     """Doubles the number, then halves the gap. With one node fewer, more would be left over."""
 
-    def plan(number: int) -> Plan:
+    def plan(number: int) -> PlanState:
         added = _copies(template, number, simulation.world)
         planner = Planner(simulation, without, rollouts_in, added)
         return planner.run(lambda _: nullcontext(on_decision))
@@ -128,7 +128,7 @@ def plan_with_more_nodes(
     return MoreNodesReport(report, template.name, beyond_help, input=report.input)
 
 
-def _shortfall(plan: Plan) -> _Shortfall:
+def _shortfall(plan: PlanState) -> _Shortfall:
     added = set(plan.added_nodes)
 
     def comes_with_a_node(each: Placement) -> bool:

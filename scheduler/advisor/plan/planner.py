@@ -10,8 +10,8 @@ from scheduler.advisor.plan import remarks
 from scheduler.advisor.plan.drain import drain_obstacles
 from scheduler.advisor.plan.outage import select_nodes
 from scheduler.advisor.plan.replica_fit import check_autoscalers
-from scheduler.advisor.plan.result import Plan, Rollout
 from scheduler.advisor.plan.rollout import check_rollout
+from scheduler.advisor.plan.state import PlanState, Rollout
 from scheduler.advisor.reading.manifest import Manifest, is_terminating
 from scheduler.advisor.workloads.updates import UPDATED_KINDS
 from scheduler.kube.resources import Object
@@ -58,10 +58,12 @@ class Planner:
         self.controllers = PodControllers(simulation)
         self._simulation, self._selection = simulation, simulation.selection
         self._without, self._rollouts_in, self._added = without, rollouts_in, added
-        self._plan = Plan(simulation, self.controllers.placements, victims=self.controllers.victims)
+        self._plan = PlanState(
+            simulation, self.controllers.placements, victims=self.controllers.victims
+        )
         self._stuck_updates: dict[Workload, Rollout] = {}
 
-    def run(self, progress: PlacingProgress = lambda _: nullcontext(lambda: None)) -> Plan:
+    def run(self, progress: PlacingProgress = lambda _: nullcontext(lambda: None)) -> PlanState:
         plan, controllers, simulation = self._plan, self.controllers, self._simulation
         displaced = self._change_the_cluster()
         if any(uses_volumes(each.body) for each in plan.placements):

@@ -7,13 +7,13 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from scheduler.advisor.explain.case import Case
+from scheduler.advisor.explain.assessed_pod import AssessedPod
 from scheduler.advisor.explain.hints import find_hints
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
 from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.pitfalls.scheduler_names import meant_scheduler
-from scheduler.advisor.plan.result import Plan
+from scheduler.advisor.plan.state import PlanState
 from scheduler.advisor.policies.namespace_selectors import namespace_selector
 from scheduler.advisor.reading.manifest import dig, is_stored
 from scheduler.advisor.rejections import describe
@@ -37,7 +37,7 @@ _CHECKED_BY_THE_KUBELET = (Cause.RESOURCE, Cause.HOST_PORT, Cause.NODE_AFFINITY)
 PodsByWorkload = Mapping[Workload, Sequence[Placement]]
 
 
-def mark_those_that_cannot_start(plan: Plan) -> None:
+def mark_those_that_cannot_start(plan: PlanState) -> None:
     pods = plan.simulation.cluster.pods
     attachments = Attachments(plan.simulation, {each.uid for each in plan.placements})
     for each in plan.placements:
@@ -45,7 +45,7 @@ def mark_those_that_cannot_start(plan: Plan) -> None:
             each.attached = next(attachments.elsewhere(pod, each.node), None)
 
 
-def notes(plan: Plan, provisioned: Sequence[str]) -> Iterator[str]:
+def notes(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
     simulation = plan.simulation
     yield from _assumptions(plan, provisioned)
     by_workload = grouped(filter(plan.counts, plan.placements), lambda each: each.workload)
@@ -72,7 +72,7 @@ def notes(plan: Plan, provisioned: Sequence[str]) -> Iterator[str]:
     )
 
 
-def _assumptions(plan: Plan, provisioned: Sequence[str]) -> Iterator[str]:
+def _assumptions(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
     relaxing = [
         each
         for each in plan.placements
@@ -115,9 +115,9 @@ def _hints(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
     for each in islice(filter(None, waiting), _MOST_HINTED):
         if pod := engine.pending(each.uid):
             with suppress(PluginError):
-                case = Case(pod, each.body, engine.assess(pod), simulation)
-                if not case.assessment.feasible.any():
-                    yield from (f"{each.workload}: {hint}" for hint in find_hints(case))
+                assessed = AssessedPod(pod, each.body, engine.assess(pod), simulation)
+                if not assessed.assessment.feasible.any():
+                    yield from (f"{each.workload}: {hint}" for hint in find_hints(assessed))
 
 
 def _unknown_fields(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scheduler.advisor.creation import as_pending
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.result import Plan, Scaled
+from scheduler.advisor.plan.state import PlanState, Scaled
 from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.engine.simulator import SEED, PluginError
 from scheduler.kube.resources import Object
@@ -48,7 +48,9 @@ def fit_replicas(wanted: int, replicas: Replicas, simulation: Simulation) -> Rep
     return ReplicaFit(wanted)
 
 
-def check_autoscalers(plan: Plan, pods_of: Mapping[Workload, Sequence[Object]]) -> Iterator[Scaled]:
+def check_autoscalers(
+    plan: PlanState, pods_of: Mapping[Workload, Sequence[Object]]
+) -> Iterator[Scaled]:
     """Tries each autoscaler's maximum after the plan."""
     simulation, budget = plan.simulation, _MOST_TRIED
     for manifest in simulation.selection.workloads:

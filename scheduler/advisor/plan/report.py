@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.drain import DrainObstacle
-from scheduler.advisor.plan.result import Rollout, Scaled
+from scheduler.advisor.plan.state import Rollout, Scaled
 from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.report import Report, Verdict
 from scheduler.kube.resources import Object

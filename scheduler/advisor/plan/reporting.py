@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from scheduler.advisor.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedGroup
-from scheduler.advisor.plan.result import Plan
+from scheduler.advisor.plan.state import PlanState
 from scheduler.advisor.rejections import example_rejections
 from scheduler.advisor.report import InputNotes, grouped
 from scheduler.cache.devices.fullness import Fullness, fullness_by_driver
@@ -15,7 +15,7 @@ from scheduler.plugins.devices.demand import wants_devices
 from scheduler.simulation.controllers.pods import Placement
 
 
-def report_plan(plan: Plan, detail: Detail | None = None) -> PlanReport:
+def report_plan(plan: PlanState, detail: Detail | None = None) -> PlanReport:
     simulation = plan.simulation
     report = PlanReport(
         placements=tuple(_frozen(e, simulation.cluster.pods.get(e.uid)) for e in plan.placements),
@@ -66,7 +66,7 @@ def _unplaced_groups(report: PlanReport) -> list[UnplacedGroup]:
     return sorted(groups, key=lambda group: not report.is_judged(group.pods[0]))
 
 
-def _node_loads(plan: Plan, all_devices: bool) -> dict[str, NodeLoad]:
+def _node_loads(plan: PlanState, all_devices: bool) -> dict[str, NodeLoad]:
     cluster, engine = plan.simulation.cluster, plan.simulation.engine
     view, uids = View(cluster), (each.uid for each in plan.placements)
     pods = [pod for uid in uids if (pod := cluster.pods.get(uid) or engine.pending(uid))]

@@ -10,7 +10,7 @@ from scheduler.advisor.owners import Workload
 from scheduler.advisor.plan.group_rollout import check_group_rollout
 from scheduler.advisor.plan.in_place_rollout import check_daemon_set, check_stateful_set
 from scheduler.advisor.plan.replica_fit import fit_replicas
-from scheduler.advisor.plan.result import Rollout
+from scheduler.advisor.plan.state import Rollout
 from scheduler.advisor.policies.refusal import AdmissionRefusal
 from scheduler.advisor.reading.manifest import Manifest
 from scheduler.advisor.workloads.updates import Style, Update, update_of

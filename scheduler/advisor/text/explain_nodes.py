@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scheduler.advisor.explain.report import ExplainReport, NodeReport
-from scheduler.advisor.rejections import Objection
+from scheduler.advisor.rejections import NodeRejection
 from scheduler.advisor.report import grouped
 from scheduler.advisor.text.layout import TextLayout
 from scheduler.engine.simulator import PREFERENCE
@@ -15,13 +15,13 @@ _MOST_HEADER_WIDTH = 66
 # In lines, so that the rest of the explanation stays on the screen.
 _ROOM_FOR_REJECTIONS = 16
 _ROOM_BESIDE_SCORES = 8
-_MOST_OBJECTIONS = 8
+_MOST_REJECTIONS = 8
 
 
 def show_node(out: TextLayout, node: NodeReport, winner: NodeReport | None) -> None:
     if not node.feasible:
         out.heading(f"{node.name} is rejected")
-        _objections(out, node.objections, 2)
+        _rejections(out, node.rejections, 2)
         return
     out.heading(f"{node.name} fits" + (f", with {node.total}" if node.scores else ""))
     if figures := _figures(node):
@@ -62,44 +62,44 @@ def show_scores(out: TextLayout, report: ExplainReport) -> None:
 def show_rejected(out: TextLayout, report: ExplainReport) -> None:
     """Writes the rejected nodes, nearest misses first. Similar ones share an entry if need be."""
     rejected = [
-        NodeReport(each.name, _condensed(each.objections))
+        NodeReport(each.name, _condensed(each.rejections))
         for each in report.nodes
         if not each.feasible
     ]
     if not rejected:
         return
     room = _ROOM_BESIDE_SCORES if len(report.nodes) - len(rejected) > 1 else _ROOM_FOR_REJECTIONS
-    groups = [*grouped(rejected, lambda node: tuple(node.objections)).values()]
-    if sum(1 + len(group[0].objections) for group in groups) > room:
-        by_reason = grouped(rejected, lambda node: tuple(each[:2] for each in node.objections))
+    groups = [*grouped(rejected, lambda node: tuple(node.rejections)).values()]
+    if sum(1 + len(group[0].rejections) for group in groups) > room:
+        by_reason = grouped(rejected, lambda node: tuple(each[:2] for each in node.rejections))
         groups = [*by_reason.values()]
     for group in groups:
         group.sort(key=lambda node: node.name != report.node)
-    groups.sort(key=lambda g: (g[0].name != report.node, len(g[0].objections), -len(g)))
+    groups.sort(key=lambda g: (g[0].name != report.node, len(g[0].rejections), -len(g)))
 
     out.heading(f"{counted(len(rejected), 'node')} rejected")
-    width = max(len(each.plugin) for group in groups for each in group[0].objections)
+    width = max(len(each.plugin) for group in groups for each in group[0].rejections)
     left = len(rejected)
     for group in groups:
         first = group[0]
-        if room <= len(first.objections) and left < len(rejected):
+        if room <= len(first.rejections) and left < len(rejected):
             out.say(f"and {counted(left, 'node')} for other reasons (--all)", 2, dim=True)
             break
-        if all(each.objections == first.objections for each in group):
+        if all(each.rejections == first.rejections for each in group):
             out.say(some_of(each.name for each in group), 2, fg="cyan")
         else:
             out.say(f"{first.name}, and {len(group) - 1:,} more for like reasons", 2, fg="cyan")
-        _objections(out, first.objections[:_MOST_OBJECTIONS], 4, width)
-        if hidden := len(first.objections[_MOST_OBJECTIONS:]):
+        _rejections(out, first.rejections[:_MOST_REJECTIONS], 4, width)
+        if hidden := len(first.rejections[_MOST_REJECTIONS:]):
             out.say(f"and {hidden:,} more (--node {first.name})", 4, dim=True)
-        room -= 1 + len(first.objections)
+        room -= 1 + len(first.rejections)
         left -= len(group)
 
 
-def _condensed(objections: Sequence[Objection]) -> list[Objection]:
-    """Merges the two sides of a mutual anti-affinity into one objection."""
-    condensed = list(objections)
-    for theirs in objections:
+def _condensed(rejections: Sequence[NodeRejection]) -> list[NodeRejection]:
+    """Merges the two sides of a mutual anti-affinity into one rejection."""
+    condensed = list(rejections)
+    for theirs in rejections:
         if theirs.cause is Cause.EXISTING_ANTI_AFFINITY:
             for index, own in enumerate(condensed):
                 if own.cause is Cause.ANTI_AFFINITY and own.culprits == theirs.culprits:
@@ -109,11 +109,11 @@ def _condensed(objections: Sequence[Objection]) -> list[Objection]:
     return condensed
 
 
-def _objections(
-    out: TextLayout, objections: Sequence[Objection], indent: int, width: int = 0
+def _rejections(
+    out: TextLayout, rejections: Sequence[NodeRejection], indent: int, width: int = 0
 ) -> None:
-    width = max(width, *(len(each.plugin) for each in objections))
-    for each in objections:
+    width = max(width, *(len(each.plugin) for each in rejections))
+    for each in rejections:
         out.item(f"{each.plugin:{width}} ", each.detail, indent, dim=True)
 
 

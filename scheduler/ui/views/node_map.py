@@ -9,8 +9,8 @@ from scheduler.kube.resources import Object
 from scheduler.model.node import Node
 from scheduler.model.selectors import ZONE
 from scheduler.ui.address import Address
-from scheduler.ui.census import Census, Resident, Usage
-from scheduler.ui.views.choice import Choice, badge
+from scheduler.ui.pods_by_node import PodsByNode, PodSummary, ResourceUsage
+from scheduler.ui.views.highlight import Highlight, badge
 
 MOST_CARDS = 96
 CARDS_A_PAGE = 48
@@ -44,10 +44,10 @@ class Mark(NamedTuple):
 
 class NodeMap:
     def __init__(
-        self, census: Census, address: Address, marks: Mapping[str, Mark] | None = None
+        self, pods_by_node: PodsByNode, address: Address, marks: Mapping[str, Mark] | None = None
     ) -> None:
-        self._census, self._address, self._marks = census, address, marks or {}
-        self.choice = Choice(census, address)
+        self._pods_by_node, self._address, self._marks = pods_by_node, address, marks or {}
+        self.highlight = Highlight(pods_by_node, address)
         self.key = address.group or ZONE
         self._badges: dict[tuple[str, ...], int] = {}
 
@@ -71,14 +71,14 @@ class NodeMap:
         return {
             "key": self.key,
             "keys": sorted({self.key, ZONE, *dict(keys.most_common(_MOST_KEYS))}),
-            "nodes": len(self._census.nodes),
+            "nodes": len(self._pods_by_node.nodes),
             "shown": shown,
             "isSummary": is_summary,
             "page": page,
             "pages": pages,
             "groups": drawn,
             "node": self._details(),
-            "workloads": [badge(workload, self._census) for workload in self._badges],
+            "workloads": [badge(workload, self._pods_by_node) for workload in self._badges],
         }
 
     def groups(self, nodes: Iterable[Node]) -> dict[str, list[Node]]:
@@ -90,7 +90,7 @@ class NodeMap:
 
     @property
     def _all(self) -> Iterable[Node]:
-        return self._census.nodes.values()
+        return self._pods_by_node.nodes.values()
 
     def _is_shown(self, node: Node) -> bool:
         within, only = self._address.within, self._address.only
@@ -98,20 +98,22 @@ class NodeMap:
             return False
         if only and not ((mark := self._marks.get(node.name)) and mark.name == only):
             return False
-        return self.choice.finds(node.name)
+        return self.highlight.finds(node.name)
 
     def _group(self, value: str, nodes: Sequence[Node]) -> Object:
         used: Counter[str] = Counter()
         total: Counter[str] = Counter()
         for node in nodes:
             if not ((mark := self._marks.get(node.name)) and mark.name == GONE):
-                for each in self._census.usage(node):
+                for each in self._pods_by_node.usage(node):
                     used[each.resource] += each.used
                     total[each.resource] += each.total
         return {
             "value": value,
             "nodes": len(nodes),
-            "usage": [Usage(name, used[name], total[name]) for name in total][:_MOST_RESOURCES],
+            "usage": [ResourceUsage(name, used[name], total[name]) for name in total][
+                :_MOST_RESOURCES
+            ],
             "picked": self._picked(*(node.name for node in nodes)),
         }
 
@@ -125,7 +127,9 @@ class NodeMap:
         ]
 
     def _tile(self, node: Node) -> tuple[object, ...]:
-        usage = (u for u in self._census.usage(node) if self._address.fill in ("", u.resource))
+        usage = (
+            u for u in self._pods_by_node.usage(node) if self._address.fill in ("", u.resource)
+        )
         fill = max((100 * each.used // each.total for each in usage if each.total), default=0)
         closed = "cordoned" if node.unschedulable else "tainted" if node.taints else ""
         mark = self._marks.get(node.name)
@@ -133,14 +137,14 @@ class NodeMap:
         return node.name, fill, closed, self._picked(node.name), *look
 
     def _card(self, node: Node, most_pods: int, most_taints: int = _MOST_TAINTS) -> Object:
-        pods = [*filter(self.choice.shows, self._census.on_node(node.name))]
+        pods = [*filter(self.highlight.shows, self._pods_by_node.on_node(node.name))]
         pods.sort(key=lambda pod: (pod.workload, pod.name))
         if len(pods) > most_pods:
-            pods.sort(key=lambda pod: not (pod.state or self.choice.picks(pod)))
+            pods.sort(key=lambda pod: not (pod.state or self.highlight.picks(pod)))
         mark = self._marks.get(node.name)
         return {
             "name": node.name,
-            "usage": self._census.usage(node)[:_MOST_RESOURCES],
+            "usage": self._pods_by_node.usage(node)[:_MOST_RESOURCES],
             "cordoned": node.unschedulable,
             "taints": [str(each) for each in node.taints[:most_taints]],
             "moreTaints": len(node.taints[most_taints:]),
@@ -150,16 +154,16 @@ class NodeMap:
             "mark": mark and mark._asdict(),
         }
 
-    def _pod(self, pod: Resident) -> tuple[str, int, str, bool]:
+    def _pod(self, pod: PodSummary) -> tuple[str, int, str, bool]:
         """Its workload is an index into the map's table of them."""
         workload = self._badges.setdefault(pod.workload, len(self._badges))
-        return pod.name, workload, pod.state, self.choice.is_on and not self.choice.picks(pod)
+        return pod.name, workload, pod.state, self.highlight.is_on and not self.highlight.picks(pod)
 
     def _picked(self, *nodes: str) -> int | None:
-        return sum(self.choice.by_node[name] for name in nodes) if self.choice.is_on else None
+        return sum(self.highlight.by_node[name] for name in nodes) if self.highlight.is_on else None
 
     def _details(self) -> Object | None:
-        if node := self._census.nodes.get(self._address.node):
+        if node := self._pods_by_node.nodes.get(self._address.node):
             labels = sorted(node.labels.items())[:_MOST_KEYS]
             return self._card(node, most_pods=250, most_taints=50) | {"labels": labels}
         return None

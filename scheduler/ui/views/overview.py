@@ -5,29 +5,29 @@ from heapq import nsmallest
 
 from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
-from scheduler.ui.census import Census
-from scheduler.ui.views.choice import Choice, badge
+from scheduler.ui.pods_by_node import PodsByNode
+from scheduler.ui.views.highlight import Highlight, badge
 from scheduler.ui.views.node_map import GROUPS_A_PAGE, NodeMap
 
 _MOST_WORKLOADS = 40
 _MOST_PODS = 30
 
 
-def overview(census: Census, address: Address) -> Object:
-    node_map = NodeMap(census, address)
-    choice = node_map.choice
+def overview(pods_by_node: PodsByNode, address: Address) -> Object:
+    node_map = NodeMap(pods_by_node, address)
+    highlight = node_map.highlight
     return {
         "map": node_map.to_json(),
-        "spread": _spread(census, node_map) if choice.workload else None,
-        "pods": _pods(census, choice) if choice.is_on else None,
-    } | _workloads(census, address.namespace, choice.search)
+        "spread": _spread(pods_by_node, node_map) if highlight.workload else None,
+        "pods": _pods(pods_by_node, highlight) if highlight.is_on else None,
+    } | _workloads(pods_by_node, address.namespace, highlight.search)
 
 
-def _workloads(census: Census, namespace: str, search: str) -> Object:
-    pending = Counter(pod.workload for pod in census.pending)
+def _workloads(pods_by_node: PodsByNode, namespace: str, search: str) -> Object:
+    pending = Counter(pod.workload for pod in pods_by_node.pending)
     found = [
         (workload, pods)
-        for workload, pods in census.workloads()
+        for workload, pods in pods_by_node.workloads()
         if namespace in ("", workload.namespace)
         and search in f"{workload.namespace}/{workload.name}"
     ]
@@ -35,39 +35,39 @@ def _workloads(census: Census, namespace: str, search: str) -> Object:
     return {
         "workloadCount": len(found),
         "workloads": [
-            badge(workload, census) | {"pods": pods, "pending": pending[workload]}
+            badge(workload, pods_by_node) | {"pods": pods, "pending": pending[workload]}
             for workload, pods in largest
         ],
     }
 
 
-def _spread(census: Census, node_map: NodeMap) -> Object:
-    choice = node_map.choice
-    assert choice.workload
+def _spread(pods_by_node: PodsByNode, node_map: NodeMap) -> Object:
+    highlight = node_map.highlight
+    assert highlight.workload
     groups = [
-        (value, sum(choice.by_node[node.name] for node in nodes))
-        for value, nodes in node_map.groups(census.nodes.values()).items()
+        (value, sum(highlight.by_node[node.name] for node in nodes))
+        for value, nodes in node_map.groups(pods_by_node.nodes.values()).items()
     ]
     if len(groups) > GROUPS_A_PAGE:
         groups.sort(key=lambda group: -group[1])
-    placed = [pods for node, pods in choice.by_node.items() if node]
+    placed = [pods for node, pods in highlight.by_node.items() if node]
     return {
-        "workload": badge(choice.workload, census),
+        "workload": badge(highlight.workload, pods_by_node),
         "groups": groups[:GROUPS_A_PAGE],
         "moreGroups": len(groups[GROUPS_A_PAGE:]),
         "nodes": len(placed),
         "placed": sum(placed),
         "mostOnANode": max(placed, default=0),
-        "pending": choice.by_node[""],
+        "pending": highlight.by_node[""],
     }
 
 
-def _pods(census: Census, choice: Choice) -> Object:
-    first = nsmallest(_MOST_PODS, choice.pods, key=lambda pod: (bool(pod.node), pod.name))
+def _pods(pods_by_node: PodsByNode, highlight: Highlight) -> Object:
+    first = nsmallest(_MOST_PODS, highlight.pods, key=lambda pod: (bool(pod.node), pod.name))
     return {
-        "count": len(choice.pods),
+        "count": len(highlight.pods),
         "first": [
-            {"name": pod.name, "node": pod.node, "workload": badge(pod.workload, census)}
+            {"name": pod.name, "node": pod.node, "workload": badge(pod.workload, pods_by_node)}
             for pod in first
         ],
     }

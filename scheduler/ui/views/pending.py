@@ -3,8 +3,8 @@
 from scheduler.advisor.pending.report import PendingReport, StuckPods
 from scheduler.kube.resources import Object
 from scheduler.model.wording import duration
-from scheduler.ui.census import Census
-from scheduler.ui.views.choice import badge
+from scheduler.ui.pods_by_node import PodsByNode
+from scheduler.ui.views.highlight import badge
 from scheduler.ui.views.lines import clipped, some_lines
 
 _MOST_CAUSES = 30
@@ -12,15 +12,15 @@ _MOST_WORKLOADS = 5
 _MOST_PODS = 20
 
 
-def pending_view(report: PendingReport, census: Census) -> Object:
+def pending_view(report: PendingReport, pods_by_node: PodsByNode) -> Object:
     return {
         "count": report.count,
         "causeCount": len(report.causes),
-        "causes": [_cause(each, census) for each in report.causes[:_MOST_CAUSES]],
+        "causes": [_cause(each, pods_by_node) for each in report.causes[:_MOST_CAUSES]],
         "refusedCount": len(report.refused),
         "refused": [
             {
-                "workload": badge(each.workload, census),
+                "workload": badge(each.workload, pods_by_node),
                 "missing": each.missing,
                 "why": clipped(str(each.refusal)),
                 "fix": clipped(each.refusal.fix),
@@ -31,7 +31,7 @@ def pending_view(report: PendingReport, census: Census) -> Object:
     }
 
 
-def _cause(stuck: StuckPods, census: Census) -> Object:
+def _cause(stuck: StuckPods, pods_by_node: PodsByNode) -> Object:
     largest = stuck.workloads.most_common(_MOST_WORKLOADS)
     return {
         "id": f"{stuck.kind} {largest[0][0]}",
@@ -39,7 +39,7 @@ def _cause(stuck: StuckPods, census: Census) -> Object:
         "count": len(stuck.pods),
         "pods": stuck.pods[:_MOST_PODS],
         "workloadCount": len(stuck.workloads),
-        "workloads": [badge(workload, census) | {"pods": pods} for workload, pods in largest],
+        "workloads": [badge(workload, pods_by_node) | {"pods": pods} for workload, pods in largest],
         "oldest": None if stuck.oldest_age is None else duration(stuck.oldest_age),
         "example": stuck.example,
         "details": some_lines(stuck.details, 8),

@@ -7,8 +7,8 @@ from string import ascii_uppercase
 from scheduler.advisor.explain.report import ExplainReport, NodeReport, Suggestion
 from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
-from scheduler.ui.census import Census
-from scheduler.ui.views.choice import badge
+from scheduler.ui.pods_by_node import PodsByNode
+from scheduler.ui.views.highlight import badge
 from scheduler.ui.views.lines import clipped, some_lines
 from scheduler.ui.views.node_map import Mark, NodeMap, legend
 
@@ -24,18 +24,18 @@ class PodView:
     def __init__(self, report: ExplainReport) -> None:
         self._report = report
         self._nodes = {each.name: each for each in report.nodes}
-        rules = sorted({each.objections[0].plugin for each in self._rejected})
+        rules = sorted({each.rejections[0].plugin for each in self._rejected})
         self._signs, self._best = _signs(rules), set(report.best)
         self._tones = {rule: f"rule-{index % _RULE_TONES}" for index, rule in enumerate(rules)}
         self._marks = {each.name: self._mark(each) for each in report.nodes}
         self._answer = self._describe()
 
-    def to_json(self, census: Census, address: Address) -> Object:
-        pod, node = census.pods.get(self._report.pod), self._nodes.get(address.node)
+    def to_json(self, pods_by_node: PodsByNode, address: Address) -> Object:
+        pod, node = pods_by_node.pods.get(self._report.pod), self._nodes.get(address.node)
         return {
             "answer": self._answer,
-            "workload": pod and badge(pod.workload, census),
-            "map": NodeMap(census, address, self._marks).to_json(),
+            "workload": pod and badge(pod.workload, pods_by_node),
+            "map": NodeMap(pods_by_node, address, self._marks).to_json(),
             "report": node and node.to_json(),
         }
 
@@ -49,7 +49,7 @@ class PodView:
                 ("Best", "best", "★") if node.name in self._best else ("Fits", "good", "✓")
             )
             return Mark(name, tone, sign, f"Scores {node.total}" if node.scores else "")
-        first, *others = node.objections
+        first, *others = node.rejections
         also = ", ".join(dict.fromkeys(e.plugin for e in others if e.plugin != first.plugin))
         text = clipped(first.detail) + (f". Also {also}" if also else "")
         return Mark(first.plugin, self._tones[first.plugin], self._signs[first.plugin], text)

@@ -9,8 +9,8 @@ from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
 from scheduler.simulation.selection import select
 from scheduler.ui.address import PASTED, Address
-from scheduler.ui.census import Census, Resident
-from scheduler.ui.views.choice import badge
+from scheduler.ui.pods_by_node import PodsByNode, PodSummary
+from scheduler.ui.views.highlight import badge
 from scheduler.ui.views.lines import clipped, some_lines
 from scheduler.ui.views.node_map import GONE, Mark, NodeMap, legend
 
@@ -31,13 +31,13 @@ DETAIL = Detail(_shown_groups, all_devices=True)
 class PlanView:
     """A plan, prepared once and drawn for every address.
 
-    `census` is the cluster before the plan, and is changed. `world` holds the pasted objects.
+    `pods_by_node` is the cluster before the plan, and is changed. `world` holds the pasted objects.
     """
 
-    def __init__(self, plan: PlanReport, census: Census, world: World) -> None:
-        self.census, self._plan = census, plan
+    def __init__(self, plan: PlanReport, pods_by_node: PodsByNode, world: World) -> None:
+        self.pods_by_node, self._plan = pods_by_node, plan
         self._marks: dict[str, Mark] = {}
-        census.devices = {name: load.devices for name, load in plan.nodes.items()}
+        pods_by_node.devices = {name: load.devices for name, load in plan.nodes.items()}
         self._apply(world)
         self._remove_nodes()
         self._place()
@@ -46,36 +46,36 @@ class PlanView:
     def to_json(self, address: Address) -> Object:
         return {
             "answer": self._answer,
-            "map": NodeMap(self.census, address, self._marks).to_json(),
+            "map": NodeMap(self.pods_by_node, address, self._marks).to_json(),
         }
 
     def _apply(self, world: World) -> None:
         renewed = select(world).renewed
-        for pod in [pod for workload in renewed for pod in self.census.of_workload(workload)]:
+        for pod in [pod for workload in renewed for pod in self.pods_by_node.of_workload(workload)]:
             self._leave(pod, "leaves")
         for each in (each for each in world.files.manifests if each.file == PASTED):
             if each.kind == "Node":
-                self.census.set_node(each.name, each.body)
+                self.pods_by_node.set_node(each.name, each.body)
                 self._marks[each.name] = Mark("Applied", "info", "○", "")
             elif each.kind == "Pod":
                 key = f"{each.namespace}/{each.name}"
-                self.census.set_pod(key, Resident.of(each.body, world))
+                self.pods_by_node.set_pod(key, PodSummary.of(each.body, world))
 
     def _remove_nodes(self) -> None:
         for name in self._plan.removed_nodes:
             self._marks[name] = Mark(GONE, "gone", "✕", "")
-            for pod in [*self.census.on_node(name)]:
+            for pod in [*self.pods_by_node.on_node(name)]:
                 self._leave(pod, "leaves")
 
     def _place(self) -> None:
         for victim in self._plan.victims:
-            if pod := self.census.pods.get(victim.pod):
+            if pod := self.pods_by_node.pods.get(victim.pod):
                 self._leave(pod, "evicted")
         arrivals: Counter[str] = Counter()
         for each in self._plan.placements:
             if each.node:
-                arrived = Resident(each.name, each.workload, each.node, each.requests, "arrives")
-                self.census.set_pod(each.pod, arrived)
+                arrived = PodSummary(each.name, each.workload, each.node, each.requests, "arrives")
+                self.pods_by_node.set_pod(each.pod, arrived)
                 arrivals[each.node] += 1
         evictions = Counter(victim.node for victim in self._plan.victims)
         for node, count in arrivals.items():
@@ -86,11 +86,11 @@ class PlanView:
                 else Mark("Gains", "good", "+", text)
             )
 
-    def _leave(self, pod: Resident, state: str) -> None:
+    def _leave(self, pod: PodSummary, state: str) -> None:
         """Keeps a pod's outline on the map, with no request, under a key that no pod can have."""
         if pod.amounts:
-            self.census.set_pod(f"{pod.key} left", pod._replace(amounts={}, state=state))
-            self.census.set_pod(pod.key, None)
+            self.pods_by_node.set_pod(f"{pod.key} left", pod._replace(amounts={}, state=state))
+            self.pods_by_node.set_pod(pod.key, None)
 
     def _describe(self) -> Object:
         plan, verdict = self._plan, self._plan.verdict
@@ -102,7 +102,7 @@ class PlanView:
             "moveCount": len(moves),
             "moves": [
                 {"name": each.name, "source": each.moved_from, "node": each.node}
-                | {"workload": badge(each.workload, self.census)}
+                | {"workload": badge(each.workload, self.pods_by_node)}
                 for each in moves[:_MOST_MOVES]
             ],
             "leftCount": len(plan.unplaced),
@@ -123,7 +123,7 @@ class PlanView:
         first = group.pods[0]
         state = "Pending already" if group.was_pending else "Pending"
         return {
-            "workload": badge(first.workload, self.census),
+            "workload": badge(first.workload, self.pods_by_node),
             "state": state if first.created else "Not created",
             "isNews": not group.was_pending,
             "count": len(group.pods),

@@ -49,7 +49,7 @@ class NodeTerm(NamedTuple):
     required: bool
 
 
-class PodSelection(NamedTuple):
+class SelectingTerm(NamedTuple):
     """What pod affinity terms and spread constraints have in common."""
 
     path: FieldPath
@@ -71,7 +71,7 @@ class PodSelection(NamedTuple):
         return "anti-affinity term" if self.rule.anti else "affinity term"
 
 
-class Subject(Struct, frozen=True):
+class LintedPodSpec(Struct, frozen=True):
     """A pod or a pod template. Paths start at it, wherever its object keeps it."""
 
     manifest: Manifest
@@ -128,9 +128,9 @@ class Subject(Struct, frozen=True):
             path = (*PREFERRED_NODE_TERMS, index, "preference")
             yield NodeTerm(path, preferred.preference, required=False)
 
-    def selections(self) -> Iterator[PodSelection]:
+    def selections(self) -> Iterator[SelectingTerm]:
         for path, rule in self._selection_paths():
-            yield PodSelection(("spec", *path), rule, dig(self.spec, *path))
+            yield SelectingTerm(("spec", *path), rule, dig(self.spec, *path))
 
     def _selection_paths(self) -> Iterator[tuple[FieldPath, PodTerm | SpreadConstraint]]:
         rules = self.rules
@@ -145,7 +145,7 @@ class Subject(Struct, frozen=True):
         for index, constraint in enumerate(rules.spread):
             yield ("topologySpreadConstraints", index), constraint
 
-    def self_repelling(self) -> Iterator[tuple[PodSelection, PodTerm]]:
+    def self_repelling(self) -> Iterator[tuple[SelectingTerm, PodTerm]]:
         """The required anti-affinity terms that keep its own replicas apart."""
         for selection in self.selections():
             term = selection.rule

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from scheduler.advisor.near import LabelIndex
+from scheduler.advisor.misspellings import LabelIndex
 from scheduler.advisor.world import World
 from scheduler.cache.arrays import Mask
 from scheduler.engine.simulator import Assessment
@@ -14,7 +14,7 @@ from scheduler.plugins.interface import Cause, Rejection
 from scheduler.simulation.simulation import Simulation
 
 
-class Case(Struct, frozen=True, dict=True):
+class AssessedPod(Struct, frozen=True, dict=True):
     pod: Pod
     body: Object
     """The pod's manifest, which shows where a rule came from."""

@@ -19,13 +19,13 @@ Devices: TypeAlias = Mapping[str, Mapping[str, tuple[int, int]]]
 """By node and then by driver: how many are in use, and how many there are."""
 
 
-class Usage(NamedTuple):
+class ResourceUsage(NamedTuple):
     resource: str
     used: int
     total: int
 
 
-class Resident(NamedTuple):
+class PodSummary(NamedTuple):
     """A pod, as far as the map shows it."""
 
     name: str
@@ -36,7 +36,7 @@ class Resident(NamedTuple):
     """`terminating`, or in a what-if `arrives`, `leaves` or `evicted`."""
 
     @classmethod
-    def of(cls, body: Object, world: World) -> "Resident | None":
+    def of(cls, body: Object, world: World) -> "PodSummary | None":
         """None for a pod that neither holds room nor waits for it."""
         try:
             pod = parse_pod(body, world.features)
@@ -52,29 +52,29 @@ class Resident(NamedTuple):
         return f"{self.workload.namespace}/{self.name}"
 
 
-class Census:
+class PodsByNode:
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
-        self.pods: dict[str, Resident] = {}
+        self.pods: dict[str, PodSummary] = {}
         self.devices: Devices = {}
         self.colours: dict[Workload, int] = {}
         """Numbered as they appear, so that a workload keeps its colour."""
         self._next_colour = count()
-        self._on_node: dict[str, dict[str, Resident]] = defaultdict(dict)
-        self._of_workload: dict[Workload, dict[str, Resident]] = defaultdict(dict)
+        self._on_node: dict[str, dict[str, PodSummary]] = defaultdict(dict)
+        self._of_workload: dict[Workload, dict[str, PodSummary]] = defaultdict(dict)
         self._requested: dict[str, Counter[str]] = defaultdict(Counter)
 
     @classmethod
-    def of(cls, world: World) -> "Census":
-        census = cls()
+    def of(cls, world: World) -> "PodsByNode":
+        pods_by_node = cls()
         for node in world.manifests("Node"):
-            census.set_node(node.name, node.body)
+            pods_by_node.set_node(node.name, node.body)
         for body in world.objects("Pod"):
-            if pod := Resident.of(body, world):
-                census.set_pod(pod.key, pod)
-        return census
+            if pod := PodSummary.of(body, world):
+                pods_by_node.set_pod(pod.key, pod)
+        return pods_by_node
 
-    def copy(self) -> "Census":
+    def copy(self) -> "PodsByNode":
         other = copy(self)
         other.nodes, other.pods, other.colours = {**self.nodes}, {**self.pods}, {**self.colours}
         other._next_colour = count(max(self.colours.values(), default=-1) + 1)
@@ -89,7 +89,7 @@ class Census:
             with suppress(UnreadableError):
                 self.nodes[name] = parse_node(body)
 
-    def set_pod(self, key: str, pod: Resident | None) -> None:
+    def set_pod(self, key: str, pod: PodSummary | None) -> None:
         if old := self.pods.pop(key, None):
             del self._on_node[old.node][key], self._of_workload[old.workload][key]
             self._requested[old.node].subtract(old.amounts)
@@ -104,28 +104,28 @@ class Census:
         if old and not self._of_workload[old.workload]:
             del self._of_workload[old.workload], self.colours[old.workload]
 
-    def on_node(self, name: str) -> Iterable[Resident]:
+    def on_node(self, name: str) -> Iterable[PodSummary]:
         return self._on_node.get(name, {}).values()
 
-    def of_workload(self, workload: Workload) -> Iterable[Resident]:
+    def of_workload(self, workload: Workload) -> Iterable[PodSummary]:
         return self._of_workload.get(workload, {}).values()
 
     @property
-    def pending(self) -> list[Resident]:
+    def pending(self) -> list[PodSummary]:
         return [*self.on_node("")]
 
     def workloads(self) -> Iterator[tuple[Workload, int]]:
         """Each with its number of pods."""
         return ((workload, len(pods)) for workload, pods in self._of_workload.items())
 
-    def usage(self, node: Node) -> list[Usage]:
+    def usage(self, node: Node) -> list[ResourceUsage]:
         """cpu, memory and pods, and then its devices."""
         requested: Mapping[str, int] = self._requested.get(node.name, {})
         has = node.allocatable
         extended = sorted(name for name in has if is_extended(name) and has[name])
         counted = [
-            Usage(name, requested.get(name, 0), has.get(name, 0))
+            ResourceUsage(name, requested.get(name, 0), has.get(name, 0))
             for name in (CPU, MEMORY, PODS, *extended)
         ]
         drivers = self.devices.get(node.name, {})
-        return counted + [Usage(name, *drivers[name]) for name in sorted(drivers)]
+        return counted + [ResourceUsage(name, *drivers[name]) for name in sorted(drivers)]

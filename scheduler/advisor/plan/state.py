@@ -60,7 +60,7 @@ class Scaled(Struct, frozen=True):
         }
 
 
-class Plan(Struct):
+class PlanState(Struct):
     simulation: Simulation
     """The cluster as the plan leaves it."""
     placements: list[Placement] = field(default_factory=list)
