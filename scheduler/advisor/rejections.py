@@ -13,7 +13,7 @@ _MOST_EXAMPLES = 4
 
 
 class NodeRejection(NamedTuple):
-    """One rule's rejection of one node."""
+    """One plugin's rejection of one node, in words."""
 
     plugin: str
     reason: str
@@ -30,7 +30,7 @@ def describe(rejection: Rejection, row: int) -> str:
     try:
         return str(rejection.describe(row))
     except Exception as error:
-        # The controller never asks a user's plugin for details, so the rejection stands.
+        # The controller never asks a user's plugin for details, so the rejection still holds.
         return f"{rejection.reason} (its detail raised {error!r})"
 
 

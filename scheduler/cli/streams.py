@@ -17,7 +17,7 @@ STDIN, STDOUT, STDERR = range(3)
 
 def guard_standard_streams(*, prints_results: bool) -> None:
     # A socket would otherwise get a closed stream's number, and with it that stream's text.
-    # It is opened the wrong way round, so that using it still fails.
+    # The stand-in is opened in the wrong direction, so that using it still fails.
     for descriptor, mode in (STDIN, os.O_WRONLY), (STDOUT, os.O_RDONLY), (STDERR, os.O_RDONLY):
         try:
             os.fstat(descriptor)

@@ -64,7 +64,7 @@ def sources_of(given: Iterable[object]) -> list[str | Objects | Text]:
             sources += () if objects else [Objects(objects)]
             objects.append(each)
         elif each is None:
-            # As `yaml.safe_load_all` gives for an empty document.
+            # `yaml.safe_load_all` gives None for an empty document.
             continue
         elif hasattr(each, "read"):
             sources.append(_text_in(each.read, getattr(each, "name", None)))

@@ -22,7 +22,7 @@ class Settings:
             raise InputError(f"rules must be a list of rules, not {type(rules).__name__}")
         self._config, self._rules = config, [*rules]
         self.scheduler_names: tuple[str, ...] | None = None
-        """None for the default."""
+        """The profiles' names, or None for the default configuration."""
         if config is not None or self._rules:
             self.scheduler_names = tuple(each.name for each in self.configuration.profiles)
 

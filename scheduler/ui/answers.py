@@ -16,12 +16,12 @@ OnProgress = Callable[[int, int], None]
 """Takes the number of pods that have been decided, and the total."""
 Work = Callable[[OnProgress], Any]
 
-# In seconds.
+# These times are in seconds.
 PATIENCE = 0.6
 """A request waits this long. It is then told that the work goes on, and the page asks again."""
 UNWANTED_AFTER = 2.0
 QUICK = 1.0
-"""A quicker answer follows every change. A slower one rests for three times what it took."""
+"""A quicker answer is renewed at every change. A slower one waits three times what it took."""
 SLOW = 10.0
 """A slower answer is renewed only on request."""
 
@@ -51,16 +51,16 @@ class Worker:
 
 
 class UnwantedError(Exception):
-    """The reader has left the view that asked."""
+    """The user has left the view that asked, so the work is abandoned."""
 
 
 class Answer(NamedTuple):
     value: Any = None
-    """None until there is a first one."""
+    """The latest answer, or None until there is one."""
     working: tuple[int, int] | None = None
-    """The progress of a newer one."""
+    """The progress of the work on a newer answer."""
     as_of: float | None = None
-    """When it was begun, if the cluster has changed since."""
+    """When the work on this answer began, if the cluster has changed since."""
 
 
 @dataclass

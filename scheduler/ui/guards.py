@@ -10,7 +10,7 @@ _POLICY = (
     "default-src 'none'",
     *(f"{each}-src 'self'" for each in ("script", "style", "img", "connect")),
     *(f"{each} 'none'" for each in ("base-uri", "form-action", "frame-ancestors", "trusted-types")),
-    # With no policy to make one, no string can become markup.
+    # Trusted Types are required and no policy may make one, so no string can become markup.
     "require-trusted-types-for 'script'",
 )
 HEADERS = {

@@ -37,7 +37,7 @@ class PodSummary(NamedTuple):
 
     @classmethod
     def of(cls, body: Object, world: World) -> "PodSummary | None":
-        """None for a pod that neither holds room nor waits for it."""
+        """Returns None for a pod that neither holds room nor waits for it."""
         try:
             pod = parse_pod(body, world.features)
         except UnreadableError:
@@ -58,7 +58,7 @@ class PodsByNode:
         self.pods: dict[str, PodSummary] = {}
         self.devices: Devices = {}
         self.colours: dict[Workload, int] = {}
-        """Numbered as they appear, so that a workload keeps its colour."""
+        """Workloads are numbered as they appear, so that a workload keeps its colour."""
         self._next_colour = count()
         self._on_node: dict[str, dict[str, PodSummary]] = defaultdict(dict)
         self._of_workload: dict[Workload, dict[str, PodSummary]] = defaultdict(dict)
@@ -115,11 +115,11 @@ class PodsByNode:
         return [*self.on_node("")]
 
     def workloads(self) -> Iterator[tuple[Workload, int]]:
-        """Each with its number of pods."""
+        """Each workload with its number of pods."""
         return ((workload, len(pods)) for workload, pods in self._of_workload.items())
 
     def usage(self, node: Node) -> list[ResourceUsage]:
-        """cpu, memory and pods, and then its devices."""
+        """The node's cpu, memory and pods, and then its extended resources and devices."""
         requested: Mapping[str, int] = self._requested.get(node.name, {})
         has = node.allocatable
         extended = sorted(name for name in has if is_extended(name) and has[name])

@@ -22,7 +22,7 @@ _TYPES = {
     ".css": "text/css",
     ".svg": "image/svg+xml",
 }
-# JSON writes a line break or a quote in two bytes.
+# A request may be twice its manifest's size, since JSON escapes line breaks and quotes.
 _MAX_REQUEST_BYTES = 3 * MAX_MANIFEST_BYTES
 _MOST_NAMESPACES = 2000
 _TOO_LARGE = f"A manifest may have {MAX_MANIFEST_BYTES >> 10} KiB. Give a larger one with -f."
@@ -66,7 +66,7 @@ def application(shown: ShownCluster, host: str) -> web.Application:
 
 
 async def serve(shown: ShownCluster, host: str, port: int, announce: Callable[[int], None]) -> None:
-    """Until cancelled. `announce` is told the port. Raises `InputError`."""
+    """Serves until cancelled. `announce` is told the port. Raises `InputError`."""
     runner = web.AppRunner(application(shown, host), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -16,10 +16,10 @@ from scheduler.ui.mirror import Identity, Mirror
 from scheduler.ui.pods_by_node import Devices, PodsByNode, PodSummary
 from scheduler.ui.questions import Questions
 
-# In seconds.
+# These periods are in seconds.
 _BATCH_PERIOD = 0.2
 _CLOCK_PERIOD = 10
-"""Ages and Leases change with time alone."""
+"""Answers are renewed this often without a change, since ages grow and Leases expire."""
 
 
 class ShownCluster:
@@ -34,7 +34,7 @@ class ShownCluster:
         self.answers = Answers(self._worker)
 
     async def run(self) -> None:
-        """Raises `InputError`."""
+        """Loads the cluster. Raises `InputError`."""
         await self._load(None)
 
     def status(self) -> Object:
@@ -64,7 +64,7 @@ class ShownCluster:
 
 
 class FollowedCluster(ShownCluster):
-    """A live cluster. A change goes to the pods_by_node at once, and to the engine when it is free."""
+    """A live cluster. A change goes to the map at once, and to the engine when that is free."""
 
     def __init__(self, mirror: Mirror, load: Callable[[Reader | None], Questions]) -> None:
         super().__init__(mirror.client.login.server, load)
@@ -109,7 +109,7 @@ class FollowedCluster(ShownCluster):
             await asyncio.sleep(_BATCH_PERIOD)
             # A kind may be installed, or allowed, at any time.
             if mirror.is_complete and mirror.listed != loaded_with:
-                # While we ask, a kind that was refused may be allowed, and not yet be listed.
+                # Check again: during the request, a refused kind may have begun to be listed.
                 if (version := await self._version()) is not None and mirror.is_complete:
                     loaded_with = mirror.listed
                     await self._load(mirror.reader(version))

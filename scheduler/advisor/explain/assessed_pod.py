@@ -1,4 +1,4 @@
-"""A pod and its assessment, with all else that advice on it may draw on."""
+"""A pod and its assessment, with everything else that the advice on it needs."""
 
 from functools import cached_property
 

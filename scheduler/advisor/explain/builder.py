@@ -170,12 +170,12 @@ class ExplanationBuilder:
                 )
         assessed = self._assessed(assessment)
         self._add(hints=find_hints(assessed))
-        # That a member would fit by itself says nothing of its group.
+        # A change that lets one member fit may not let its whole group fit, so none is offered.
         if len(self._nodes) and is_alone:
             changes = [*find_device_changes(assessed), *find_changes(assessed)][:MOST_CHANGES]
             if not self._report.eviction and not assessment.nominated_node:
                 self._add(priority=suggest_priority(assessed))
-            # A refusal of the whole pod names its own cause, so finding none is no news.
+            # A rejection of the whole pod names its own cause, so do not add "no change helps".
             self._add(changes=changes if changes or not assessment.refusal else None)
             for each in annotations.suggest_for_pending(assessment, self._engine):
                 self._add(annotations=[*self._report.annotations, each])

@@ -22,7 +22,7 @@ from scheduler.plugins.interface import Cause
 from scheduler.plugins.taint_toleration import blocking_taints
 
 MOST_CHANGES = 3
-# Of each kind. A pod may have thousands of terms, and a cluster as many taints.
+# Each kind of change has this limit, since a pod may have thousands of terms.
 _MOST_TRIED = 20
 _MEBIBYTE = 2**20
 
@@ -53,7 +53,7 @@ def _each_left_out(items: Sequence[T]) -> Iterator[tuple[T, tuple[T, ...]]]:
 
 
 def _nodes_closed_by_one_taint(assessed: AssessedPod) -> Iterator[tuple[Node, Taint, set[Taint]]]:
-    """Each such node, its taint, and the same taint with other effects. A cordon is a taint."""
+    """Yields the node, the taint, and that taint's other effects. A cordon counts as a taint."""
     pod, assessment = assessed.pod, assessed.assessment
     # A toleration may also change which domains a spread constraint counts.
     plugins = ("TaintToleration", "NodeUnschedulable", "PodTopologySpread")
@@ -99,7 +99,7 @@ def _tolerations(assessed: AssessedPod) -> Iterator[ChangedPod]:
 
 def _node_rules(assessed: AssessedPod) -> Iterator[ChangedPod]:
     pod, rules = assessed.pod, assessed.pod.rules.nodes
-    # A DaemonSet's node rules say where it is wanted.
+    # A DaemonSet's node rules say where it should run, so dropping one is no fix.
     if pod.owner and pod.owner.kind == "DaemonSet":
         return
     for entry, entries in _each_left_out(sorted(rules.selector.requirements, key=str)):

@@ -39,7 +39,7 @@ def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
     holders = list(islice(_holders(pod, assessed.assessment, engine), _MOST_HOLDERS_TRIED))
 
     def fitting(changed: ResourceClaim) -> list[str]:
-        # Without one selector, the next may meet devices that it fails on.
+        # With one selector dropped, the next may be evaluated on devices where it raises.
         with suppress(PluginError), engine.transaction(cache_only=True):
             engine.put(devices.CLAIM, changed)
             return engine.assess(pod).nodes
@@ -116,6 +116,7 @@ def _with(spec: ClaimSpec, old: Option, new: Option) -> ClaimSpec:
 
 def _holders(pod: Pod, assessment: Assessment, engine: Simulator) -> Iterator[ResourceClaim]:
     """The claims that hold devices which the pod could use, on nodes that otherwise fit."""
+    # The allocator is slow to import, and most pods have no claims.
     from scheduler.plugins.devices.allocator import Allocator
 
     cluster = engine.cluster

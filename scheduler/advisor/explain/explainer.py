@@ -37,7 +37,7 @@ from scheduler.simulation.simulation import Simulation
 _COUNTED_REASON = re.compile(r"(\d+) ([^,]+)")
 # Older releases of kube-scheduler name each taint.
 _NAMED_TAINT = re.compile(r"taint \{.*\}")
-# A rollout is not about one pod, and a misspelt scheduler is already among the causes.
+# A rollout's finding is not about one pod, and a misspelt scheduler is already among the causes.
 _LEFT_OUT = (Rule.ROLLOUT_DEADLOCK, Rule.MISSPELT_SCHEDULER)
 
 
@@ -145,7 +145,7 @@ def _refusal(pod: Object, simulation: Simulation) -> AdmissionRefusal | None:
 
 
 def _load(subject: Object, session: WhatIfSession) -> Simulation:
-    # Only a pod that is really waiting has to sit out its time.
+    # A placed pod is judged as if its waits were over. A Pending pod's waits still count.
     has_node = bool(subject["spec"].get("nodeName"))
     simulation = session.simulate(waits_are_over=has_node)
     simulation.add_all("Pod", (pod.body for pod in simulation.existing.unplaced()))

@@ -12,7 +12,7 @@ from scheduler.advisor.pitfalls.operating_systems import OperatingSystems
 from scheduler.advisor.reading.manifest import dig
 from scheduler.simulation.controllers.attachments import Attachments
 
-# In order of relevance: `pending` shows the first hint's fix.
+# The most relevant finder comes first, because `pending` shows only the first hint's fix.
 _FINDERS = (unadvertised_hints, volume_hints, near_miss_hints, source_hints)
 _MOST = 6
 

@@ -69,7 +69,7 @@ def find(name: str, namespace: str | None, world: World) -> Manifest:
 
 def _of_kind(argument: str, namespace: str | None, world: World) -> Manifest:
     prefix, *middle, name = argument.split("/")
-    # A namespace may be called `jobs`.
+    # A namespace may have a kind's name, such as `jobs`.
     may_be_namespace = not middle and namespace in (None, prefix)
     if may_be_namespace and world.get("Namespace", "", prefix):
         with suppress(InputError):

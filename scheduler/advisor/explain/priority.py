@@ -34,7 +34,7 @@ def _eviction(priority: int, assessed: AssessedPod) -> Eviction | None:
     preemption = assessed.simulation.engine.assess(raised).preempt()
     if not (preemption and preemption.eviction):
         return None
-    # Its fellow replicas would get the same priority.
+    # The pod's other replicas would get the same priority, so they cannot be its victims.
     own = workload_of(assessed.body, assessed.world)
     for victim in preemption.eviction.victims:
         known = assessed.world.get("Pod", victim.namespace, victim.name)

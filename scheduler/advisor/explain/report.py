@@ -89,9 +89,9 @@ class ExplainReport(Report, frozen=True):
     is_ours: bool = False
     """The pod names one of our profiles."""
     causes: Sequence[str] = ()
-    """What keeps it Pending, whatever the nodes are like."""
+    """What keeps the pod Pending, whatever the nodes are like."""
     refusal: AdmissionRefusal | None = None
-    """Why it would not be created. Its nodes are judged all the same."""
+    """Why the pod would not be created. Its nodes are judged all the same."""
     is_stalled: bool = False
     """The pod stands for a workload whose update cannot create its new pods."""
     own_node: str | None = None
@@ -100,14 +100,14 @@ class ExplainReport(Report, frozen=True):
     best: Sequence[str] = ()
     message: str | None = None
     changes: Sequence[Suggestion] | None = None
-    """None if none were looked for, or none could be expected to help."""
+    """The single changes to the pod that help. None if we did not look, or no change could."""
     priority: Suggestion | None = None
     """The least priority with which the pod could preempt."""
     annotations: Sequence[Suggestion] = ()
     hints: Sequence[ExplainHint] = ()
     """What lies behind the rejections."""
     warnings: Sequence[ExplainHint] = ()
-    """What would keep it from starting on a node that fits."""
+    """What would keep the pod from starting on a node that fits."""
     eviction: Eviction | None = None
     evicts_for_group: bool = False
     condition: Condition | None = None
@@ -115,7 +115,7 @@ class ExplainReport(Report, frozen=True):
     notes: Sequence[str] = ()
     findings: Sequence[Finding] = ()
     missing_permissions: Sequence[str] = ()
-    """If there are any, no node was judged."""
+    """The kinds that the user may not list. If there are any, no node was judged."""
     events: Sequence[Event] = ()
 
     @property

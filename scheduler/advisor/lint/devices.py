@@ -69,7 +69,7 @@ class DeviceRules:
             ):
                 yield Finding(
                     Rule.MISSING_DEVICE_CLASS,
-                    # Where there is none at all, a dump may have left them out.
+                    # If the input has no class at all, a dump may have left them out.
                     error_if(self._named(devices.CLASS)),
                     manifest,
                     (*at, *path, "deviceClassName"),

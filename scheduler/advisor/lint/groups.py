@@ -48,7 +48,7 @@ def check_groups(
     pod_specs: Iterable[LintedPodSpec], manifests: Iterable[Manifest], cluster: LintContext
 ) -> Iterator[Finding]:
     defined = {GroupKey(m.namespace, m.name, m.kind): m for m in manifests if m.kind in GROUP_KINDS}
-    # Operators make their own PodGroups, so a few files need not hold them.
+    # Operators make their own PodGroups, so the files need not hold them.
     known_kinds = set(GROUP_KINDS) if cluster.nodes else {key.kind for key in defined}
     groups: dict[GroupKey, list[tuple[LintedPodSpec, Member]]] = {}
     for linted in pod_specs:

@@ -89,7 +89,7 @@ def lint(
     findings: list[Finding] = []
     usable: dict[Manifest, Manifest] = {}
     for manifest in manifests:
-        # What a live cluster holds, its own API server has accepted.
+        # A live cluster's objects need no validation: its API server has accepted them.
         problems = validate(manifest) if manifest.file else []
         problems += release_problems(manifest, features)
         findings += (_reported(manifest, problem) for problem in problems)
@@ -98,7 +98,7 @@ def lint(
         ):
             usable[rest] = manifest
 
-    # Nothing is said about what no node or no pod has, if one of them could not be read.
+    # If a node or a pod is unreadable, we cannot claim that "no node" or "no pod" matches.
     broken = {manifest.kind for manifest in set(manifests).difference(usable.values())}
     known = [each for each in usable if each.kind != "Node" or "Node" not in broken]
     knows_all_pods = knows_all_pods and broken.isdisjoint(POD_PATHS)
@@ -183,7 +183,7 @@ def _reported(manifest: Manifest, problem: Problem) -> Finding:
 
 
 def _distinct_pods(manifests: Collection[Manifest]) -> Iterable[Manifest]:
-    """Each template once: at the topmost owner that is here, else at the first of its pods."""
+    """Yields each template once: at its topmost owner in the input, or else at its first pod."""
     with_pods = [each for each in manifests if each.kind in POD_PATHS and _pod_spec(each)]
     covered = {(each.kind, each.namespace, each.name) for each in with_pods}
     for manifest in with_pods:

@@ -72,7 +72,7 @@ class SelectingTerm(NamedTuple):
 
 
 class LintedPodSpec(Struct, frozen=True):
-    """A pod or a pod template. Paths start at it, wherever its object keeps it."""
+    """A pod or a pod template. Paths start at the template, wherever its object keeps that."""
 
     manifest: Manifest
     spec: Object
@@ -80,12 +80,12 @@ class LintedPodSpec(Struct, frozen=True):
     annotations: Labels
     rules: Rules
     is_ours: bool
-    """It names one of our profiles as its scheduler."""
+    """The pod names one of our profiles as its scheduler."""
     is_whole: bool
     """No field was left out for being invalid."""
     autoscaler: Autoscaler | None
     created: Object | None
-    """Its next pod, as the API server would complete it. None if it exists, or is `refused`."""
+    """The next pod, as the API server would complete it. None if that exists or is `refused`."""
     refused: Problem | None
 
     def finding(

@@ -74,7 +74,7 @@ def lint_read(
         if files.cluster_snapshot:
             return _lint_snapshot(files, namespace, scheduler_names, overrides)
         features = features_of_files(files, overrides)
-        # A template may make the very pods that a term selects.
+        # An unrendered template may make the pods that a term selects.
         findings = lint(files.manifests, scheduler_names, not files.templates, features)
         return _report_on(files, findings, files.notes)
 
@@ -147,7 +147,7 @@ def _lint_world(
 
 def _gaps(world: World, namespace: str | None) -> list[str]:
     notes = [*world.notes]
-    # RBAC refuses a custom resource whether it is installed or not.
+    # RBAC refuses a custom resource even if it is not installed, so that is no gap.
     needed = set(LINTED_KINDS).difference(CUSTOM_KINDS, GROUP_KINDS)
     gaps = {kind: where for kind, where in world.unreadable.items() if kind in needed}
     if denied := [READ_KINDS[kind].plural for kind in gaps if not gaps[kind]]:

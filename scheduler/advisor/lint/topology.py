@@ -114,7 +114,7 @@ def unmatched_node_selectors(linted: LintedPodSpec, cluster: LintContext) -> Ite
     def finding(path: FieldPath, wanted: NodeRules, effect: str) -> Finding:
         terms = " or ".join(f"`{term}`" for term in (wanted.terms or ())[:3])
         labels = f"`{wanted.selector}`" if wanted.selector.requirements else ""
-        # A DaemonSet for a kind of node that this cluster lacks is usual.
+        # It is common to have a DaemonSet for a kind of node that the cluster lacks.
         severity = Severity.WARNING if linted.replicas else Severity.INFO
         message = f"No node matches {' and '.join(filter(None, (labels, terms)))}, so {effect}."
         return linted.finding(Rule.NO_MATCHING_NODE, severity, path, message, _fix(wanted, cluster))

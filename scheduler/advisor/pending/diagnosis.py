@@ -1,4 +1,4 @@
-"""What holds one pod back."""
+"""Finds the cause that keeps one pod Pending."""
 
 from collections.abc import Hashable
 
@@ -13,7 +13,7 @@ from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
 from scheduler.simulation.simulation import Simulation
 
-# The kinds of cause that are not rejections.
+# These causes are not a plugin's rejection, so `Cause` has no member for them.
 GATED, ERROR, NO_NODES = "gated", "error", "no-nodes"
 UNANSWERED, FITS_NOW, PREEMPTING = "unanswered", "fits-now", "preempting"
 
@@ -63,7 +63,7 @@ class Diagnoses:
         return self._groups[key]
 
     def _judge(self, pod: Pod) -> Diagnosis | None:
-        """None if a scheduler would place it, if need be by preemption."""
+        """Returns None if a scheduler would place the pod, by preemption if need be."""
         if not len(self._engine.cluster.nodes):
             return Diagnosis(NO_NODES, None, "the cluster has no nodes")
         try:

@@ -39,7 +39,7 @@ _NOT_ABOUT_NODES = {
     diagnosis.ERROR: "Correct the rule, or the pod that it fails on.",
     diagnosis.NO_NODES: "Add a node.",
 }
-# For when no single change to the pod would help.
+# These fixes are given when no single change to the pod would help.
 _LAST_RESORTS: dict[str, str] = {
     Cause.MISSING_CLAIM: "Create the claim, or correct its name in the pod.",
     Cause.UNUSABLE_CLAIM: "Create the claim anew.",

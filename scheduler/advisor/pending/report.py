@@ -19,10 +19,10 @@ class StuckPods(Struct, frozen=True):
     kind: str
     summary: str
     pods: list[str]
-    """The oldest first."""
+    """The oldest pod comes first."""
     workloads: Counter[Workload]
     oldest_age: float | None
-    """In seconds. None if no pod says when it was created."""
+    """The age in seconds, or None if no pod says when it was created."""
     example: str
     """The pod that the details and the fix are worked out for: the largest workload's oldest."""
     scheduler_name: str
@@ -71,7 +71,7 @@ class RefusedWorkload(Struct, frozen=True):
 class PendingReport(Report, frozen=True):
     namespace: str | None
     causes: Sequence[StuckPods]
-    """The largest first."""
+    """The cause with the most pods comes first."""
     refused: Sequence[RefusedWorkload]
     notes: Sequence[str]
 

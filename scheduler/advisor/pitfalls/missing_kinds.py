@@ -68,7 +68,7 @@ def _unread_groups(world: World, pods: Iterable[Object]) -> Iterator[str]:
 
 def _unread(world: World, creates: bool) -> Iterator[str]:
     wanted = [*_FOR_NEW_PODS, "HorizontalPodAutoscaler"] if creates else []
-    # RBAC refuses a custom resource whether it is installed or not, so go by its traces.
+    # RBAC refuses a custom resource whether it is installed or not, so look for what it owns.
     for kind, made in ("Rollout", "ReplicaSet"), ("ScaledObject", "HorizontalPodAutoscaler"):
         if creates and any(controller_of(each).get("kind") == kind for each in world.objects(made)):
             wanted.append(kind)

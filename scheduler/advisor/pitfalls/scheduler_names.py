@@ -37,7 +37,7 @@ def _likeness(name: str, known: str) -> float:
     if name.startswith(f"{known}-") and name != f"{known}{_SUFFIX}":
         return 0
     one, other = (re.sub(r"[^a-z0-9]", "", each.lower()) for each in (name, known))
-    # The ending that nearly all schedulers share says nothing, unless the slip is in it.
+    # Nearly every name ends in "scheduler", so also compare the names without that ending.
     stems = [re.sub(r"s[a-z]{0,3}[edu][a-z]{0,3}l[a-z]{0,4}$", "", each) for each in (one, other)]
     if sorted(stems[0]) == sorted(stems[1]):
         return 1

@@ -15,7 +15,7 @@ from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
 
 
 class Move(NamedTuple):
-    """None stands for Pending. A pod that only one of the plans evicts has its old node."""
+    """A node of None means Pending. A pod that only one of the plans evicts has its old node."""
 
     pod: str
     workload: Workload
@@ -27,7 +27,7 @@ class Side(NamedTuple):
     plan: PlanReport
     pending: list[str]
     empty_nodes: list[str]
-    """Those with no pods but DaemonSets' and static ones."""
+    """The nodes that have no pods but DaemonSets' and static ones."""
 
     @classmethod
     def of(cls, plan: PlanState) -> "Side":

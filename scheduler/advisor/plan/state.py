@@ -1,4 +1,4 @@
-"""What a plan holds."""
+"""A plan while it is being made. `reporting.py` turns it into the frozen report."""
 
 from msgspec import Struct, field
 
@@ -24,7 +24,7 @@ class Scaled(Struct, frozen=True):
     """The count that the workload itself has."""
     fitting: int
     obstacle: str | None
-    """What stops it short of the maximum. Counting may also have ended at its limit."""
+    """What stops the workload short of its maximum. Counting may also have ended at its limit."""
 
     @property
     def maximum_fits(self) -> bool | None:

@@ -12,7 +12,7 @@ from scheduler.plugins.interface import Cause
 
 _MOST_COLUMNS = 4
 _MOST_HEADER_WIDTH = 66
-# In lines, so that the rest of the explanation stays on the screen.
+# The rejections get this many lines, so that the rest of the explanation stays on the screen.
 _ROOM_FOR_REJECTIONS = 16
 _ROOM_BESIDE_SCORES = 8
 _MOST_REJECTIONS = 8

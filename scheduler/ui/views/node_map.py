@@ -82,7 +82,7 @@ class NodeMap:
         }
 
     def groups(self, nodes: Iterable[Node]) -> dict[str, list[Node]]:
-        """By the label's value, in natural order. Those without one come last."""
+        """Groups nodes by the label's value, in natural order. Unlabelled nodes come last."""
         groups = defaultdict(list)
         for node in sorted(nodes, key=lambda node: _natural(node.name)):
             groups[node.labels.get(self.key, "")].append(node)
@@ -155,7 +155,7 @@ class NodeMap:
         }
 
     def _pod(self, pod: PodSummary) -> tuple[str, int, str, bool]:
-        """Its workload is an index into the map's table of them."""
+        """The pod's workload is sent as an index into the map's list of workloads."""
         workload = self._badges.setdefault(pod.workload, len(self._badges))
         return pod.name, workload, pod.state, self.highlight.is_on and not self.highlight.picks(pod)
 
@@ -170,7 +170,7 @@ class NodeMap:
 
 
 def legend(marks: Mapping[str, Mark]) -> list[Object]:
-    """An entry for each name, with a node for an example. The commonest is first."""
+    """One entry for each mark's name, with a node for an example. The commonest is first."""
     counts = Counter(mark.name for mark in marks.values())
     first = {mark.name: node for node, mark in reversed([*marks.items()])}
     return [

@@ -90,7 +90,7 @@ class PodView:
         }
 
     def _scores(self) -> Object | None:
-        """A bar for each way of scoring. The pod's own node has one, however far down it is."""
+        """A bar for each node or group of equal nodes. The pod's own node always has one."""
         report = self._report
         fitting = report.ranked_nodes()
         if not (fitting and fitting[0].scores):
@@ -131,7 +131,7 @@ def _suggestions(suggestions: Sequence[Suggestion]) -> list[Object]:
 
 
 def _signs(plugins: Iterable[str]) -> dict[str, str]:
-    """A letter of its own for each: if it can be, the initial of a telling word in its name."""
+    """Gives each plugin a letter of its own: if possible, the initial of a word in its name."""
     signs: dict[str, str] = {}
     for name in plugins:
         initials = re.findall("[A-Z]", name.removeprefix("Node"))
