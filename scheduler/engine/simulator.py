@@ -164,7 +164,7 @@ class Simulator:
             self._save("Pod", uid)
             self.cluster.pods.remove(uid)
             inventory.release(uid)
-        for claim in inventory.used_only_by(uids).values():
+        for claim in inventory.used_only_by(uids):
             self.put(devices.CLAIM, replace(claim, allocation=None, reserved_for=()))
 
     def assume(self, pod: Pod, node: str, reservations: Reservations) -> None:

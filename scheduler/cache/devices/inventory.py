@@ -106,12 +106,12 @@ class Inventory:
         theirs = self.used_only_by(pod_uids)
         for uid in chosen:
             self.release(uid)
-        for claim in theirs.values():
+        for claim in theirs:
             self.claims.put(replace(claim, allocation=None, reserved_for=()))
         try:
             yield
         finally:
-            for claim in theirs.values():
+            for claim in theirs:
                 self.claims.put(claim)
             for uid, choices in chosen.items():
                 self.assume(uid, choices)
@@ -149,14 +149,14 @@ class Inventory:
         """The claims that a pod owns, or that are reserved for it."""
         return [self.claims.by_uid[uid] for uid in self._used_by.values_of(pod_uid)]
 
-    def used_only_by(self, pod_uids: Collection[str]) -> dict[str, ResourceClaim]:
-        """The claims of these pods that are reserved for no other pod, by UID."""
+    def used_only_by(self, pod_uids: Collection[str]) -> Collection[ResourceClaim]:
+        """The claims of these pods that are reserved for no other pod."""
         return {
             claim.uid: claim
             for uid in pod_uids
             for claim in self.used_by(uid)
             if all(each.uid in pod_uids for each in claim.reserved_for)
-        }
+        }.values()
 
     def made_for(self, pod_uid: str) -> list[ResourceClaim]:
         """The claims that a scheduler has made for a pod's extended resources."""
