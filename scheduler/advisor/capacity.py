@@ -6,48 +6,51 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.advisor import limits
-from scheduler.advisor.creation import identified
+from scheduler.advisor.creation import as_pending, identified
 from scheduler.advisor.errors import FailureNote, InputError
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.pitfalls.attachments import Attached, Attachments
-from scheduler.advisor.plan.planner import Planner
-from scheduler.advisor.plan.replicas import Replicas, next_job
-from scheduler.advisor.plan.result import Placement
-from scheduler.advisor.plan.start import Start
-from scheduler.advisor.policies.refusal import Ground
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
+from scheduler.advisor.permissions import require_whole_view, uses_volumes
+from scheduler.advisor.plan.planner import Planner, simulate_for_plans
+from scheduler.advisor.policies.refusal import RefusalReason
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.advisor.rejections import describe
-from scheduler.advisor.simulation import Simulation, as_pending, require_whole_view, uses_volumes
+from scheduler.advisor.report import InputNotes, Report, Verdict
 from scheduler.cache.arrays import Mask
 from scheduler.engine.simulator import Assessment, PluginError
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import ZONE
+from scheduler.model.wording import counted
 from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
+from scheduler.simulation.controllers.attachments import Attached, Attachments
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.replicas import Replicas, next_job
+from scheduler.simulation.loaded import WhatIfSession
+from scheduler.simulation.simulation import Simulation
 
 
 class Limit(NamedTuple):
     """Something that runs out, and the number of nodes on which it does: 0 for a quota."""
 
-    kind: Cause | Ground
+    kind: Cause | RefusalReason
     reason: str
     resource: str | None
     nodes: int
     detail: str
 
 
-class Capacity(Struct, frozen=True):
+class CapacityReport(Report, frozen=True):
     workload: Workload
     planned: int
     """The replicas that it has, or that `plan` gives it."""
     pending: int
-    """Those of them that have no node."""
+    """How many of the planned replicas have no node."""
     nodes: Mapping[str, int]
     """How many more each node takes, the most first."""
     zones: Mapping[str, int]
@@ -60,9 +63,11 @@ class Capacity(Struct, frozen=True):
     def more(self) -> int:
         return sum(self.nodes.values())
 
-    @property
-    def succeeds(self) -> bool:
-        return not self.pending
+    def _judge(self) -> Verdict:
+        more = counted(self.more, "more replica") if self.more else "no more replicas"
+        more = more if self.message else f"at least {more}"
+        text = f"{self.workload} has room for {more}, beyond the {self.planned:,} planned."
+        return Verdict(not self.pending, text)
 
     def to_json(self) -> Object:
         return {
@@ -79,14 +84,14 @@ class Capacity(Struct, frozen=True):
 
 
 def find_capacity(
-    start: Start, manifest: Manifest, on_replica: Callable[[], None] = lambda: None
-) -> Capacity:
+    session: WhatIfSession, manifest: Manifest, on_replica: Callable[[], None] = lambda: None
+) -> CapacityReport:
     """Carries out the plan, then adds replicas until one stays Pending. They preempt nothing."""
-    workload, simulation = Workload.of(manifest), start.simulation
+    workload, simulation = Workload.of(manifest), simulate_for_plans(session)
     _require_countable(manifest)
-    planner = Planner(start)
+    planner = Planner(simulation)
     notes = [*planner.run().notes]
-    planned = planner.pods_of(workload)
+    planned = planner.controllers.pods_of[workload][:]
     pending = sum(body["metadata"]["uid"] not in simulation.cluster.pods for body in planned)
 
     added: list[Placement] = []
@@ -94,8 +99,9 @@ def find_capacity(
     in_bulk: Counter[str] = Counter()
     for body, claims in _further_replicas(manifest, planned, simulation):
         if not added:
-            require_whole_view(start.world, with_volumes=uses_volumes(body))
-        added.append(planner.add_pod(body, workload, claims))
+            require_whole_view(simulation.world, with_volumes=uses_volumes(body))
+        added.append(planner.controllers.create(body, workload, claims))
+        planner.controllers.run()
         on_replica()
         if len(added) == 1 and added[0].node:
             in_bulk = _fill_in_bulk(simulation.cluster.pods[added[0].uid], body, simulation)
@@ -120,7 +126,7 @@ def find_capacity(
             f"Warning: {len(hanging):,} more would be placed but could not start, and are not "
             f"counted. Of each, {attached}."
         )
-    return Capacity(
+    return CapacityReport(
         workload,
         len(planned),
         pending,
@@ -129,6 +135,7 @@ def find_capacity(
         found,
         waiting[0].message if waiting else None,
         notes,
+        input=InputNotes.of(simulation.world),
     )
 
 

@@ -1,23 +1,21 @@
 """Finds running pods whose required rules no longer hold. Kubernetes checks them only once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from msgspec import Struct, field
-
 from scheduler.advisor.arguments import require_namespace
-from scheduler.advisor.loaded import with_placed_pods
-from scheduler.advisor.reading.manifest import Object
-from scheduler.advisor.simulation import require_whole_view
-from scheduler.advisor.world import World
+from scheduler.advisor.permissions import require_whole_view
+from scheduler.advisor.report import InputNotes, Report, Verdict
 from scheduler.cache.view import View
-from scheduler.engine.configuration import Configuration
 from scheduler.engine.profile import Profile
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
+from scheduler.model.wording import counted
 from scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from scheduler.plugins.interface import Cause, Filter
 from scheduler.plugins.node_affinity import NodeAffinity
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
+from scheduler.simulation.loaded import WhatIfSession
 
 DRIFT_KINDS = ("Namespace", "Node", "Pod")
 
@@ -31,37 +29,41 @@ class Violation(NamedTuple):
     detail: str
 
 
-class Drift(Struct):
-    violations: list[Violation] = field(default_factory=list)
-    checked: int = 0
-    yielding: int = 0
-    """Pods whose hard spread was skipped, because it is allowed to yield."""
+class DriftReport(Report, frozen=True):
+    violations: Sequence[Violation]
+    checked: int
+    yielding: int
+    """How many pods' hard spread was skipped, because it is allowed to yield."""
 
-    @property
-    def succeeds(self) -> bool:
-        return not self.violations
+    def _judge(self) -> Verdict:
+        running = counted(self.checked, "running pod")
+        if drifted := len({each.pod for each in self.violations}):
+            verb = "has" if drifted == 1 else "have"
+            return Verdict(False, f"{drifted:,} of {running} {verb} a rule that no longer holds.")
+        return Verdict(True, f"No drift in {running}.")
 
     def to_json(self) -> Object:
         return {"violations": [each._asdict() for each in self.violations], "checked": self.checked}
 
 
-def find_drift(world: World, namespace: str | None, configuration: Configuration) -> Drift:
+def find_drift(session: WhatIfSession, namespace: str | None) -> DriftReport:
+    world, configuration = session.world, session.configuration
     require_whole_view(world, with_volumes=False)
     require_namespace(world, namespace)
-    simulation, _ = with_placed_pods(world, configuration)
-    cluster, drift = simulation.cluster, Drift()
+    cluster, checked, yielding = session.simulate().cluster, 0, 0
+    violations: list[Violation] = []
     for pod in sorted(cluster.pods.values(), key=lambda pod: (pod.namespace, pod.name)):
         row = cluster.nodes.rows.get(pod.node_name)
         if row is None or pod.terminating or namespace not in (None, pod.namespace):
             continue
-        drift.checked += 1
-        drift.yielding += _has_hard_spread(pod) and _may_yield(pod)
+        checked += 1
+        yielding += _has_hard_spread(pod) and _may_yield(pod)
         # What our profiles add or disable says nothing of another scheduler's pods.
         is_ours = configuration.serves(pod.scheduler_name)
         profile = configuration.profile(pod.scheduler_name) if is_ours else _DEFAULT_PROFILE
         found = _violations(pod, row, profile, View(cluster).without([pod]))
-        drift.violations += dict.fromkeys(found)
-    return drift
+        violations += dict.fromkeys(found)
+    return DriftReport(violations, checked, yielding, input=InputNotes.of(world))
 
 
 def _violations(pod: Pod, row: int, profile: Profile, view: View) -> Iterator[Violation]:

@@ -11,8 +11,7 @@ from scheduler.advisor.admission import Admission, RefusedError
 from scheduler.advisor.dumped import without_disabled_fields
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.pitfalls.scheduler_names import known_schedulers
-from scheduler.advisor.policies.budgets import with_status
-from scheduler.advisor.policies.refusal import Ground, Refusal
+from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.advisor.reading.cluster_info import lacks_namespaces
 from scheduler.advisor.reading.files import Files, collector_paused
 from scheduler.advisor.reading.manifest import (
@@ -20,7 +19,6 @@ from scheduler.advisor.reading.manifest import (
     POD_PATHS,
     READ_KINDS,
     Manifest,
-    Object,
     dig,
     is_stored,
 )
@@ -33,7 +31,7 @@ from scheduler.advisor.workloads import argo, autoscalers
 from scheduler.cache.availability import Availability, KindState
 from scheduler.documents.document import field_name
 from scheduler.kube.errors import ApiError
-from scheduler.kube.resources import AnyKind
+from scheduler.kube.resources import AnyKind, Object
 from scheduler.model.features import Features
 from scheduler.model.groups.member import GROUP_KINDS
 from scheduler.model.kinds import Kind
@@ -57,7 +55,7 @@ class World:
         self._snapshot = files.snapshot
         self.features = features
         self.namespace = namespace
-        """That of `-n`, else of the kubeconfig's context, else `default`."""
+        """The namespace of `-n`, else of the kubeconfig's context, else `default`."""
         self.reader = reader
         """None when the files are the whole cluster."""
         self.now = files.snapshot.header.time.timestamp() if files.snapshot else time.time()
@@ -68,7 +66,7 @@ class World:
         """Which optional kinds the cluster did not give us, for the engine."""
         self.replaced: dict[Manifest, Manifest] = {}
         """For an object from the files, the namesake that it took the place of."""
-        self.invalid_pods: dict[str, Refusal] = {}
+        self.invalid_pods: dict[str, AdmissionRefusal] = {}
         """By UID: replicas that a workload in the cluster keeps failing to create."""
         self.notes = [*files.notes]
         self.offline_note = files.offline_note() if reader in (None, files.snapshot) else None
@@ -99,7 +97,9 @@ class World:
             if not is_stored(origin.body):
                 raise InputError(describe(origin, problem)) from None
             why = f"{field_name(problem.path)}: {problem.message}"
-            refusal = Refusal(Ground.INVALID, "Pod", "The API server", why, problem.fix)
+            refusal = AdmissionRefusal(
+                RefusalReason.INVALID, "Pod", "The API server", why, problem.fix
+            )
             self.invalid_pods[pod["metadata"]["uid"]] = refusal
             return pod
 
@@ -108,6 +108,16 @@ class World:
         claim = creation.identified("PersistentVolumeClaim", namespace, name, claim)
         volume_exists = self.get("PersistentVolume", "", volume) is not None
         return creation.created_claim(claim, self.default_class, volume_exists)
+
+    def create_ephemeral_claims(self, pod: Object) -> Iterator[Object]:
+        metadata = pod["metadata"]
+        for volume in pod["spec"].get("volumes", ()):
+            if template := dig(volume, "ephemeral", "volumeClaimTemplate"):
+                name = f"{metadata['name']}-{volume['name']}"
+                owner = {"kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]}
+                identity = {"name": name, "ownerReferences": [owner | {"controller": True}]}
+                claim = template | {"metadata": template.get("metadata", {}) | identity}
+                yield self.create_claim(claim, metadata["namespace"])
 
     @cached_property
     def _admission(self) -> Admission:
@@ -124,7 +134,7 @@ class World:
 
     @cached_property
     def schedulers(self) -> frozenset[str]:
-        """The default one, and those that have placed a pod."""
+        """The names of the default scheduler, and of those that have placed a pod."""
         return known_schedulers((), self.objects("Pod"))
 
     def read_cluster(self, reader: Reader, key: str) -> None:
@@ -191,7 +201,7 @@ class World:
         self._manifests[manifest.kind][manifest.namespace, manifest.name] = manifest
 
     def apply_files(self) -> None:
-        """Adds the files' objects. A dump goes under the rest, whatever the order of `-f`."""
+        """Adds the files' objects. A written one wins over a dumped one, in any order of `-f`."""
         require_values(self._snapshot, self.files.manifests)
         without_disabled_fields(self.files.manifests, self.features, self.notes)
         dumped = [manifest for manifest in self.files.manifests if is_stored(manifest.body)]
@@ -231,7 +241,7 @@ class World:
             if "status" not in body or body.get("spec") != old.get("spec"):
                 for pod in () if pods else self.manifests("Pod"):
                     pods.setdefault(pod.namespace, []).append(pod.body)
-                manifest.body = with_status(body, pods.get(manifest.namespace, ()))
+                manifest.body = creation.created_budget(body, pods.get(manifest.namespace, ()))
 
     def _apply(self, manifest: Manifest, uids: set[str]) -> None:
         identity = manifest.kind, manifest.namespace, manifest.name

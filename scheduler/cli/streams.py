@@ -17,16 +17,16 @@ STDIN, STDOUT, STDERR = range(3)
 
 def guard_standard_streams(*, prints_results: bool) -> None:
     # A socket would otherwise get a closed stream's number, and with it that stream's text.
-    # It is opened the wrong way round, so that using it still fails.
+    # The stand-in is opened in the wrong direction, so that using it still fails.
     for descriptor, mode in (STDIN, os.O_WRONLY), (STDOUT, os.O_RDONLY), (STDERR, os.O_RDONLY):
         try:
             os.fstat(descriptor)
         except OSError:
             os.set_inheritable(os.open(os.devnull, mode), True)
     sys.stdin = sys.stdin or io.TextIOWrapper(io.BufferedReader(_ClosedInput(STDIN, closefd=False)))
-    output = _Results if prints_results else _Notes
+    output = _ResultStream if prints_results else _NoteStream
     sys.stdout = _in_place_of(sys.stdout, output(STDOUT, "w", closefd=False))
-    sys.stderr = _in_place_of(sys.stderr, _Notes(STDERR, "w", closefd=False))
+    sys.stderr = _in_place_of(sys.stderr, _NoteStream(STDERR, "w", closefd=False))
 
 
 def _in_place_of(original: TextIO | None, file: io.FileIO) -> TextIO:
@@ -41,14 +41,14 @@ class _ClosedInput(io.FileIO):
     readall = readinto
 
 
-class _Notes(io.FileIO):
+class _NoteStream(io.FileIO):
     def write(self, data: Any) -> int:
         with suppress(OSError):
             return os.write(self.fileno(), data)
         return len(data)
 
 
-class _Results(io.FileIO):
+class _ResultStream(io.FileIO):
     _failed = False
 
     def write(self, data: Any) -> int:

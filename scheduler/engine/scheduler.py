@@ -14,6 +14,7 @@ from scheduler.engine.framework import Framework
 from scheduler.engine.groups.half_bound import HalfBoundGangs
 from scheduler.engine.last_failures import LastFailures
 from scheduler.engine.meanwhile import Journal, Meanwhile, ObjectChange
+from scheduler.engine.mode import Mode
 from scheduler.engine.nominations import Nominations
 from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.post_filter import post_filter
@@ -35,9 +36,7 @@ if TYPE_CHECKING:
 class Scheduler:
     """`rng` breaks ties: with the same seed, the same events give the same decisions.
 
-    `now` is in epoch seconds. A simulation may ask that it `takes_any_pod`, whichever scheduler
-    the pod names; that all `waits_are_over`; and that it `finishes_searches` in one attempt.
-    Unless it `summarizes`, a single pod's `Placed` does not say why its node won.
+    `now` is in epoch seconds. Only a simulation gives a `mode`.
     """
 
     def __init__(
@@ -45,12 +44,10 @@ class Scheduler:
         configuration: Configuration,
         rng: Random,
         *,
-        takes_any_pod: bool = False,
-        waits_are_over: bool = False,
-        finishes_searches: bool = False,
-        summarizes: bool = True,
+        mode: Mode | None = None,
         features: Features = DEFAULT_FEATURES,
     ) -> None:
+        mode = mode or Mode()
         self.configuration = configuration
         self.cluster = Cluster(features)
         self.queue = Queue(configuration, Wakeups(self.cluster), Journal(self.cluster))
@@ -63,20 +60,11 @@ class Scheduler:
             self.queue,
             self.nominations,
             give_way,
-            is_ours=lambda pod: takes_any_pod or configuration.serves(pod.scheduler_name),
+            is_ours=lambda pod: mode.takes_any_pod or configuration.serves(pod.scheduler_name),
             keeps_owners=bool(configuration.rules),
-            awaits_claims=not takes_any_pod,
+            awaits_claims=not mode.takes_any_pod,
         )
-        self._attempts = Attempts(
-            self.framework,
-            self.queue,
-            self._events,
-            give_way,
-            rng,
-            waits_are_over=waits_are_over,
-            finishes_searches=finishes_searches,
-            summarizes=summarizes,
-        )
+        self._attempts = Attempts(self.framework, self.queue, self._events, give_way, rng, mode)
         self._half_bound = HalfBoundGangs(self.cluster, self.queue, self.nominations)
         self._turns = Turns(self.queue, self._attempts.steps, self._half_bound.next_member)
         for rule in configuration.rules:

@@ -10,7 +10,6 @@ from scheduler.advisor.reading.memory import as_json
 from scheduler.library.arguments import Config, path_of
 
 if TYPE_CHECKING:
-    from scheduler.advisor.loaded import Engine
     from scheduler.engine.configuration import Configuration
 
 
@@ -19,13 +18,11 @@ class Settings:
 
     def __init__(self, config: Config | None = None, rules: Iterable[object] = ()) -> None:
         self.name = "the other configuration" if isinstance(config, Mapping) else str(config)
-        self.engine: Engine | None = None
-        """The engine that is loaded for this configuration."""
         if isinstance(rules, str) or not isinstance(rules, Iterable):
             raise InputError(f"rules must be a list of rules, not {type(rules).__name__}")
         self._config, self._rules = config, [*rules]
         self.scheduler_names: tuple[str, ...] | None = None
-        """None for the default."""
+        """The profiles' names, or None for the default configuration."""
         if config is not None or self._rules:
             self.scheduler_names = tuple(each.name for each in self.configuration.profiles)
 

@@ -6,20 +6,20 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from scheduler.advisor.reading.manifest import Object
-from scheduler.advisor.simulation import READER_ROLE
+from scheduler.advisor.permissions import READER_ROLE
 from scheduler.advisor.source import Reader
-from scheduler.advisor.wording import some_of
 from scheduler.kube.errors import ApiError, ClusterError
+from scheduler.kube.resources import Object
+from scheduler.model.wording import some_of
 from scheduler.ui.answers import Answers, Worker
-from scheduler.ui.census import Census, Devices, Resident
 from scheduler.ui.mirror import Identity, Mirror
+from scheduler.ui.pods_by_node import Devices, PodsByNode, PodSummary
 from scheduler.ui.questions import Questions
 
-# In seconds.
+# These periods are in seconds.
 _BATCH_PERIOD = 0.2
 _CLOCK_PERIOD = 10
-"""Ages and Leases change with time alone."""
+"""Answers are renewed this often without a change, since ages grow and Leases expire."""
 
 
 class ShownCluster:
@@ -27,14 +27,14 @@ class ShownCluster:
 
     def __init__(self, source: str, load: Callable[[Reader | None], Questions]) -> None:
         self.revision = 0
-        self.census = Census()
+        self.pods_by_node = PodsByNode()
         self.questions: Questions
         self._source, self._load_with = source, load
         self._worker = Worker()
         self.answers = Answers(self._worker)
 
     async def run(self) -> None:
-        """Raises `InputError`."""
+        """Loads the cluster. Raises `InputError`."""
         await self._load(None)
 
     def status(self) -> Object:
@@ -42,19 +42,19 @@ class ShownCluster:
             "state": "offline" if self.revision else "loading",
             "source": self._source,
             "revision": self.revision,
-            "nodes": len(self.census.nodes),
-            "pods": len(self.census.pods),
-            "pending": len(self.census.pending),
+            "nodes": len(self.pods_by_node.nodes),
+            "pods": len(self.pods_by_node.pods),
+            "pending": len(self.pods_by_node.pending),
         }
 
     async def _load(self, reader: Reader | None) -> None:
-        def load() -> tuple[Questions, Census]:
+        def load() -> tuple[Questions, PodsByNode]:
             questions = self._load_with(reader)
-            census = Census.of(questions.world)
-            census.devices = questions.devices()
-            return questions, census
+            pods_by_node = PodsByNode.of(questions.world)
+            pods_by_node.devices = questions.devices()
+            return questions, pods_by_node
 
-        self.questions, self.census = await self._worker.submit(load)
+        self.questions, self.pods_by_node = await self._worker.submit(load)
         if self.revision:
             gc.unfreeze()
             gc.collect()
@@ -64,7 +64,7 @@ class ShownCluster:
 
 
 class FollowedCluster(ShownCluster):
-    """A live cluster. A change goes to the census at once, and to the engine when it is free."""
+    """A live cluster. A change goes to the map at once, and to the engine when that is free."""
 
     def __init__(self, mirror: Mirror, load: Callable[[Reader | None], Questions]) -> None:
         super().__init__(mirror.client.login.server, load)
@@ -109,7 +109,7 @@ class FollowedCluster(ShownCluster):
             await asyncio.sleep(_BATCH_PERIOD)
             # A kind may be installed, or allowed, at any time.
             if mirror.is_complete and mirror.listed != loaded_with:
-                # While we ask, a kind that was refused may be allowed, and not yet be listed.
+                # Check again: during the request, a refused kind may have begun to be listed.
                 if (version := await self._version()) is not None and mirror.is_complete:
                     loaded_with = mirror.listed
                     await self._load(mirror.reader(version))
@@ -124,19 +124,21 @@ class FollowedCluster(ShownCluster):
             return error if isinstance(error, ApiError) else None
 
     def _apply(self, changes: Mapping[Identity, Object | None]) -> None:
-        world, census = self.questions.world, self.census
+        world, pods_by_node = self.questions.world, self.pods_by_node
         following = self._worker.submit(partial(self.questions.follow, changes, time.time()))
-        following.add_done_callback(partial(self._followed, census))
+        following.add_done_callback(partial(self._followed, pods_by_node))
         for (kind, namespace, name), body in changes.items():
             if (known := world.get(kind, namespace, name)) and known.file:
                 continue
             if kind == "Node":
-                census.set_node(name, body)
+                pods_by_node.set_node(name, body)
             elif kind == "Pod":
-                census.set_pod(f"{namespace}/{name}", Resident.of(body, world) if body else None)
+                pods_by_node.set_pod(
+                    f"{namespace}/{name}", PodSummary.of(body, world) if body else None
+                )
         self.revision += 1
 
-    def _followed(self, census: Census, following: asyncio.Future[Devices]) -> None:
-        if not following.cancelled() and (devices := following.result()) != census.devices:
-            census.devices = devices
+    def _followed(self, pods_by_node: PodsByNode, following: asyncio.Future[Devices]) -> None:
+        if not following.cancelled() and (devices := following.result()) != pods_by_node.devices:
+            pods_by_node.devices = devices
             self.revision += 1

@@ -7,9 +7,8 @@ from itertools import islice
 import numpy as np
 from msgspec.structs import replace
 
-from scheduler.advisor.explain.case import Case
-from scheduler.advisor.explain.result import Suggestion
-from scheduler.advisor.wording import some_of
+from scheduler.advisor.explain.assessed_pod import AssessedPod
+from scheduler.advisor.explain.report import Suggestion
 from scheduler.engine.simulator import Assessment, PluginError, Simulator
 from scheduler.model import devices
 from scheduler.model.devices.claims import ResourceClaim
@@ -17,6 +16,7 @@ from scheduler.model.devices.requests import ClaimSpec, Option
 from scheduler.model.devices.taints import DeviceToleration
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import format_nano
+from scheduler.model.wording import some_of
 from scheduler.plugins.devices.demand import Demand
 from scheduler.plugins.devices.selectors import shorten
 from scheduler.plugins.interface import Cause
@@ -27,16 +27,21 @@ _MOST_HOLDERS_TRIED = 8
 Change = tuple[str, ClaimSpec]
 
 
-def find_device_changes(case: Case) -> list[Suggestion]:
+def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
     """The changes that help, those on the most nodes first, and freeing held devices last."""
-    pod, engine, inventory = case.pod, case.simulation.engine, case.simulation.cluster.devices
-    if not case.rejections(Cause.DEVICES):
+    pod, engine, inventory = (
+        assessed.pod,
+        assessed.simulation.engine,
+        assessed.simulation.cluster.devices,
+    )
+    if not assessed.rejections(Cause.DEVICES):
         return []
-    holders = list(islice(_holders(pod, case.assessment, engine), _MOST_HOLDERS_TRIED))
+    holders = list(islice(_holders(pod, assessed.assessment, engine), _MOST_HOLDERS_TRIED))
 
     def fitting(changed: ResourceClaim) -> list[str]:
-        # Without one selector, the next may meet devices that it fails on.
-        with suppress(PluginError), engine.supposing(devices.CLAIM, changed):
+        # With one selector dropped, the next may be evaluated on devices where it raises.
+        with suppress(PluginError), engine.transaction(cache_only=True):
+            engine.put(devices.CLAIM, changed)
             return engine.assess(pod).nodes
         return []
 
@@ -111,6 +116,7 @@ def _with(spec: ClaimSpec, old: Option, new: Option) -> ClaimSpec:
 
 def _holders(pod: Pod, assessment: Assessment, engine: Simulator) -> Iterator[ResourceClaim]:
     """The claims that hold devices which the pod could use, on nodes that otherwise fit."""
+    # The allocator is slow to import, and most pods have no claims.
     from scheduler.plugins.devices.allocator import Allocator
 
     cluster = engine.cluster

@@ -1,18 +1,37 @@
 """Resolves the POD argument of `explain`."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from scheduler.advisor.arguments import find_workload, kind_named
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.owners import Workload, controller_of
-from scheduler.advisor.plan.selection import select
 from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
 from scheduler.advisor.reading.nulls import drop_nulls
-from scheduler.advisor.wording import quoted, some_of
 from scheduler.advisor.world import World
 from scheduler.kube.errors import ApiError
+from scheduler.kube.resources import Object
+from scheduler.model.wording import closest, quoted, some_of
+from scheduler.simulation.selection import select
+from scheduler.simulation.simulation import Simulation
+
+if TYPE_CHECKING:
+    from scheduler.simulation.controllers.pods import Placement
+
+
+class ChosenPod(Struct, frozen=True):
+    """The pod that an explanation is about."""
+
+    body: Object
+    planned: "tuple[Placement, Simulation] | None" = None
+    """For a pod that does not exist yet: what a plan does with it, and where that plan ends."""
+    why_none: str | None = None
+    """Why a DaemonSet makes no pod. `body` is then the pod that it would make."""
+    notes: Sequence[str] = ()
 
 
 def split_name(argument: str, namespace: str | None) -> tuple[str | None, str]:
@@ -50,7 +69,7 @@ def find(name: str, namespace: str | None, world: World) -> Manifest:
 
 def _of_kind(argument: str, namespace: str | None, world: World) -> Manifest:
     prefix, *middle, name = argument.split("/")
-    # A namespace may be called `jobs`.
+    # A namespace may have a kind's name, such as `jobs`.
     may_be_namespace = not middle and namespace in (None, prefix)
     if may_be_namespace and world.get("Namespace", "", prefix):
         with suppress(InputError):
@@ -127,8 +146,6 @@ def _hint(name: str, world: World) -> str:
     meant = [full for full, own in pods.items() if own == name]
     meant = meant or [full for full, own in pods.items() if own.startswith(name)]
     if not meant:
-        close = get_close_matches(
-            name[:253], [own for own in pods.values() if own[0] == name[0]], 1
-        )
-        meant = [full for full, own in pods.items() if own in close]
+        close = closest(name, (own for own in pods.values() if own[0] == name[0]))
+        meant = [full for full, own in pods.items() if own == close]
     return f". Did you mean {some_of(sorted(meant))}?" if meant else ""

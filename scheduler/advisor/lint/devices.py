@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from scheduler.advisor.lint.findings import Finding, Rule, Severity, error_if
-from scheduler.advisor.lint.subject import Subject
-from scheduler.advisor.reading.manifest import Manifest, Object, dig
-from scheduler.advisor.validation.intent import closest
-from scheduler.advisor.wording import some_of
+from scheduler.advisor.lint.pod_spec import LintedPodSpec
+from scheduler.advisor.reading.manifest import Manifest, dig
 from scheduler.documents.document import FieldPath
+from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.slices import qualify
+from scheduler.model.wording import cached_closest, some_of
 from scheduler.plugins.devices.selectors import compile_selector, missing_library
 
 CHECKED_KINDS = (devices.CLASS, devices.CLAIM, devices.CLAIM_TEMPLATE)
@@ -30,25 +30,25 @@ class DeviceRules:
         self._has_slices = any(each.kind == devices.SLICE for each in self._manifests)
         self._names = {(each.kind, each.namespace, each.name) for each in self._manifests}
 
-    def findings(self, subjects: Iterable[Subject]) -> Iterator[Finding]:
-        for subject in subjects:
-            yield from self._missing_claims(subject)
+    def findings(self, pod_specs: Iterable[LintedPodSpec]) -> Iterator[Finding]:
+        for linted in pod_specs:
+            yield from self._missing_claims(linted)
         for manifest in self._manifests:
             if manifest.kind == devices.CLASS:
                 yield from self._selectors(manifest, ("spec",))
             elif manifest.kind in _SPEC_PATHS and not _is_from_template(manifest.body):
                 yield from self._claim(manifest, _SPEC_PATHS[manifest.kind])
 
-    def _missing_claims(self, subject: Subject) -> Iterator[Finding]:
-        if subject.spec.get("nodeName"):
+    def _missing_claims(self, linted: LintedPodSpec) -> Iterator[Finding]:
+        if linted.spec.get("nodeName"):
             return  # It has its claims, whatever a dump shows.
-        for index, entry in enumerate(subject.spec.get("resourceClaims", ())):
+        for index, entry in enumerate(linted.spec.get("resourceClaims", ())):
             is_template = bool(entry.get("resourceClaimTemplateName"))
             kind = devices.CLAIM_TEMPLATE if is_template else devices.CLAIM
             field = "resourceClaimTemplateName" if is_template else "resourceClaimName"
-            name, namespace = entry.get(field), subject.manifest.namespace
+            name, namespace = entry.get(field), linted.manifest.namespace
             if name and kind in self._complete and (kind, namespace, name) not in self._names:
-                yield subject.finding(
+                yield linted.finding(
                     Rule.RESOURCE_CLAIMS,
                     Severity.WARNING,
                     ("spec", "resourceClaims", index, field),
@@ -69,7 +69,7 @@ class DeviceRules:
             ):
                 yield Finding(
                     Rule.MISSING_DEVICE_CLASS,
-                    # Where there is none at all, a dump may have left them out.
+                    # If the input has no class at all, a dump may have left them out.
                     error_if(self._named(devices.CLASS)),
                     manifest,
                     (*at, *path, "deviceClassName"),
@@ -151,7 +151,7 @@ def _option_paths(claim: Object) -> Iterator[FieldPath]:
 
 
 def _fix(name: str, known: Sequence[str], otherwise: str) -> str:
-    meant = closest(name, tuple(known), 0.85)
+    meant = cached_closest(name, tuple(known), 0.85)
     return f"Did you mean {meant}?" if meant else otherwise
 
 

@@ -17,19 +17,24 @@ from scheduler.advisor.lint import (
     rollouts,
     topology,
 )
+from scheduler.advisor.lint.context import LintContext
 from scheduler.advisor.lint.devices import DEVICE_KINDS, DeviceRules
 from scheduler.advisor.lint.findings import Finding, Rule, Severity
-from scheduler.advisor.lint.subject import Subject
-from scheduler.advisor.lint.surroundings import Surroundings
-from scheduler.advisor.lint.valid_part import valid_part
+from scheduler.advisor.lint.pod_spec import LintedPodSpec
 from scheduler.advisor.owners import controller_of
-from scheduler.advisor.policies.ledger import has_been_created
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
+from scheduler.advisor.policies.quota_usage import has_been_created
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig, without_field
 from scheduler.advisor.validation.by_release import release_problems
 from scheduler.advisor.validation.objects import validate
-from scheduler.advisor.validation.problem import DISABLED_FIELD, Problem
+from scheduler.advisor.validation.problem import (
+    DISABLED_FIELD,
+    DUPLICATE_FIELD,
+    UNKNOWN_FIELD,
+    Problem,
+)
 from scheduler.advisor.workloads import argo
 from scheduler.documents.document import field_name
+from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pod import DEFAULT_SCHEDULER
 from scheduler.model.rules import parse_rules
@@ -67,6 +72,8 @@ _RULES_FOR_KNOWN_NODES = (
     topology.unmatched_pod_selectors,
 )
 
+_NOT_READ_BY_LINT = {("apiVersion",), ("kind",), ("spec", "selector")}
+
 
 def lint(
     manifests: Sequence[Manifest],
@@ -82,40 +89,42 @@ def lint(
     findings: list[Finding] = []
     usable: dict[Manifest, Manifest] = {}
     for manifest in manifests:
-        # What a live cluster holds, its own API server has accepted.
+        # A live cluster's objects need no validation: its API server has accepted them.
         problems = validate(manifest) if manifest.file else []
         problems += release_problems(manifest, features)
         findings += (_reported(manifest, problem) for problem in problems)
-        if rest := valid_part(manifest, [each for each in problems if each.rule != DISABLED_FIELD]):
+        if rest := _valid_part(
+            manifest, [each for each in problems if each.rule != DISABLED_FIELD]
+        ):
             usable[rest] = manifest
 
-    # Nothing is said about what no node or no pod has, if one of them could not be read.
+    # If a node or a pod is unreadable, we cannot claim that "no node" or "no pod" matches.
     broken = {manifest.kind for manifest in set(manifests).difference(usable.values())}
     known = [each for each in usable if each.kind != "Node" or "Node" not in broken]
     knows_all_pods = knows_all_pods and broken.isdisjoint(POD_PATHS)
-    cluster = Surroundings(known, knows_all_pods, scheduler_names, features)
-    subjects = []
+    cluster = LintContext(known, knows_all_pods, scheduler_names, features)
+    pod_specs = []
     for manifest in _distinct_pods(usable):
-        subject = _subject(manifest, usable[manifest], scheduler_names, cluster, features)
-        if not (error := subject.rules.unreadable):
-            subjects.append(subject)
+        linted = _linted_pod_spec(manifest, usable[manifest], scheduler_names, cluster, features)
+        if not (error := linted.rules.unreadable):
+            pod_specs.append(linted)
         else:
             message = f"py-scheduler cannot evaluate the pod's rules: {error}."
             fix = "Leave this pod to the default scheduler."
             findings.append(
                 Finding(Rule.INVALID_FIELD, Severity.WARNING, manifest, (), message, fix)
             )
-    for subject in subjects:
-        findings += _findings(subject, cluster)
+    for linted in pod_specs:
+        findings += _findings(linted, cluster)
     for rollout, whole in _rollouts_by_reference(usable):
-        subject = _subject(whole, whole, scheduler_names, cluster, features)
-        found = () if subject.rules.unreadable else rollouts.rollout_deadlock(subject, cluster)
+        linted = _linted_pod_spec(whole, whole, scheduler_names, cluster, features)
+        found = () if linted.rules.unreadable else rollouts.rollout_deadlock(linted, cluster)
         findings += (replace(each, manifest=rollout, path=("spec", "strategy")) for each in found)
-    findings += groups.check_groups(subjects, usable, cluster)
-    findings += refusals.too_many_together(subjects, cluster)
+    findings += groups.check_groups(pod_specs, usable, cluster)
+    findings += refusals.too_many_together(pod_specs, cluster)
     findings += refusals.refused_claims(usable, cluster)
     complete = set(DEVICE_KINDS).difference(broken, unread) if cluster.nodes else ()
-    findings += DeviceRules(list(usable), complete).findings(subjects)
+    findings += DeviceRules(list(usable), complete).findings(pod_specs)
 
     order = {manifest: index for index, manifest in enumerate(manifests)}
     findings = [
@@ -134,16 +143,37 @@ def lint_manifest(
     return [finding for finding in findings if finding.rule != Rule.GROUP_NEVER_FORMS]
 
 
-def _findings(subject: Subject, cluster: Surroundings) -> Iterator[Finding]:
+def _findings(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
     for rule in _RULES:
-        for finding in rule(subject):
+        for finding in rule(linted):
             # With nodes known there is no need to guess how many domains there are.
             if not (cluster.nodes and finding.rule == Rule.SUGGEST_MAX_PER_DOMAIN):
                 yield finding
-    if cluster.nodes and not subject.is_whole:
+    if cluster.nodes and not linted.is_whole:
         return
     for check in _RULES_FOR_SURROUNDINGS + (_RULES_FOR_KNOWN_NODES if cluster.nodes else ()):
-        yield from check(subject, cluster)
+        yield from check(linted, cluster)
+
+
+def _valid_part(manifest: Manifest, problems: list[Problem]) -> Manifest | None:
+    """The object without its invalid fields, so that those hide no other finding.
+
+    Returns None if the object makes no sense without them.
+    """
+    problems = [problem for problem in problems if problem.rule != DUPLICATE_FIELD]
+    if not problems:
+        return manifest
+    if manifest.kind not in POD_PATHS:
+        return None
+    body = manifest.body
+    pod_spec = (*POD_PATHS[manifest.kind], "spec")
+    depth = len(pod_spec)
+    for path, _, _, rule in problems:
+        if path[:depth] == pod_spec and path[depth:]:
+            body = without_field(body, path[: depth + (2 if path[depth] == "affinity" else 1)])
+        elif rule != UNKNOWN_FIELD and path[:2] not in _NOT_READ_BY_LINT:
+            return None
+    return replace(manifest, body=body)
 
 
 def _reported(manifest: Manifest, problem: Problem) -> Finding:
@@ -153,7 +183,7 @@ def _reported(manifest: Manifest, problem: Problem) -> Finding:
 
 
 def _distinct_pods(manifests: Collection[Manifest]) -> Iterable[Manifest]:
-    """Each template once: at the topmost owner that is here, else at the first of its pods."""
+    """Yields each template once: at its topmost owner in the input, or else at its first pod."""
     with_pods = [each for each in manifests if each.kind in POD_PATHS and _pod_spec(each)]
     covered = {(each.kind, each.namespace, each.name) for each in with_pods}
     for manifest in with_pods:
@@ -179,13 +209,13 @@ def _pod_spec(manifest: Manifest) -> Object:
     return dig(manifest.body, *POD_PATHS[manifest.kind], "spec") or {}
 
 
-def _subject(
+def _linted_pod_spec(
     manifest: Manifest,
     written: Manifest,
     scheduler_names: Collection[str],
-    cluster: Surroundings,
+    cluster: LintContext,
     features: Features,
-) -> Subject:
+) -> LintedPodSpec:
     spec = _pod_spec(manifest)
     metadata = dig(manifest.body, *POD_PATHS[manifest.kind], "metadata") or {}
     own_annotations = metadata.get("annotations", {})
@@ -198,7 +228,7 @@ def _subject(
     )
     is_whole = spec is _pod_spec(written)
     created, refused = _next_pod(manifest, cluster) if is_whole else (None, None)
-    return Subject(
+    return LintedPodSpec(
         manifest,
         spec,
         metadata.get("labels", {}),
@@ -212,7 +242,7 @@ def _subject(
     )
 
 
-def _next_pod(manifest: Manifest, cluster: Surroundings) -> tuple[Object | None, Problem | None]:
+def _next_pod(manifest: Manifest, cluster: LintContext) -> tuple[Object | None, Problem | None]:
     if manifest.kind == "Pod" and has_been_created(manifest.body):
         return None, None
     template = dig(manifest.body, *POD_PATHS[manifest.kind])

@@ -1,19 +1,19 @@
-"""What holds one pod back."""
+"""Finds the cause that keeps one pod Pending."""
 
 from collections.abc import Hashable
 
 from msgspec import Struct
 
 from scheduler.advisor.pending.likeness import Likeness, claim_role
-from scheduler.advisor.rejections import describe
-from scheduler.advisor.simulation import Simulation
-from scheduler.advisor.wording import quoted, some_of
+from scheduler.advisor.rejections import describe, telling_rejections
 from scheduler.engine.simulator import Assessment, GroupPlan, PluginError, Shortfall
 from scheduler.model.pod import Pod
+from scheduler.model.wording import quoted, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
+from scheduler.simulation.simulation import Simulation
 
-# The kinds of cause that are not rejections.
+# These causes are not a plugin's rejection, so `Cause` has no member for them.
 GATED, ERROR, NO_NODES = "gated", "error", "no-nodes"
 UNANSWERED, FITS_NOW, PREEMPTING = "unanswered", "fits-now", "preempting"
 
@@ -40,10 +40,6 @@ class Diagnoses:
         self._judged: dict[Hashable, Diagnosis | None] = {}
         self._groups: dict[Hashable, GroupPlan | None] = {}
 
-    @property
-    def judged(self) -> int:
-        return len(self._judged) + len(self._groups)
-
     def of(self, pod: Pod) -> Diagnosis:
         if pod.gates:
             gates = sorted(pod.gates)
@@ -63,12 +59,11 @@ class Diagnoses:
             return None
         key = pod.group.key
         if key not in self._groups:
-            with self._engine.planning_group(pod) as plan:
-                self._groups[key] = plan
+            self._groups[key] = self._engine.plan_group(pod)
         return self._groups[key]
 
     def _judge(self, pod: Pod) -> Diagnosis | None:
-        """None if a scheduler would place it, if need be by preemption."""
+        """Returns None if a scheduler would place the pod, by preemption if need be."""
         if not len(self._engine.cluster.nodes):
             return Diagnosis(NO_NODES, None, "the cluster has no nodes")
         try:
@@ -103,10 +98,7 @@ def _rejected(assessment: Assessment) -> Diagnosis:
         if refusal.cause in _ABOUT_A_CLAIM:
             subject = pod.namespace, tuple(claim_role(use, pod) for use in pod.volumes.claims)
         return Diagnosis(refusal.cause, subject, describe(refusal, 0))
-    # The later a plugin runs, the nearer its nodes came to fitting.
-    nearest_first = [rejection for _, rejection in reversed(assessment.first_rejections)]
-    # For a DaemonSet's pod, the rejections of nodes other than its own say nothing.
-    telling = [each for each in nearest_first if each.cause is not Cause.NODE_NAME] or nearest_first
+    telling = telling_rejections(assessment)[::-1]
     reasons = dict.fromkeys(each.reason for each in telling)
     selects = any(each.cause is Cause.NODE_AFFINITY for each in telling)
     subject = frozenset(reasons), selects and pod.rules.nodes

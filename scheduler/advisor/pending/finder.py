@@ -1,35 +1,32 @@
 """Groups the Pending pods by cause, and finds the best fix for each."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from scheduler.advisor.arguments import require_namespace
 from scheduler.advisor.explain.builder import ExplanationBuilder
 from scheduler.advisor.explain.causes import outside_causes
-from scheduler.advisor.explain.result import Explanation, Topic
-from scheduler.advisor.loaded import with_placed_pods
+from scheduler.advisor.explain.report import HintTopic
 from scheduler.advisor.owners import workload_of
 from scheduler.advisor.pending import diagnosis
 from scheduler.advisor.pending.diagnosis import Diagnoses, Diagnosis
-from scheduler.advisor.pending.result import Pending, Stuck
-from scheduler.advisor.pending.stalled import stalled_updates
-from scheduler.advisor.pending.unseen import notes_on_attachments, refused_workloads
+from scheduler.advisor.pending.not_created import refused_workloads, stalled_updates
+from scheduler.advisor.pending.report import PendingReport, StuckPods
+from scheduler.advisor.permissions import require_whole_view, uses_volumes
 from scheduler.advisor.pitfalls.missing_kinds import notes_on_input
-from scheduler.advisor.plan.claims import Claims
-from scheduler.advisor.plan.leftovers import examples
-from scheduler.advisor.plan.selection import notes_on_unplanned
-from scheduler.advisor.reading.manifest import Object, is_stored
-from scheduler.advisor.simulation import (
-    Simulation,
-    require_whole_view,
-    uses_volumes,
-)
-from scheduler.advisor.wording import some_of
-from scheduler.advisor.world import World
-from scheduler.engine.configuration import Configuration
+from scheduler.advisor.reading.manifest import dig, is_stored
+from scheduler.advisor.rejections import example_rejections
+from scheduler.advisor.report import InputNotes
 from scheduler.engine.simulator import Awaited
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
+from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
+from scheduler.simulation.controllers.attachments import Attachments
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.loaded import WhatIfSession
+from scheduler.simulation.selection import notes_on_unplanned
+from scheduler.simulation.simulation import Simulation
 
 _NOT_ABOUT_NODES = {
     diagnosis.GATED: "Remove the gates, or see to the controller that should remove them.",
@@ -42,7 +39,7 @@ _NOT_ABOUT_NODES = {
     diagnosis.ERROR: "Correct the rule, or the pod that it fails on.",
     diagnosis.NO_NODES: "Add a node.",
 }
-# For when no single change to the pod would help.
+# These fixes are given when no single change to the pod would help.
 _LAST_RESORTS: dict[str, str] = {
     Cause.MISSING_CLAIM: "Create the claim, or correct its name in the pod.",
     Cause.UNUSABLE_CLAIM: "Create the claim anew.",
@@ -66,13 +63,14 @@ _FOR_A_GROUP = {
 }
 
 
-def find_pending(world: World, namespace: str | None, configuration: Configuration) -> Pending:
+def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport:
+    world = session.world
     require_whole_view(world, with_volumes=False)
     require_namespace(world, namespace)
-    simulation, existing = with_placed_pods(world, configuration, waits_are_over=False)
-    claims, bodies = Claims(simulation), {}
+    simulation = session.simulate(waits_are_over=False)
+    claims, bodies = VolumeClaims(simulation), {}
     claims.bind_written()
-    simulation.add_all("Pod", unplaced := [pod.body for pod in existing.unplaced()])
+    simulation.add_all("Pod", unplaced := [pod.body for pod in simulation.existing.unplaced()])
     for body in unplaced:
         metadata = body["metadata"]
         is_covered = namespace in (None, metadata["namespace"])
@@ -89,24 +87,25 @@ def find_pending(world: World, namespace: str | None, configuration: Configurati
         alike.setdefault(cause.key, (cause, []))[1].append(pod)
     causes = [_stuck(cause, pods, bodies, simulation) for cause, pods in alike.values()]
     causes.sort(key=lambda each: -len(each.pods))
-    result = Pending(causes, namespace, diagnoses.judged)
     refused = (*stalled_updates(simulation, namespace), *refused_workloads(simulation, namespace))
-    result.refused += {each.workload: each for each in refused}.values()
-    result.notes += notes_on_attachments(simulation, namespace)
-    result.notes += notes_on_input(world, bodies.values(), creates=False)
-    result.notes += notes_on_unplanned(world)
-    return result
+    notes = (
+        *_notes_on_attachments(simulation, namespace),
+        *notes_on_input(world, bodies.values(), creates=False),
+        *notes_on_unplanned(world),
+    )
+    each_once = [*{each.workload: each for each in refused}.values()]
+    return PendingReport(namespace, causes, each_once, notes, input=InputNotes.of(world))
 
 
 def _stuck(
     cause: Diagnosis, pods: list[Pod], bodies: dict[str, Object], simulation: Simulation
-) -> Stuck:
+) -> StuckPods:
     world = simulation.world
     owners = [workload_of(bodies[pod.uid], world) for pod in pods]
     workloads = Counter(owners)
     example = pods[owners.index(workloads.most_common(1)[0][0])]
     details, fix = _advice(cause, example, bodies[example.uid], simulation)
-    return Stuck(
+    return StuckPods(
         str(cause.kind),
         cause.summary,
         [str(pod) for pod in pods],
@@ -132,14 +131,14 @@ def _advice(
     if cause.kind == Cause.GROUP:
         fix = _FOR_A_GROUP[cause.shortfall.awaits] if cause.shortfall else _LAST_RESORTS[cause.kind]
         return [], fix
-    explanation = Explanation(str(pod))
-    ExplanationBuilder(pod, body, simulation, explanation).advise()
+    explanation = ExplanationBuilder(pod, body, simulation).build_advice()
     # The message counts every node, and a DaemonSet's pod has only its own.
     is_daemon = pod.owner is not None and pod.owner.kind == "DaemonSet"
-    details = [explanation.message or ""] * (not is_daemon) + examples(pod.uid, simulation)
+    details = [explanation.message or ""] * (not is_daemon)
+    details += example_rejections(pod.uid, simulation)
     details += (hint.message for hint in explanation.hints)
     # Correcting a mistake in a rule is better than dropping the rule.
-    mistakes = [hint for hint in explanation.hints if hint.topic is not Topic.SOURCE]
+    mistakes = [hint for hint in explanation.hints if hint.topic is not HintTopic.SOURCE]
     best = next(iter(explanation.changes or explanation.annotations), explanation.priority)
     if best and not mistakes:
         first = "Add room. Or: " * (best is explanation.priority)
@@ -148,3 +147,14 @@ def _advice(
         return details, hints[0].fix
     anyway = "Add a node that suits the pod: no single change to the pod would help."
     return details, _LAST_RESORTS.get(cause.kind, anyway)
+
+
+def _notes_on_attachments(simulation: Simulation, namespace: str | None) -> Iterator[str]:
+    """Notes on the pods that have a node, but whose volume is attached to another."""
+    attachments, placed = Attachments(simulation), simulation.cluster.pods
+    for manifest in simulation.world.manifests("Pod"):
+        is_starting = dig(manifest.body, "status", "phase") == "Pending"
+        pod = placed.get(manifest.body["metadata"]["uid"]) if is_starting else None
+        if pod and namespace in (None, pod.namespace):
+            for attached in attachments.elsewhere(pod, pod.node_name):
+                yield f"{pod} is on {pod.node_name}, but cannot start: {attached}. {attached.fix}"

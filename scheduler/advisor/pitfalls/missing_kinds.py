@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from scheduler.advisor.owners import controller_of
+from scheduler.advisor.permissions import READER_ROLE
 from scheduler.advisor.reading.makers import notes_on_makers
-from scheduler.advisor.reading.manifest import READ_KINDS, Object, dig, is_stored
-from scheduler.advisor.simulation import READER_ROLE
+from scheduler.advisor.reading.manifest import READ_KINDS, dig, is_stored
 from scheduler.advisor.world import World
 from scheduler.cache.availability import KindState
+from scheduler.kube.resources import Object
 from scheduler.model.groups.member import GROUP_KINDS, names_group_of, shows_groups_in_use
 from scheduler.model.storage import NO_PROVISIONER
 
@@ -68,7 +69,7 @@ def _unread_groups(world: World, pods: Iterable[Object]) -> Iterator[str]:
 
 def _unread(world: World, creates: bool) -> Iterator[str]:
     wanted = [*_FOR_NEW_PODS, "HorizontalPodAutoscaler"] if creates else []
-    # RBAC refuses a custom resource whether it is installed or not, so go by its traces.
+    # RBAC refuses a custom resource whether it is installed or not, so look for what it owns.
     for kind, made in ("Rollout", "ReplicaSet"), ("ScaledObject", "HorizontalPodAutoscaler"):
         if creates and any(controller_of(each).get("kind") == kind for each in world.objects(made)):
             wanted.append(kind)

@@ -3,17 +3,19 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.result import Placement, Plan
-from scheduler.advisor.plan.start import Start
-from scheduler.advisor.reading.manifest import Object
-from scheduler.advisor.workloads.existing import NODE_BOUND_KINDS
+from scheduler.advisor.plan.report import PlanReport
+from scheduler.advisor.plan.reporting import report_plan
+from scheduler.advisor.plan.state import PlanState
+from scheduler.advisor.report import Report, Verdict
+from scheduler.kube.resources import Object
+from scheduler.model.wording import counted
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
 
 
 class Move(NamedTuple):
-    """None stands for Pending. A pod that only one of the plans evicts has its old node."""
+    """A node of None means Pending. A pod that only one of the plans evicts has its old node."""
 
     pod: str
     workload: Workload
@@ -22,38 +24,40 @@ class Move(NamedTuple):
 
 
 class Side(NamedTuple):
-    plan: Plan
+    plan: PlanReport
     pending: list[str]
     empty_nodes: list[str]
-    """Those with no pods but DaemonSets' and static ones."""
+    """The nodes that have no pods but DaemonSets' and static ones."""
 
     @classmethod
-    def of(cls, plan: Plan, start: Start) -> "Side":
+    def of(cls, plan: PlanState) -> "Side":
         cluster = plan.simulation.cluster
-        workloads = {uid: pod.workload for uid, pod in start.pods.items()}
+        workloads = {uid: pod.workload for uid, pod in plan.simulation.existing.by_uid.items()}
         workloads.update((each.uid, each.workload) for each in plan.placements)
         pods = cluster.pods.values()
         used = {pod.node_name for pod in pods if workloads[pod.uid].kind not in NODE_BOUND_KINDS}
         pending = [each.pod for each in plan.placements if not each.node]
-        return cls(plan, pending, sorted(cluster.nodes.rows.keys() - used))
+        return cls(report_plan(plan), pending, sorted(cluster.nodes.rows.keys() - used))
 
 
-class Comparison(Struct, frozen=True):
+class ComparisonReport(Report, frozen=True):
+    other: str
+    """The name of the other configuration."""
     before: Side
     after: Side
     moves: list[Move]
 
-    @classmethod
-    def of(cls, before: Side, after: Side) -> "Comparison":
-        return cls(before, after, _moves(before.plan, after.plan))
-
     @property
-    def succeeds(self) -> bool:
-        return self.before.plan.succeeds
+    def plan(self) -> PlanReport:
+        return self.before.plan
+
+    def _judge(self) -> Verdict:
+        moved = counted(len(self.moves), "placement") if self.moves else "no placement"
+        return Verdict(self.plan.verdict.ok, f"With {self.other}, {moved} would change.")
 
     def to_json(self) -> Object:
         sides = {"before": self.before, "after": self.after}
-        return self.before.plan.to_json() | {
+        return self.plan.to_json() | {
             "comparison": {
                 "placements": [
                     each._asdict() | {"workload": str(each.workload)} for each in self.moves
@@ -63,12 +67,18 @@ class Comparison(Struct, frozen=True):
                 "victims": {
                     name: [each.pod for each in side.plan.victims] for name, side in sides.items()
                 },
-                "succeeds": {name: side.plan.succeeds for name, side in sides.items()},
+                "succeeds": {name: side.plan.verdict.ok for name, side in sides.items()},
             }
         }
 
 
-def _moves(before: Plan, after: Plan) -> list[Move]:
+def compare_plans(old: PlanState, new: PlanState, name: str) -> ComparisonReport:
+    """Each plan's simulation must still be as that plan has left it."""
+    before, after = Side.of(old), Side.of(new)
+    return ComparisonReport(name, before, after, _moves(old, new), input=after.plan.input)
+
+
+def _moves(before: PlanState, after: PlanState) -> list[Move]:
     """Replicas that only trade places with each other have not moved."""
     old, new = ({each.uid: each for each in plan.placements} for plan in (before, after))
 

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from scheduler.advisor.creation import as_pending
 from scheduler.advisor.owners import Workload
-from scheduler.advisor.plan.claims import Claims
-from scheduler.advisor.plan.replicas import Replicas
-from scheduler.advisor.plan.result import Rollout
-from scheduler.advisor.simulation import Simulation, as_pending
+from scheduler.advisor.plan.state import Rollout
 from scheduler.engine.simulator import with_soft_spread
 from scheduler.model.annotations import GROUP
 from scheduler.model.groups.member import Member
 from scheduler.model.pod import Pod
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.simulation import Simulation
 
 _RECREATE = "spec.strategy.type to Recreate"
 
@@ -23,7 +24,7 @@ def check_group_rollout(
     limits: tuple[int, int],
     simulation: Simulation,
 ) -> Rollout | None:
-    """None if the group adds nothing to what holds for a single new pod."""
+    """Returns None if the update stands or falls with a single new pod, as without a group."""
     deployment, wanted = Workload.of(replicas.manifest), replicas.wanted
     surge, unavailable = limits
     if unavailable >= wanted:
@@ -62,7 +63,7 @@ def check_group_rollout(
 
 
 def _fit_together(replicas: Replicas, count: int, simulation: Simulation) -> bool:
-    claims, pods = Claims(simulation), []
+    claims, pods = VolumeClaims(simulation), []
     for body in map(as_pending, islice(replicas, count)):
         claims.prepare(body, ())
         pod = simulation.read_pod(body)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from scheduler.advisor.policies.amounts import containers_of, in_millis, total, written
-from scheduler.advisor.policies.refusal import Ground, Refusal
-from scheduler.advisor.reading.manifest import Object, dig
+from scheduler.advisor.policies.refusal import AdmissionRefusal, RefusalReason
+from scheduler.advisor.reading.manifest import dig
 from scheduler.documents.document import FieldPath
+from scheduler.kube.resources import Object
 from scheduler.model.quantity import parse_amount
 from scheduler.model.request import Millis
 
@@ -53,7 +54,7 @@ class LimitRange:
         )
         return max(minimums, default=0)
 
-    def refusals(self, kind: str, body: Object) -> Iterator[Refusal]:
+    def refusals(self, kind: str, body: Object) -> Iterator[AdmissionRefusal]:
         spec = body.get("spec", {})
         if kind == "Pod":
             for field, index, container in containers_of(spec):
@@ -76,19 +77,21 @@ class LimitRange:
 
     def _check(
         self, type_: str, whose: str, requests: Millis, limits: Millis, path: FieldPath
-    ) -> Iterator[Refusal]:
+    ) -> Iterator[AdmissionRefusal]:
         kind = "Pod" if type_ == "Container" else type_
         for item in self._of_type(type_):
             for resource, bound, found in _breaches(item, requests, limits, kind == "Pod"):
                 why = f"{bound} per {type_}, and {whose} has {found}"
                 fix = f"Bring the {resource} of {whose} within that, or change {self}."
-                yield Refusal(Ground.LIMIT_RANGE, kind, str(self), why, fix, resource, path)
+                yield AdmissionRefusal(
+                    RefusalReason.LIMIT_RANGE, kind, str(self), why, fix, resource, path
+                )
 
 
 def _breaches(
     item: Object, requests: Millis, limits: Millis, has_ratios: bool
 ) -> Iterator[tuple[str, str, str]]:
-    """A resource, its bound, and what is there instead."""
+    """Yields for each breach the resource, its bound, and what the object has instead."""
 
     def found(resource: str, amounts: Millis) -> str:
         part = "request" if amounts is requests else "limit"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scheduler.documents.document import FieldPath
 
 
-class Ground(StrEnum):
+class RefusalReason(StrEnum):
     QUOTA = "quota"
     """A quota is used up."""
     QUOTA_DEMAND = "quota-demand"
@@ -15,17 +15,17 @@ class Ground(StrEnum):
     INVALID = "invalid"
 
 
-class Refusal(NamedTuple):
-    ground: Ground
+class AdmissionRefusal(NamedTuple):
+    ground: RefusalReason
     kind: str
-    """Of the object that is refused: the pod, or something that it cannot do without."""
+    """The kind of the refused object: the pod, or something that it cannot do without."""
     by: str
-    """Such as `ResourceQuota team-cap`."""
+    """The policy that refuses it, such as `ResourceQuota team-cap`."""
     why: str
     fix: str
     resource: str | None = None
     path: FieldPath = ()
-    """From the refused object to the field at fault."""
+    """The path from the refused object to the field at fault."""
 
     def __str__(self) -> str:
         what = {"Pod": "the pod", "PersistentVolumeClaim": "its claim"}.get(self.kind)

@@ -6,13 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.documents.document import Document, FieldPath, field_name
-from scheduler.kube.resources import AnyKind, Resource
+from scheduler.kube.resources import AnyKind, Object, Resource
 from scheduler.model import devices
 from scheduler.model.devices import CLAIM_TEMPLATE
 from scheduler.model.kinds import KINDS
-
-Object = dict[str, Any]
-"""An object, or a part of one, in the API's JSON form. Parts are shared: copy before changing."""
 
 _OTHER_KINDS = (
     Resource("Deployment", "apps/v1", "deployments", True),
@@ -84,6 +81,14 @@ def has_finished(pod: Object) -> bool:
 def is_active(pod: Object) -> bool:
     """Whether its controller counts it as a replica."""
     return not (has_finished(pod) or is_terminating(pod))
+
+
+def is_healthy(pod: Object) -> bool:
+    """Whether a disruption budget counts it as healthy. A placed pod without a status is ready."""
+    conditions = dig(pod, "status", "conditions") or ()
+    is_unready = any(dig(c, "type") == "Ready" and dig(c, "status") != "True" for c in conditions)
+    has_started = bool(pod["spec"].get("nodeName")) and dig(pod, "status", "phase") != "Pending"
+    return is_active(pod) and has_started and not is_unready
 
 
 def is_stored(body: Object) -> bool:

@@ -9,12 +9,13 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from scheduler.advisor.errors import InputError
-from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, Object, dig
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.advisor.snapshot.kept import STAND_IN, host_port_of, ports_of
 from scheduler.advisor.snapshot.stored import NOTHING_WITHHELD, Snapshot, Withheld
-from scheduler.advisor.wording import some_of
+from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.slices import qualify
+from scheduler.model.wording import some_of
 from scheduler.plugins.devices.expression_text import find_values_read
 
 _ALL = "all"

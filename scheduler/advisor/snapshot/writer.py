@@ -11,14 +11,7 @@ from msgspec.structs import replace
 
 from scheduler.advisor.errors import InputError
 from scheduler.advisor.reading.files import Files
-from scheduler.advisor.reading.manifest import (
-    POD_PATHS,
-    READ_KINDS,
-    Manifest,
-    Object,
-    dig,
-    is_stored,
-)
+from scheduler.advisor.reading.manifest import POD_PATHS, READ_KINDS, Manifest, dig, is_stored
 from scheduler.advisor.reading.nulls import clean_served
 from scheduler.advisor.release import release_of_nodes
 from scheduler.advisor.snapshot import stored
@@ -28,7 +21,7 @@ from scheduler.advisor.snapshot.withheld import Withholder
 from scheduler.advisor.source import Reader
 from scheduler.engine.configuration import Configuration
 from scheduler.kube.errors import ApiError
-from scheduler.kube.resources import LEASE, AnyKind, group_of
+from scheduler.kube.resources import LEASE, AnyKind, Object, group_of
 from scheduler.model.devices import SLICE
 from scheduler.model.kinds import Kind
 from scheduler.model.overrides import Overrides

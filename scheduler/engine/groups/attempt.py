@@ -14,6 +14,7 @@ from scheduler.engine.groups.idle_claims import idle_claim
 from scheduler.engine.groups.preemption import Plan
 from scheduler.engine.groups.trial import Landing, Step, Trial
 from scheduler.engine.meanwhile import Meanwhile, has_claims
+from scheduler.engine.mode import Mode
 from scheduler.engine.other_schedulers.contest import Placement
 from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.queue import Queue
@@ -35,7 +36,7 @@ class GroupAttempts:
         give_way: GiveWay,
         decider: GroupDecider,
         conclude: Conclusions,
-        waits_are_over: bool,
+        mode: Mode,
     ) -> None:
         self._framework, self._nominations = framework, framework.nominations
         self._queue = queue
@@ -43,7 +44,7 @@ class GroupAttempts:
         self._give_way = give_way
         self._decider = decider
         self._conclude = conclude
-        self._waits_are_over = waits_are_over
+        self._mode = mode
 
     def steps(
         self, entry: QueuedPod, may_relax: Callable[[QueuedPod], bool], meanwhile: Meanwhile
@@ -172,7 +173,7 @@ class GroupAttempts:
                 if wants_devices(entry.pod, cluster):
                     self._queue.wakeups.watch_devices(entry.pod.uid)
             # A search is costly, and members that arrive one by one would each wake all the others.
-            entry.serves_full_backoff = not self._waits_are_over
+            entry.serves_full_backoff = not self._mode.waits_are_over
             if missed:
                 self._queue.wake([entry.pod.uid], meanwhile.now)
             release = None if keeps_nominations else self._idle_claim(entry.pod)

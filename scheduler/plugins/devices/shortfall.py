@@ -11,12 +11,12 @@ from scheduler.cache.devices.inventory import Inventory
 from scheduler.cache.devices.usage import Holding
 from scheduler.model.devices.slices import Description, qualify
 from scheduler.model.quantity import format_nano
+from scheduler.model.wording import MOST_NAMED, some_of
 from scheduler.plugins.devices.allocator import Allocator
 from scheduler.plugins.devices.matching import Match
 from scheduler.plugins.devices.search import SearchTooLargeError
 from scheduler.plugins.devices.selectors import compile_selector, shorten
 from scheduler.plugins.devices.wants import AllocationError, Want
-from scheduler.plugins.wording import MOST_NAMED, first_few
 
 
 class Shortfall:
@@ -213,4 +213,4 @@ def _are(slots: Sequence[int]) -> str:
 
 
 def _listed(items: Iterable[str]) -> str:
-    return first_few(list(dict.fromkeys(items)))
+    return some_of(dict.fromkeys(items))

@@ -26,7 +26,7 @@ from tests.advisor import manifests as m
 PACKAGE = Path(scheduler.__file__).parent
 READERS = [
     path
-    for folder in ("advisor", "model", "plugins")
+    for folder in ("advisor", "model", "plugins", "simulation")
     for path in sorted((PACKAGE / folder).rglob("*.py"))
     if path.parent.name not in ("snapshot", "validation", "reading")
 ]
@@ -115,7 +115,7 @@ NOT_IN_A_KEPT_KIND = {
     *("holderIdentity", "renewTime", "leaseDurationSeconds"),  # Leases
     *("gitVersion", "major", "minor", "emulationMajor", "emulationMinor"),  # GET /version
     "managedFields",
-    *("annotation", "preempting", "row", "storage", "true"),  # No fields at all
+    *("annotation", "preempting", "quotas", "row", "storage", "true"),  # No fields at all
 }
 
 

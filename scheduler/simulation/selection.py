@@ -1,0 +1,87 @@
+"""Which of the files' objects the simulated controllers act on."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct, field
+
+from scheduler.advisor.owners import HASH_LABELS, WORKLOAD_KINDS, Workload, controller_of
+from scheduler.advisor.reading.manifest import POD_PATHS, Manifest, dig, is_stored
+from scheduler.advisor.workloads.argo import reference_of
+from scheduler.advisor.world import World
+from scheduler.model.wording import some_of
+
+_TEST_HOOKS = {"test", "test-success", "test-failure"}
+
+
+class Selection(Struct):
+    workloads: list[Manifest] = field(default_factory=list)
+    """The workloads that make replicas, in the order written."""
+    renewed: set[Workload] = field(default_factory=set)
+    """The workloads that are new or changed. The rest are from a dump, and keep their pods."""
+    rescaled: set[Workload] = field(default_factory=set)
+    """The workloads that keep their pods, and whose autoscaler is written in the files."""
+    own_pods: list[Manifest] = field(default_factory=list)
+    """Unplaced pods that were written to be applied, not to describe the cluster."""
+    test_hooks: list[Manifest] = field(default_factory=list)
+    cron_jobs: list[Manifest] = field(default_factory=list)
+
+    def include(self, manifest: Manifest) -> None:
+        if manifest not in self.workloads:
+            self.workloads.append(manifest)
+
+
+def select(world: World) -> Selection:
+    selection = Selection()
+    for manifest in world.files.manifests:
+        if manifest.kind == "Pod" and is_stored(manifest.body):
+            continue
+        if manifest.kind not in POD_PATHS or world.get(*Workload.of(manifest)) is not manifest:
+            continue
+        written = not is_stored(manifest.body)
+        if written and _is_test_hook(manifest):
+            selection.test_hooks.append(manifest)
+        elif manifest.kind in WORKLOAD_KINDS and not _serves_a_deployment(manifest, world):
+            selection.workloads.append(manifest)
+            old = world.replaced.get(manifest, manifest)
+            if written or old.body["spec"] != manifest.body["spec"]:
+                selection.renewed.add(Workload.of(manifest))
+        elif written and manifest.kind == "CronJob":
+            selection.cron_jobs.append(manifest)
+        elif written and manifest.kind == "Pod":
+            placed = dig(manifest.body, "spec", "nodeName")
+            if not placed and not manifest.beside_nodes:
+                selection.own_pods.append(manifest)
+    _add_those_affected(selection, world)
+    return selection
+
+
+def notes_on_unplanned(world: World) -> Iterator[str]:
+    """Names the workloads that are left out by a command that judges only existing pods."""
+    if unplanned := sorted(select(world).renewed):
+        yield f"The replicas of {some_of(map(str, unplanned))} are left out: `plan` places them."
+
+
+def _add_those_affected(selection: Selection, world: World) -> None:
+    """The files may change a workload that they do not hold."""
+    for manifest in world.manifests("Rollout"):
+        if reference_of(manifest) in selection.renewed:
+            selection.include(manifest)
+            selection.renewed.add(Workload.of(manifest))
+    for target, autoscaler in world.autoscalers.items():
+        scaled = None if is_stored(autoscaler.manifest.body) else world.get(*target)
+        if scaled and scaled.kind in WORKLOAD_KINDS and target not in selection.renewed:
+            selection.include(scaled)
+            selection.rescaled.add(Workload.of(scaled))
+
+
+def _is_test_hook(manifest: Manifest) -> bool:
+    hooks = dig(manifest.body, "metadata", "annotations", "helm.sh/hook") or ""
+    return any(hook.strip() in _TEST_HOOKS for hook in hooks.lower().split(","))
+
+
+def _serves_a_deployment(manifest: Manifest, world: World) -> bool:
+    owner = controller_of(manifest.body)
+    return owner.get("kind") in HASH_LABELS and (
+        is_stored(manifest.body)
+        or world.get(owner["kind"], manifest.namespace, owner.get("name", "")) is not None
+    )
