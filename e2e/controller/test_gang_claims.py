@@ -4,6 +4,7 @@ import pytest
 
 from e2e.checker import check, read_cluster
 from e2e.controller.helpers import claim, volume, wait_message
+from e2e.controller.test_volumes import storage_class
 from e2e.support.devices import gpu_claim, gpu_class, gpus_on, using
 from e2e.support.objects import node, pod
 from e2e.support.versions import needs_1_34
@@ -16,13 +17,6 @@ pytestmark = needs_1_34("Older servers have no resource.k8s.io/v1")
 URGENT = {"priorityClassName": "system-cluster-critical"}
 AS_ONE = {"py-scheduler/group-preemption": "as-one"}
 HOLD = {"py-scheduler/hold-room-after": "1ms"}
-LOCAL = {
-    "apiVersion": "storage.k8s.io/v1",
-    "kind": "StorageClass",
-    "metadata": {"name": "standard"},
-    "provisioner": "kubernetes.io/no-provisioner",
-    "volumeBindingMode": "WaitForFirstConsumer",
-}
 
 
 def with_gpus(api, name, count=2):
@@ -38,7 +32,7 @@ def with_volume(api, name):
 def create_nodes(api, names):
     """Each has two GPUs and one volume."""
     add_nodes(api, [node(name, cpu=4) for name in names])
-    api.create_all([gpu_class(), LOCAL])
+    api.create_all([gpu_class(), storage_class("kubernetes.io/no-provisioner")])
     api.create_all(each for name in names for each in (gpus_on(name, 2), volume(name, name)))
 
     def phases():

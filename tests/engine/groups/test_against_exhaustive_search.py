@@ -42,8 +42,8 @@ class Case:
         self.requests = [rng.randint(1, 3) for _ in range(rng.randint(2, 3))]
         self.rule = rng.choice(list(RULES))
         kinds = rng.choice([[Gpus], [Volumes], [Gpus, Volumes]]) if has_claims else []
-        self.supplies = {kind: {name: rng.randint(0, 4) for name in self.cpus} for kind in kinds}
-        self.asks = {kind: [rng.randint(0, 2) for _ in self.requests] for kind in kinds}
+        self.supplies = {kind: {name: rng.randint(1, 3) for name in self.cpus} for kind in kinds}
+        self.asks = {kind: [rng.choice([0, 1, 2, 2]) for _ in self.requests] for kind in kinds}
 
     def _fill(self):
         rng = self.rng
