@@ -14,10 +14,10 @@ from scheduler.model.pod import parse_pod
 from scheduler.model.storage import parse_claim
 from scheduler.sandbox.api import JSON
 from scheduler.sandbox.nodes import add_nodes
-from tests.advisor import manifests as m
-from tests.advisor.admitted import CLASSES, LIMIT_RANGE, PODS, REFUSED
-from tests.advisor.inputs import lint_files, read_world
-from tests.advisor.verdicts import VERDICTS
+from tests.inputs import manifests as m
+from tests.inputs.admitted import CLASSES, LIMIT_RANGE, PODS, REFUSED
+from tests.inputs.inputs import lint_files, read_world
+from tests.inputs.verdicts import VERDICTS
 
 OF_SERVER = Overrides(parse_release(VERSION))
 RBAC = "rbac.authorization.k8s.io"

@@ -8,7 +8,7 @@ import copy
 import pytest
 
 from scheduler.model.declared_features import NeedsSpec
-from scheduler.model.groups.member import GroupSpec
+from scheduler.model.gangs.member import GroupSpec
 from scheduler.model.known_fields import known_fields, unread_fields
 from scheduler.model.pod import PodSpec
 from scheduler.model.request import RequestSpec

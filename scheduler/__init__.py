@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from scheduler.advisor.errors import InputError
     from scheduler.cache.arrays import Column, Mask
     from scheduler.cache.view import View
+    from scheduler.inputs.errors import InputError
     from scheduler.library.cluster import Cluster
     from scheduler.library.loading import connect, load
     from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
@@ -44,7 +44,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "advisor.errors": ("InputError",),
+    "inputs.errors": ("InputError",),
     "library.cluster": ("Cluster",),
     "library.loading": ("connect", "load"),
     "library.results": ("Capacity", "Drift", "Explanation", "Lint", "Pending", "Plan"),

@@ -4,9 +4,9 @@ from random import Random
 
 from scheduler import testing
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.framework import run_scores
+from scheduler.engine.cycle.framework import run_scores
+from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.profile import Profile
-from scheduler.engine.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.features import Features
 from scheduler.model.kinds import KINDS

@@ -11,7 +11,7 @@ from e2e.bench.contenders import profiled
 from e2e.bench.settings import BenchError
 from e2e.support import objects
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.schedule_result import Placed
+from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 
 NOW = 1_800_000_000.0

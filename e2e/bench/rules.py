@@ -9,8 +9,8 @@ from e2e.support import objects
 from scheduler import Rejection, node_filter
 from scheduler.cache.cluster import Cluster
 from scheduler.cache.view import View
+from scheduler.config import with_rules
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.configuration_file import with_rules
 from scheduler.model.node import parse_node
 from scheduler.model.pod import parse_pod
 

@@ -11,7 +11,7 @@ import yaml
 from e2e.support.cluster import VERSION
 from e2e.support.helm import HELM_4, HELM_VERSIONS, Helm, HelmError
 from hack.layout import CHART, COMPONENTS, MANIFESTS, NAME, ROOT
-from scheduler.engine.configuration_file import load_configuration
+from scheduler.config import load_configuration
 from scheduler.sandbox.programs import fetch_kubernetes
 
 MONITORING = {each: {"enabled": True} for each in ("serviceMonitor", "alerts", "dashboard")}

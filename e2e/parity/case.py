@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from scheduler.engine.configuration_file import load_configuration
-from scheduler.engine.configuration_file.schema import API_VERSION, KIND
+from scheduler.config import load_configuration
+from scheduler.config.schema import API_VERSION, KIND
 from scheduler.model.features import Features
 from scheduler.model.overrides import parse_gates, parse_release
 

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from scheduler.cache.availability import Availability
 from scheduler.cache.changes import ChangeLog
 from scheduler.cache.devices.inventory import ALL_DEVICES, Inventory
-from scheduler.cache.groups import Groups
+from scheduler.cache.gangs import Groups
 from scheduler.cache.measures import Requested
 from scheduler.cache.nodes import NodeTable
 from scheduler.cache.pods import Observer, PlacedPods

@@ -9,7 +9,7 @@ import numpy as np
 from scheduler.cache.arrays import Column
 from scheduler.cache.changes import ChangeLog
 from scheduler.cache.columns import MAX_SUM, Columns
-from scheduler.cache.groups import Roster
+from scheduler.cache.gangs import Roster
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.measures import Measure, PlacedTerm, PodQuery, Requested, Sum, amounts_of
 from scheduler.cache.queries import Queries

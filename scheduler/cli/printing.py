@@ -9,8 +9,8 @@ from itertools import count
 
 import click
 
-from scheduler.advisor.errors import InputError
-from scheduler.advisor.text.layout import TextLayout, printable
+from scheduler.advice.layout import TextLayout, printable
+from scheduler.inputs.errors import InputError
 from scheduler.kube.errors import ClusterError
 from scheduler.library.results import Result, report_of, text_of_result
 
@@ -30,7 +30,7 @@ def print_note(text: str) -> None:
 @contextmanager
 def reading_input() -> Iterator[None]:
     """Turns bad input into exit 2, and sends what users' plugins print to stderr."""
-    from scheduler.advisor.reading.files import ENDS_SOON
+    from scheduler.inputs.reading.files import ENDS_SOON
 
     before = ENDS_SOON.set(True)
     try:

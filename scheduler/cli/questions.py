@@ -49,8 +49,8 @@ def explain(
     makes. A workload, as in deploy/NAME, stands for its pod that is worst off. Exits 1 if no node
     fits, or the pod would not be created.
     """
-    from scheduler.advisor.explain.lookup import split_name
-    from scheduler.advisor.permissions import ADVISED_KINDS
+    from scheduler.advice.explain.lookup import split_name
+    from scheduler.inputs.permissions import ADVISED_KINDS
     from scheduler.library.loading import open_cluster
 
     def ask() -> Result:
@@ -71,7 +71,7 @@ def pending(flags: ClusterFlags, output: str, in_full: bool) -> None:
 
     Covers every namespace, or that of -n, and the pods of any scheduler. Exits 1 if a pod is stuck.
     """
-    from scheduler.advisor.permissions import ADVISED_KINDS
+    from scheduler.inputs.permissions import ADVISED_KINDS
     from scheduler.library.loading import open_cluster
 
     print_answer(lambda: open_cluster(*flags, ADVISED_KINDS).pending(), output, in_full)
@@ -118,8 +118,8 @@ def plan(
     If the files hold Nodes, they are the whole cluster. Otherwise they are laid over the live
     one, which is only read. Exits 1 if a pod stays Pending or a rollout cannot start.
     """
-    from scheduler.advisor.permissions import ADVISED_KINDS
-    from scheduler.advisor.text.plan import detail_of_text
+    from scheduler.advice.plan.text import detail_of_text
+    from scheduler.inputs.permissions import ADVISED_KINDS
     from scheduler.library.cluster import plan_in_detail
     from scheduler.library.loading import open_cluster
 
@@ -188,7 +188,7 @@ def lint(
     Checks the files of -f and contacts nothing. Without -f, checks the live cluster: every
     namespace, or that of -n.
     """
-    from scheduler.advisor.lint.report import LINTED_KINDS
+    from scheduler.advice.lint.report import LINTED_KINDS
     from scheduler.library.loading import open_cluster
 
     def ask() -> Result:
@@ -206,7 +206,7 @@ def drift(flags: ClusterFlags, output: str) -> None:
 
     Checks every namespace, or that of -n. Evicts nothing. Exits 1 if there is such a pod.
     """
-    from scheduler.advisor.drift import DRIFT_KINDS
+    from scheduler.advice.drift.finder import DRIFT_KINDS
     from scheduler.library.loading import open_cluster
 
     print_answer(lambda: open_cluster(*flags, DRIFT_KINDS).drift(), output)

@@ -78,7 +78,7 @@ def read_controller_configuration(path: Path | None) -> "Configuration":
 
     if path is None:
         return Configuration()
-    from scheduler.engine.configuration_file import ConfigurationError, load_configuration
+    from scheduler.config import ConfigurationError, load_configuration
 
     try:
         configuration = load_configuration(path)

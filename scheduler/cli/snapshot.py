@@ -54,10 +54,10 @@ def snapshot(
     addresses or foreign annotations. With -f it gives every command the answer that the
     cluster would have.
     """
-    from scheduler.advisor.snapshot.spool import PodSpool
-    from scheduler.advisor.snapshot.withheld import Withholder
-    from scheduler.advisor.snapshot.writer import MOST_BUFFERED, SnapshotWriter
-    from scheduler.advisor.source import open_reader, read_valid_files
+    from scheduler.inputs.snapshot.spool import PodSpool
+    from scheduler.inputs.snapshot.withheld import Withholder
+    from scheduler.inputs.snapshot.writer import MOST_BUFFERED, SnapshotWriter
+    from scheduler.inputs.source import open_reader, read_valid_files
     from scheduler.library.settings import Settings
 
     out = sys.stdout.buffer

@@ -15,8 +15,8 @@ from scheduler.controller.pod_locks import PodLocks
 from scheduler.controller.pre_bind import ObjectChanges, PreBind, Undoable
 from scheduler.controller.slots import SLOTS, Slots
 from scheduler.controller.volumes import VolumePreBind
+from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.other_schedulers.collisions import Collisions
-from scheduler.engine.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError

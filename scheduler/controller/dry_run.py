@@ -9,7 +9,7 @@ from scheduler.controller.eviction_gate import EvictionGate
 from scheduler.controller.logs import wait_fields
 from scheduler.controller.metrics import Metrics
 from scheduler.controller.preemptions import preemption_of
-from scheduler.engine.schedule_result import Placed, Unplaced
+from scheduler.engine.cycle.schedule_result import Placed, Unplaced
 
 log = structlog.get_logger()
 

@@ -6,7 +6,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from scheduler.cache.availability import KindState
-from scheduler.controller.groups.gauges import group_gauges
+from scheduler.controller.gangs.gauges import group_gauges
 from scheduler.controller.watches import Watches
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.events import EventRecorder

@@ -7,7 +7,7 @@ import msgspec
 import structlog
 from structlog.typing import EventDict, Processor
 
-from scheduler.engine.schedule_result import ScheduleResult
+from scheduler.engine.cycle.schedule_result import ScheduleResult
 
 
 def configure_logs(level: str, stream: TextIO) -> None:

@@ -9,7 +9,7 @@ import structlog
 from scheduler.controller.binder import Freshness
 from scheduler.controller.metrics import Metrics
 from scheduler.controller.slots import Slots
-from scheduler.engine.schedule_result import GIVES_WAY, Placed, Unplaced
+from scheduler.engine.cycle.schedule_result import GIVES_WAY, Placed, Unplaced
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.events import EventRecorder
 

@@ -18,8 +18,8 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
+from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed, ScheduleResult, Unplaced
 from scheduler.engine.profile import Profile
-from scheduler.engine.schedule_result import SCHEDULER_ERROR, Placed, ScheduleResult, Unplaced
 
 SCHEDULED, UNSCHEDULABLE, ERROR = RESULTS = ("scheduled", "unschedulable", "error")
 

@@ -21,8 +21,8 @@ from scheduler.controller.custom.running import RunningRules
 from scheduler.controller.dry_run import DryRun
 from scheduler.controller.event_handler import EngineEventHandler
 from scheduler.controller.eviction_gate import EvictionGate
+from scheduler.controller.gangs.reporter import PodGroupReporter
 from scheduler.controller.gauges import Gauges
-from scheduler.controller.groups.reporter import PodGroupReporter
 from scheduler.controller.kind_probe import KindProbe
 from scheduler.controller.loop import ResultHandler, schedule_forever
 from scheduler.controller.metrics import Metrics
@@ -42,7 +42,7 @@ from scheduler.kube.lease import Lease
 from scheduler.kube.login import Login
 from scheduler.kube.throttle import Throttle
 from scheduler.kube.writes import WRITE_TIMEOUT
-from scheduler.model.groups.member import FINISHED_POD
+from scheduler.model.gangs.member import FINISHED_POD
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
 
 log = structlog.get_logger()

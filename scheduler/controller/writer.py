@@ -22,9 +22,9 @@ from scheduler.controller.metrics import Metrics
 from scheduler.controller.preemptions import Preemptions
 from scheduler.controller.statuses import Statuses
 from scheduler.controller.take_back import TakeBack
-from scheduler.engine.groups.standing import why_alone
+from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed, Unplaced
+from scheduler.engine.gangs.standing import why_alone
 from scheduler.engine.other_schedulers.collisions import Collision, Collisions
-from scheduler.engine.schedule_result import SCHEDULER_ERROR, Placed, Unplaced
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube import events
 from scheduler.kube.client import Client

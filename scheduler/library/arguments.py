@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias
 
-from scheduler.advisor.errors import InputError
-from scheduler.advisor.reading.memory import Objects, Text
 from scheduler.documents.document import MAX_DEPTH
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.reading.memory import Objects, Text
 from scheduler.kube.errors import ClusterError
 from scheduler.model.overrides import Overrides, parse_gates, parse_release
 

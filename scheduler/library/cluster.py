@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from scheduler.advisor.errors import InputError
-from scheduler.advisor.reading.files import Files, read_files
-from scheduler.advisor.source import validated
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.reading.files import Files, read_files
+from scheduler.inputs.source import validated
 from scheduler.library.arguments import (
     Config,
     Source,
@@ -22,7 +22,7 @@ from scheduler.library.settings import Settings
 from scheduler.library.source import ClusterSource
 
 if TYPE_CHECKING:
-    from scheduler.advisor.plan.report import Detail
+    from scheduler.advice.plan.report import Detail
     from scheduler.simulation.loaded import LoadedCluster, WhatIfSession
 
 
@@ -49,8 +49,8 @@ class Cluster:
 
     def without(self, *nodes: str | Iterable[str]) -> "Cluster":
         """This cluster without these nodes. Each name or label selector must match a node."""
-        from scheduler.advisor.permissions import require_whole_view
-        from scheduler.advisor.plan.outage import select_nodes
+        from scheduler.advice.plan.outage import select_nodes
+        from scheduler.inputs.permissions import require_whole_view
 
         wanted = [text for each in nodes for text in texts_of(each, "a node")]
         with self._session_with_all_nodes() as session:
@@ -68,9 +68,9 @@ class Cluster:
 
     def explain(self, pod: str, *, nodes: Iterable[str] = ()) -> Explanation:
         """Why a pod goes, or cannot go, to each node. The text says all about `nodes`."""
-        from scheduler.advisor.explain.explainer import explain_pod
-        from scheduler.advisor.explain.lookup import split_name
-        from scheduler.advisor.text.explain import write_explanation
+        from scheduler.advice.explain.explainer import explain_pod
+        from scheduler.advice.explain.lookup import split_name
+        from scheduler.advice.explain.text import write_explanation
 
         namespace, name = split_name(text_of(pod, "pod"), self._source.namespace)
         names = texts_of(nodes, "a node")
@@ -87,14 +87,14 @@ class Cluster:
         compare_config: Config | None = None,
     ) -> Plan:
         """Where every unplaced pod and replica would go. The keywords are the command's flags."""
-        from scheduler.advisor.plan.report import Detail
+        from scheduler.advice.plan.report import Detail
 
         return self._plan(Detail(), rollout, add_nodes, without_each, compare_config)
 
     def pending(self) -> Pending:
         """The Pending pods by cause, each with the best fix."""
-        from scheduler.advisor.pending.finder import find_pending
-        from scheduler.advisor.text.pending import write_pending
+        from scheduler.advice.pending.finder import find_pending
+        from scheduler.advice.pending.text import write_pending
 
         with self._session() as session:
             report = find_pending(session, self._source.namespace)
@@ -102,9 +102,9 @@ class Cluster:
 
     def capacity(self, workload: str) -> Capacity:
         """How many more replicas fit, where, and what runs out first."""
-        from scheduler.advisor.arguments import find_workload
-        from scheduler.advisor.capacity import find_capacity
-        from scheduler.advisor.text.capacity import write_capacity
+        from scheduler.advice.arguments import find_workload
+        from scheduler.advice.capacity.counter import find_capacity
+        from scheduler.advice.capacity.text import write_capacity
 
         with self._session() as session:
             name = text_of(workload, "workload")
@@ -120,7 +120,7 @@ class Cluster:
         fail_on: Literal["error", "warning", "info", "never"] = "error",
     ) -> Lint:
         """The scheduling rules that cannot mean what they seem to. Invalid fields are findings."""
-        from scheduler.advisor.text.lint import write_lint
+        from scheduler.advice.lint.text import write_lint
         from scheduler.library.linting import lint
 
         ignore, names = texts_of(ignore, "a rule to ignore"), self._settings.scheduler_names
@@ -130,8 +130,8 @@ class Cluster:
 
     def drift(self) -> Drift:
         """The running pods whose required rules no longer hold."""
-        from scheduler.advisor.drift import find_drift
-        from scheduler.advisor.text.drift import write_drift
+        from scheduler.advice.drift.finder import find_drift
+        from scheduler.advice.drift.text import write_drift
 
         with self._session() as session:
             report = find_drift(session, self._source.namespace)
@@ -152,7 +152,7 @@ class Cluster:
         without_each: str | None = None,
         compare_config: Config | None = None,
     ) -> Plan:
-        from scheduler.advisor.plan.more_nodes import read_node
+        from scheduler.advice.plan.more_nodes import read_node
         from scheduler.library.plans import Planning
 
         if sum(each is not None for each in (add_nodes, without_each, compare_config)) > 1:
@@ -177,7 +177,7 @@ class Cluster:
         """A session whose world shows all the what-ifs."""
         with self._session_with_all_nodes() as session:
             if self._without:
-                from scheduler.advisor.plan.node_loss import lose_nodes
+                from scheduler.advice.plan.node_loss import lose_nodes
 
                 lose_nodes(session, self._without, partial(self._source.progress, "Placing"))
             yield session

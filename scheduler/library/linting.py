@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from functools import reduce
 
-from scheduler.advisor.branch import Branch
-from scheduler.advisor.errors import InputError
-from scheduler.advisor.lint.findings import Ignored, Severity
-from scheduler.advisor.lint.linter import DEFAULT_SCHEDULER_NAMES
-from scheduler.advisor.lint.report import LintReport, lint_over, lint_read
-from scheduler.advisor.reading.files import Files
+from scheduler.advice.lint.findings import Ignored, Severity
+from scheduler.advice.lint.linter import DEFAULT_SCHEDULER_NAMES
+from scheduler.advice.lint.report import LintReport, lint_over, lint_read
+from scheduler.inputs.branch import Branch
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.reading.files import Files
 from scheduler.library.source import ClusterSource
 
 _FAILS_ON = {**{str(each): each for each in reversed(Severity)}, "never": None}

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from scheduler.advisor.errors import InputError
-from scheduler.advisor.reading.files import Files, read_files
-from scheduler.advisor.reading.manifest import READ_KINDS
-from scheduler.advisor.source import Reader
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.reading.files import Files, read_files
+from scheduler.inputs.reading.manifest import READ_KINDS
+from scheduler.inputs.source import Reader
 from scheduler.library import arguments
 from scheduler.library.arguments import (
     Config,

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from scheduler.advisor.plan.comparison import compare_plans
-from scheduler.advisor.plan.each_outage import domains_of, plan_without_each
-from scheduler.advisor.plan.more_nodes import plan_with_more_nodes
-from scheduler.advisor.plan.planner import Planner, simulate_for_plans
-from scheduler.advisor.plan.report import Detail
-from scheduler.advisor.plan.reporting import report_plan
-from scheduler.advisor.plan.state import PlanState
-from scheduler.advisor.reading.manifest import Manifest
-from scheduler.advisor.text.plan import write_plan
-from scheduler.advisor.text.what_if import write_comparison, write_more_nodes, write_outages
+from scheduler.advice.plan.comparison import compare_plans
+from scheduler.advice.plan.each_outage import domains_of, plan_without_each
+from scheduler.advice.plan.more_nodes import plan_with_more_nodes
+from scheduler.advice.plan.planner import Planner, simulate_for_plans
+from scheduler.advice.plan.report import Detail
+from scheduler.advice.plan.reporting import report_plan
+from scheduler.advice.plan.state import PlanState
+from scheduler.advice.plan.text import write_plan
+from scheduler.advice.plan.text_of_what_ifs import write_comparison, write_more_nodes, write_outages
+from scheduler.inputs.reading.manifest import Manifest
 from scheduler.library.results import Plan
 from scheduler.library.settings import Settings
 from scheduler.library.source import ProgressReporter

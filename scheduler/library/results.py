@@ -4,17 +4,17 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from scheduler.advisor.report import Report
-from scheduler.advisor.text.layout import TextLayout
+from scheduler.advice.layout import TextLayout
+from scheduler.advice.report import Report
 
 # Each question imports only its own report, so that a command starts quickly.
 if TYPE_CHECKING:
-    from scheduler.advisor.capacity import CapacityReport
-    from scheduler.advisor.drift import DriftReport, Violation
-    from scheduler.advisor.explain.report import ExplainReport
-    from scheduler.advisor.lint.report import LintReport
-    from scheduler.advisor.pending.report import PendingReport
-    from scheduler.advisor.plan.report import PlanReport
+    from scheduler.advice.capacity.counter import CapacityReport
+    from scheduler.advice.drift.finder import DriftReport, Violation
+    from scheduler.advice.explain.report import ExplainReport
+    from scheduler.advice.lint.report import LintReport
+    from scheduler.advice.pending.report import PendingReport
+    from scheduler.advice.plan.report import PlanReport
 
 R = TypeVar("R", bound=Report)
 

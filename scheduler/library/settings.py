@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scheduler.advisor.errors import InputError
-from scheduler.advisor.reading.memory import as_json
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.reading.memory import as_json
 from scheduler.library.arguments import Config, path_of
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Settings:
 
         if self._config is None and not self._rules:
             return Configuration()
-        from scheduler.engine import configuration_file as file
+        from scheduler import config as file
 
         try:
             if isinstance(self._config, Mapping):

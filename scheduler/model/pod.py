@@ -14,7 +14,7 @@ from scheduler.model.devices.pod_claims import (
     parse_pod_claims,
 )
 from scheduler.model.features import DEFAULT_FEATURES, Features
-from scheduler.model.groups.member import FinishedPod, GroupSpec, Member, parse_member
+from scheduler.model.gangs.member import FinishedPod, GroupSpec, Member, parse_member
 from scheduler.model.known_fields import unread_fields
 from scheduler.model.request import NO_REQUEST, Request, RequestSpec, parse_request
 from scheduler.model.rules import NO_RULES, Rules, RulesSpec, parse_rules

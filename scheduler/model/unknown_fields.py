@@ -6,7 +6,7 @@ field elsewhere seldom bears on placement, and must not stop a cluster that has 
 
 from collections.abc import Iterator, Mapping
 
-from scheduler.model.groups.member import GroupSpec
+from scheduler.model.gangs.member import GroupSpec
 from scheduler.model.known_fields import FieldTree, known_fields, unknown_keys, unread_fields
 from scheduler.model.request import Container, ResourceRequirements
 from scheduler.model.volumes import READ_SOURCES

@@ -8,16 +8,16 @@ from threading import RLock
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
-from scheduler.advisor.branch import Branch
-from scheduler.advisor.custom_rules import prepare
-from scheduler.advisor.reading.files import ENDS_SOON
-from scheduler.advisor.reading.manifest import Manifest
-from scheduler.advisor.reading.nulls import clean_served
-from scheduler.advisor.workloads import argo
-from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
+from scheduler.inputs.branch import Branch
+from scheduler.inputs.reading.files import ENDS_SOON
+from scheduler.inputs.reading.manifest import Manifest
+from scheduler.inputs.reading.nulls import clean_served
+from scheduler.inputs.workloads import argo
+from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.simulation.existing_pods import ExistingPods
+from scheduler.simulation.plugin_data import prepare
 from scheduler.simulation.simulation import Simulation
 
 _MOST_NOTES = 1000

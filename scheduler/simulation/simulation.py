@@ -6,14 +6,13 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from scheduler.advisor.creation import renamed
-from scheduler.advisor.reading.files import collector_paused
-from scheduler.advisor.reading.manifest import Manifest, has_finished
-from scheduler.advisor.world import World
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.simulator import Simulator
+from scheduler.inputs.creation import renamed
+from scheduler.inputs.reading.files import collector_paused
+from scheduler.inputs.reading.manifest import Manifest, has_finished
+from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
-from scheduler.model.groups.member import FINISHED_POD
+from scheduler.model.gangs.member import FINISHED_POD
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.volumes import NO_VOLUMES
@@ -21,6 +20,7 @@ from scheduler.simulation.controllers.device_claims import free_claims, with_cla
 from scheduler.simulation.controllers.quota_admission import QuotaAdmission
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.selection import Selection, select
+from scheduler.simulation.simulator import Simulator
 
 
 class Simulation:

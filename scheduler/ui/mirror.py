@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from scheduler.advisor.reading.manifest import CUSTOM_KINDS, READ_KINDS
-from scheduler.advisor.reading.nulls import drop_nulls
-from scheduler.advisor.snapshot.kept import trimmed
-from scheduler.advisor.source import Reader
 from scheduler.controller.informer import Informer
 from scheduler.controller.reflector import Reflector
 from scheduler.controller.sync_status import SyncStatus
+from scheduler.inputs.reading.manifest import CUSTOM_KINDS, READ_KINDS
+from scheduler.inputs.reading.nulls import drop_nulls
+from scheduler.inputs.snapshot.kept import trimmed
+from scheduler.inputs.source import Reader
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError
 from scheduler.kube.list_watch import ListWatch
@@ -50,7 +50,7 @@ class Mirror:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             for reflector in self._reflectors.values():
-                reflector.needed.set()  # The advisor reads every kind.
+                reflector.needed.set()  # The commands read every kind.
                 tasks.create_task(reflector.run_without_kopf())
 
     def count(self, kind: str) -> int:
@@ -130,7 +130,7 @@ class Mirror:
 
 
 class MirrorReader:
-    """The advisor's `Reader`. Each kind's first list is the mirror's; `server` does the rest."""
+    """The commands' `Reader`. Each kind's first list is the mirror's; `server` does the rest."""
 
     def __init__(
         self,

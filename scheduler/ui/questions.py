@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from scheduler.advisor.explain.explainer import explain_pod
-from scheduler.advisor.explain.lookup import split_name
-from scheduler.advisor.pending.finder import find_pending
-from scheduler.advisor.pending.report import PendingReport
-from scheduler.advisor.reading.files import Files
-from scheduler.advisor.source import Reader
+from scheduler.advice.explain.explainer import explain_pod
+from scheduler.advice.explain.lookup import split_name
+from scheduler.advice.pending.finder import find_pending
+from scheduler.advice.pending.report import PendingReport
 from scheduler.cache.devices.fullness import fullness_by_driver
+from scheduler.inputs.reading.files import Files
+from scheduler.inputs.source import Reader
 from scheduler.kube.resources import Object
 from scheduler.library.cluster import Cluster, loaded_of, plan_in_detail, session_of
 from scheduler.library.loading import cluster_of

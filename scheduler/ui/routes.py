@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 from typing import Any
 
-from scheduler.advisor.errors import InputError
+from scheduler.inputs.errors import InputError
 from scheduler.kube.resources import Object
 from scheduler.ui.address import PASTED, Address
 from scheduler.ui.answers import OnProgress, Work

@@ -10,7 +10,7 @@ from pathlib import PurePath
 import msgspec
 from aiohttp import web
 
-from scheduler.advisor.errors import InputError
+from scheduler.inputs.errors import InputError
 from scheduler.ui.address import MAX_MANIFEST_BYTES, Address
 from scheduler.ui.guards import add_headers, host_and_origin_guard
 from scheduler.ui.routes import VIEWS

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from scheduler.advisor.reading.files import Files, read_files
-from scheduler.advisor.reading.manifest import is_stored
-from scheduler.advisor.source import validated
 from scheduler.controller.logs import configure_logs
+from scheduler.inputs.reading.files import Files, read_files
+from scheduler.inputs.reading.manifest import is_stored
+from scheduler.inputs.source import validated
 from scheduler.kube.client import Client
 from scheduler.kube.login import Login
 from scheduler.kube.reader import TIMEOUT, ClusterReader

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from scheduler.cache import columns, nodes, queries
 from scheduler.cache.arrays import ArrayCache, small_quotient
 from scheduler.cache.view import View
-from scheduler.engine.framework import run_filters, run_scores
+from scheduler.engine.cycle.framework import run_filters, run_scores
 from scheduler.engine.profile import Profile
 from scheduler.model.pod import parse_pod
 from scheduler.model.selectors import HOSTNAME, ZONE

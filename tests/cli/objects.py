@@ -1,6 +1,6 @@
 """Objects that the tests of explain, plan and drift share."""
 
-from tests.advisor.manifests import (
+from tests.inputs.manifests import (
     ZONE,
     apart,
     container,

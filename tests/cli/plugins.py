@@ -3,7 +3,7 @@
 import numpy as np
 
 from scheduler.plugins.interface import Rejection
-from tests.advisor.manifests import ZONE
+from tests.inputs.manifests import ZONE
 
 
 class OnlyZoneA:

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.advisor.manifests import apart, dumped, node, pod, selecting, thing, workload
 from tests.cli.objects import (
     NODES,
     ZONE_SPREAD,
@@ -13,6 +12,7 @@ from tests.cli.objects import (
     taint,
     volume,
 )
+from tests.inputs.manifests import apart, dumped, node, pod, selecting, thing, workload
 
 
 def limits(found):
@@ -93,7 +93,7 @@ def test_planned_replicas_that_do_not_fit_are_exit_1(answer):
 
 
 def test_counting_stops_at_the_limit_on_replicas(answer, advise, monkeypatch):
-    monkeypatch.setattr("scheduler.advisor.limits.MAX_REPLICAS", 5)
+    monkeypatch.setattr("scheduler.inputs.limits.MAX_REPLICAS", 5)
     objects = [*NODES, deployment("web", 1, topologySpreadConstraints=ZONE_SPREAD)]
     assert answer("capacity", "web", objects)["message"] is None
     assert "room for at least 5 more" in advise("capacity", "web", objects).stdout

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from tests.advisor.manifests import container, dumped, node, pod
-from tests.advisor.policies import quota
 from tests.cli.objects import deployment, details, running
 from tests.devices import objects as o
 from tests.devices.objects import attribute, device, device_slice, gpus, request, resource_claim
+from tests.inputs.manifests import container, dumped, node, pod
+from tests.inputs.policies import quota
 
 IS_LARGE = f"{attribute('model')} == 'large'"
 TEMPLATED = [{"name": "gpu", "resourceClaimTemplateName": "t"}]

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.advisor.manifests import (
+from tests.cli.objects import NODES, annotated, asks, running, taint
+from tests.inputs.manifests import (
     HOST,
     ZONE,
     apart,
@@ -12,7 +13,6 @@ from tests.advisor.manifests import (
     selecting,
     spread,
 )
-from tests.cli.objects import NODES, annotated, asks, running, taint
 
 WEB_IN_ZONE = selecting(key=ZONE, app="web")
 APART = {"affinity": apart(WEB_IN_ZONE)}

@@ -3,7 +3,19 @@ import sys
 
 import pytest
 
-from tests.advisor.manifests import (
+from tests.cli.objects import (
+    NODES,
+    ZONE_APART,
+    ZONE_SPREAD,
+    annotated,
+    asks,
+    deployment,
+    details,
+    running,
+    taint,
+    waiting,
+)
+from tests.inputs.manifests import (
     HOST,
     ZONE,
     apart,
@@ -18,18 +30,6 @@ from tests.advisor.manifests import (
     save,
     selecting,
     thing,
-)
-from tests.cli.objects import (
-    NODES,
-    ZONE_APART,
-    ZONE_SPREAD,
-    annotated,
-    asks,
-    deployment,
-    details,
-    running,
-    taint,
-    waiting,
 )
 
 

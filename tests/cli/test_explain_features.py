@@ -2,15 +2,6 @@
 
 import pytest
 
-from tests.advisor.manifests import (
-    ZONE,
-    expression,
-    near,
-    node,
-    prefers_nodes,
-    selecting,
-    thing,
-)
 from tests.cli import plugins
 from tests.cli.objects import (
     NODES,
@@ -23,6 +14,15 @@ from tests.cli.objects import (
     ours,
     running,
     waiting,
+)
+from tests.inputs.manifests import (
+    ZONE,
+    expression,
+    near,
+    node,
+    prefers_nodes,
+    selecting,
+    thing,
 )
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.advisor.manifests import (
+from tests.cli.objects import asks, claim, deployment, running, storage_class, taint, volume
+from tests.inputs.manifests import (
     ZONE,
     container,
     expression,
@@ -15,8 +16,7 @@ from tests.advisor.manifests import (
     thing,
     workload,
 )
-from tests.advisor.policies import limit_range, mounting, priority_class, runtime_class
-from tests.cli.objects import asks, claim, deployment, running, storage_class, taint, volume
+from tests.inputs.policies import limit_range, mounting, priority_class, runtime_class
 
 GPU = "nvidia.com/gpu"
 TRAINER = pod(containers=[container(resources={"limits": {GPU: 1}})])

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from tests.advisor.manifests import dumped, node, pod, save, workload
-from tests.advisor.policies import (
+from tests.cli.objects import asks, deployment, running, taint
+from tests.inputs.manifests import dumped, node, pod, save, workload
+from tests.inputs.policies import (
     attached_disk,
     cron_job,
     limit_range,
@@ -14,7 +15,6 @@ from tests.advisor.policies import (
     priority_class,
     quota,
 )
-from tests.cli.objects import asks, deployment, running, taint
 
 NODES = [node("a"), node("b")]
 
@@ -155,9 +155,9 @@ def test_a_running_daemon_set_that_a_taint_keeps_off_a_node(answer):
 def test_one_pod_is_explained_without_importing_the_planner(tmp_path):
     code = (
         "import sys, scheduler; scheduler.load(sys.argv[1]).explain('web'); "
-        "print(*(name for name in sys.modules if name.startswith('scheduler.advisor.')))"
+        "print(*(name for name in sys.modules if name.startswith('scheduler.advice.')))"
     )
     command = [sys.executable, "-c", code, save(tmp_path, *NODES, pod())]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    assert "scheduler.advisor.explain" in imported
-    assert not {"scheduler.advisor.plan.planner", "scheduler.advisor.pending"} & set(imported)
+    assert "scheduler.advice.explain" in imported
+    assert not {"scheduler.advice.plan.planner", "scheduler.advice.pending"} & set(imported)

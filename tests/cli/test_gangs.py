@@ -7,8 +7,8 @@ import pytest
 from e2e.support.pod_groups import COSCHEDULING, VOLCANO, job, members, pod_group
 from scheduler import testing
 from scheduler.model.annotations import OF_A_GROUP
-from tests.advisor.manifests import dumped, node, thing
 from tests.cli.objects import running
+from tests.inputs.manifests import dumped, node, thing
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NODES = [node(name, cpu=1) for name in "abc"]

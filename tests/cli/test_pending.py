@@ -1,8 +1,8 @@
 import pytest
 
-from scheduler.engine.simulator import Simulator
-from tests.advisor.manifests import HOST, apart, dumped, node, selecting, thing
+from scheduler.simulation.simulator import Simulator
 from tests.cli.objects import NODES, annotated, asks, claim, running, storage_class, volume
+from tests.inputs.manifests import HOST, apart, dumped, node, selecting, thing
 
 INDEX = "apps.kubernetes.io/pod-index"
 TRIED = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no"}

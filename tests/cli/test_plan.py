@@ -7,7 +7,18 @@ from contextlib import suppress
 
 import pytest
 
-from tests.advisor.manifests import (
+from tests.cli.objects import (
+    NODES,
+    annotated,
+    asks,
+    claim,
+    deployment,
+    running,
+    storage_class,
+    taint,
+    volume,
+)
+from tests.inputs.manifests import (
     HOST,
     ZONE,
     apart,
@@ -20,17 +31,6 @@ from tests.advisor.manifests import (
     spread,
     thing,
     workload,
-)
-from tests.cli.objects import (
-    NODES,
-    annotated,
-    asks,
-    claim,
-    deployment,
-    running,
-    storage_class,
-    taint,
-    volume,
 )
 
 HOST_APART = apart(selecting(app="web"))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.advisor.manifests import ZONE, selecting, spread
 from tests.cli.objects import NODES, annotated, asks, deployment, running
+from tests.inputs.manifests import ZONE, selecting, spread
 
 
 def group(name, size):

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from scheduler.advisor.reading.manifest import READ_KINDS
-from tests.advisor.manifests import apart, container, dumped, node, pod, selecting, thing, workload
-from tests.advisor.policies import (
+from scheduler.inputs.reading.manifest import READ_KINDS
+from tests.cli.objects import asks, claim, deployment, running, storage_class
+from tests.inputs.manifests import apart, container, dumped, node, pod, selecting, thing, workload
+from tests.inputs.policies import (
     argo_rollout,
     attached_disk,
     autoscaler,
@@ -18,7 +19,6 @@ from tests.advisor.policies import (
     quota,
     sized,
 )
-from tests.cli.objects import asks, claim, deployment, running, storage_class
 
 NODES = [node("a"), node("b")]
 APART = {"affinity": apart(selecting(app="web"))}

@@ -4,7 +4,6 @@ from random import Random
 
 import pytest
 
-from tests.advisor.manifests import HOST, ZONE, apart, dumped, node, save, selecting, workload
 from tests.cli.objects import (
     NODES,
     ZONE_APART,
@@ -18,6 +17,7 @@ from tests.cli.objects import (
     taint,
     volume,
 )
+from tests.inputs.manifests import HOST, ZONE, apart, dumped, node, save, selecting, workload
 
 HOST_APART = apart(selecting(app="web"))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.advisor.manifests import container, node, pod
+from tests.inputs.manifests import container, node, pod
 
 RULE = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [1]}}
 NEEDY = pod(containers=[container(restartPolicy="Never", restartPolicyRules=[RULE])])

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.advisor.manifests import dumped, node, pod, thing
 from tests.cli.objects import NODES, asks, deployment, running
+from tests.inputs.manifests import dumped, node, pod, thing
 
 ROOT = Path(__file__).parents[2]
 CASES = sorted((ROOT / "tests" / "cases").glob("*.yaml"))
@@ -58,7 +58,7 @@ def test_a_large_dump_is_streamed_to_the_same_effect(answer, advise, take, monke
     pods[0]["spec"]["priority"] = "high"
     dump = [*map(dumped, NODES), *pods, deployment("new", 1, containers=asks(cpu=2))]
     whole = advise("snapshot", dump)
-    monkeypatch.setattr("scheduler.advisor.reading.sources._LARGEST_SECOND_READING", 0)
+    monkeypatch.setattr("scheduler.inputs.reading.sources._LARGEST_SECOND_READING", 0)
     streamed = advise("snapshot", dump)
     assert streamed.stdout != whole.stdout
     assert "s3cret" not in streamed.stdout

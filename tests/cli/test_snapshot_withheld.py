@@ -7,12 +7,12 @@ import pytest
 
 import scheduler
 from scheduler.plugins.devices.expression_text import find_values_read
-from tests.advisor.manifests import container, dumped, node, pod, thing
 from tests.cli.objects import running
 from tests.devices import objects as o
 from tests.devices.objects import DRIVER, attribute, device, device_slice, request
+from tests.inputs.manifests import container, dumped, node, pod, thing
 
-VERSION_1 = Path(__file__).parents[1] / "advisor" / "snapshot" / "version-1.json"
+VERSION_1 = Path(__file__).parents[1] / "inputs" / "snapshot" / "version-1.json"
 DOMAIN = f"device.attributes['{DRIVER}']"
 ADDRESS, OTHER_ADDRESS, MONITOR = "192.0.2.1", "192.0.2.2", "192.0.2.9:6789"
 
@@ -66,7 +66,7 @@ def test_addresses_are_withheld_and_conflict_as_before(answer, take, monkeypatch
     placed = {each["pod"] for each in expected["placements"] if each["node"]}
     assert placed == {"default/other", "default/unbound", "default/apart"}
     if is_streamed:
-        monkeypatch.setattr("scheduler.advisor.reading.sources._LARGEST_SECOND_READING", 0)
+        monkeypatch.setattr("scheduler.inputs.reading.sources._LARGEST_SECOND_READING", 0)
     path = take(objects)
     assert "192.0.2" not in path.read_text()
     assert answer("plan", "-f", path) == expected

@@ -15,7 +15,7 @@ from scheduler.controller.eviction_gate import EvictionGate
 from scheduler.controller.loop import schedule_forever
 from scheduler.controller.writer import Writer
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.schedule_result import Placed
+from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.selectors import HOSTNAME, ZONE
 from tests import builders as b
@@ -167,7 +167,7 @@ class Story:
 
 @pytest.fixture
 def play(monkeypatch):
-    monkeypatch.setattr("scheduler.engine.queue.LONGEST_WAIT", 10**6)
+    monkeypatch.setattr("scheduler.engine.queueing.queue.LONGEST_WAIT", 10**6)
 
     async def run(seed, script):
         async with asyncio.TaskGroup() as tasks:

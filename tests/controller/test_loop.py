@@ -6,7 +6,7 @@ import pytest
 from scheduler.controller import loop
 from scheduler.controller.slots import Slots
 from tests.builders import World, node, pod
-from tests.engine.test_groups import members
+from tests.engine.gangs.test_gangs import members
 
 
 async def placed_by_turn(turns, slots=1000, has_backlog=False):
@@ -50,7 +50,7 @@ async def test_a_slow_decision_ends_its_burst(monkeypatch):
 
 
 async def test_other_tasks_run_during_a_search_which_is_measured_as_one(monkeypatch):
-    monkeypatch.setattr("scheduler.engine.turns.TURN_SECONDS", 0)
+    monkeypatch.setattr("scheduler.engine.fairness.turns.TURN_SECONDS", 0)
     world, outlet, metrics = World(node("a"), *members(40, cpu="1m")), Mock(), Mock()
     others = {"wake": asyncio.Event(), "recorder": Mock(), "slots": Slots(), "metrics": metrics}
     cache = Mock(current=True, has_backlog=False)

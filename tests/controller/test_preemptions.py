@@ -7,7 +7,7 @@ from scheduler.controller.eviction_gate import EvictionGate
 from scheduler.controller.preemptions import Preemptions
 from scheduler.controller.writer import Writer
 from tests.builders import TERMINATING, World, node, pod
-from tests.engine.test_groups import members
+from tests.engine.gangs.test_gangs import members
 
 WRITES = ["PATCH", "DELETE"]
 

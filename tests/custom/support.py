@@ -1,5 +1,5 @@
+from scheduler.config import with_rules
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.configuration_file import with_rules
 from scheduler.engine.custom.rule import Monitor
 from tests.builders import World
 

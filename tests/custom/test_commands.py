@@ -113,6 +113,6 @@ def test_those_who_use_no_rule_do_not_load_what_runs_one():
     program = """
 import sys, scheduler, scheduler.testing as build
 assert scheduler.load(build.node("a"), build.pod("web")).plan().ok
-print(*{"asyncio", "scheduler.engine.custom.loading"} & sys.modules.keys())
+print(*{"asyncio", "scheduler.config.plugin_loading"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "\n"

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 import yaml
 
-from scheduler.engine.configuration_file import ConfigurationError, load_configuration
+from scheduler.config import ConfigurationError, load_configuration
 from tests.builders import World, node, pod
 
 FILTER = "def filter(self, pod, view): ..."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from scheduler import Change, Column, Filter, Mask, Pod, Rejection, Score, View
-from scheduler.engine.configuration_file import load_configuration
+from scheduler.config import load_configuration
 from tests.builders import World, node, pod
 
 CONFIGURATION = f"""

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from scheduler.engine.schedule_result import Placed
+from scheduler.engine.cycle.schedule_result import Placed
 from tests.builders import World, node
 from tests.devices import objects as o
 from tests.devices.objects import device, device_slice, request, resource_claim

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from scheduler import Rejection
+from scheduler.config.plugin_loading import PluginLoadError, load_plugin
 from scheduler.engine.custom.checked import CheckedFilter, CheckedScore
-from scheduler.engine.custom.loading import PluginLoadError, load_plugin
 from scheduler.engine.profile import Profile
 from tests.builders import World, node, obj, pod
 

@@ -4,10 +4,10 @@ import itertools
 
 import pytest
 
-from scheduler.engine import lanes
+from scheduler.engine.cycle.schedule_result import Placed
+from scheduler.engine.fairness import lanes
+from scheduler.engine.fairness.turns import RESULTS_IN_A_TURN
 from scheduler.engine.profile import Profile
-from scheduler.engine.schedule_result import Placed
-from scheduler.engine.turns import RESULTS_IN_A_TURN
 from scheduler.model.pod import parse_pod
 from scheduler.model.selectors import HOSTNAME
 from tests.builders import (
@@ -26,7 +26,7 @@ from tests.builders import (
     volume,
 )
 from tests.cache.test_counts import preferring, sparing
-from tests.engine.test_groups import member, members
+from tests.engine.gangs.test_gangs import member, members
 from tests.work import Work, calls_of
 
 NODES = [node(f"n{n}", "xyz"[n % 3], cpu=32, pods=999) for n in range(30)]
@@ -251,7 +251,7 @@ def test_a_pod_whose_hint_was_widened_is_still_woken_by_a_change_of_labels():
 
 
 def test_a_surplus_member_costs_the_same_however_many_came_before(monkeypatch):
-    monkeypatch.setattr("scheduler.engine.groups.search.SPARE_EVALUATIONS", 10)
+    monkeypatch.setattr("scheduler.engine.gangs.search.SPARE_EVALUATIONS", 10)
 
     def work(count):
         *earlier, woke_them, last = unspreadable("g", count + 6)

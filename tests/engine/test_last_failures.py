@@ -5,11 +5,11 @@ from random import Random
 import pytest
 
 from scheduler import testing
-from scheduler.advisor.creation import identified
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.scheduler import Scheduler
-from scheduler.engine.simulator import SEED, Placed, Simulator
+from scheduler.inputs.creation import identified
 from scheduler.model.features import DEFAULT_FEATURES
+from scheduler.simulation.simulator import SEED, Placed, Simulator
 
 
 class TryingEachReplica:

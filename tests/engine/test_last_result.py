@@ -9,10 +9,11 @@ import pytest
 
 from scheduler.cache import changes, queries
 from scheduler.cache.view import View
-from scheduler.engine import last_candidates, preemption
-from scheduler.engine.last_result import LastResult, LastResults
-from scheduler.engine.post_filter import post_filter
-from scheduler.engine.schedule_result import Placed
+from scheduler.engine.cycle.schedule_result import Placed
+from scheduler.engine.preemption import search as preemption
+from scheduler.engine.preemption.post_filter import post_filter
+from scheduler.engine.result_cache import victims as last_candidates
+from scheduler.engine.result_cache.feasibility import LastResult, LastResults
 from scheduler.model.pausable import finish
 from scheduler.model.pod import parse_pod
 from scheduler.model.rules import SpreadConstraint

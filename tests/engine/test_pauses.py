@@ -7,11 +7,11 @@ from random import Random
 import pytest
 
 from scheduler.cache.view import View
-from scheduler.engine.groups import check as group_check
-from scheduler.engine.groups.trial import Trial
-from scheduler.engine.meanwhile import Meanwhile
+from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed
+from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.gangs import check as group_check
+from scheduler.engine.gangs.trial import Trial
 from scheduler.engine.profile import Profile
-from scheduler.engine.schedule_result import SCHEDULER_ERROR, Placed
 from scheduler.model.pausable import work_out
 from scheduler.model.selectors import HOSTNAME, ZONE
 from tests.builders import (
@@ -26,7 +26,7 @@ from tests.builders import (
     term,
     volume,
 )
-from tests.engine.test_groups import TOGETHER, member, members, random_case
+from tests.engine.gangs.test_gangs import TOGETHER, member, members, random_case
 from tests.engine.test_sequences import Story, play
 
 UNSCHEDULABLE_SINCE_1000 = {
@@ -39,7 +39,7 @@ UNSCHEDULABLE_SINCE_1000 = {
 
 @pytest.fixture(autouse=True)
 def no_preemption_is_too_small_to_pause(monkeypatch):
-    monkeypatch.setattr("scheduler.engine.last_candidates._FEW_NODES", 0)
+    monkeypatch.setattr("scheduler.engine.result_cache.victims._FEW_NODES", 0)
 
 
 def take_turn(world):
@@ -149,7 +149,7 @@ def some_change(rng, nodes, number):
 @pytest.mark.parametrize("at_once", [0, 100], ids=["checked with pauses", "checked at once"])
 def test_a_group_lands_only_where_it_fits_at_that_moment(at_once, judge_landings, monkeypatch):
     monkeypatch.setattr(group_check, "FEW", at_once)
-    monkeypatch.setattr("scheduler.engine.groups.search.SPARE_EVALUATIONS", 20)
+    monkeypatch.setattr("scheduler.engine.gangs.search.SPARE_EVALUATIONS", 20)
     worlds, landed = judge_landings
     for seed in range(100):
         rng = Random(seed)

@@ -188,7 +188,7 @@ def test_a_nomination_survives_a_restart_and_its_release_wakes_others():
 
 
 def test_a_fault_outside_the_plugins_fails_only_that_pod(monkeypatch):
-    monkeypatch.setattr("scheduler.engine.post_filter.find_preemption", lambda *_: 1 / 0)
+    monkeypatch.setattr("scheduler.engine.preemption.post_filter.find_preemption", lambda *_: 1 / 0)
     decisions = World(node("a"), urgent(cpu=9), pod("next")).run()
     assert decisions["subject"].message.startswith("internal error: ZeroDivisionError")
     assert decisions["next"].node == "a"

@@ -7,12 +7,12 @@ from random import Random
 
 import pytest
 
-from scheduler.engine.groups.membership import Membership
-from scheduler.engine.groups.search import GroupSearch
-from scheduler.engine.groups.trial import Trial
-from scheduler.engine.meanwhile import Meanwhile
-from scheduler.engine.queued_pod import State
-from scheduler.engine.schedule_result import SCHEDULER_ERROR, Placed
+from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed
+from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.gangs.membership import Membership
+from scheduler.engine.gangs.search import GroupSearch
+from scheduler.engine.gangs.trial import Trial
+from scheduler.engine.queueing.queued_pod import State
 from scheduler.model.pausable import finish
 from scheduler.model.selectors import HOSTNAME, ZONE
 from tests import builders as b

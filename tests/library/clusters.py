@@ -1,8 +1,8 @@
 """One cluster in which every question has something to find, and many ties to break."""
 
 from scheduler.testing import deployment, node, pod
-from tests.advisor.manifests import ZONE, apart, dumped, selecting, thing
 from tests.cli.objects import claim, running, storage_class, volume
+from tests.inputs.manifests import ZONE, apart, dumped, selecting, thing
 
 PRIORITY = thing("PriorityClass", "high", "scheduling.k8s.io/v1", value=100)
 NODES = [node(f"{zone}{number}", zone=zone) for zone in "abc" for number in (1, 2)]

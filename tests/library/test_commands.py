@@ -6,7 +6,7 @@ import pytest
 
 import scheduler
 from scheduler.testing import deployment, node
-from tests.advisor.manifests import ZONE, save
+from tests.inputs.manifests import ZONE, save
 from tests.library.clusters import CLUSTER, WEB
 
 PACKING = {

@@ -6,13 +6,13 @@ from random import Random
 
 import pytest
 
-from scheduler.advisor.reading.files import Files, read_files
-from scheduler.advisor.reading.manifest import has_finished
-from scheduler.advisor.reading.memory import Objects
+from scheduler.inputs.reading.files import Files, read_files
+from scheduler.inputs.reading.manifest import has_finished
+from scheduler.inputs.reading.memory import Objects
 from scheduler.library.cluster import loaded_of
 from scheduler.library.loading import cluster_of
 from scheduler.testing import deployment, node, pod
-from tests.advisor.manifests import dumped, thing
+from tests.inputs.manifests import dumped, thing
 from tests.library.clusters import GANG
 
 NOW = 1_800_000_000

@@ -7,14 +7,14 @@ import pytest
 from msgspec.structs import replace
 
 import scheduler
-from scheduler.advisor.errors import FailureNote
-from scheduler.advisor.report import InputNotes
-from scheduler.advisor.world import World
+from scheduler.advice.report import InputNotes
 from scheduler.cache.cluster import Cluster
-from scheduler.engine.simulator import Simulator
+from scheduler.inputs.errors import FailureNote
+from scheduler.inputs.world import World
 from scheduler.library.results import report_of
+from scheduler.simulation.simulator import Simulator
 from scheduler.testing import deployment, node
-from tests.advisor.manifests import save
+from tests.inputs.manifests import save
 from tests.library.test_commands import QUESTIONS, files  # noqa: F401 (a fixture)
 
 
@@ -46,7 +46,7 @@ def test_a_plan_works_out_examples_only_for_the_groups_that_it_prints(
 ):
     explained = []
     monkeypatch.setattr(
-        "scheduler.advisor.plan.reporting.example_rejections",
+        "scheduler.advice.plan.reporting.example_rejections",
         lambda uid, _: explained.append(uid) or ["an example"],
     )
     stuck = (deployment(f"app-{number}", cpu=9) for number in range(30))

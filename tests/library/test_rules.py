@@ -7,7 +7,7 @@ import pytest
 import scheduler
 from scheduler import Follow, Rejection
 from scheduler.testing import node, pod
-from tests.advisor.manifests import thing
+from tests.inputs.manifests import thing
 
 OBJECTS = node("a"), node("b"), pod("web")
 

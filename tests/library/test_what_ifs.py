@@ -11,15 +11,15 @@ from unittest.mock import Mock
 import pytest
 
 import scheduler
-from scheduler.advisor.reading.files import read_files
-from scheduler.advisor.reading.memory import Objects
+from scheduler.inputs.reading.files import read_files
+from scheduler.inputs.reading.memory import Objects
 from scheduler.library.cluster import session_of
 from scheduler.library.loading import cluster_of
 from scheduler.testing import deployment, node, pod
-from tests.advisor.manifests import ZONE, selecting, spread, thing
 from tests.builders import volume
 from tests.cli.objects import running
 from tests.devices import objects as devices
+from tests.inputs.manifests import ZONE, selecting, spread, thing
 from tests.library.clusters import CLUSTER, GANG, NODES, WEB
 
 VIP = deployment("vip", 3, cpu=2, priorityClassName="high")

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
-from scheduler.advisor.reading.files import read_files
+from scheduler.inputs.reading.files import read_files
 from scheduler.model.overrides import NO_OVERRIDES
 from scheduler.ui.questions import Questions
 from scheduler.ui.server import application

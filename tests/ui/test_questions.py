@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from scheduler.advisor.reading.files import read_files
+from scheduler.inputs.reading.files import read_files
 from scheduler.model.overrides import NO_OVERRIDES
 from scheduler.testing import node
 from scheduler.ui.address import Scenario

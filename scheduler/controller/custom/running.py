@@ -12,7 +12,7 @@ from scheduler.controller.custom.follower import Follower
 from scheduler.controller.custom.monitor import RuleMonitor
 from scheduler.engine.custom.coroutines import TIMEOUT
 from scheduler.engine.custom.rule import CustomRule
-from scheduler.engine.schedule_result import Placed
+from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.client import Client
 

@@ -20,10 +20,10 @@ from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.cache.measures import MOST_ASKED_SINGLY
 from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.framework import with_soft_spread
+from scheduler.engine.cycle.framework import with_soft_spread
+from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.other_schedulers.ties import THEIR_PROFILE, share_exclusive_claim, ties
 from scheduler.engine.profile import Profile
-from scheduler.engine.schedule_result import Placed
 from scheduler.model.devices.allocation import Allocation
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.pod import Pod

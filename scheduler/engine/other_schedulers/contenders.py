@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 
-from scheduler.engine.schedule_result import SCHEDULER_ERROR
+from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR
 from scheduler.model.pod import UNSCHEDULABLE, Pod
 
 # In seconds. A scheduler that has not answered a pod for this long is dead, or does not exist.

@@ -10,16 +10,16 @@ from collections.abc import Iterable, Sequence
 from random import Random
 
 from scheduler.cache.indexes import MultiMap
-from scheduler.engine.framework import Framework
+from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.cycle.schedule_result import GaveWay
 from scheduler.engine.other_schedulers.contenders import (
     LONGEST_WAIT,
     Contenders,
     awaits_first_answer,
 )
 from scheduler.engine.other_schedulers.contest import Contest, Placement
-from scheduler.engine.queue import Queue
-from scheduler.engine.queued_pod import QueuedPod, State
-from scheduler.engine.schedule_result import GaveWay
+from scheduler.engine.queueing.queue import Queue
+from scheduler.engine.queueing.queued_pod import QueuedPod, State
 from scheduler.model.pod import Pod
 
 # Two py-schedulers give way to each other. Their waits must not end in the same instant.

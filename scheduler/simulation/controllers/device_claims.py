@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from scheduler.advisor.creation import invented_uid
-from scheduler.advisor.reading.manifest import dig, is_stored
-from scheduler.advisor.world import World
 from scheduler.cache.devices.inventory import DeviceChoices
-from scheduler.engine.simulator import Placed, Simulator
+from scheduler.inputs.creation import invented_uid
+from scheduler.inputs.reading.manifest import dig, is_stored
+from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.claims import ResourceClaim, parse_claim_template
 from scheduler.model.devices.requests import ClaimSpec
 from scheduler.model.wire import UnreadableError
+from scheduler.simulation.simulator import Placed, Simulator
 
 
 class GivenDevice(NamedTuple):

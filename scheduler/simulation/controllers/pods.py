@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
-from scheduler.advisor import limits
-from scheduler.advisor.creation import as_pending
-from scheduler.advisor.errors import InputError
-from scheduler.advisor.owners import Workload, workload_of
-from scheduler.advisor.policies.quota_usage import CLAIM, has_been_created
-from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import Manifest, is_healthy, is_stored, is_terminating
-from scheduler.engine.simulator import Eviction, Placed, Unplaced
+from scheduler.inputs import limits
+from scheduler.inputs.creation import as_pending
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.owners import Workload, workload_of
+from scheduler.inputs.policies.quota_usage import CLAIM, has_been_created
+from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.inputs.reading.manifest import Manifest, is_healthy, is_stored, is_terminating
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.budgets import EvictionBudgets
@@ -25,6 +24,7 @@ from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.simulator import Eviction, Placed, Unplaced
 
 
 class Placement(Struct, eq=False):

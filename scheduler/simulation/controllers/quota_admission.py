@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from copy import copy
 
-from scheduler.advisor.creation import identified
-from scheduler.advisor.policies.quota_usage import CLAIM, CLAIM_KINDS, QuotaUsage, has_been_created
-from scheduler.advisor.policies.refusal import AdmissionRefusal
-from scheduler.advisor.reading.manifest import Manifest, dig
-from scheduler.advisor.world import World
-from scheduler.engine.simulator import Simulator
+from scheduler.inputs.creation import identified
+from scheduler.inputs.policies.quota_usage import CLAIM, CLAIM_KINDS, QuotaUsage, has_been_created
+from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.inputs.reading.manifest import Manifest, dig
+from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model import devices
+from scheduler.simulation.simulator import Simulator
 
 
 class QuotaAdmission:

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import count, islice
 
-from scheduler.advisor.creation import identified, invented_uid, renamed
-from scheduler.advisor.errors import InputError
-from scheduler.advisor.owners import HASH_LABELS, Workload, daemon_node
-from scheduler.advisor.policies.namespace_selectors import OF_A_PROJECT, namespace_selector
-from scheduler.advisor.reading.manifest import Manifest, dig, is_stored
-from scheduler.advisor.validation.intent import REQUIRED
-from scheduler.advisor.workloads import argo
-from scheduler.advisor.world import World
+from scheduler.inputs.creation import identified, invented_uid, renamed
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.owners import HASH_LABELS, Workload, daemon_node
+from scheduler.inputs.policies.namespace_selectors import OF_A_PROJECT, namespace_selector
+from scheduler.inputs.reading.manifest import Manifest, dig, is_stored
+from scheduler.inputs.validation.intent import REQUIRED
+from scheduler.inputs.workloads import argo
+from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model.rules import parse_rules
 from scheduler.model.selectors import HOSTNAME, NODE_NAME_FIELD

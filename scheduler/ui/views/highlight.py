@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from scheduler.advisor.owners import Workload
+from scheduler.inputs.owners import Workload
 from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
 from scheduler.ui.pods_by_node import PodsByNode, PodSummary

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from scheduler.advisor.text.layout import printable
+from scheduler.advice.layout import printable
 
 _LONGEST = 1200
 

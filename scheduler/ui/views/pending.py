@@ -1,6 +1,6 @@
 """The causes of `pending`."""
 
-from scheduler.advisor.pending.report import PendingReport, StuckPods
+from scheduler.advice.pending.report import PendingReport, StuckPods
 from scheduler.kube.resources import Object
 from scheduler.model.wording import duration
 from scheduler.ui.pods_by_node import PodsByNode

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 
-from scheduler.advisor.explain.report import ExplainReport, NodeReport, Suggestion
+from scheduler.advice.explain.report import ExplainReport, NodeReport, Suggestion
 from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
 from scheduler.ui.pods_by_node import PodsByNode

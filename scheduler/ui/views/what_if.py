@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from scheduler.advisor.plan.report import Detail, PlanReport, UnplacedGroup
-from scheduler.advisor.world import World
+from scheduler.advice.plan.report import Detail, PlanReport, UnplacedGroup
+from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
 from scheduler.simulation.selection import select

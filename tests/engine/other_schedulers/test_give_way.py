@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from scheduler.engine.schedule_result import GIVES_WAY, Placed
+from scheduler.engine.cycle.schedule_result import GIVES_WAY, Placed
 from scheduler.model.selectors import HOSTNAME
 from tests.builders import TERMINATING, World, near, node, pod, term
 from tests.devices.objects import (
@@ -15,8 +15,8 @@ from tests.devices.objects import (
     resource_claim,
     uses,
 )
+from tests.engine.gangs.test_gangs import members
 from tests.engine.other_schedulers.rivals import CLASHING, HARMLESS, cluster, ours, theirs
-from tests.engine.test_groups import members
 
 
 def refused(reason):

@@ -1,0 +1,257 @@
+"""How many more replicas of a workload fit, where, and what runs out first."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduler.advice.plan.planner import Planner, simulate_for_plans
+from scheduler.advice.rejections import describe
+from scheduler.advice.report import InputNotes, Report, Verdict
+from scheduler.cache.arrays import Mask
+from scheduler.inputs import limits
+from scheduler.inputs.creation import as_pending, identified
+from scheduler.inputs.errors import FailureNote, InputError
+from scheduler.inputs.owners import Workload
+from scheduler.inputs.permissions import require_whole_view, uses_volumes
+from scheduler.inputs.policies.refusal import RefusalReason
+from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig
+from scheduler.kube.resources import Object
+from scheduler.model.pod import Pod
+from scheduler.model.selectors import ZONE
+from scheduler.model.wording import counted
+from scheduler.plugins.devices.demand import wants_devices
+from scheduler.plugins.interface import Cause
+from scheduler.plugins.node_resources_fit import NodeResourcesFit
+from scheduler.plugins.pod_topology_spread import PodTopologySpread
+from scheduler.simulation.controllers.attachments import Attached, Attachments
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.replicas import Replicas, next_job
+from scheduler.simulation.loaded import WhatIfSession
+from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.simulator import Assessment, PluginError
+
+
+class Limit(NamedTuple):
+    """Something that runs out, and the number of nodes on which it does: 0 for a quota."""
+
+    kind: Cause | RefusalReason
+    reason: str
+    resource: str | None
+    nodes: int
+    detail: str
+
+
+class CapacityReport(Report, frozen=True):
+    workload: Workload
+    planned: int
+    """The replicas that it has, or that `plan` gives it."""
+    pending: int
+    """How many of the planned replicas have no node."""
+    nodes: Mapping[str, int]
+    """How many more each node takes, the most first."""
+    zones: Mapping[str, int]
+    limits: list[Limit]
+    message: str | None
+    """What the next replica would be told. None if counting ended at the limit on replicas."""
+    notes: list[str]
+
+    @property
+    def more(self) -> int:
+        return sum(self.nodes.values())
+
+    def _judge(self) -> Verdict:
+        more = counted(self.more, "more replica") if self.more else "no more replicas"
+        more = more if self.message else f"at least {more}"
+        text = f"{self.workload} has room for {more}, beyond the {self.planned:,} planned."
+        return Verdict(not self.pending, text)
+
+    def to_json(self) -> Object:
+        return {
+            "workload": str(self.workload),
+            "more": self.more,
+            "planned": self.planned,
+            "pending": self.pending,
+            "nodes": self.nodes,
+            "zones": self.zones,
+            "limits": [each._asdict() for each in self.limits],
+            "message": self.message,
+            "notes": self.notes,
+        }
+
+
+def find_capacity(
+    session: WhatIfSession, manifest: Manifest, on_replica: Callable[[], None] = lambda: None
+) -> CapacityReport:
+    """Carries out the plan, then adds replicas until one stays Pending. They preempt nothing."""
+    workload, simulation = Workload.of(manifest), simulate_for_plans(session)
+    _require_countable(manifest)
+    planner = Planner(simulation)
+    notes = [*planner.run().notes]
+    planned = planner.controllers.pods_of[workload][:]
+    pending = sum(body["metadata"]["uid"] not in simulation.cluster.pods for body in planned)
+
+    added: list[Placement] = []
+    waiting: list[Placement] = []
+    in_bulk: Counter[str] = Counter()
+    for body, claims in _further_replicas(manifest, planned, simulation):
+        if not added:
+            require_whole_view(simulation.world, with_volumes=uses_volumes(body))
+        added.append(planner.controllers.create(body, workload, claims))
+        planner.controllers.run()
+        on_replica()
+        if len(added) == 1 and added[0].node:
+            in_bulk = _fill_in_bulk(simulation.cluster.pods[added[0].uid], body, simulation)
+        waiting = [each for each in (*waiting, added[-1]) if not each.node]
+        # A member may be waiting only for the rest of its group.
+        last = simulation.engine.pending(added[-1].uid)
+        if len(waiting) >= (simulation.engine.group_size(last) if last else 1):
+            break
+        if len(added) == limits.MAX_REPLICAS:
+            notes.append(f"Counting stopped at {limits.MAX_REPLICAS:,} replicas: more may fit.")
+            break
+
+    used = in_bulk + Counter(each.node for each in added if each.node)
+    hanging = [*_cannot_start(added, simulation)]
+    nodes = used - Counter(node for node, _ in hanging)
+    found = _limits(waiting[0], nodes, simulation) if waiting else []
+    if hanging:
+        attached, elsewhere = hanging[0][1], {node for node, _ in hanging}
+        found.append(Limit(Cause.VOLUME_IN_USE, str(attached), None, len(elsewhere), attached.fix))
+        found.sort(key=lambda each: -each.nodes)
+        notes.append(
+            f"Warning: {len(hanging):,} more would be placed but could not start, and are not "
+            f"counted. Of each, {attached}."
+        )
+    return CapacityReport(
+        workload,
+        len(planned),
+        pending,
+        dict(sorted(nodes.items(), key=lambda item: (-item[1], item[0]))),
+        _by_zone(nodes, simulation),
+        found,
+        waiting[0].message if waiting else None,
+        notes,
+        input=InputNotes.of(simulation.world),
+    )
+
+
+def _cannot_start(added: list[Placement], simulation: Simulation) -> Iterator[tuple[str, Attached]]:
+    """For each replica that would hang, its node and the reason."""
+    attachments = Attachments(simulation, {each.uid for each in added})
+    for pod in filter(None, (simulation.cluster.pods.get(each.uid) for each in added)):
+        if attached := next(attachments.elsewhere(pod, pod.node_name), None):
+            yield pod.node_name, attached
+
+
+def _require_countable(manifest: Manifest) -> None:
+    if manifest.kind == "DaemonSet":
+        raise InputError(f"{manifest} has one pod a node, not a number of replicas: use `plan`")
+    if manifest.kind != "Pod" and dig(manifest.body, *POD_PATHS[manifest.kind], "spec", "nodeName"):
+        raise InputError(f"the pods of {manifest} name their node, so no scheduler places them")
+
+
+def _further_replicas(
+    manifest: Manifest, planned: list[Object], simulation: Simulation
+) -> Iterator[tuple[Object, list[Object]]]:
+    """An endless series of further replicas, each with the claims that come with it."""
+
+    def for_free_room(pod: Object) -> Object:
+        spec = {key: value for key, value in pod["spec"].items() if key != "schedulingGates"}
+        return pod | {"spec": spec | {"preemptionPolicy": "Never"}}
+
+    if manifest.kind == "Pod":
+        pod: Object = for_free_room(as_pending(manifest.body)) | {"status": {}}
+        metadata = {key: value for key, value in pod["metadata"].items() if key != "uid"}
+        for number in count(1):
+            name = f"{manifest.name}-copy-{number}"
+            yield identified("Pod", manifest.namespace, name, pod | {"metadata": metadata}), []
+    if manifest.kind == "CronJob":
+        manifest = next_job(manifest)
+    replicas = Replicas(manifest, simulation, planned)
+    for pod in replicas.unlimited():
+        yield for_free_room(pod), replicas.claims_for(pod)
+
+
+def _fill_in_bulk(pod: Pod, body: Object, simulation: Simulation) -> Counter[str]:
+    """Where replicas only take room, one large pod stands for all that a node holds.
+
+    That spares a decision for each of half a million small pods.
+    """
+    engine, nodes = simulation.engine, simulation.cluster.nodes
+    assessment = engine.assess(replace(pod, uid=f"{pod.uid}/next", node_name=""))
+    fit = assessment.profile.filter_of(NodeResourcesFit)
+    if not (fit and _only_takes_room(assessment, body, simulation)):
+        return Counter()
+    amounts = {name: amount for name, amount in pod.request.amounts.items() if fit.counts(name)}
+    room = np.min([assessment.free(name) // amount for name, amount in amounts.items()], axis=0)
+    counts = +Counter({name: int(room[nodes.rows[name]]) for name in assessment.nodes})
+    for node, times in counts.items():
+        request = replace(
+            pod.request, amounts={name: times * each for name, each in amounts.items()}
+        )
+        engine.put("Pod", replace(pod, uid=f"{pod.uid}/{node}", node_name=node, request=request))
+    return counts
+
+
+def _only_takes_room(assessment: Assessment, body: Object, simulation: Simulation) -> bool:
+    pod, profile, view = assessment.pod, assessment.profile, assessment.view
+    spread, world = profile.filter_of(PodTopologySpread), simulation.world
+    quotas = world.manifests("ResourceQuota")
+    return not (
+        profile.has_custom_filters
+        or (pod.rules.affinity or pod.rules.anti_affinity or pod.group)
+        or (spread and spread.constraints(pod, view, hard=True))
+        or any(each.term.max_per_domain > 1 for each in view.terms_selecting(pod))
+        or (pod.request.host_ports or uses_volumes(body) or wants_devices(pod, view.cluster))
+        or any(each.namespace == pod.namespace for each in quotas)
+    )
+
+
+def _by_zone(nodes: Counter[str], simulation: Simulation) -> dict[str, int]:
+    zones: Counter[str] = Counter()
+    for node in simulation.cluster.nodes:
+        if ZONE in node.labels:
+            zones[node.labels[ZONE]] += nodes[node.name]
+    return dict(sorted(zones.items()))
+
+
+def _limits(last: Placement, used: Counter[str], simulation: Simulation) -> list[Limit]:
+    """What rejects the next replica on the nodes that took some, or else on those open to it."""
+    if refusal := last.refusal:
+        return [Limit(refusal.ground, str(refusal), refusal.resource, 0, refusal.fix)]
+    pod, nodes = simulation.engine.pending(last.uid), simulation.cluster.nodes
+    try:
+        assessment = simulation.engine.assess(pod) if pod else None
+        if assessment and assessment.feasible.any():
+            assessment.ranking()  # The replica may have failed in a user's score.
+    except PluginError as error:
+        simulation.world.notes.append(FailureNote(f"The count ends at a fault: {error}."))
+        return []
+    if assessment is None or assessment.feasible.any():
+        return []
+    rejections = [each for _, each in assessment.rejections]
+    closed: Mask = nodes.nowhere()
+    for each in rejections:
+        # Fewer pods would lift any rejection for something that has run out.
+        closed |= each.nodes & ~np.asarray(each.preemptible)
+    among = nodes.named(used) | ~closed
+    found: dict[str, Limit] = {}
+    for each in [assessment.refusal[1]] if assessment.refusal else rejections:
+        names = nodes.names(each.nodes & among if among.any() else each.nodes)
+        if names and each.reason not in found:
+            detail = describe(each, nodes.rows[names[0]])
+            detail = detail if each.whole_pod else f"{names[0]}: {detail}"
+            found[each.reason] = Limit(each.cause, each.reason, each.resource, len(names), detail)
+    # Replicas that repel each other would be named twice, once from each side.
+    kinds = {(each.kind, each.nodes) for each in found.values()}
+    once = (
+        each
+        for each in found.values()
+        if each.kind is not Cause.EXISTING_ANTI_AFFINITY
+        or (Cause.ANTI_AFFINITY, each.nodes) not in kinds
+    )
+    return sorted(once, key=lambda each: -each.nodes)

@@ -1,0 +1,1 @@
+"""Which running pods break their own rules."""

@@ -1,0 +1,99 @@
+"""Suggests the annotations of ours that would help a pod."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduler.advice.explain.changes import with_rules
+from scheduler.advice.explain.report import Suggestion
+from scheduler.model import annotations
+from scheduler.model.pod import Pod
+from scheduler.model.rules import PodTerm
+from scheduler.model.wording import counted
+from scheduler.plugins.inter_pod_affinity import affinity_query, incoming_query
+from scheduler.simulation.simulator import Assessment, Simulator, with_soft_spread
+
+_MOST_TERMS = 5
+
+
+def suggest_for_pending(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
+    pod = assessment.pod
+    if assessment.refusal or pod.group:
+        return
+    never_yields = pod.rules.options.relax_spread_after is None
+    if never_yields and (nodes := engine.assess(with_soft_spread(pod)).nodes):
+        change = f'{annotations.RELAX_SPREAD_AFTER}: "2m" lets the spread yield after a wait'
+        yield Suggestion(change, nodes)
+    for term in pod.rules.anti_affinity[:_MOST_TERMS]:
+        yield from _cap(term, assessment, engine)
+    if pod.rules.affinity:
+        yield from _group(assessment, engine)
+
+
+def suggest_strict_preferences(assessment: Assessment) -> Iterator[Suggestion]:
+    """Suggests strict preferences if a more preferred node loses to the usual scores."""
+    pod = assessment.pod
+    strict = with_rules(pod, options=replace(pod.rules.options, strict_preferences=True))
+    ranking = assessment.ranking(of=strict)
+    if ranking.preference is not None:
+        now = int(ranking.preference[assessment.ranking().best()].max())
+        most = int(ranking.preference[ranking.best()].max())
+        if most > now:
+            yield Suggestion(
+                f'{annotations.PREFERENCES}: "strict" gives the pod preferences worth {most}, '
+                f"where it now gets {now}",
+                assessment.view.nodes.names(ranking.best()),
+            )
+
+
+def _cap(term: PodTerm, assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
+    pod, view, key = assessment.pod, assessment.view, term.topology_key
+    query = incoming_query(term, view)
+    crowd = view.in_domain(query, key)
+    crowded = assessment.rejected_only_by("InterPodAffinity") & (crowd >= term.max_per_domain)
+    if not (crowded.any() and query.of(pod)):
+        return
+    cap = int(np.min(crowd[crowded])) + 1
+
+    def capped(each: Pod) -> Pod:
+        terms = each.rules.anti_affinity
+        loosened = (replace(t, max_per_domain=cap) if t.topology_key == key else t for t in terms)
+        return with_rules(each, anti_affinity=tuple(loosened))
+
+    # Replicas repel with the same term, so the cap helps only if they have it too.
+    peers = [each for each in view.cluster.pods.matching(query) if term in each.rules.anti_affinity]
+    with engine.transaction(cache_only=True):
+        engine.take_away(peers)
+        for peer in peers:
+            engine.put("Pod", capped(peer))
+        nodes = engine.assess(capped(pod)).nodes
+    if nodes:
+        also = f" on this pod and its {counted(len(peers), 'placed replica')}" if peers else ""
+        change = f'{annotations.MAX_PER_DOMAIN}: "{key}={cap}"{also} lets them share a domain'
+        yield Suggestion(change, nodes)
+
+
+def _group(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
+    """Suggests a group for replicas with affinity whose first chose too small a domain."""
+    pod, cluster = assessment.pod, assessment.view.cluster
+    query = affinity_query(pod.rules.affinity, assessment.view)
+
+    def is_peer(other: Pod) -> bool:
+        return other.rules.affinity == pod.rules.affinity and other.uid != pod.uid
+
+    placed = [each for each in cluster.pods.matching(query) if is_peer(each)]
+    queued = [each for each in engine.all_pending() if is_peer(each) and query.of(each)]
+    members = [pod, *placed, *queued]
+    if not (placed and query.of(pod)) or len(members) > annotations.MAX_GROUP_SIZE:
+        return
+    anew = [replace(each, uid=f"{each.uid}/anew", node_name="") for each in members]
+    with engine.transaction(cache_only=True):
+        engine.take_away(placed)
+        nodes = engine.fit_together(anew)
+    if nodes:
+        yield Suggestion(
+            f'{annotations.GROUP} with {annotations.GROUP_SIZE}: "{len(members)}" places all '
+            f"{len(members)} together, if they are created anew",
+            sorted(set(nodes)),
+        )

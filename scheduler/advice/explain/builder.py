@@ -1,0 +1,208 @@
+"""Asks the engine about one pod, and writes all that it says into an explanation."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from scheduler.advice.explain import annotations
+from scheduler.advice.explain.assessed_pod import AssessedPod
+from scheduler.advice.explain.changes import MOST_CHANGES, find_changes
+from scheduler.advice.explain.device_changes import find_device_changes
+from scheduler.advice.explain.hints import find_hints, find_warnings
+from scheduler.advice.explain.priority import suggest_priority
+from scheduler.advice.explain.report import ExplainReport, NodeReport
+from scheduler.advice.rejections import NodeRejection, rejections_by_row
+from scheduler.kube.resources import Object
+from scheduler.model.annotations import RELAX_SPREAD_AFTER
+from scheduler.model.gangs.member import GroupKey
+from scheduler.model.pod import Pod
+from scheduler.model.wording import counted, duration, some_of
+from scheduler.plugins.interface import Cause
+from scheduler.plugins.not_evaluated import obstacle
+from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.simulator import (
+    GROUPS,
+    Assessment,
+    GroupPlan,
+    PluginError,
+    with_soft_spread,
+)
+
+NO_SCALE_UP = (
+    "Only a rule of py-scheduler's blocks this pod. By kube-scheduler's rules it fits, "
+    "so an autoscaler will add no node for it."
+)
+
+
+class ExplanationBuilder:
+    """Gathers what the engine says of a pod. It must hold `pod` as pending, even if on `node`."""
+
+    def __init__(
+        self, pod: Pod, body: Object, simulation: Simulation, node: str | None = None
+    ) -> None:
+        self._pod, self._body, self._simulation = pod, body, simulation
+        self._engine, self._now = simulation.engine, simulation.world.now
+        self._nodes = simulation.cluster.nodes
+        self._group = GroupPlan()
+        self._notes: list[str] = []
+        self._report = ExplainReport(str(pod), node, notes=self._notes)
+
+    def build(self) -> ExplainReport:
+        plan = self._engine.plan_group(self._pod) if self._has_group() else None
+        with self._engine.transaction(cache_only=True):
+            if plan:
+                # The pod meets the cluster with the members that go before it.
+                for step in plan.earlier:
+                    self._engine.assume(step.pod, step.node, step.reservations)
+                self._note_group(plan)
+            self._judge()
+        return self._report
+
+    def build_advice(self) -> ExplainReport:
+        """Only the message and the advice, for a lone pod that fits nowhere."""
+        assessment = self._engine.assess(self._pod)
+        self._add(message=assessment.message)
+        with suppress(PluginError):
+            self._advise_pending(assessment)
+        return self._report
+
+    def _add(self, **fields: object) -> None:
+        """Each part is added as soon as it is known, since a user's plugin may fail on the next."""
+        self._report = replace(self._report, **fields)
+
+    def _judge(self) -> None:
+        try:
+            assessment = self._engine.assess(self._pod)
+            self._report_nodes(assessment)
+        except PluginError as error:
+            rejection = NodeRejection(error.plugin, "the plugin failed", str(error))
+            nodes = [NodeReport(name, [rejection]) for name in sorted(self._nodes.rows)]
+            self._add(nodes=nodes, message=str(error))
+            return
+        # A user's plugin may raise on a changed pod. That loses only the advice.
+        with suppress(PluginError):
+            if self._report.best:
+                self._advise_fitting(assessment)
+            elif not self._report.node:
+                self._advise_pending(assessment)
+
+    def _has_group(self) -> bool:
+        pod, group = self._pod, self._pod.group
+        if not group or self._report.node or obstacle(pod):
+            return False
+        if why := self._engine.why_alone(pod):
+            if self._simulation.world.reader is None:
+                why = "the input has no PodGroup of that kind"
+            self._notes.append(f'Judged without regard to group "{group.name}": {why}.')
+            return False
+        if pod.gates:
+            self._notes.append(
+                f'A gated pod is not yet a member of group "{group.name}", so it is judged alone.'
+            )
+        return not pod.gates
+
+    def _note_group(self, plan: GroupPlan) -> None:
+        self._group = plan
+        if self._pod.uid in plan.members and self._pod.group:
+            places = (f"{each.name} on {each.node_name}" for each in plan.members.values())
+            self._notes.append(
+                f'The node is chosen with group "{self._pod.group.name}", and not by score alone: '
+                f"{some_of(places, 5)}."
+            )
+
+    def _report_nodes(self, assessment: Assessment) -> None:
+        ranking, group, nodes = assessment.ranking(), self._group, []
+        scores = {plugin: column.tolist() for plugin, column in ranking.scores.items()}
+        for row, rejections in enumerate(rejections_by_row(assessment)):
+            if group.why and not rejections:
+                rejections.append(NodeRejection(GROUPS, group.why, group.why, Cause.GROUP))
+            if rejections:
+                nodes.append(NodeReport(self._nodes.name(row), rejections))
+            else:
+                own = {plugin: column[row] for plugin, column in scores.items()}
+                preference = None if ranking.preference is None else int(ranking.preference[row])
+                nodes.append(NodeReport(self._nodes.name(row), (), own, preference))
+        nodes.sort(key=lambda each: each.name)
+        self._add(nodes=nodes, message=group.message or assessment.message)
+        if not self._report.message:
+            member = group.members.get(self._pod.uid)
+            self._add(best=[member.node_name] if member else self._nodes.names(ranking.best()))
+        if assessment.is_relaxed:
+            self._notes.append(
+                f"No node meets the hard spread. The time of {RELAX_SPREAD_AFTER} counts as "
+                "elapsed, so the spread is judged as ScheduleAnyway."
+            )
+        if not assessment.feasible.all() and (rivals := assessment.rivals):
+            self._note_rivals(rivals)
+
+    def _note_rivals(self, rivals: Sequence[Pod]) -> None:
+        own = self._pod.group and self._pod.group.key
+        nodes: dict[GroupKey, set[str]] = {}
+        for each in rivals:
+            if each.group and each.group.key != own:
+                nodes.setdefault(each.group.key, set()).add(each.node_name)
+        if lone := [f"{each} on {each.node_name}" for each in rivals if not each.group]:
+            self._notes.append(f"Room is kept for pods that have preempted: {some_of(lone)}.")
+        if held := [f'group "{key}" on {some_of(sorted(nodes[key]))}' for key in nodes]:
+            self._notes.append(f"Room is held for {some_of(held)}.")
+
+    def _assessed(self, assessment: Assessment) -> AssessedPod:
+        return AssessedPod(self._pod, self._body, assessment, self._simulation)
+
+    def _advise_fitting(self, assessment: Assessment) -> None:
+        report = self._report
+        places = [report.node] if report.node else report.best
+        self._add(warnings=[*find_warnings(self._assessed(assessment), places, report.nodes)])
+        if (nominated := assessment.nominated_node) in assessment.nodes:
+            self._notes.append(
+                f"Preemption has nominated {nominated}, so the pod goes there whatever the scores."
+            )
+        elif self._pod.uid not in self._group.members:
+            self._add(annotations=[*annotations.suggest_strict_preferences(assessment)])
+
+    def _advise_pending(self, assessment: Assessment) -> None:
+        pod, is_alone = self._pod, not self._group.message
+        self._preempt(assessment)
+        if assessment.fits_by_upstream_rules():
+            self._notes.append(NO_SCALE_UP)
+        wait = pod.rules.options.relax_spread_after
+        if wait is not None and not self._engine.may_relax(pod) and is_alone:
+            since = (pod.condition and pod.condition.since) or self._now
+            if nodes := self._engine.assess(with_soft_spread(pod)).nodes:
+                self._notes.append(
+                    f"In {duration(round(since + wait - self._now))}, {RELAX_SPREAD_AFTER} lets "
+                    f"the spread yield. The pod then fits on {counted(len(nodes), 'node')}."
+                )
+        assessed = self._assessed(assessment)
+        self._add(hints=find_hints(assessed))
+        # A change that lets one member fit may not let its whole group fit, so none is offered.
+        if len(self._nodes) and is_alone:
+            changes = [*find_device_changes(assessed), *find_changes(assessed)][:MOST_CHANGES]
+            if not self._report.eviction and not assessment.nominated_node:
+                self._add(priority=suggest_priority(assessed))
+            # A rejection of the whole pod names its own cause, so do not add "no change helps".
+            self._add(changes=changes if changes or not assessment.refusal else None)
+            for each in annotations.suggest_for_pending(assessment, self._engine):
+                self._add(annotations=[*self._report.annotations, each])
+
+    def _preempt(self, assessment: Assessment) -> None:
+        if self._group.eviction:
+            self._add(eviction=self._group.eviction, evicts_for_group=True)
+            return
+        if remark := self._group.remark:
+            self._notes.append(remark[0].upper() + remark[1:])
+            return
+        lowest = min(self._engine.cluster.pods.priorities, default=self._pod.priority)
+        outranks_some = lowest < self._pod.priority
+        if self._group.message and not outranks_some:
+            return
+        preemption = assessment.preempt()
+        if preemption is None:
+            return
+        if preemption.eviction:
+            self._add(eviction=preemption.eviction)
+        elif preemption.why_not_tried:
+            self._notes.append(f"Preemption: {preemption.why_not_tried}")
+        elif outranks_some:
+            self._notes.append("Preempting pods of lower priority would not help.")

@@ -1,0 +1,114 @@
+"""What keeps a pod Pending before any node is looked at, and what the cluster has said of it."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from scheduler.advice.explain.report import Event
+from scheduler.engine.configuration import Configuration
+from scheduler.inputs.reading.manifest import dig
+from scheduler.inputs.scheduler_names import known_schedulers, meant_scheduler
+from scheduler.inputs.world import World
+from scheduler.kube.errors import ApiError
+from scheduler.kube.resources import LEASE, Object, Resource
+from scheduler.model.devices import CLAIM
+from scheduler.model.pod import DEFAULT_SCHEDULER, Pod
+from scheduler.model.wording import duration, quoted, some_of
+
+# Unlike events.k8s.io, the core group is what every namespace's own roles grant.
+_CORE_EVENT = Resource("Event", "v1", "events", True)
+_LATEST_EVENTS = 8
+
+
+def outside_causes(
+    pod: Pod, world: World, configuration: Configuration, now: float
+) -> Iterator[str]:
+    if pod.terminating:
+        yield "The pod is being deleted, so no scheduler will place it."
+    if pod.gates:
+        yield (
+            f"No scheduler looks at the pod until its scheduling gates are removed: "
+            f"{some_of(pod.gates, 8)}."
+        )
+    if unanswered := _unanswered(pod, world, configuration, now):
+        yield unanswered
+    if lease := _stale_lease(pod, world, configuration, now):
+        yield lease
+
+
+def _unanswered(pod: Pod, world: World, configuration: Configuration, now: float) -> str | None:
+    """A message if no scheduler seems to have seen the pod, which then has no condition."""
+    if (pod.condition and pod.condition.reason != "SchedulingGated") or pod.terminating:
+        return None
+    name = pod.scheduler_name
+    known = known_schedulers((profile.name for profile in configuration.profiles), ())
+    if name not in known:
+        known |= world.schedulers
+    meant = meant_scheduler(name, known)
+    hint = f" Did you mean {meant}?" if meant else ""
+    claims = (each.claim or "" for each in pod.claims.references)
+    # A scheduler says nothing while it waits for a ResourceClaim.
+    is_held = pod.gates or not all(world.get(CLAIM, pod.namespace, each) for each in claims)
+    if pod.created_at and not is_held:
+        # The time at which a dump was made is not known.
+        wait = f" in {duration(now - pod.created_at)}" if world.reader else ""
+        return (
+            f"Nothing has answered to schedulerName {quoted(name)}{wait}: the pod has no "
+            f"PodScheduled condition.{hint or ' Is that scheduler running?'}"
+        )
+    if name not in known:
+        return f"Nothing is known to answer to schedulerName {quoted(name)}.{hint}"
+    return None
+
+
+def _stale_lease(pod: Pod, world: World, configuration: Configuration, now: float) -> str | None:
+    namespace, name = "kube-system", pod.scheduler_name
+    if configuration.serves(name):
+        if not configuration.leader_election.enabled:
+            return None
+        namespace, name = (
+            configuration.leader_election.namespace,
+            configuration.leader_election.name,
+        )
+    elif name == DEFAULT_SCHEDULER:
+        name = "kube-scheduler"
+    try:
+        lease = world.reader.get(LEASE, name, namespace) if world.reader else None
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        world.notes.append(f"You may not get the Lease {namespace}/{name}, so it is unchecked.")
+        return None
+    if lease is None:
+        return None
+    holder, renewed = dig(lease, "spec", "holderIdentity"), dig(lease, "spec", "renewTime")
+    stale = f"The Lease {namespace}/{name} is stale"
+    if not holder or not renewed:
+        return f"{stale}: nobody holds it, so no replica of the scheduler is leading."
+    age = now - datetime.fromisoformat(renewed).timestamp()
+    if age > (dig(lease, "spec", "leaseDurationSeconds") or 0):
+        return f"{stale}: {holder} last renewed it {duration(age)} ago, so no replica is leading."
+    return None
+
+
+def read_events(pod: Pod, world: World) -> list[Event] | None:
+    """The pod's latest Events, oldest first. None if we may not list them."""
+    if world.reader is None:
+        return []
+    try:
+        found = list(world.reader.list(_CORE_EVENT, pod.namespace, f"involvedObject.uid={pod.uid}"))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
+    events = (Event(_last_seen(e), e.get("reason", ""), e.get("message", "")) for e in found)
+    return sorted(events)[-_LATEST_EVENTS:]
+
+
+def _last_seen(event: Object) -> str:
+    time = (
+        dig(event, "series", "lastObservedTime")
+        or event.get("lastTimestamp")
+        or event.get("eventTime")
+        or event["metadata"]["creationTimestamp"]
+    )
+    return f"{time[:19]}Z"

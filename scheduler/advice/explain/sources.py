@@ -1,0 +1,160 @@
+"""Rules that a pod's author never wrote, and where each of them comes from."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from scheduler.advice.explain.assessed_pod import AssessedPod
+from scheduler.advice.explain.report import ExplainHint, HintTopic
+from scheduler.inputs.policies.limit_ranges import LimitRange, containers_with_default_request
+from scheduler.inputs.policies.namespace_selectors import namespace_selector
+from scheduler.inputs.reading.manifest import dig
+from scheduler.model.quantity import format_amount, parse_amount
+from scheduler.model.selectors import Requirement
+from scheduler.model.wording import some_of
+from scheduler.plugins.interface import Cause
+from scheduler.plugins.taint_toleration import blocking_taints
+
+_OF_CONDITIONS = {
+    f"node.kubernetes.io/{name}"
+    for name in (
+        *("not-ready", "unreachable", "network-unavailable"),
+        *("disk-pressure", "memory-pressure", "pid-pressure"),
+    )
+}
+
+
+class DefaultRequest(NamedTuple):
+    source: str
+    containers: list[str]
+
+
+def selector_source(entry: Requirement, assessed: AssessedPod) -> str | None:
+    """What has added an entry to the pod's nodeSelector."""
+    name = assessed.body["spec"].get("runtimeClassName", "")
+    found = assessed.world.get("RuntimeClass", "", name)
+    if dig(found and found.body, "scheduling", "nodeSelector", entry.key) in entry.values:
+        return f"RuntimeClass {name}"
+    namespace = assessed.world.get("Namespace", "", assessed.pod.namespace)
+    for annotation, key, value in namespace_selector(namespace.body if namespace else None):
+        if key == entry.key and value in entry.values:
+            return f"the annotation {annotation} of Namespace {assessed.pod.namespace}"
+    return None
+
+
+def limit_ranges(assessed: AssessedPod) -> list[LimitRange]:
+    known = assessed.world.manifests("LimitRange")
+    return [LimitRange(each.body) for each in known if each.namespace == assessed.pod.namespace]
+
+
+def default_request(resource: str, assessed: AssessedPod) -> DefaultRequest | None:
+    if not (containers := containers_with_default_request(assessed.body, resource)):
+        return None
+    giving = (str(each) for each in limit_ranges(assessed) if resource in each.defaults["requests"])
+    return DefaultRequest(next(giving, "a LimitRange"), containers)
+
+
+def overhead(resource: str, assessed: AssessedPod) -> int:
+    return parse_amount(resource, dig(assessed.body, "spec", "overhead", resource) or 0)
+
+
+def least_request(resource: str, assessed: AssessedPod) -> int:
+    """The lowest request that the pod's author can set. It is never 0."""
+    containers = len(assessed.body["spec"].get("containers", ()))
+    minimums = (each.least_request(resource, containers) for each in limit_ranges(assessed))
+    return overhead(resource, assessed) + max((1, *minimums))
+
+
+def source_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    yield from _of_selectors(assessed)
+    yield from _of_the_profile(assessed)
+    yield from _of_requests(assessed)
+    yield from _of_conditions(assessed)
+    if assessed.body["spec"].get("hostNetwork") and assessed.rejections(Cause.HOST_PORT):
+        yield ExplainHint(
+            HintTopic.SOURCE,
+            "The pod has hostNetwork, under which every containerPort is a host port: "
+            f"{some_of(map(str, assessed.pod.request.host_ports))}.",
+            "Turn hostNetwork off, or have the program listen on another port.",
+        )
+
+
+def _of_selectors(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    entries = assessed.pod.rules.nodes.selector.requirements
+    nodes = assessed.assessment.view.nodes
+    if not (entries and assessed.rejections(Cause.NODE_AFFINITY)):
+        return
+    name = assessed.body["spec"].get("runtimeClassName")
+    if name and not assessed.world.get("RuntimeClass", "", name):
+        yield ExplainHint(
+            HintTopic.SOURCE,
+            f"The nodeSelector may come from RuntimeClass {name}, which was not read.",
+            "Look there before you change the pod.",
+        )
+    for entry in sorted(entries, key=str):
+        source = selector_source(entry, assessed)
+        if source and not nodes.label(entry.key).is_in(entry.values).all():
+            yield ExplainHint(
+                HintTopic.SOURCE,
+                f"The nodeSelector {entry} comes from {source}, and not from the pod.",
+                f"Give that label to a node that qualifies, or change {source}.",
+            )
+
+
+def _of_conditions(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    """Hints for the taints that Kubernetes sets from an unhealthy node's conditions."""
+    having: dict[str, list[str]] = defaultdict(list)
+    nodes = assessed.assessment.view.nodes
+    for node in (
+        nodes[nodes.rows[name]] for name in nodes.names(assessed.open_but_for(Cause.TAINT))
+    ):
+        for key in {taint.key for taint in blocking_taints(assessed.pod, node)} & _OF_CONDITIONS:
+            having[key].append(node.name)
+    for key, names in sorted(having.items()):
+        yield ExplainHint(
+            HintTopic.SOURCE,
+            f"Kubernetes sets the taint {key} from the conditions of {some_of(names)}.",
+            "It goes by itself once the node is well again.",
+        )
+
+
+def _of_the_profile(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    profile = f"the profile {assessed.assessment.profile.name} of the scheduler's configuration"
+    for rejection in assessed.rejections(Cause.ADDED_AFFINITY)[:1]:
+        names = assessed.assessment.view.nodes.names(rejection.nodes)
+        yield ExplainHint(
+            HintTopic.SOURCE,
+            f"It is the addedAffinity in {profile} that rules out {some_of(names)}, and no rule "
+            "of the pod's.",
+            "Label a node to meet it, change the profile, or give the pod another schedulerName.",
+        )
+    if not assessed.pod.rules.spread and assessed.rejections(
+        Cause.SPREAD, Cause.MISSING_TOPOLOGY_KEY
+    ):
+        yield ExplainHint(
+            HintTopic.SOURCE,
+            f"The spread constraint comes from the defaultConstraints in {profile}.",
+            "Change the profile, or give the pod topologySpreadConstraints, which replace those.",
+        )
+
+
+def _of_requests(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    for resource in dict.fromkeys(
+        each.resource or "" for each in assessed.rejections(Cause.RESOURCE)
+    ):
+        if default := default_request(resource, assessed):
+            yield ExplainHint(
+                HintTopic.SOURCE,
+                f"The {resource} request of container {some_of(default.containers)} is the "
+                f"default of {default.source}.",
+                f"Give the container a request of its own, or change {default.source}.",
+            )
+        if amount := overhead(resource, assessed):
+            name = assessed.body["spec"].get("runtimeClassName", "")
+            yield ExplainHint(
+                HintTopic.SOURCE,
+                f"{format_amount(resource, amount)} of the pod's {resource} request is the "
+                f"overhead of RuntimeClass {name}".rstrip()
+                + ".",
+                "Allow for that in the containers' requests, or use another class.",
+            )

@@ -1,0 +1,83 @@
+"""The pod that stands for a workload."""
+
+from scheduler.advice.explain.lookup import ChosenPod
+from scheduler.advice.pitfalls.operating_systems import OperatingSystems
+from scheduler.advice.plan.planner import Planner, simulate_for_plans
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.owners import Workload, controller_of, workload_of
+from scheduler.inputs.permissions import missing_permissions
+from scheduler.inputs.reading.manifest import Manifest, dig, is_active
+from scheduler.kube.resources import Object
+from scheduler.model.wording import some_of
+from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.replicas import Replicas, next_job, wanted_replicas
+from scheduler.simulation.loaded import WhatIfSession
+from scheduler.simulation.selection import select
+from scheduler.simulation.simulation import Simulation
+
+
+def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenPod:
+    """The pod to explain for a workload. `name` is the workload's, or a replica's."""
+    if name == manifest.name and (body := _existing_pod(manifest, session)):
+        return ChosenPod(body, notes=[f"This pod stands for {manifest}."])
+    simulation = simulate_for_plans(session)
+    maker = next_job(manifest) if manifest.kind == "CronJob" else manifest
+    simulation.selection.include(maker)
+    plan = Planner(simulation).run()
+    replicas = [each for each in plan.placements if each.workload == Workload.of(maker)]
+    if manifest.kind == "DaemonSet" and not replicas and name == manifest.name:
+        body = Replicas(manifest, simulation).for_any_node()
+        planned = Placement(body, Workload.of(manifest)), simulation
+        return ChosenPod(body, planned, why_no_daemon(manifest, simulation))
+    replica = _choose_replica(name, manifest, replicas, simulation)
+    return ChosenPod(replica.body, (replica, simulation))
+
+
+def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
+    """A pod of the workload, preferably a Pending one. None if a new replica would say more."""
+    workload, world = Workload.of(manifest), session.world
+    if workload in select(world).renewed:
+        return None
+    owners = {workload}.union(
+        Workload.of(job)
+        for job in (world.manifests("Job") if manifest.kind == "CronJob" else ())
+        if (job.namespace, controller_of(job.body).get("name")) == workload[1:]
+    )
+    pods = [
+        pod.body
+        for pod in world.manifests("Pod")
+        if pod.namespace == manifest.namespace
+        and workload_of(pod.body, world) in owners
+        and is_active(pod.body)
+    ]
+    pods.sort(key=lambda pod: ("nodeName" in pod["spec"], dig(pod, "status", "phase") != "Pending"))
+    if not pods:
+        return None
+    if "nodeName" not in pods[0]["spec"] or missing_permissions(world, with_volumes=False):
+        return pods[0]
+    if manifest.kind == "CronJob":
+        return pods[0]
+    if manifest.kind == "DaemonSet":
+        return None if Replicas(manifest, session.simulate(), pods).nodes else pods[0]
+    return pods[0] if len(pods) >= wanted_replicas(manifest, world) else None
+
+
+def _choose_replica(
+    name: str, workload: Manifest, replicas: list[Placement], simulation: Simulation
+) -> Placement:
+    """The named replica. The workload's name means the first that would not run, or the first."""
+    if name == workload.name:
+        windows = {node.name for node in OperatingSystems(simulation.cluster.nodes).windows}
+        chosen = sorted(
+            replicas,
+            key=lambda each: (bool(each.node), not each.attached, each.node not in windows),
+        )
+    else:
+        chosen = [each for each in replicas if each.name == name]
+    if not chosen:
+        names = some_of(each.name for each in replicas) or "no pod"
+        raise InputError(f"there is no pod {name}: {workload} would create {names}")
+    if not (chosen[0].created or chosen[0].refusal):
+        raise InputError(f"pod {chosen[0].pod} is {chosen[0].message}")
+    return chosen[0]

@@ -1,0 +1,127 @@
+"""The nodes, pods and policies that lint knows of, for the rules that depend on them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from scheduler.advice.lint.pod_spec import ADDED_BY_CONTROLLERS, may_match
+from scheduler.advice.pitfalls.operating_systems import OperatingSystems
+from scheduler.inputs import creation
+from scheduler.inputs.admission import Admission
+from scheduler.inputs.policies.quota_usage import QuotaUsage
+from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig
+from scheduler.inputs.scheduler_names import known_schedulers
+from scheduler.inputs.workloads import autoscalers
+from scheduler.kube.resources import Object
+from scheduler.model.features import Features
+from scheduler.model.node import Node, parse_node
+from scheduler.model.rules import PodTerm, Rules
+from scheduler.model.selectors import NodeRules
+from scheduler.model.taints import Toleration
+from scheduler.model.wire import Labels
+
+
+class _Labelled(NamedTuple):
+    namespace: str
+    labels: Labels
+    is_template: bool
+
+
+class LintContext:
+    """An index of valid objects. Without `knows_all_pods`, every pod selector matches."""
+
+    def __init__(
+        self,
+        manifests: Sequence[Manifest],
+        knows_all_pods: bool,
+        our_schedulers: Collection[str],
+        features: Features,
+    ) -> None:
+        self._manifests = manifests
+        self._knows_all_pods = knows_all_pods
+        self.nodes = [
+            parse_node(creation.identified("Node", "", name, manifest.body))
+            for name, manifest in self._by_name("Node").items()
+        ]
+        self._namespaces = self._by_name("Namespace")
+        self._matching: dict[NodeRules, list[Node]] = {}
+        self._domains: dict[tuple[NodeRules, tuple[Toleration, ...], str], Counter[str | None]] = {}
+        self.systems = OperatingSystems(self.nodes)
+        self.schedulers = known_schedulers(our_schedulers, self.objects("Pod"))
+        self.autoscalers = autoscalers.by_target(manifests)
+        self.ledger = QuotaUsage.of_empty_namespaces(manifests)
+        self.admission = Admission(self, features)
+
+    def objects(self, kind: str) -> Iterable[Object]:
+        own = (each for each in self._manifests if each.kind == kind)
+        if kind == "Pod":
+            return (each.body for each in own if "spec" in each.body)
+        return (creation.identified(kind, each.namespace, each.name, each.body) for each in own)
+
+    def is_whole(self, kind: str) -> bool:
+        """Never true, since the cluster may have a class that the files lack."""
+        return False
+
+    def _by_name(self, kind: str) -> dict[str, Manifest]:
+        return {manifest.name: manifest for manifest in self._manifests if manifest.kind == kind}
+
+    @cached_property
+    def label_keys(self) -> frozenset[str]:
+        return frozenset(key for node in self.nodes for key in node.labels)
+
+    def matching(self, rules: NodeRules) -> list[Node]:
+        if rules not in self._matching:
+            self._matching[rules] = [n for n in self.nodes if rules.matches(n.name, n.labels)]
+        return self._matching[rules]
+
+    def open_to(self, rules: Rules) -> Iterable[Node]:
+        """The nodes that the pod selects and tolerates. A cordon is taken to be temporary."""
+        for node in self.matching(rules.nodes):
+            lasting = (t for t in node.taints if not t.key.startswith("node.kubernetes.io/"))
+            if all(taint.tolerated_by(rules.tolerations) for taint in lasting if taint.is_hard):
+                yield node
+
+    def domains(self, rules: Rules, key: str) -> Mapping[str | None, int]:
+        """How many of the nodes open to a pod have each value of a label; None if they lack it."""
+        question = rules.nodes, rules.tolerations, key
+        if question not in self._domains:
+            self._domains[question] = Counter(node.labels.get(key) for node in self.open_to(rules))
+        return self._domains[question]
+
+    def namespace_labels(self, name: str) -> Labels:
+        known = self._namespaces.get(name)
+        labels = dig(known and known.body, "metadata", "labels") or {}
+        return labels | {creation.NAMESPACE_NAME_LABEL: name}
+
+    def has_pod_for(self, term: PodTerm) -> bool:
+        """Whether any pod, or any pod that a workload would make, matches the term."""
+        if not self._knows_all_pods or term.selector is None:
+            return True
+        narrowings = (
+            [pod for value in each.values for pod in self._pods.get((each.key, value), ())]
+            for each in term.selector.requirements
+            if each.operator == "In" and each.key not in ADDED_BY_CONTROLLERS
+        )
+        return any(
+            may_match(term.selector, pod.labels, pod.is_template)
+            and term.covers(pod.namespace, self.namespace_labels(pod.namespace))
+            for pod in min(narrowings, key=len, default=self._pods[None])
+        )
+
+    @cached_property
+    def _pods(self) -> dict[tuple[str, str] | None, list[_Labelled]]:
+        """Each distinct set of labels, under every label in it and under None."""
+        index: dict[tuple[str, str] | None, list[_Labelled]] = {None: []}
+        seen = set()
+        for manifest in self._manifests:
+            if manifest.kind not in POD_PATHS:
+                continue
+            labels = dig(manifest.body, *POD_PATHS[manifest.kind], "metadata", "labels") or {}
+            pod = _Labelled(manifest.namespace, labels, manifest.kind != "Pod")
+            identity = pod.namespace, pod.is_template, *labels.items()
+            if identity not in seen:
+                seen.add(identity)
+                for label in (None, *labels.items()):
+                    index.setdefault(label, []).append(pod)
+        return index

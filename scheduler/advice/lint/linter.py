@@ -1,0 +1,253 @@
+"""Runs every rule over every object."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from scheduler.advice.lint import (
+    annotations,
+    destinations,
+    groups,
+    node_terms,
+    pod_terms,
+    refusals,
+    requests,
+    rollouts,
+    topology,
+)
+from scheduler.advice.lint.context import LintContext
+from scheduler.advice.lint.devices import DEVICE_KINDS, DeviceRules
+from scheduler.advice.lint.findings import Finding, Rule, Severity
+from scheduler.advice.lint.pod_spec import LintedPodSpec
+from scheduler.documents.document import field_name
+from scheduler.inputs.admission import RefusedError
+from scheduler.inputs.creation import identified
+from scheduler.inputs.owners import controller_of
+from scheduler.inputs.policies.quota_usage import has_been_created
+from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig, without_field
+from scheduler.inputs.validation.by_release import release_problems
+from scheduler.inputs.validation.objects import validate
+from scheduler.inputs.validation.problem import (
+    DISABLED_FIELD,
+    DUPLICATE_FIELD,
+    UNKNOWN_FIELD,
+    Problem,
+)
+from scheduler.inputs.workloads import argo
+from scheduler.kube.resources import Object
+from scheduler.model.features import DEFAULT_FEATURES, Features
+from scheduler.model.pod import DEFAULT_SCHEDULER
+from scheduler.model.rules import parse_rules
+
+DEFAULT_SCHEDULER_NAMES: tuple[str, ...] = ("py-scheduler",)
+# The policy of manifests/components/namespace-opt-in sets schedulerName on new pods there.
+_OPT_IN_LABEL = "py-scheduler/opt-in"
+
+_RULES = (
+    node_terms.empty_terms,
+    node_terms.malformed_expressions,
+    node_terms.ored_exclusions,
+    pod_terms.negated_affinity,
+    pod_terms.missing_selectors,
+    pod_terms.spread_misses_own_pods,
+    pod_terms.several_affinity_terms,
+    requests.memory_in_millibytes,
+    annotations.faulty,
+    annotations.misplaced,
+    annotations.for_other_scheduler,
+    annotations.suggestions,
+)
+_RULES_FOR_SURROUNDINGS = (
+    destinations.misspelt_scheduler,
+    refusals.refused_pods,
+    rollouts.rollout_deadlock,
+)
+_RULES_FOR_KNOWN_NODES = (
+    destinations.wrong_operating_system,
+    destinations.runtime_class_without_nodes,
+    topology.missing_topology_keys,
+    topology.more_replicas_than_domains,
+    topology.more_replicas_than_host_ports,
+    topology.unmatched_node_selectors,
+    topology.unmatched_pod_selectors,
+)
+
+_NOT_READ_BY_LINT = {("apiVersion",), ("kind",), ("spec", "selector")}
+
+
+def lint(
+    manifests: Sequence[Manifest],
+    scheduler_names: Collection[str] = DEFAULT_SCHEDULER_NAMES,
+    knows_all_pods: bool = True,
+    features: Features = DEFAULT_FEATURES,
+    unread: Collection[str] = (),
+) -> list[Finding]:
+    """The findings, by object and then by line.
+
+    `scheduler_names` are those of our profiles, and `unread` the kinds that could not be listed.
+    """
+    findings: list[Finding] = []
+    usable: dict[Manifest, Manifest] = {}
+    for manifest in manifests:
+        # A live cluster's objects need no validation: its API server has accepted them.
+        problems = validate(manifest) if manifest.file else []
+        problems += release_problems(manifest, features)
+        findings += (_reported(manifest, problem) for problem in problems)
+        if rest := _valid_part(
+            manifest, [each for each in problems if each.rule != DISABLED_FIELD]
+        ):
+            usable[rest] = manifest
+
+    # If a node or a pod is unreadable, we cannot claim that "no node" or "no pod" matches.
+    broken = {manifest.kind for manifest in set(manifests).difference(usable.values())}
+    known = [each for each in usable if each.kind != "Node" or "Node" not in broken]
+    knows_all_pods = knows_all_pods and broken.isdisjoint(POD_PATHS)
+    cluster = LintContext(known, knows_all_pods, scheduler_names, features)
+    pod_specs = []
+    for manifest in _distinct_pods(usable):
+        linted = _linted_pod_spec(manifest, usable[manifest], scheduler_names, cluster, features)
+        if not (error := linted.rules.unreadable):
+            pod_specs.append(linted)
+        else:
+            message = f"py-scheduler cannot evaluate the pod's rules: {error}."
+            fix = "Leave this pod to the default scheduler."
+            findings.append(
+                Finding(Rule.INVALID_FIELD, Severity.WARNING, manifest, (), message, fix)
+            )
+    for linted in pod_specs:
+        findings += _findings(linted, cluster)
+    for rollout, whole in _rollouts_by_reference(usable):
+        linted = _linted_pod_spec(whole, whole, scheduler_names, cluster, features)
+        found = () if linted.rules.unreadable else rollouts.rollout_deadlock(linted, cluster)
+        findings += (replace(each, manifest=rollout, path=("spec", "strategy")) for each in found)
+    findings += groups.check_groups(pod_specs, usable, cluster)
+    findings += refusals.too_many_together(pod_specs, cluster)
+    findings += refusals.refused_claims(usable, cluster)
+    complete = set(DEVICE_KINDS).difference(broken, unread) if cluster.nodes else ()
+    findings += DeviceRules(list(usable), complete).findings(pod_specs)
+
+    order = {manifest: index for index, manifest in enumerate(manifests)}
+    findings = [
+        replace(each, manifest=usable.get(each.manifest, each.manifest)) for each in findings
+    ]
+    return sorted(findings, key=lambda finding: (order[finding.manifest], finding.line or 0))
+
+
+def lint_manifest(
+    manifest: Manifest,
+    scheduler_names: Collection[str] = DEFAULT_SCHEDULER_NAMES,
+    features: Features = DEFAULT_FEATURES,
+) -> list[Finding]:
+    """The findings that need no other object."""
+    findings = lint([manifest], scheduler_names, features=features)
+    return [finding for finding in findings if finding.rule != Rule.GROUP_NEVER_FORMS]
+
+
+def _findings(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
+    for rule in _RULES:
+        for finding in rule(linted):
+            # With nodes known there is no need to guess how many domains there are.
+            if not (cluster.nodes and finding.rule == Rule.SUGGEST_MAX_PER_DOMAIN):
+                yield finding
+    if cluster.nodes and not linted.is_whole:
+        return
+    for check in _RULES_FOR_SURROUNDINGS + (_RULES_FOR_KNOWN_NODES if cluster.nodes else ()):
+        yield from check(linted, cluster)
+
+
+def _valid_part(manifest: Manifest, problems: list[Problem]) -> Manifest | None:
+    """The object without its invalid fields, so that those hide no other finding.
+
+    Returns None if the object makes no sense without them.
+    """
+    problems = [problem for problem in problems if problem.rule != DUPLICATE_FIELD]
+    if not problems:
+        return manifest
+    if manifest.kind not in POD_PATHS:
+        return None
+    body = manifest.body
+    pod_spec = (*POD_PATHS[manifest.kind], "spec")
+    depth = len(pod_spec)
+    for path, _, _, rule in problems:
+        if path[:depth] == pod_spec and path[depth:]:
+            body = without_field(body, path[: depth + (2 if path[depth] == "affinity" else 1)])
+        elif rule != UNKNOWN_FIELD and path[:2] not in _NOT_READ_BY_LINT:
+            return None
+    return replace(manifest, body=body)
+
+
+def _reported(manifest: Manifest, problem: Problem) -> Finding:
+    message = f"{field_name(problem.path)}: {problem.message}."
+    severity = Severity.WARNING if problem.rule == DISABLED_FIELD else Severity.ERROR
+    return Finding(Rule(problem.rule), severity, manifest, problem.path, message, problem.fix)
+
+
+def _distinct_pods(manifests: Collection[Manifest]) -> Iterable[Manifest]:
+    """Yields each template once: at its topmost owner in the input, or else at its first pod."""
+    with_pods = [each for each in manifests if each.kind in POD_PATHS and _pod_spec(each)]
+    covered = {(each.kind, each.namespace, each.name) for each in with_pods}
+    for manifest in with_pods:
+        owner = controller_of(manifest.body)
+        if owner.get("kind") in POD_PATHS:
+            identity = owner["kind"], manifest.namespace, owner.get("name", "")
+            if identity in covered or dig(manifest.body, "spec", "replicas") == 0:
+                continue
+            covered.add(identity)
+        yield manifest
+
+
+def _rollouts_by_reference(manifests: Collection[Manifest]) -> Iterator[tuple[Manifest, Manifest]]:
+    """Each Rollout with a `workloadRef`, as written and with the template that it refers to."""
+    referring = [each for each in manifests if argo.reference_of(each)]
+    known = {(m.kind, m.namespace, m.name): m for m in manifests} if referring else {}
+    for rollout in referring:
+        if body := argo.resolved(rollout, lambda *key: known.get(key)):
+            yield rollout, replace(rollout, body=body)
+
+
+def _pod_spec(manifest: Manifest) -> Object:
+    return dig(manifest.body, *POD_PATHS[manifest.kind], "spec") or {}
+
+
+def _linted_pod_spec(
+    manifest: Manifest,
+    written: Manifest,
+    scheduler_names: Collection[str],
+    cluster: LintContext,
+    features: Features,
+) -> LintedPodSpec:
+    spec = _pod_spec(manifest)
+    metadata = dig(manifest.body, *POD_PATHS[manifest.kind], "metadata") or {}
+    own_annotations = metadata.get("annotations", {})
+    scheduler = spec.get("schedulerName") or DEFAULT_SCHEDULER
+    opted_in = (
+        scheduler == DEFAULT_SCHEDULER
+        and manifest.kind not in ("Pod", "DaemonSet")
+        and "resourceClaims" not in spec
+        and cluster.namespace_labels(manifest.namespace).get(_OPT_IN_LABEL) == "true"
+    )
+    is_whole = spec is _pod_spec(written)
+    created, refused = _next_pod(manifest, cluster) if is_whole else (None, None)
+    return LintedPodSpec(
+        manifest,
+        spec,
+        metadata.get("labels", {}),
+        own_annotations,
+        parse_rules(spec, manifest.namespace, own_annotations, features),
+        is_ours=opted_in or scheduler in scheduler_names,
+        is_whole=is_whole,
+        autoscaler=cluster.autoscalers.get((manifest.kind, manifest.namespace, manifest.name)),
+        created=created,
+        refused=refused,
+    )
+
+
+def _next_pod(manifest: Manifest, cluster: LintContext) -> tuple[Object | None, Problem | None]:
+    if manifest.kind == "Pod" and has_been_created(manifest.body):
+        return None, None
+    template = dig(manifest.body, *POD_PATHS[manifest.kind])
+    pod = identified("Pod", manifest.namespace, manifest.name, template)
+    try:
+        return cluster.admission.admit(pod), None
+    except RefusedError as error:
+        return None, error.problem

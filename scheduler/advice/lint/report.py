@@ -1,0 +1,157 @@
+"""Lints files, or a live cluster."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import starmap
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from scheduler.advice.lint.devices import CHECKED_KINDS, DEVICE_KINDS
+from scheduler.advice.lint.findings import Finding, Ignored, Rule, Severity
+from scheduler.advice.lint.linter import lint
+from scheduler.advice.report import InputNotes, Report, Verdict
+from scheduler.documents.document import Document
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.reading.files import Files, collector_paused
+from scheduler.inputs.reading.makers import notes_on_makers
+from scheduler.inputs.reading.manifest import (
+    CUSTOM_KINDS,
+    POD_PATHS,
+    READ_KINDS,
+    Manifest,
+    is_stored,
+)
+from scheduler.inputs.release import features_of_files
+from scheduler.inputs.source import open_reader
+from scheduler.inputs.workloads.autoscalers import AUTOSCALER_KINDS
+from scheduler.inputs.world import World, load_world
+from scheduler.kube.resources import Object
+from scheduler.model.gangs.member import GROUP_KINDS
+from scheduler.model.overrides import Overrides
+from scheduler.model.wording import counted
+
+_POLICIES = ("LimitRange", "ResourceQuota", "PriorityClass", "RuntimeClass", *AUTOSCALER_KINDS)
+LINTED_KINDS = ("Namespace", "Node", *POD_PATHS, *_POLICIES, *GROUP_KINDS, *DEVICE_KINDS)
+"""The kinds that lint lists, in all namespaces, since a term may select pods in any."""
+
+
+class LintReport(Report, frozen=True):
+    findings: Sequence[Finding]
+    checked: Files
+    ignored: int = 0
+    fails_on: Severity | None = Severity.ERROR
+
+    def judged_by(self, ignored: Ignored, fails_on: Severity | None) -> "LintReport":
+        """The report as `--ignore` and `--fail-on` change it."""
+        kept = [each for each in self.findings if each not in ignored]
+        left_out = len(self.findings) - len(kept)
+        return replace(self, findings=kept, ignored=left_out, fails_on=fails_on)
+
+    def _judge(self) -> Verdict:
+        counts = Counter(each.severity for each in self.findings)
+        tally = ", ".join(
+            f"{count:,} {severity}" if severity is Severity.INFO else counted(count, str(severity))
+            for severity, count in sorted(counts.items(), reverse=True)
+        )
+        ignored = f" ({self.ignored:,} ignored)" if self.ignored else ""
+        ok = self.fails_on is None or all(each < self.fails_on for each in counts)
+        return Verdict(ok, f"{tally or 'No findings'}{ignored}. {self.checked.summary()}")
+
+    def to_json(self) -> Object:
+        return {
+            "findings": [finding.to_json() for finding in self.findings],
+            "ignored": self.ignored,
+            "checked": len(self.checked.manifests),
+            "skipped": self.checked.skipped.total(),
+        }
+
+
+def lint_read(
+    files: Files, namespace: str | None, scheduler_names: Collection[str], overrides: Overrides
+) -> LintReport:
+    with collector_paused():
+        if files.cluster_snapshot:
+            return _lint_snapshot(files, namespace, scheduler_names, overrides)
+        features = features_of_files(files, overrides)
+        # An unrendered template may make the pods that a term selects.
+        findings = lint(files.manifests, scheduler_names, not files.templates, features)
+        return _report_on(files, findings, files.notes)
+
+
+def _lint_snapshot(
+    files: Files, namespace: str | None, scheduler_names: Collection[str], overrides: Overrides
+) -> LintReport:
+    """Lints a snapshot as if it were the live cluster."""
+    with open_reader(files, namespace, None, None) as reader:
+        world = load_world(replace(files, manifests=[]), reader, namespace, LINTED_KINDS, overrides)
+    world.notes.append(files.offline_note())
+    return lint_over(world, files, namespace, scheduler_names)
+
+
+def lint_over(
+    world: World, files: Files, namespace: str | None, scheduler_names: Collection[str]
+) -> LintReport:
+    """Lints the files against a cluster's nodes and pods. Without files, lints the cluster."""
+    if not (files.manifests or files.templates):
+        return _lint_world(world, namespace, scheduler_names)
+    written = {(each.kind, each.namespace, each.name): each for each in files.manifests}
+    live = (each for kind in LINTED_KINDS for each in world.manifests(kind))
+    around = [each for each in live if (each.kind, each.namespace, each.name) not in written]
+    found = lint(
+        [*around, *files.manifests],
+        scheduler_names,
+        not files.templates,
+        world.features,
+        world.unreadable,
+    )
+    return _report_on(files, [each for each in found if each.manifest.file], world.notes)
+
+
+def _report_on(files: Files, findings: list[Finding], notes: list[str]) -> LintReport:
+    findings = [*starmap(_unrendered, files.templates), *findings]
+    return LintReport(findings, files, input=InputNotes([*notes, *notes_on_makers(files.makers)]))
+
+
+def _unrendered(file: str, line: int) -> Finding:
+    return Finding(
+        Rule.UNRENDERED_TEMPLATE,
+        Severity.ERROR,
+        Manifest("File", Path(file).name, "", {}, file, Document(None, lambda _: line)),
+        (),
+        "This file is a template, not YAML, so it was not checked.",
+        "Render it first, and pipe in the output of `helm template` or the like.",
+    )
+
+
+def _lint_world(
+    world: World, namespace: str | None, scheduler_names: Collection[str]
+) -> LintReport:
+    manifests = [manifest for kind in LINTED_KINDS for manifest in world.manifests(kind)]
+    if all(world.unreadable.get(kind) == () for kind in POD_PATHS.keys() - CUSTOM_KINDS):
+        raise InputError(f"you may not list pods or workloads in namespace {world.namespace}")
+    known = world.get("Namespace", "", world.namespace)
+    if namespace and world.is_whole("Namespace") and not (known and is_stored(known.body)):
+        raise InputError(f"the cluster has no namespace {namespace}")
+    knows_all_pods = all(map(world.is_whole, ("Namespace", *POD_PATHS)))
+    own = {*POD_PATHS, *GROUP_KINDS}
+    checked = [m for m in manifests if m.kind in own and namespace in (None, m.namespace)]
+    checked += (
+        m for m in manifests if m.kind in CHECKED_KINDS and namespace in (None, m.namespace)
+    )
+    wanted = set(checked)
+    findings = lint(manifests, scheduler_names, knows_all_pods, world.features, world.unreadable)
+    findings = [each for each in findings if each.manifest in wanted]
+    return LintReport(findings, Files(checked), input=InputNotes(_gaps(world, namespace)))
+
+
+def _gaps(world: World, namespace: str | None) -> list[str]:
+    notes = [*world.notes]
+    # RBAC refuses a custom resource even if it is not installed, so that is no gap.
+    needed = set(LINTED_KINDS).difference(CUSTOM_KINDS, GROUP_KINDS)
+    gaps = {kind: where for kind, where in world.unreadable.items() if kind in needed}
+    if denied := [READ_KINDS[kind].plural for kind in gaps if not gaps[kind]]:
+        notes.append(f"You may not list {', '.join(denied)}, so rules that need them were skipped.")
+    if namespace is None and any(gaps.values()):
+        notes.append(f"Only namespace {world.namespace} could be read in full.")
+    return notes

@@ -1,0 +1,105 @@
+"""Finds the cause that keeps one pod Pending."""
+
+from collections.abc import Hashable
+
+from msgspec import Struct
+
+from scheduler.advice.pending.likeness import Likeness, claim_role
+from scheduler.advice.rejections import describe, telling_rejections
+from scheduler.model.pod import Pod
+from scheduler.model.wording import quoted, some_of
+from scheduler.plugins.interface import Cause
+from scheduler.plugins.not_evaluated import obstacle
+from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.simulator import Assessment, GroupPlan, PluginError, Shortfall
+
+# These causes are not a plugin's rejection, so `Cause` has no member for them.
+GATED, ERROR, NO_NODES = "gated", "error", "no-nodes"
+UNANSWERED, FITS_NOW, PREEMPTING = "unanswered", "fits-now", "preempting"
+
+_ABOUT_A_CLAIM = (Cause.MISSING_CLAIM, Cause.UNUSABLE_CLAIM, Cause.UNBOUND_CLAIM)
+
+
+class Diagnosis(Struct, frozen=True):
+    kind: str
+    subject: Hashable
+    summary: str
+    shortfall: Shortfall | None = None
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for all the pods with this cause."""
+        return self.kind, self.subject
+
+
+class Diagnoses:
+    """Diagnoses each pod by itself, against the cluster as it is. Equal pods share a result."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._engine, self._likeness = simulation.engine, Likeness(simulation)
+        self._judged: dict[Hashable, Diagnosis | None] = {}
+        self._groups: dict[Hashable, GroupPlan | None] = {}
+
+    def of(self, pod: Pod) -> Diagnosis:
+        if pod.gates:
+            gates = sorted(pod.gates)
+            return Diagnosis(GATED, tuple(gates), f"held by the scheduling gates {some_of(gates)}")
+        if plan := self._group_plan(pod):
+            if plan.why and pod.group and not plan.eviction:
+                return Diagnosis(Cause.GROUP, pod.group.key, plan.why, plan.shortfall)
+            if pod.uid in plan.members or plan.eviction:
+                return _would_be_placed(pod)
+        likeness = self._likeness.of(pod)
+        if likeness not in self._judged:
+            self._judged[likeness] = self._judge(pod)
+        return self._judged[likeness] or _would_be_placed(pod)
+
+    def _group_plan(self, pod: Pod) -> GroupPlan | None:
+        if pod.group is None or obstacle(pod):
+            return None
+        key = pod.group.key
+        if key not in self._groups:
+            self._groups[key] = self._engine.plan_group(pod)
+        return self._groups[key]
+
+    def _judge(self, pod: Pod) -> Diagnosis | None:
+        """Returns None if a scheduler would place the pod, by preemption if need be."""
+        if not len(self._engine.cluster.nodes):
+            return Diagnosis(NO_NODES, None, "the cluster has no nodes")
+        try:
+            assessment = self._engine.assess(pod)
+            if assessment.feasible.any():
+                return None
+            preemption = assessment.preempt()
+        except PluginError as error:
+            return Diagnosis(ERROR, error.plugin, str(error))
+        if preemption and preemption.eviction:
+            return None
+        if preemption and preemption.why_not_tried and assessment.nominated_node:
+            return Diagnosis(PREEMPTING, None, "waiting for the victims of preemption to leave")
+        return _rejected(assessment)
+
+
+def _would_be_placed(pod: Pod) -> Diagnosis:
+    """The diagnosis of a pod that fits. Without a condition, no scheduler has seen it."""
+    name = pod.scheduler_name
+    if pod.condition and pod.condition.reason != "SchedulingGated":
+        summary = f"would be placed now, though schedulerName {quoted(name)} found no room before"
+        return Diagnosis(FITS_NOW, name, summary)
+    summary = f"would be placed, but nothing has answered to schedulerName {quoted(name)}"
+    return Diagnosis(UNANSWERED, name, summary)
+
+
+def _rejected(assessment: Assessment) -> Diagnosis:
+    pod = assessment.pod
+    if assessment.refusal:
+        _, refusal = assessment.refusal
+        subject: Hashable = refusal.reason
+        if refusal.cause in _ABOUT_A_CLAIM:
+            subject = pod.namespace, tuple(claim_role(use, pod) for use in pod.volumes.claims)
+        return Diagnosis(refusal.cause, subject, describe(refusal, 0))
+    telling = telling_rejections(assessment)[::-1]
+    reasons = dict.fromkeys(each.reason for each in telling)
+    selects = any(each.cause is Cause.NODE_AFFINITY for each in telling)
+    subject = frozenset(reasons), selects and pod.rules.nodes
+    return Diagnosis(telling[0].cause, subject, "; ".join(reasons))

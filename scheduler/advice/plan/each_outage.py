@@ -1,0 +1,131 @@
+"""`plan --without-each`: the loss of each domain of a topology key, one at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from scheduler.advice.plan.outage import label_hint
+from scheduler.advice.plan.planner import Planner
+from scheduler.advice.plan.report import PlanReport
+from scheduler.advice.plan.reporting import report_plan
+from scheduler.advice.plan.state import PlanState
+from scheduler.advice.report import Report, Verdict
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.owners import Workload
+from scheduler.kube.resources import Object
+from scheduler.model.wording import counted, quoted
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.simulation import Simulation
+
+
+class Outage(Struct, frozen=True):
+    domain: str
+    nodes: list[str]
+    moved: int
+    """How many pods lose their node and find another."""
+    pending: list[str]
+    """The pods that would have a node but for the outage."""
+    message: str | None
+    """Why the first of them has none."""
+    lost: list[str]
+    preempted: list[str]
+
+    @property
+    def survives(self) -> bool:
+        return not self.pending
+
+    def to_json(self) -> Object:
+        return {
+            "domain": self.domain,
+            "survives": self.survives,
+            "nodes": self.nodes,
+            "moved": self.moved,
+            "pending": self.pending,
+            "message": self.message,
+            "lost": self.lost,
+            "preempted": self.preempted,
+        }
+
+
+class OutagesReport(Report, frozen=True):
+    plan: PlanReport
+    """The plan with every domain up."""
+    key: str
+    outages: list[Outage]
+
+    def _judge(self) -> Verdict:
+        domains = f"{counted(len(self.outages), 'domain')} of {self.key}"
+        if failing := sum(not each.survives for each in self.outages):
+            text = f"The loss of {failing:,} of the {domains} would leave pods Pending."
+        else:
+            text = f"The loss of any one of the {domains} would leave no further pod Pending."
+        return Verdict(not failing, text)
+
+    def to_json(self) -> Object:
+        return self.plan.to_json() | {"outages": [each.to_json() for each in self.outages]}
+
+
+def plan_without_each(
+    simulation: Simulation,
+    key: str,
+    without: Sequence[str] = (),
+    on_domain: Callable[[], None] = lambda: None,
+) -> OutagesReport:
+    """Makes for each domain the plan that `--without` would. `without` is gone in all of them."""
+    with simulation.transaction():
+        usual = Planner(simulation, without).run()
+    domains = domains_of(key, simulation, usual.removed_nodes)
+    outages = []
+    for domain, nodes in domains.items():
+        with simulation.transaction():
+            plan = Planner(simulation, [*usual.removed_nodes, *nodes]).run()
+        outages.append(_outage(domain, nodes, plan, usual))
+        on_domain()
+    result = Planner(simulation, without).run()
+    if outside := len(simulation.cluster.nodes) - sum(map(len, domains.values())):
+        result.notes.append(f"{counted(outside, 'node')} without the label {key} always stay up.")
+    report = report_plan(result)
+    return OutagesReport(report, key, outages, input=report.input)
+
+
+def domains_of(
+    key: str, simulation: Simulation, removed: Sequence[str] = ()
+) -> dict[str, list[str]]:
+    nodes, gone = simulation.cluster.nodes, set(removed)
+    domains: dict[str, list[str]] = defaultdict(list)
+    for node in nodes:
+        if key in node.labels and node.name not in gone:
+            domains[node.labels[key]].append(node.name)
+    if not domains:
+        raise InputError(f"no node has the label {quoted(key)}{label_hint(key, nodes)}")
+    return {domain: sorted(domains[domain]) for domain in sorted(domains)}
+
+
+def _outage(domain: str, nodes: list[str], plan: PlanState, usual: PlanState) -> Outage:
+    gone, pending = set(nodes), _further_pending(plan, usual)
+    lost_anyway, evicted_anyway = set(usual.lost), {each.pod for each in usual.victims}
+    return Outage(
+        domain,
+        nodes,
+        sum(bool(each.node) and each.moved_from in gone for each in plan.placements),
+        [each.pod for each in pending],
+        pending[0].message if pending else None,
+        [pod for pod in plan.lost if pod not in lost_anyway],
+        [each.pod for each in plan.victims if each.pod not in evicted_anyway],
+    )
+
+
+def _further_pending(plan: PlanState, usual: PlanState) -> list[Placement]:
+    """Replicas are interchangeable, so for each workload it is their number that must not grow."""
+    before = {each.pod for each in usual.placements if not each.node}
+    allowed: Counter[Workload] = Counter(
+        each.workload for each in usual.placements if not each.node
+    )
+    further = []
+    for each in sorted(plan.placements, key=lambda each: each.pod not in before):
+        if not each.node:
+            allowed[each.workload] -= 1
+            if allowed[each.workload] < 0:
+                further.append(each)
+    return further

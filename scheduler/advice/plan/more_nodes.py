@@ -1,0 +1,191 @@
+"""`plan --add-nodes`: the fewest copies of a Node with which everything is placed."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from functools import cache
+from itertools import count, islice
+from typing import NamedTuple
+
+from scheduler.advice.plan.planner import Planner
+from scheduler.advice.plan.report import Detail, PlanReport
+from scheduler.advice.plan.reporting import report_plan
+from scheduler.advice.plan.state import PlanState
+from scheduler.advice.report import Report, Verdict
+from scheduler.inputs import creation, limits
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.owners import daemon_node
+from scheduler.inputs.reading.files import read_files
+from scheduler.inputs.reading.manifest import Manifest, is_stored
+from scheduler.inputs.reading.memory import Objects, Text
+from scheduler.inputs.source import validated
+from scheduler.inputs.world import World
+from scheduler.kube.resources import Object
+from scheduler.model.devices import SLICE
+from scheduler.model.selectors import HOSTNAME
+from scheduler.model.wording import counted, some_of
+from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.simulation import Simulation
+
+# These taints tell of the state that a dumped node was in, so a copy does not get them.
+_PASSING_TAINTS = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+    "karpenter.sh/disrupted",
+)
+_LONGEST_LABEL = 63
+
+
+class MoreNodesReport(Report, frozen=True):
+    plan: PlanReport
+    """With the nodes added."""
+    template: str
+    beyond_help: list[str]
+    """The pods and rollouts for which no number of such nodes would do."""
+
+    def sentences(self, list_names: Callable[[Iterable[str]], str] = some_of) -> tuple[str, str]:
+        """What to add, and what that would not help. One of the two may be empty."""
+        like, addition, obstacle = f"like {self.template}", "No node needs to be added.", ""
+        if self.beyond_help:
+            addition = ""
+            obstacle = f"No number of nodes {like} would help {list_names(self.beyond_help)}."
+        if added := self.plan.added_nodes:
+            addition = f"Add {counted(len(added), 'node')} {like}: {list_names(added)}."
+        return addition, obstacle
+
+    def _judge(self) -> Verdict:
+        return Verdict(self.plan.verdict.ok, " ".join(filter(None, self.sentences())))
+
+    def to_json(self) -> Object:
+        own = {"addedNodes": self.plan.added_nodes, "beyondHelp": self.beyond_help}
+        return self.plan.to_json() | own
+
+
+class _Shortfall(NamedTuple):
+    size: int
+    """Pods without a node, and rollouts that cannot start."""
+    is_final: bool
+    """Whether more nodes would leave it as it is."""
+
+
+def read_node(sources: Sequence[str | Objects | Text]) -> Manifest:
+    nodes = [each for each in validated(read_files(sources)).manifests if each.kind == "Node"]
+    if len(nodes) != 1:
+        filename = ", ".join(each if isinstance(each, str) else each.name for each in sources)
+        raise InputError(f"{filename} holds {counted(len(nodes), 'Node')}, not one to copy")
+    if not creation.created_node(nodes[0].body).get("status", {}).get("allocatable"):
+        raise InputError(f"{nodes[0].where()}: status.allocatable is needed, to say what it holds")
+    return nodes[0]
+
+
+def plan_with_more_nodes(
+    simulation: Simulation,
+    template: Manifest,
+    without: Sequence[str] = (),
+    rollouts_in: str | None = None,
+    on_decision: Callable[[], None] = lambda: None,
+    detail: Detail | None = None,
+) -> MoreNodesReport:
+    """Doubles the number, then halves the gap. With one node fewer, more would be left over."""
+
+    def plan(number: int) -> PlanState:
+        added = _copies(template, number, simulation.world)
+        planner = Planner(simulation, without, rollouts_in, added)
+        return planner.run(lambda _: nullcontext(on_decision))
+
+    @cache
+    def shortfall(number: int) -> _Shortfall:
+        with simulation.transaction():
+            return _shortfall(plan(number))
+
+    enough = 0
+    while not shortfall(enough).is_final and enough < limits.MAX_ADDED_NODES:
+        enough = min(2 * enough or 1, limits.MAX_ADDED_NODES)
+    least, too_few = shortfall(enough), -1
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        if shortfall(middle).size <= least.size:
+            enough = middle
+        else:
+            too_few = middle
+
+    result = plan(enough)
+    beyond_help = [each.pod for each in result.placements if not each.node]
+    beyond_help += (
+        f"the rollout of {r.workload}" for r in result.rollouts or () if not r.can_start
+    )
+    if not least.is_final:
+        beyond_help = []
+        result.notes.append(f"No more than {limits.MAX_ADDED_NODES:,} added nodes were tried.")
+    if enough and (inferred := inferred_daemon_sets(simulation)):
+        result.notes.append(
+            f"The input lacks {some_of(map(str, inferred))}, so the new nodes' pods are copies of "
+            "running ones, whatever node affinity their DaemonSet has."
+        )
+    report = report_plan(result, detail)
+    return MoreNodesReport(report, template.name, beyond_help, input=report.input)
+
+
+def _shortfall(plan: PlanState) -> _Shortfall:
+    added = set(plan.added_nodes)
+
+    def comes_with_a_node(each: Placement) -> bool:
+        return each.workload.kind == "DaemonSet" and daemon_node(each.body) in added
+
+    wanted = [each for each in plan.placements if not comes_with_a_node(each)]
+    unplaced = [each for each in wanted if not each.node]
+    size = len(unplaced) + sum(not each.can_start for each in plan.rollouts or ())
+    # If a copy stays empty, more will not help. But a group may need a copy for each member.
+    pods = filter(None, (plan.simulation.engine.pending(each.uid) for each in unplaced))
+    needed = max(map(plan.simulation.engine.group_size, pods), default=1)
+    empty = added - {each.node for each in wanted}
+    return _Shortfall(size, is_final=not size or len(empty) >= needed)
+
+
+def _copies(template: Manifest, number: int, world: World) -> list[Object]:
+    """The Nodes, with the CSINode and the ResourceSlices that the template has in the cluster."""
+    node = creation.created_node(template.body)
+    spec, status = node.get("spec", {}), {**node["status"]}
+    if is_stored(node):
+        taints = [t for t in spec.get("taints", ()) if not t["key"].startswith(_PASSING_TAINTS)]
+        spec, status["images"] = {"taints": taints}, []
+    labels, csi_node = (
+        node["metadata"].get("labels", {}),
+        world.get("CSINode", "", template.name),
+    )
+    own_names = {template.name, labels.get(HOSTNAME)}
+    # Storage drivers label a node with its name too.
+    naming = [k for k in labels if k.endswith(("/hostname", "/node")) and labels[k] in own_names]
+    slices = [
+        each for each in world.objects(SLICE) if each["spec"].get("nodeName") == template.name
+    ]
+    objects = []
+    for name in islice(_free_names(template.name, world), number):
+        metadata = {
+            "labels": labels | dict.fromkeys((HOSTNAME, *naming), name),
+            "annotations": node["metadata"].get("annotations", {}),
+        }
+        body = {"metadata": metadata, "spec": spec, "status": status}
+        objects.append(creation.identified("Node", "", name, body))
+        if csi_node:
+            body = {"spec": csi_node.body.get("spec", {})}
+            objects.append(creation.identified("CSINode", "", name, body))
+        objects += (_slice_for(name, each) for each in slices)
+    return objects
+
+
+def _slice_for(node: str, original: Object) -> Object:
+    pool = original["spec"]["pool"]
+    own = {"nodeName": node, "pool": pool | {"name": f"{node}/{pool['name']}"}}
+    name = f"{node}-{original['metadata']['name']}"
+    return creation.identified(SLICE, "", name, {"spec": original["spec"] | own})
+
+
+def _free_names(stem: str, world: World) -> Iterator[str]:
+    nodes = list(world.objects("Node"))
+    taken = {node["metadata"]["name"] for node in nodes}
+    taken.update(node["metadata"].get("labels", {}).get(HOSTNAME) for node in nodes)
+    stem = stem[: _LONGEST_LABEL - len(f"-new-{limits.MAX_ADDED_NODES}0")].rstrip(".-")
+    return (name for index in count(1) if (name := f"{stem}-new-{index}") not in taken)

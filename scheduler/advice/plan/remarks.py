@@ -1,0 +1,178 @@
+"""The warnings and notes of a finished plan: what it assumes, and how reality could differ."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from msgspec.structs import replace
+
+from scheduler.advice.explain.assessed_pod import AssessedPod
+from scheduler.advice.explain.hints import find_hints
+from scheduler.advice.pitfalls.operating_systems import OperatingSystems
+from scheduler.advice.plan.state import PlanState
+from scheduler.advice.rejections import describe
+from scheduler.advice.report import grouped
+from scheduler.inputs.missing_kinds import notes_on_input
+from scheduler.inputs.owners import Workload
+from scheduler.inputs.policies.namespace_selectors import namespace_selector
+from scheduler.inputs.reading.manifest import dig, is_stored
+from scheduler.inputs.scheduler_names import meant_scheduler
+from scheduler.inputs.world import World
+from scheduler.model.annotations import RELAX_SPREAD_AFTER
+from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
+from scheduler.model.rules import parse_rules
+from scheduler.model.wording import quoted, some_of
+from scheduler.plugins.interface import Cause
+from scheduler.simulation.controllers.attachments import Attachments
+from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.simulator import PluginError
+
+_MOST_HINTED = 10
+
+_CHECKED_BY_THE_KUBELET = (Cause.RESOURCE, Cause.HOST_PORT, Cause.NODE_AFFINITY)
+
+PodsByWorkload = Mapping[Workload, Sequence[Placement]]
+
+
+def mark_those_that_cannot_start(plan: PlanState) -> None:
+    pods = plan.simulation.cluster.pods
+    attachments = Attachments(plan.simulation, {each.uid for each in plan.placements})
+    for each in plan.placements:
+        if each.node and (pod := pods.get(each.uid)) and pod.volumes.claims:
+            each.attached = next(attachments.elsewhere(pod, each.node), None)
+
+
+def notes(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
+    simulation = plan.simulation
+    yield from _assumptions(plan, provisioned)
+    by_workload = grouped(filter(plan.counts, plan.placements), lambda each: each.workload)
+    yield from _misspelt_schedulers(by_workload, simulation)
+    yield from _wrong_systems(by_workload, simulation)
+    yield from _unknown_fields(by_workload, simulation)
+    for workload, own in by_workload.items():
+        if own[-1].node and "nodeName" in own[-1].body["spec"]:
+            with suppress(PluginError):
+                yield from _refused_by_the_kubelet(workload, own[-1], simulation)
+    yield from _namespace_selectors(by_workload, simulation.world)
+    yield from _autoscalers_without_a_target(simulation.world)
+    if not (plan.removed_nodes or plan.added_nodes):
+        yield from _hints(by_workload, simulation)
+    for manifest in simulation.selection.workloads:
+        workload = Workload.of(manifest)
+        if manifest.kind == "DaemonSet" and workload in plan.asked - by_workload.keys():
+            yield why_no_daemon(manifest, simulation)
+    bodies = [each.body for each in plan.placements]
+    creates = bool(plan.asked or plan.rollouts or plan.removed_nodes)
+    creates = creates or not all(map(is_stored, bodies))
+    yield from notes_on_input(
+        simulation.world, bodies, creates, bool(plan.victims or plan.removed_nodes)
+    )
+
+
+def _assumptions(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
+    relaxing = [
+        each
+        for each in plan.placements
+        if dig(each.body, "metadata", "annotations", RELAX_SPREAD_AFTER)
+    ]
+    if relaxing:
+        relaxed = [each.pod for each in relaxing if each.relaxed_spread and each.node]
+        effect = f": {some_of(relaxed)} would be placed only after it" if relaxed else ""
+        yield f"The time of {RELAX_SPREAD_AFTER} is treated as elapsed{effect}."
+    if provisioned:
+        yield (
+            f"The volumes of {some_of(provisioned)} are taken to reach every node. Their class "
+            "binds at once, so the provisioner may tie each pod to a zone."
+        )
+    for what, manifests in (
+        ("Helm's test hooks", plan.simulation.selection.test_hooks),
+        ("CronJobs", plan.simulation.selection.cron_jobs),
+    ):
+        if manifests:
+            yield f"{what} are skipped: {some_of((m.name for m in manifests), 10)}."
+
+
+def _misspelt_schedulers(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
+    naming: dict[str, list[str]] = defaultdict(list)
+    for workload, (first, *_) in pods.items():
+        naming[first.body["spec"].get("schedulerName") or DEFAULT_SCHEDULER].append(str(workload))
+    ours = [profile.name for profile in simulation.configuration.profiles]
+    for name in sorted(naming.keys() - {DEFAULT_SCHEDULER, *ours}):
+        if meant := meant_scheduler(name, simulation.world.schedulers.union(ours)):
+            yield (
+                f"The schedulerName {quoted(name)} of {some_of(naming[name])} looks misspelt. If "
+                f"nothing answers to it, the pods stay Pending. Did you mean {meant}?"
+            )
+
+
+def _hints(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
+    """What `explain` would find behind the rejections of each workload's first Pending pod."""
+    engine = simulation.engine
+    waiting = (next((each for each in own if not each.node), None) for own in pods.values())
+    for each in islice(filter(None, waiting), _MOST_HINTED):
+        if pod := engine.pending(each.uid):
+            with suppress(PluginError):
+                assessed = AssessedPod(pod, each.body, engine.assess(pod), simulation)
+                if not assessed.assessment.feasible.any():
+                    yield from (f"{each.workload}: {hint}" for hint in find_hints(assessed))
+
+
+def _unknown_fields(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
+    holders: dict[str, list[str]] = defaultdict(list)
+    for workload, (first, *_) in pods.items():
+        for field in parse_pod(first.body, simulation.world.features).unknown_fields:
+            holders[field].append(str(workload))
+    for field, names in holders.items():
+        yield f"py-scheduler does not know {field}, and passes over it in {some_of(names)}."
+
+
+def _wrong_systems(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
+    systems = OperatingSystems(simulation.cluster.nodes)
+    windows = {node.name for node in systems.windows}
+    for workload, own in pods.items():
+        # A DaemonSet's pods each have their own node.
+        spec = next((each for each in own if each.node in windows), own[0]).body["spec"]
+        if not (windows or "os" in spec):
+            continue
+        rules = parse_rules(spec, workload.namespace, {}, simulation.world.features)
+        if wrong := systems.wrong_for(spec, rules):
+            yield f"Warning: a pod of {workload} {wrong}. {wrong.fix}"
+
+
+def _refused_by_the_kubelet(
+    workload: Workload, placement: Placement, simulation: Simulation
+) -> Iterator[str]:
+    if (pod := simulation.cluster.pods.get(placement.uid)) is None:
+        return
+    row = simulation.cluster.nodes.rows[pod.node_name]
+    assessment = simulation.engine.assess(replace(pod, node_name=""), [pod])
+    rejections = (each for _, each in assessment.rejections if each.nodes[row])
+    if found := next((each for each in rejections if each.cause in _CHECKED_BY_THE_KUBELET), None):
+        yield (
+            f"Warning: nodeName takes the pods of {workload} past every scheduler, and the kubelet "
+            f"of {pod.node_name} would fail {placement.name}: {describe(found, row)}."
+        )
+
+
+def _namespace_selectors(pods: PodsByWorkload, world: World) -> Iterator[str]:
+    new = {key.namespace: own[-1].body for key, own in pods.items() if not is_stored(own[-1].body)}
+    for name, pod in sorted(new.items()):
+        known = world.get("Namespace", "", name)
+        if entries := [*namespace_selector(known.body if known else None)]:
+            selector = some_of(f"{key}={value}" for _, key, value in entries)
+            is_applied = all(dig(pod, "spec", "nodeSelector", k) == v for _, k, v in entries)
+            yield (
+                f"Namespace {name} has the annotation {entries[0][0]}. If the API server honours "
+                f"it, new pods also get the nodeSelector {selector}. The plan takes it that they "
+                f"do{'' if is_applied else ' not'}."
+            )
+
+
+def _autoscalers_without_a_target(world: World) -> Iterator[str]:
+    for (kind, namespace, name), autoscaler in world.autoscalers.items():
+        is_written = not is_stored(autoscaler.manifest.body)
+        if is_written and world.is_whole(kind) and not world.get(kind, namespace, name):
+            yield f"{autoscaler} scales {kind} {namespace}/{name}, which was not found."

@@ -1,0 +1,72 @@
+"""How many further replicas would be created and placed, as for an autoscaler's maximum."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from random import Random
+from typing import NamedTuple
+
+from scheduler.advice.plan.state import PlanState, Scaled
+from scheduler.inputs.creation import as_pending
+from scheduler.inputs.owners import Workload
+from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.kube.resources import Object
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.simulator import SEED, PluginError
+
+# At most this many further replicas are tried, for all the autoscalers together.
+_MOST_TRIED = 5_000
+
+
+class ReplicaFit(NamedTuple):
+    fitting: int
+    refusal: AdmissionRefusal | None = None
+    reasons: str | None = None
+    """Why the next one fits on no node."""
+    can_preempt: bool = False
+
+    @property
+    def obstacle(self) -> str | None:
+        return str(self.refusal) if self.refusal else self.reasons
+
+
+def fit_replicas(wanted: int, replicas: Replicas, simulation: Simulation) -> ReplicaFit:
+    """Places up to `wanted` replicas one by one, without preempting. Raises `PluginError`."""
+    engine, claims, rng = simulation.engine, VolumeClaims(simulation), Random(SEED)
+    with simulation.transaction(cache_only=True):
+        for fitting, body in enumerate(map(as_pending, islice(replicas.unlimited(), wanted))):
+            if refusal := simulation.quotas.admit_pod(body, replicas.claims_for(body)):
+                return ReplicaFit(fitting, refusal)
+            claims.prepare(body, replicas.claims_for(body))
+            assessment = engine.assess(pod := simulation.read_pod(body))
+            if not assessment.feasible.any():
+                reasons = assessment.reasons or "there are no nodes"
+                return ReplicaFit(fitting, None, reasons, assessment.can_preempt())
+            engine.assume(pod, *assessment.choose(rng))
+    return ReplicaFit(wanted)
+
+
+def check_autoscalers(
+    plan: PlanState, pods_of: Mapping[Workload, Sequence[Object]]
+) -> Iterator[Scaled]:
+    """Tries each autoscaler's maximum after the plan."""
+    simulation, budget = plan.simulation, _MOST_TRIED
+    for manifest in simulation.selection.workloads:
+        workload = Workload.of(manifest)
+        autoscaler = simulation.world.autoscalers.get(workload)
+        if autoscaler is None or (plan.asked and workload not in plan.asked):
+            continue
+        pods = pods_of.get(workload, ())
+        replicas = Replicas(manifest, simulation, pods)
+        placed = sum(body["metadata"]["uid"] in simulation.cluster.pods for body in pods)
+        fit, is_off = ReplicaFit(0), autoscaler.is_off_at(replicas.given)
+        if placed < len(pods):
+            fit = ReplicaFit(0, reasons="some of its replicas have no node as it is")
+        elif not is_off:
+            with suppress(PluginError):
+                wanted = max(min(autoscaler.most - placed, budget), 0)
+                fit = fit_replicas(wanted, replicas, simulation)
+                budget -= fit.fitting
+        yield Scaled(workload, autoscaler, replicas.given, placed + fit.fitting, fit.obstacle)

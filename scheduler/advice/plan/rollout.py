@@ -1,0 +1,210 @@
+"""Whether a workload's next update can take its first step."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from scheduler.advice.plan.group_rollout import check_group_rollout
+from scheduler.advice.plan.in_place_rollout import check_daemon_set, check_stateful_set
+from scheduler.advice.plan.replica_fit import fit_replicas
+from scheduler.advice.plan.state import Rollout
+from scheduler.inputs.creation import as_pending
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.owners import Workload
+from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.inputs.reading.manifest import Manifest
+from scheduler.inputs.workloads.updates import Style, Update, update_of
+from scheduler.kube.resources import Object
+from scheduler.model.wording import counted
+from scheduler.plugins.interface import Cause
+from scheduler.plugins.not_evaluated import obstacle
+from scheduler.simulation.controllers.attachments import Attachments
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.simulator import Assessment, PluginError
+
+# How many old pods are tried as the one that makes way.
+_MOST_TRIED = 20
+_REFUSED = "its new pods would be refused"
+_INDEPENDENT_OF_OTHER_PODS = (
+    Cause.NODE_AFFINITY,
+    Cause.ADDED_AFFINITY,
+    Cause.TAINT,
+    Cause.CORDON,
+    Cause.MISSING_TOPOLOGY_KEY,
+    Cause.MISSING_CLAIM,
+)
+_NO_OLD_POD_HELPS = (
+    "Add a node that suits the pod, or change the pod: stopping an old one does not help."
+)
+
+
+def check_rollout(manifest: Manifest, pods: Sequence[Object], simulation: Simulation) -> Rollout:
+    """`pods` are those that the workload has. Call it in a cache-only transaction."""
+    workload = Workload.of(manifest)
+    replicas = Replicas(manifest, simulation, revision="next")
+    update = update_of(manifest, len(replicas))
+    if not len(replicas):
+        return Rollout(workload, True, "it has no replicas")
+    if refusal := simulation.quotas.admit_revision(manifest):
+        return Rollout(workload, False, str(refusal), refusal.fix)
+    if update.style is Style.ON_DELETE:
+        return Rollout(workload, True, "its strategy is OnDelete, so no pod is replaced unasked")
+    try:
+        if invalid := simulation.world.invalid_pods.get(next(iter(replicas))["metadata"]["uid"]):
+            return Rollout(workload, False, _REFUSED, f"{invalid.why}. {invalid.fix}")
+        if manifest.kind == "DaemonSet":
+            return check_daemon_set(replicas, update, pods, simulation)
+        if manifest.kind == "StatefulSet":
+            return check_stateful_set(replicas, pods, simulation)
+        if update.avoids_old_nodes:
+            replicas.keep_away_from(pods)
+        check = _Replacement(replicas, update, pods, simulation)
+        return check.recreate() if update.style is Style.RECREATE else check.rolling()
+    except InputError as error:
+        return Rollout(workload, False, _REFUSED, str(error))
+    except PluginError as error:
+        return Rollout(workload, False, str(error), "Correct the plugin.")
+
+
+class _Replacement:
+    """The update of a Deployment or a Rollout, from its old ReplicaSet to a new one."""
+
+    def __init__(
+        self,
+        replicas: Replicas,
+        update: Update,
+        pods: Sequence[Object],
+        simulation: Simulation,
+    ) -> None:
+        self._replicas, self._update = replicas, update
+        self._simulation, self._engine = simulation, simulation.engine
+        self._pods, placed = pods, simulation.cluster.pods
+        self._old = [each for each in pods if each["metadata"]["uid"] in placed]
+        self._running = [placed[each["metadata"]["uid"]] for each in self._old]
+        self._down = max(replicas.wanted - len(self._old), 0)
+        self._old_may_go = update.unavailable > self._down
+        self._body = as_pending(next(iter(replicas)))
+        self._pod = simulation.read_pod(self._body)
+
+    def rolling(self) -> Rollout:
+        update, pod = self._update, self._pod
+        if (refusal := self._refusal(old_gone=0)) and (stuck := self._refused(refusal)):
+            return stuck
+        VolumeClaims(self._simulation).prepare(self._body, ())
+        if pod.group and not obstacle(pod):
+            limits = update.surge, update.unavailable
+            if rollout := check_group_rollout(
+                pod.group, self._replicas, self._running, limits, self._simulation
+            ):
+                return rollout
+        assessment = self._engine.assess(pod)
+        if stuck := self._waits_for_a_volume(assessment):
+            return stuck
+        if update.style is Style.SIDE_BY_SIDE:
+            return self._side_by_side()
+        if update.surge and not refusal:
+            if fitting := int(assessment.feasible.sum()):
+                return self._starts(f"a surge pod fits on {counted(fitting, 'node')}")
+            if assessment.can_preempt():
+                return self._starts("a surge pod fits by preempting other pods")
+        if self._old_may_go:
+            why = f"{refusal.by} allows no surge pod" if refusal else "no surge pod fits"
+            but = f"{why}, but " if update.surge else ""
+            stuck = self._has_no_node(assessment)
+            return stuck or self._starts(f"{but}maxUnavailable lets an old pod go first")
+        return self._no_room(assessment)
+
+    def recreate(self) -> Rollout:
+        for body in self._pods:
+            self._simulation.quotas.release_pod(body)
+        if refusal := self._simulation.quotas.admit_pod(self._body):
+            reason = f"once the old pods are gone, {refusal}"
+            return Rollout(self._workload, False, reason, refusal.fix)
+        VolumeClaims(self._simulation).prepare(self._body, ())
+        stuck = self._has_no_node(self._engine.assess(self._pod))
+        return stuck or self._starts("its strategy is Recreate, so the old pods go first")
+
+    def _has_no_node(self, assessment: Assessment) -> Rollout | None:
+        """Reports an update that would stop running pods and then find no node for new ones."""
+        lasting = [
+            each for _, each in assessment.rejections if each.cause in _INDEPENDENT_OF_OTHER_PODS
+        ]
+        if not (self._old and lasting and np.any([each.nodes for each in lasting], axis=0).all()):
+            return None
+        reasons = ", ".join(dict.fromkeys(each.reason for each in lasting))
+        reason = f"an old pod would go first, and no node is open to a new one ({reasons})"
+        return Rollout(self._workload, False, reason, _NO_OLD_POD_HELPS)
+
+    def _refusal(self, old_gone: int) -> AdmissionRefusal | None:
+        with self._simulation.transaction(cache_only=True):
+            for body in self._old[:old_gone]:
+                self._simulation.quotas.release_pod(body)
+            return self._simulation.quotas.admit_pod(self._body)
+
+    def _refused(self, refusal: AdmissionRefusal) -> Rollout | None:
+        """Reports a refused surge pod, unless the old pods that may go free enough quota."""
+        may_go = max(self._update.unavailable - self._down, 0)
+        if may_go and not self._refusal(may_go):
+            return None
+        if self._refusal(len(self._old)):
+            return Rollout(self._workload, False, str(refusal), refusal.fix)
+        is_enough = not (self._update.held_by or self._refusal(may_go + 1))
+        fix = f"{refusal.fix} Or: {self._let_one_more_go()}" if is_enough else refusal.fix
+        return self._stuck(str(refusal), fix)
+
+    def _waits_for_a_volume(self, assessment: Assessment) -> Rollout | None:
+        if self._update.unavailable - self._down >= len(self._old) or not assessment.nodes:
+            return None
+        best = assessment.view.nodes.names(assessment.ranking().best())
+        for attached in Attachments(self._simulation).elsewhere(self._pod):
+            if others := [node for node in best if node != attached.node]:
+                reason = f"a new pod goes to {others[0]}, where it cannot start: {attached}"
+                fix = f"Let all the old pods go first, as Recreate does. Or: {attached.fix}"
+                return self._stuck(reason, fix)
+        return None
+
+    def _side_by_side(self) -> Rollout:
+        surge = self._update.surge
+        room = fit_replicas(surge, self._replicas, self._simulation)
+        new = counted(surge, "new pod")
+        if not room.obstacle or room.can_preempt:
+            how = ", by preempting other pods" if room.can_preempt else ""
+            return self._starts(f"there is room for {new} beside the old ones{how}")
+        fix = room.refusal.fix if room.refusal else f"Add room for {new}, or use a plain canary."
+        return self._stuck(f"there is room for {room.fitting:,} of {new} ({room.obstacle})", fix)
+
+    def _no_room(self, assessment: Assessment) -> Rollout:
+        tried = self._running[:_MOST_TRIED]
+        if not any(self._engine.assess(self._pod, [old]).feasible.any() for old in tried):
+            fix = (
+                "Correct the pod template: no node can take the pod as it is."
+                if obstacle(self._pod)
+                else _NO_OLD_POD_HELPS
+            )
+        elif self._update.held_by:
+            fix = f"Set {self._update.field}.maxSurge to 0, or add a node that suits the pod."
+        else:
+            fix = self._let_one_more_go()
+        blocked = f"no surge pod fits ({assessment.reasons or 'there are no nodes'})"
+        return self._stuck(blocked if self._update.surge else "maxSurge is 0", fix)
+
+    def _let_one_more_go(self) -> str:
+        count = max(self._down, self._update.unavailable) + 1
+        return (
+            f"Set {self._update.field}.maxUnavailable to {count}: "
+            "the new pod fits once an old one is gone."
+        )
+
+    @property
+    def _workload(self) -> Workload:
+        return Workload.of(self._replicas.manifest)
+
+    def _starts(self, reason: str) -> Rollout:
+        return Rollout(self._workload, True, reason)
+
+    def _stuck(self, reason: str, fix: str) -> Rollout:
+        down = f" with {counted(self._down, 'replica')} down already" if self._down else ""
+        allowance = self._update.why_old_pods_stay + down
+        return Rollout(self._workload, False, f"{allowance}, and {reason}", fix)

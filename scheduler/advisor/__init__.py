@@ -1,1 +1,0 @@
-"""The logic and the text of every read-only command."""

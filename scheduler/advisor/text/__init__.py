@@ -1,1 +1,0 @@
-"""The results as text for people, which the commands and the library both print."""

@@ -1,0 +1,108 @@
+"""Turns a YAML or JSON file into typed values, going on past each mistake."""
+
+import math
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+import msgspec
+
+from scheduler.config.findings import ConfigurationError, Field, suggestion
+from scheduler.documents.document import ParseError, decode_text
+from scheduler.documents.yaml_documents import parse_python_yaml
+from scheduler.model.annotations import parse_duration
+
+MAX_BYTES = 2**20
+
+_NOUNS = {bool: "true or false", str: "text", float: "a number", int: "a whole number"}
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+
+def read_document(path: Path, at: Field) -> object:
+    """The file's one document. The findings learn the line of each field."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigurationError(f"{path}: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise ConfigurationError(f"{path}: cannot be read: it is larger than the limit of 1 MiB")
+    try:
+        found = [each for each in parse_python_yaml(decode_text(content)) if each.value is not None]
+    except ParseError as error:
+        # As a literal, in which a tab or a no-break space shows.
+        written = b"".join(content.splitlines()[error.line - 1 : error.line])
+        shown = written.decode(errors="replace")[:60]
+        raise ConfigurationError(f"{path}:{error.line}: {error}: {shown!r}") from None
+    if len(found) != 1:
+        raise ConfigurationError(
+            f"{path}: cannot be read: it holds {len(found)} documents, "
+            "not one KubeSchedulerConfiguration"
+        )
+    at.findings.line_of = found[0].line_of
+    for key in found[0].repeated_keys.get((), ()):
+        steps = tuple(step if isinstance(step, int) else str(step) for step in key.path)
+        at.findings.refuse(steps, f"is given twice, first on line {key.first_line}")
+    return found[0].value
+
+
+def decode(value: object, shape: type[S], at: Field) -> S:
+    """A field that is null or mistaken keeps its default."""
+    if not isinstance(value, dict):
+        if value is not None:
+            at.refuse(f"must be a mapping, not {_show(value)}")
+        return shape()
+    fields = {field.encode_name: field for field in msgspec.structs.fields(shape)}
+    decoded = {}
+    for key, item in value.items():
+        if key not in fields:
+            (at / str(key)).refuse(f"unknown field{suggestion(str(key), fields)}")
+        elif item is not None:
+            decoded[fields[key].name] = _decode(item, fields[key].type, at / key)
+    return shape(**{name: item for name, item in decoded.items() if item is not None})
+
+
+def decode_duration(text: str, at: Field) -> float | None:
+    """In seconds. None if it is mistaken."""
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        at.refuse(str(error))
+        return None
+
+
+def _decode(value: object, shape: Any, at: Field) -> object:
+    if get_origin(shape) in (Union, UnionType):
+        (shape,) = set(get_args(shape)) - {NoneType}
+    if isinstance(shape, type) and issubclass(shape, msgspec.Struct):
+        return decode(value, shape, at)
+    if get_origin(shape) is tuple:
+        if not isinstance(value, list):
+            at.refuse(f"must be a list, not {_show(value)}")
+            return None
+        items = [_decode(item, get_args(shape)[0], at / index) for index, item in enumerate(value)]
+        return None if None in items else tuple(items)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    try:
+        if not isinstance(value, float) or math.isfinite(value):
+            return msgspec.convert(value, shape)
+    except msgspec.ValidationError:
+        pass
+    at.refuse(f"must be {_describe(shape)}, not {_show(value)}")
+    return None
+
+
+def _describe(shape: Any) -> str:
+    if get_origin(shape) is Literal:
+        return " or ".join(get_args(shape))
+    return _NOUNS.get(shape) or get_args(shape)[1].description
+
+
+def _show(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    if isinstance(value, str):
+        return f'the text "{value[:80]}"'
+    return "null" if value is None else str(value).lower()[:80]

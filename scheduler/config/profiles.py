@@ -1,0 +1,229 @@
+"""Works out which plugins run at each extension point, in which order and with what weight."""
+
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from scheduler.config import schema
+from scheduler.config.arguments import GROUPS, REQUIRED, build_plugin
+from scheduler.config.findings import Field, suggestion
+from scheduler.config.plugin_loading import PluginLoadError, load_plugin
+from scheduler.config.rules import points_of, sort_key_conflict
+from scheduler.engine.custom.checked import CheckedFilter, CheckedScore
+from scheduler.engine.custom.rule import CustomRule
+from scheduler.engine.profile import DEFAULT_WEIGHTS, GroupDefaults, Profile
+from scheduler.plugins.interface import Filter, PreFilter, Score
+
+_FILTERS = ("preFilter", "filter")
+_POST_FILTERS = ("postFilter", "podGroupPostFilter")
+_SCORES = ("preScore", "score")
+
+# kube-scheduler's default plugins in their order, and each one's extension points in any release.
+UPSTREAM: Mapping[str, tuple[str, ...]] = {
+    "SchedulingGates": ("preEnqueue",),
+    "PrioritySort": ("queueSort",),
+    "NodeUnschedulable": _FILTERS,
+    "NodeName": _FILTERS,
+    "TaintToleration": (*_FILTERS, *_SCORES),
+    "NodeAffinity": (*_FILTERS, *_SCORES),
+    "NodePorts": _FILTERS,
+    "NodeResourcesFit": (*_FILTERS, *_SCORES, "placementScore"),
+    "VolumeRestrictions": _FILTERS,
+    "NodeVolumeLimits": _FILTERS,
+    "VolumeBinding": (*_FILTERS, *_SCORES, "reserve", "preBind"),
+    "VolumeZone": _FILTERS,
+    "PodTopologySpread": (*_FILTERS, *_SCORES),
+    "InterPodAffinity": (*_FILTERS, *_SCORES),
+    "DynamicResources": ("preEnqueue", *_FILTERS, *_POST_FILTERS, "score", "reserve", "preBind"),
+    "DefaultPreemption": ("preEnqueue", *_POST_FILTERS),
+    "NodeResourcesBalancedAllocation": _SCORES,
+    "ImageLocality": ("score",),
+    "DefaultBinder": ("bind",),
+    "NodeDeclaredFeatures": _FILTERS,
+}
+# Plugins of some releases that are no default, and that do nothing here.
+_WITHOUT_EFFECT = {
+    *("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits", "DeferredPodScheduling"),
+    *("GangScheduling", "TopologyPlacementGenerator", "PodGroupPodsCount"),
+}
+
+# Steps that do not work without another step of the same plugin, upstream either.
+_NEEDS = (
+    ("filter", "preFilter", ("NodePorts", "NodeResourcesFit", "VolumeRestrictions")),
+    ("filter", "preFilter", ("VolumeBinding", "VolumeZone", "NodeDeclaredFeatures")),
+    ("filter", "preFilter", ("PodTopologySpread", "InterPodAffinity")),
+    ("filter", "reserve", ("VolumeBinding",)),
+    ("filter", "preBind", ("VolumeBinding",)),
+    ("score", "preScore", ("TaintToleration", "PodTopologySpread", "InterPodAffinity")),
+)
+
+Weights: TypeAlias = dict[str, int]
+"""Plugins in their running order. A weight of 0 stands for none given."""
+
+
+class _Loaded(Struct, frozen=True):
+    """A plugin with its extension points. A built-in one is both `filter` and `score`."""
+
+    points: Collection[str]
+    filter: Any = None
+    score: Any = None
+    rule: CustomRule | None = None
+
+
+def build_profile(name: str, section: schema.ProfileSection, at: Field) -> Profile:
+    sets = dict(zip(schema.Plugins.__struct_encode_fields__, astuple(section.plugins), strict=True))
+    plugins = _load_plugins(sets, section.plugin_config, at)
+    groups = _group_defaults(section.plugin_config, plugins, at)
+    at /= "plugins"
+    for point, listed in sets.items():
+        _check_set(point, listed, plugins, at / point)
+    everywhere = _with_defaults(sets.pop("multiPoint"))
+    running = {point: _expand(point, listed, everywhere, plugins) for point, listed in sets.items()}
+    _check_steps(running, at)
+
+    def implementing(point: str, protocol: type) -> dict[str, Any]:
+        found = {
+            name: plugins[name].score if point == "score" else plugins[name].filter
+            for name in running[point]
+        }
+        return {name: plugin for name, plugin in found.items() if isinstance(plugin, protocol)}
+
+    def rules_at(*points: str) -> tuple[CustomRule, ...]:
+        names = dict.fromkeys(name for point in points for name in running[point])
+        return tuple(rule for name in names if (rule := plugins[name].rule))
+
+    if len(sorters := rules_at("queueSort")) > 1:
+        (at / "queueSort").refuse(sort_key_conflict(*sorters[:2]))
+    scorers, post_filters = implementing("score", Score), [*running["postFilter"]]
+    preempts = "DefaultPreemption" in post_filters
+    return Profile(
+        name,
+        implementing("preFilter", PreFilter),
+        implementing("filter", Filter),
+        scorers,
+        {name: running["score"][name] or 1 for name in scorers},
+        plugins["DefaultPreemption"].filter if preempts else None,
+        groups=groups,
+        dynamic_resources="DynamicResources" in post_filters,
+        preempts_first=post_filters == ["DefaultPreemption", "DynamicResources"],
+        rules=rules_at(*running),
+        sorter=sorters[0] if sorters else None,
+        post_binders=rules_at("postBind"),
+    )
+
+
+def _load_plugins(
+    sets: Mapping[str, schema.PluginSet], configs: Iterable[schema.PluginConfig], at: Field
+) -> dict[str, _Loaded]:
+    """Upstream's plugins, and those of the user's that are enabled and load."""
+    wanted = dict.fromkeys(UPSTREAM, at)
+    for point, listed in sets.items():
+        for index, plugin in enumerate(listed.enabled):
+            wanted.setdefault(plugin.name, at / "plugins" / point / "enabled" / index / "name")
+    arguments: dict[str, tuple[Mapping[str, Any], Field]] = {}
+    for index, config in enumerate(configs):
+        here = at / "pluginConfig" / index
+        if config.name in arguments and config.name:
+            (here / "name").refuse(f"{config.name} is configured twice")
+        _check_mention(config.name, [*wanted, GROUPS], here / "name")
+        arguments.setdefault(config.name, (config.args or {}, here / "args"))
+
+    plugins = {}
+    for name, named_at in wanted.items():
+        args, args_at = arguments.get(name, ({}, at))
+        if name in UPSTREAM:
+            built = build_plugin(name, args, args_at)
+            plugins[name] = _Loaded(UPSTREAM[name], built, built)
+            continue
+        if name in _WITHOUT_EFFECT:
+            named_at.ignore(f"py-scheduler has no {name}")
+            continue
+        try:
+            rule = load_plugin(name, args, Path(at.findings.file).parent)
+        except PluginLoadError as error:
+            named_at.refuse(f"{error}{suggestion(name, UPSTREAM)}" if name else REQUIRED)
+        else:
+            as_score = CheckedScore(rule) if "score" in rule.steps else None
+            plugins[name] = _Loaded(points_of(rule), CheckedFilter(rule), as_score, rule)
+    return plugins
+
+
+def _group_defaults(
+    configs: Iterable[schema.PluginConfig], plugins: Collection[str], at: Field
+) -> GroupDefaults:
+    """The arguments of `Groups`, unless a user's plugin has that name."""
+    for index, config in enumerate(configs):
+        if config.name == GROUPS and GROUPS not in plugins:
+            here = at / "pluginConfig" / index / "args"
+            defaults: GroupDefaults = build_plugin(GROUPS, config.args or {}, here)
+            return defaults
+    return GroupDefaults()
+
+
+def _check_mention(name: str, known: Collection[str], at: Field) -> None:
+    """Upstream passes over a name that is not enabled. We do too, unless it looks misspelt."""
+    if not name:
+        at.refuse(REQUIRED)
+    elif name not in known:
+        if hint := suggestion(name, known):
+            at.refuse(f'unknown plugin "{name}"{hint}')
+        else:
+            at.ignore(f'no plugin "{name}" is enabled')
+
+
+def _check_set(
+    point: str, listed: schema.PluginSet, plugins: Mapping[str, _Loaded], at: Field
+) -> None:
+    seen = set()
+    for index, plugin in enumerate(listed.enabled):
+        here, loaded = at / "enabled" / index / "name", plugins.get(plugin.name)
+        if plugin.name in seen:
+            here.refuse(f"{plugin.name} is enabled twice")
+        elif loaded and point != "multiPoint" and point not in loaded.points:
+            here.refuse(f"{plugin.name} has no {point} step, only {', '.join(loaded.points)}")
+        seen.add(plugin.name)
+    for index, plugin in enumerate(listed.disabled):
+        if plugin.name != "*":
+            _check_mention(plugin.name, plugins, at / "disabled" / index / "name")
+
+
+def _with_defaults(listed: schema.PluginSet) -> Weights:
+    """A default plugin that is enabled again keeps its place, but not its weight."""
+    disabled = {plugin.name for plugin in listed.disabled}
+    kept = [name for name in UPSTREAM if disabled.isdisjoint((name, "*"))]
+    return {name: DEFAULT_WEIGHTS.get(name, 0) for name in kept} | _weights(listed)
+
+
+def _expand(
+    point: str, listed: schema.PluginSet, everywhere: Weights, plugins: Mapping[str, _Loaded]
+) -> Weights:
+    """Plugins named both here and in multiPoint run first, then multiPoint's, then the rest."""
+    disabled, own = {plugin.name for plugin in listed.disabled}, _weights(listed)
+    inherited = {n: weight for n, weight in everywhere.items() if disabled.isdisjoint((n, "*"))}
+    ordered = {name: 0 for name in own if name in inherited} | inherited | own
+    return {
+        n: weight for n, weight in ordered.items() if n in plugins and point in plugins[n].points
+    }
+
+
+def _weights(listed: schema.PluginSet) -> Weights:
+    return {plugin.name: plugin.weight for plugin in listed.enabled}
+
+
+def _check_steps(running: Mapping[str, Weights], at: Field) -> None:
+    for point, name in (("queueSort", "PrioritySort"), ("bind", "DefaultBinder")):
+        if name not in running[point]:
+            (at / point).refuse(f"{name} must stay enabled")
+    if "SchedulingGates" not in running["preEnqueue"]:
+        at.findings.notes.append("SchedulingGates stays enabled: a gated pod cannot be bound")
+    lacking: dict[str, list[str]] = {}
+    for point, needed, names in _NEEDS:
+        for name in names:
+            if name in running[point] and name not in running[needed]:
+                lacking.setdefault(needed, []).append(f"{name}'s {point}")
+    for needed, steps in lacking.items():
+        why = f"{', '.join(steps)} cannot run without this step: enable both or neither"
+        (at / needed).refuse(why)

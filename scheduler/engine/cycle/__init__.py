@@ -1,0 +1,1 @@
+"""One scheduling attempt: filter, score, choose a node, and report the outcome."""

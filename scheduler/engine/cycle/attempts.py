@@ -1,0 +1,172 @@
+"""The steps of an attempt, for a single pod and for a group."""
+
+from collections.abc import Generator
+from functools import partial
+from random import Random
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduler.cache.cluster import Reservations
+from scheduler.cache.view import View
+from scheduler.engine.cycle.filter_result import FilterResult
+from scheduler.engine.cycle.framework import Framework, NodeError, PluginError, run_scores
+from scheduler.engine.cycle.outcomes import Conclusions
+from scheduler.engine.cycle.schedule_result import ScheduleResult
+from scheduler.engine.event_handlers import EventHandlers
+from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.fairness.turns import Steps
+from scheduler.engine.gangs.attempt import GroupAttempts
+from scheduler.engine.gangs.deciding import GroupDecider
+from scheduler.engine.mode import Mode
+from scheduler.engine.other_schedulers.contest import Placement
+from scheduler.engine.other_schedulers.give_way import GiveWay
+from scheduler.engine.preemption.post_filter import post_filter, still_possible
+from scheduler.engine.queueing.queue import Queue
+from scheduler.engine.queueing.queued_pod import QueuedPod
+from scheduler.engine.result_cache.failures import LastFailures
+from scheduler.engine.result_cache.feasibility import LastResults
+from scheduler.model.pausable import Pausable, in_one_piece, unless
+from scheduler.plugins.not_evaluated import rule_count
+
+# A pod with more is known to be costly before any work is spent on it.
+MOST_RULES_OF_AN_ORDINARY_POD = 32
+
+
+class _Choice(NamedTuple):
+    node: str
+    reservations: Reservations
+    summary: str
+
+
+class _Evaluation(NamedTuple):
+    """What the filters and scores say at one moment."""
+
+    filtered: FilterResult
+    choice: _Choice | None
+    durations: dict[str, float]
+
+
+class Attempts:
+    def __init__(
+        self,
+        framework: Framework,
+        queue: Queue,
+        events: EventHandlers,
+        give_way: GiveWay,
+        rng: Random,
+        mode: Mode,
+    ) -> None:
+        self._framework = framework
+        self._last_results = LastResults(framework)
+        self._queue = queue
+        self._give_way = give_way
+        self._rng = rng
+        self._mode = mode
+        self._conclude = Conclusions(framework, queue, rng)
+        decider = GroupDecider(framework, queue, rng, mode.finishes_searches)
+        self._groups = GroupAttempts(
+            framework, queue, events, give_way, decider, self._conclude, mode
+        )
+
+    def _may_relax(self, entry: QueuedPod, now: float) -> bool:
+        return entry.may_relax(now, self._mode.waits_are_over)
+
+    def steps(
+        self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None = None
+    ) -> Steps:
+        """It has no result if the pod goes or changes during a pause."""
+        self._give_way.before_attempt(entry, meanwhile.now)
+        try:
+            if entry.pod.group and (yield from self._as_member(entry, meanwhile)):
+                return
+            revision = entry.revision
+            attempt = self._schedule_one(entry, meanwhile, failures)
+            result = yield from unless(lambda: entry.revision != revision, attempt)
+        except PluginError as error:
+            if isinstance(error, NodeError):  # It would hold its room for as long as the error.
+                self._framework.nominations.release(entry.pod.uid, meanwhile.now)
+            result = self._fail(entry, str(error), (error.plugin,), meanwhile)
+        except Exception as error:
+            # Were it to end the process, the same pod would end the next one too.
+            result = self._fail(entry, f"internal error: {error!r:.500}", (), meanwhile)
+        if result:
+            yield result
+
+    def _as_member(
+        self, entry: QueuedPod, meanwhile: Meanwhile
+    ) -> Generator[ScheduleResult | None, None, bool]:
+        return self._groups.steps(entry, lambda it: self._may_relax(it, meanwhile.now), meanwhile)
+
+    def _fail(
+        self, entry: QueuedPod, why: str, plugins: tuple[str, ...], meanwhile: Meanwhile
+    ) -> ScheduleResult | None:
+        is_pending = self._queue.is_pending(entry)
+        return self._conclude.fail(entry, why, plugins, meanwhile.now) if is_pending else None
+
+    def _schedule_one(
+        self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None
+    ) -> Pausable[ScheduleResult]:
+        if rule_count(entry.pod) > MOST_RULES_OF_AN_ORDINARY_POD:
+            yield
+        evaluate = partial(self._evaluate, entry, meanwhile, failures)
+        found = yield from in_one_piece(evaluate)
+        while not found.choice:
+            started, events_before = perf_counter(), len(meanwhile.events)
+            preemption = yield from post_filter(found.filtered, self._framework, self._rng)
+            if preemption and preemption.best and len(meanwhile.events) > events_before:
+                if (found := (yield from in_one_piece(evaluate))).choice:
+                    break
+                vacated = partial(meanwhile.vacated_nodes, events_before)
+                preemption = yield from still_possible(
+                    found.filtered.pod, preemption, self._framework, vacated
+                )
+                if preemption is None:
+                    found = yield from in_one_piece(evaluate)
+                    continue
+            found.durations["PostFilter"] = perf_counter() - started
+            unplaced = self._conclude.reject(entry, found.filtered, preemption, meanwhile)
+            relaxed = found.filtered.pod.rules.spread != entry.pod.rules.spread
+            return replace(unplaced, durations=found.durations, relaxed_spread=relaxed)
+        pod, (node, reservations, _), now = found.filtered.pod, found.choice, meanwhile.now
+        if self._give_way.contenders and (
+            theirs := self._give_way.wait_if_contested(
+                [entry], [Placement(pod, node, reservations)], now
+            )
+        ):
+            return self._conclude.give_way(entry, theirs, now)
+        relaxed = pod is not entry.pod
+        return self._conclude.assume(entry, *found.choice, relaxed, found.durations, now)
+
+    def _evaluate(
+        self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None
+    ) -> _Evaluation:
+        pod, framework, started = entry.pod, self._framework, perf_counter()
+        if failures and (failed := failures.of_replica(pod)):
+            return _Evaluation(failed, None, {})
+        fit = self._last_results.fit(pod, View(framework.cluster))
+        may_relax = not fit and self._may_relax(entry, meanwhile.now)
+        filtered = fit.filtered if fit else framework.filter_or_relax(pod, may_relax)
+        filtered_at = perf_counter()
+        durations = {"Filter": filtered_at - started}
+        if not np.count_nonzero(filtered.feasible):
+            if failures:
+                failures.keep(filtered)
+            return _Evaluation(filtered, None, durations)
+
+        nodes = framework.cluster.nodes
+        row = nodes.rows.get(framework.nominations.node_of(pod.uid))
+        if row is not None and filtered.feasible[row]:
+            # Where a nomination may be an earlier leader's expectation, it implies no preemption.
+            may_be_expectation = filtered.view.features.nomination_as_expectation
+            how = "" if may_be_expectation else " by preemption"
+            summary = f"{nodes.name(row)} was nominated{how}"
+        else:
+            ranking = fit.rank() if fit else run_scores(filtered)
+            row = ranking.choose(self._rng)
+            summary = ranking.summarize(row) if self._mode.summarizes else ""
+        choice = _Choice(nodes.name(row), framework.reservations(filtered, row), summary)
+        durations["Score"] = perf_counter() - filtered_at
+        return _Evaluation(filtered, choice, durations)

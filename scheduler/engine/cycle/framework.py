@@ -1,0 +1,167 @@
+"""Runs the plugins of a pod's profile: filter, score and reserve."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduler.cache.arrays import Column, Mask
+from scheduler.cache.cluster import Cluster, Reservations
+from scheduler.cache.view import View
+from scheduler.engine.configuration import Configuration
+from scheduler.engine.custom.faults import RuleError
+from scheduler.engine.cycle.filter_result import FilterResult
+from scheduler.engine.cycle.ranking import Ranking
+from scheduler.engine.fairness.pauses import has_claims
+from scheduler.engine.preemption.nominations import Nominations
+from scheduler.engine.preemption.promising import review_promises
+from scheduler.engine.profile import Profile
+from scheduler.model.pausable import Pausable, work_out
+from scheduler.model.pod import Pod
+from scheduler.model.wire import UnreadableError
+from scheduler.plugins.interface import Cause, Rejection
+from scheduler.plugins.strict_preferences import preference
+
+FilterRule: TypeAlias = Callable[[Pod, View], Iterable[Rejection]]
+
+
+class PluginError(Exception):
+    """A plugin raised. That fails one pod's attempt, and nothing else."""
+
+    def __init__(self, step: str, plugin: str, pod: Pod, cause: Exception) -> None:
+        kind = "" if isinstance(cause, UnreadableError | RuleError) else f"{type(cause).__name__}: "
+        super().__init__(f'running {step} plugin "{plugin}": {kind}{str(cause)[:500]}')
+        self.plugin = plugin
+        self.pod = pod
+
+
+class NodeError(PluginError):
+    """A filter could not judge a node that no earlier one had rejected."""
+
+    def __init__(self, plugin: str, pod: Pod, why: str) -> None:
+        Exception.__init__(self, f'running "{plugin}" filter plugin: {why[:1000]}')
+        self.plugin = plugin
+        self.pod = pod
+
+
+def run_filters(pod: Pod, profile: Profile, views: Sequence[View]) -> FilterResult:
+    """Every filter sees every node, so the result holds all the reasons, not only the first."""
+    feasible = views[-1].nodes.everywhere()
+    runs: list[tuple[str, list[Rejection]]] = []
+
+    def run(step: str, name: str, rule: FilterRule, view: View) -> None:
+        if rejections := run_filter(step, name, rule, pod, view):
+            runs.append((name, rejections))
+            for rejection in rejections:
+                feasible[:] &= ~rejection.nodes
+
+    if len(feasible):
+        for name, pre_filter in profile.all_pre_filters.items():
+            run("PreFilter", name, pre_filter.pre_filter, views[-1])
+        for view in views:
+            for name, plugin in profile.filters.items():
+                run("Filter", name, plugin.filter, view)
+    return FilterResult(pod, profile, views, feasible, runs)
+
+
+def run_filter(step: str, name: str, rule: FilterRule, pod: Pod, view: View) -> list[Rejection]:
+    try:
+        return [each for each in rule(pod, view) if np.count_nonzero(each.nodes)]
+    except Exception as error:
+        raise PluginError(step, name, pod, error) from error
+
+
+def run_scores(filtered: FilterResult, among: Mask | None = None) -> Ranking:
+    pod, profile, view = filtered.pod, filtered.profile, filtered.view
+    feasible = filtered.feasible if among is None else filtered.feasible & among
+    scores: dict[str, Column] = {}
+    total = np.zeros(len(feasible), np.int64)
+    if np.count_nonzero(feasible) < 2:
+        return Ranking(view.nodes, feasible, scores, total)
+    for name in profile.scorers:
+        if (score := run_score(name, profile, pod, view, feasible)) is not None:
+            scores[name] = score
+            total += score
+    return Ranking(view.nodes, feasible, scores, total, strict_preference(pod, view))
+
+
+def run_score(name: str, profile: Profile, pod: Pod, view: View, feasible: Mask) -> Column | None:
+    try:
+        score, weight = profile.scorers[name].score(pod, view, feasible), profile.weights[name]
+        return score if score is None or weight == 1 else weight * score
+    except Exception as error:
+        raise PluginError("Score", name, pod, error) from error
+
+
+def strict_preference(pod: Pod, view: View) -> Column | None:
+    try:
+        return preference(pod, view) if pod.rules.options.strict_preferences else None
+    except Exception as error:
+        raise PluginError("Score", "NodeAffinity", pod, error) from error
+
+
+def with_soft_spread(pod: Pod) -> Pod:
+    return replace(pod, rules=pod.rules.with_soft_spread())
+
+
+class Framework:
+    """Runs a pod's profile on the cluster, keeping the room that preemption has promised."""
+
+    def __init__(
+        self, cluster: Cluster, configuration: Configuration, nominations: Nominations
+    ) -> None:
+        self.cluster = cluster
+        self.configuration = configuration
+        self.nominations = nominations
+
+    def filter(self, pod: Pod, view: View | None = None) -> FilterResult:
+        views = self.views(pod, view or View(self.cluster))
+        filtered = run_filters(pod, self.configuration.profile(pod.scheduler_name), views)
+        if any(each.cause is Cause.ERROR for _, each in filtered.rejections):
+            self._raise_if_reached(filtered)
+        return filtered
+
+    def _raise_if_reached(self, filtered: FilterResult) -> None:
+        """Upstream tries the nominated node first, and if that fits, no other."""
+        row = self.cluster.nodes.rows.get(self.nominations.node_of(filtered.pod.uid))
+        if row is not None and filtered.feasible[row]:
+            return
+        for plugin, each in filtered.first_rejections:
+            if each.cause is Cause.ERROR:
+                raise NodeError(plugin, filtered.pod, each.describe(int(each.nodes.argmax())))
+
+    def views(self, pod: Pod, view: View) -> tuple[View, ...]:
+        """A nominee may never arrive, so the pod must fit both with it and without."""
+        if self.cluster.promises.by_uid and not view.is_tentative and has_claims(pod, self.cluster):
+            work_out(self.review_promises())
+        with_rivals = view.with_nominees(self.nominations.layer, pod)
+        return (view,) if with_rivals is view else (with_rivals, view)
+
+    def review_promises(self) -> Pausable[None]:
+        return review_promises(self.nominations, self.configuration.profile)
+
+    def rivals_of(self, pod: Pod) -> list[Pod]:
+        """The nominees whose room the pod must leave."""
+        return [
+            nominee
+            for nominee in self.nominations
+            if nominee.priority >= pod.priority
+            and nominee.uid != pod.uid
+            and nominee.uid not in self.cluster.pods
+        ]
+
+    def filter_or_relax(self, pod: Pod, may_relax: bool, view: View | None = None) -> FilterResult:
+        """The hard form first. If the spread was relaxed, the result's pod shows it."""
+        filtered = self.filter(pod, view)
+        if may_relax and not filtered.feasible.any():
+            return self.filter(with_soft_spread(pod), view)
+        return filtered
+
+    def reservations(self, filtered: FilterResult, row: int) -> Reservations:
+        """None of them is promised to a nominee that the pod has to leave room for."""
+        return {
+            name: reservation
+            for name, plugin in filtered.profile.reservers.items()
+            if (reservation := plugin.reservation(filtered.pod, filtered.views[0], row)) is not None
+        }

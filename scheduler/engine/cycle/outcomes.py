@@ -1,0 +1,168 @@
+"""The ways in which an attempt ends. Each moves the pod in the queue, and gives the result."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from random import Random
+from typing import Any
+
+from msgspec.structs import replace
+
+from scheduler.cache.cluster import Reservations
+from scheduler.engine.cycle.filter_result import FilterResult
+from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.cycle.schedule_result import GIVES_WAY, SCHEDULER_ERROR, Placed, Unplaced
+from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.gangs.holds import who_holds
+from scheduler.engine.preemption.post_filter import claim_to_release, postscript
+from scheduler.engine.preemption.promising import review_promise
+from scheduler.engine.preemption.search import Preemption
+from scheduler.engine.queueing.queue import Queue
+from scheduler.engine.queueing.queued_pod import QueuedPod, State
+from scheduler.engine.queueing.wakeups import Hint, hints_of
+from scheduler.model.pod import UNSCHEDULABLE, Pod
+from scheduler.plugins.not_evaluated import obstacle
+
+
+class Conclusions:
+    def __init__(self, framework: Framework, queue: Queue, rng: Random) -> None:
+        self._framework = framework
+        self._cluster = framework.cluster
+        self._nominations = framework.nominations
+        self._queue = queue
+        self._rng = rng
+
+    def assume(
+        self,
+        entry: QueuedPod,
+        node: str,
+        reservations: Reservations,
+        summary: str,
+        relaxed_spread: bool,
+        durations: Mapping[str, float],
+        now: float,
+    ) -> Placed:
+        entry.count_attempt(now)
+        self._queue.move(entry, State.ASSUMED)
+        if entry.pod.uid in self._cluster.promises.by_uid:  # It may take other things than those.
+            self._queue.wake(self._queue.wakeups.helped_by_claims_of(entry.pod), now)
+        self._nominations.take(entry.pod.uid, node, now)
+        assumed = self._cluster.assume(entry.pod, node, reservations)
+        self._queue.wake(self._queue.wakeups.helped_by_pod(None, assumed), now)
+        return Placed(
+            **self._about(entry),
+            durations=durations,
+            node=node,
+            summary=summary,
+            decided_at=now,
+            reservations=reservations,
+            relaxed_spread=relaxed_spread,
+        )
+
+    def give_way(self, entry: QueuedPod, theirs: Pod, now: float) -> Unplaced:
+        headline = f"waiting for {theirs.scheduler_name} to place {theirs}"
+        return Unplaced(**self._about(entry), reason=GIVES_WAY, headline=headline, since=now)
+
+    def wait(
+        self,
+        entry: QueuedPod,
+        why: str,
+        plugins: Collection[str],
+        hints: Iterable[Hint] | None,
+        now: float,
+        until: float | None = None,
+    ) -> Unplaced:
+        """The pod waits for one of the hints or, if they are None, only for its backoff."""
+        entry.count_attempt(now)
+        entry.rejected_by = plugins
+        entry.unschedulable_since = entry.waiting_since(now)
+        if hints is None:
+            self._queue.back_off(entry, now)
+        else:
+            self._queue.park(entry, hints, now, until)
+        return self._unplaced(entry, UNSCHEDULABLE, why, now)
+
+    def fail(self, entry: QueuedPod, why: str, plugins: Collection[str], now: float) -> Unplaced:
+        entry.count_attempt(now)
+        entry.rejected_by = plugins
+        self._queue.back_off(entry, now)
+        return self._unplaced(entry, SCHEDULER_ERROR, why, now)
+
+    def reject(
+        self,
+        entry: QueuedPod,
+        filtered: FilterResult,
+        preemption: Preemption | None,
+        meanwhile: Meanwhile,
+    ) -> Unplaced:
+        pod, now = entry.pod, meanwhile.now
+        rejections = [rejection for _, rejection in filtered.first_rejections]
+        victims: Sequence[Pod] = ()
+        evictions: Sequence[Pod] = ()
+        displaced: Sequence[Pod] = ()
+        budget_violations = equal_nodes = 0
+        chosen = None
+        if preemption and preemption.best:
+            chosen = self._rng.choice(preemption.best)
+            victims, budget_violations = chosen.victims, chosen.budget_violations
+            equal_nodes = len(preemption.best) - 1
+            evictions = self._nominations.nominate(pod, chosen.node, victims, now)
+            displaced = self.displace(self.outranked_by(pod, chosen.node), now)
+            # At once, since a group's search that is paused does not review promises again.
+            review_promise(pod.uid, self._nominations, self._framework.configuration.profile)
+        elif obstacle(pod) or filtered.is_held or (preemption and preemption.searched):
+            rejections += preemption.obstacles if preemption else ()
+            self._nominations.release(pod.uid, now)
+        plugins = {name for name, _ in filtered.first_rejections}
+        hints = hints_of(rejections)
+        unplaced = self.wait(entry, filtered.message or "", plugins, hints, now)
+        if not victims and meanwhile.may_have_helped(pod, hints, self._cluster):
+            self._queue.wake([pod.uid], now)
+        release = claim_to_release(filtered, preempts=chosen is not None)
+        remarks = (
+            postscript(filtered, preemption, chosen, release),
+            who_holds(filtered, self._framework),
+        )
+        return replace(
+            unplaced,
+            postscript=" ".join(filter(None, remarks)),
+            tried_preemption=preemption is not None,
+            victims=tuple(victims),
+            budget_violations=budget_violations,
+            equal_nodes=equal_nodes,
+            evictions=tuple(evictions),
+            displaced=tuple(displaced),
+            release=release,
+        )
+
+    def outranked_by(self, pod: Pod, node: str) -> list[Pod]:
+        return [each for each in self._nominations.on_node(node) if each.priority < pod.priority]
+
+    def displace(self, nominees: Iterable[Pod], now: float) -> list[Pod]:
+        """Our own lose their nodes. Another scheduler's are its business."""
+        entries = filter(None, (self._queue.entries.get(nominee.uid) for nominee in nominees))
+        displaced = [entry.pod for entry in entries]
+        for other in displaced:
+            self._nominations.release(other.uid, now)
+            self._queue.wake([other.uid], now)
+        return displaced
+
+    def _unplaced(self, entry: QueuedPod, reason: str, why: str, now: float) -> Unplaced:
+        about, entry.gave_way = self._about(entry), None
+        node = self._nominations.node_of(entry.pod.uid)
+        is_hold = self._nominations.is_hold(entry.pod.uid)
+        return Unplaced(
+            **about,
+            reason=reason,
+            headline=why,
+            since=entry.waiting_since(now),
+            nominated_node="" if is_hold else node,
+            held_node=node if is_hold else "",
+        )
+
+    def _about(self, entry: QueuedPod) -> dict[str, Any]:
+        return {
+            "pod": entry.pod,
+            "profile": self._framework.configuration.profile(entry.pod.scheduler_name).name,
+            "attempts": entry.attempts,
+            "first_attempt_at": entry.first_attempt_at,
+            "gave_way": entry.gave_way,
+        }

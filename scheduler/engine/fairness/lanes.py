@@ -1,0 +1,191 @@
+"""The pods that are ready, and whose turn it is.
+
+They go by priority and then by arrival, as in kube-scheduler. Three kinds of work keep that place
+only while they stay within a share of the time: *costly* attempts, *retries* that fail again, and
+first attempts that fail or are slow, of pods that are *doubted* since the like of them were. Past
+its share, each makes way for the other pods and for the watches.
+"""
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from scheduler.engine.queueing.heap import Heap, Place
+
+# How much work of one kind may run on end before its share is enforced.
+BURST_SECONDS = 0.05
+# Its part of the time while anything else waits.
+SHARE = 0.25
+# With nothing else to do it still rests for this part of each turn, for Bindings and the Lease.
+REST = 0.1
+# Costly attempts get a turn this often, whatever outranks them.
+LONGEST_PASSED_OVER = 0.06
+
+
+class Share:
+    """A leaky bucket of seconds."""
+
+    def __init__(self) -> None:
+        self._empty_at = -math.inf
+        self._rested_at = -math.inf
+
+    def charge(self, seconds: float, now: float) -> None:
+        """For a turn that began at `now`. Time that nobody else wanted leaves no debt."""
+        level = min(max(self._empty_at - now, 0), BURST_SECONDS / SHARE)
+        self._empty_at = now + level + seconds / SHARE
+        self._rested_at = now + seconds * (1 + REST)
+
+    def skip_rest(self) -> None:
+        """After a turn that placed pods, waiting for their Bindings is rest enough."""
+        self._rested_at = -math.inf
+
+    def charge_more(self, seconds: float) -> None:
+        """For the last turn."""
+        self._empty_at += seconds / SHARE
+
+    def is_spent(self, now: float) -> bool:
+        return now < self.ready_at(contended=True)
+
+    def ready_at(self, contended: bool) -> float:
+        refilled_at = self._empty_at - BURST_SECONDS / SHARE
+        return refilled_at if contended else min(refilled_at, self._rested_at)
+
+
+class Lane(Enum):
+    NEW = auto()
+    DOUBTED = auto()
+    RETRY = auto()
+    COSTLY = auto()
+
+
+class Turn(NamedTuple):
+    uid: str
+    """A pod, or a paused attempt, by the name that it was pushed under."""
+    lane: Lane
+
+
+class Lanes:
+    def __init__(self) -> None:
+        self.shares = {lane: Share() for lane in (Lane.DOUBTED, Lane.RETRY, Lane.COSTLY)}
+        self._new, self._doubted, self._retries = Heap(), Heap(), Heap()
+        self._backing_off = Heap()
+        self._costly = _ByNamespace()
+        self._passed_over_since: float | None = None
+        self._goes_round = False
+        self._latest = -math.inf
+
+    @property
+    def has_new(self) -> bool:
+        return bool(self._new)
+
+    @property
+    def has_doubted(self) -> bool:
+        return bool(self._doubted)
+
+    def is_first_attempt(self, uid: str) -> bool:
+        return uid in self._new or uid in self._doubted
+
+    def push(self, uid: str, rank: float, order: int, is_retry: bool) -> None:
+        (self._retries if is_retry else self._new).push(uid, rank, order)
+
+    def push_backing_off(self, uid: str, rank: float, order: int) -> None:
+        """With nothing else to do, there is no reason to sit out a backoff."""
+        self._backing_off.push(uid, rank, order)
+
+    def push_costly(self, uid: str, namespace: str, rank: float, order: int) -> None:
+        self._costly.push(uid, namespace, rank, order)
+
+    def doubt_while(self, is_doubted: Callable[[str], bool], most: int) -> int:
+        """Moves new pods from the front to the lane of the doubted. Returns how many."""
+        moved = 0
+        while moved < most and (first := self._new.peek()) and is_doubted(first.uid):
+            self._new.discard(first.uid)
+            self._doubted.push(first.uid, first.rank, first.order)
+            moved += 1
+        return moved
+
+    def discard(self, uid: str) -> None:
+        for lane in (self._new, self._doubted, self._retries, self._backing_off, self._costly):
+            lane.discard(uid)
+
+    def follow_clock(self, now: float) -> None:
+        """A clock that is set back would otherwise keep the shares spent for as long."""
+        if now < self._latest:
+            self.shares = {lane: Share() for lane in self.shares}
+            self._passed_over_since = None
+        self._latest = now
+
+    def may_catch_up_at(self, events_wait: bool) -> float:
+        """When woken pods may be readied: as soon as a retry could run, or they never would be."""
+        return self.shares[Lane.RETRY].ready_at(contended=events_wait or self.has_new)
+
+    def next(self, now: float, events_wait: bool) -> Turn | None:
+        first, lane = self._new.peek(), Lane.NEW
+        for other, place in self._firsts():
+            if now < self.shares[other].ready_at(contended=events_wait or bool(first)):
+                continue
+            if other is Lane.COSTLY and self._passed_over_since is None:
+                self._passed_over_since = now
+            if not first or place < first or (other is Lane.COSTLY and self._is_overdue(now)):
+                first, lane = place, other
+        if lane is Lane.COSTLY and first:
+            return self._costly_turn(first, now)
+        return Turn(first.uid, lane) if first else None
+
+    def ready_at(self, events_wait: bool) -> float:
+        """When `next` will have a turn, after it had none."""
+        times = (self.shares[lane].ready_at(events_wait) for lane, _ in self._firsts())
+        return min(times, default=math.inf)
+
+    def _firsts(self) -> Iterator[tuple[Lane, Place]]:
+        """Of the lanes that have a share."""
+        if place := self._doubted.peek():
+            yield Lane.DOUBTED, place
+        if place := self._retries.peek() or (None if self._new else self._backing_off.peek()):
+            yield Lane.RETRY, place
+        if place := self._costly.peek():
+            yield Lane.COSTLY, place
+        else:
+            self._passed_over_since = None
+
+    def _is_overdue(self, now: float) -> bool:
+        since = self._passed_over_since
+        return since is not None and now >= since + LONGEST_PASSED_OVER
+
+    def _costly_turn(self, first: Place, now: float) -> Turn:
+        """Once they queue up, every other turn goes round the namespaces."""
+        self._passed_over_since = None
+        is_busy = self.shares[Lane.COSTLY].is_spent(now - BURST_SECONDS)
+        self._goes_round = is_busy and not self._goes_round
+        return Turn((self._costly.next_in_round() if self._goes_round else first).uid, Lane.COSTLY)
+
+
+class _ByNamespace:
+    def __init__(self) -> None:
+        self._all = Heap()
+        self._round: OrderedDict[str, Heap] = OrderedDict()
+        self._namespace_of: dict[str, str] = {}
+
+    def push(self, uid: str, namespace: str, rank: float, order: int) -> None:
+        self._namespace_of[uid] = namespace
+        self._all.push(uid, rank, order)
+        self._round.setdefault(namespace, Heap()).push(uid, rank, order)
+
+    def discard(self, uid: str) -> None:
+        if (namespace := self._namespace_of.pop(uid, None)) is not None:
+            self._all.discard(uid)
+            self._round[namespace].discard(uid)
+            if not self._round[namespace]:
+                del self._round[namespace]
+
+    def peek(self) -> Place | None:
+        return self._all.peek()
+
+    def next_in_round(self) -> Place:
+        namespace, heap = next(iter(self._round.items()))
+        self._round.move_to_end(namespace)
+        first = heap.peek()
+        assert first
+        return first

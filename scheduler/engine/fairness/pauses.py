@@ -1,0 +1,102 @@
+"""What happens in the cluster while an attempt is paused."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+from scheduler.cache.cluster import Cluster
+from scheduler.engine.queueing.wakeups import Hint, Wakeups
+from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import wants_devices
+from scheduler.plugins.interface import Change
+
+
+class PodChange(NamedTuple):
+    """A placed or nominated pod came or went. One that changes does both."""
+
+    pod: Pod
+    came: bool
+
+
+class ObjectChange(NamedTuple):
+    changes: Change
+    node: str = ""
+    """The node that it was, if it was one."""
+    helps_any_pod: bool = False
+
+
+class Tentative(Protocol):
+    """Something that an attempt keeps in the cache, and no other decision may see."""
+
+    def withdraw(self) -> None: ...
+    def restore(self) -> None: ...
+
+
+class Meanwhile:
+    """One attempt's account of its pauses. If nothing happened in them, `events` is empty."""
+
+    __slots__ = ("events", "now", "pauses", "tentative")
+
+    def __init__(self, now: float) -> None:
+        self.now = now
+        """The time of the present turn."""
+        self.pauses = 0
+        self.events: list[PodChange | ObjectChange] = []
+        self.tentative: list[Tentative] = []
+
+    def may_have_helped(self, pod: Pod, hints: Iterable[Hint], cluster: Cluster) -> bool:
+        """Whether the pod would have been woken, had it been waiting for the hints."""
+        if not self.events:
+            return False
+        wakeups = Wakeups(cluster)
+        wakeups.add(pod, hints)
+        for event in self.events:
+            match event:
+                case PodChange(other, came):
+                    helped = bool(
+                        wakeups.helped_by_pod(*((None, other) if came else (other, None)))
+                    )
+                case ObjectChange(changes, node, helps_any_pod):
+                    # Its own claims, of which no hint speaks.
+                    is_its_own = (
+                        has_claims(pod, cluster) and not node and changes != Change.POD_SELECTIONS
+                    )
+                    helped = helps_any_pod or is_its_own or bool(wakeups.helped_by(changes))
+            if helped:
+                return True
+        return False
+
+    def vacated_nodes(self, events_before: int) -> set[str]:
+        pods = (event for event in self.events[events_before:] if isinstance(event, PodChange))
+        return {event.pod.node_name for event in pods if not event.came}
+
+
+class Journal:
+    """Tells the paused attempts of each change."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._paused: dict[Meanwhile, None] = {}
+        cluster.observers.append(self._pod_changed)
+
+    def pause(self, meanwhile: Meanwhile) -> None:
+        for each in meanwhile.tentative:
+            each.withdraw()
+        self._paused[meanwhile] = None
+
+    def resume(self, meanwhile: Meanwhile, now: float) -> None:
+        del self._paused[meanwhile]
+        meanwhile.now = now
+        meanwhile.pauses += 1
+        for each in meanwhile.tentative:
+            each.restore()
+
+    def record(self, event: PodChange | ObjectChange) -> None:
+        for meanwhile in self._paused:
+            meanwhile.events.append(event)
+
+    def _pod_changed(self, pod: Pod, sign: int) -> None:
+        if self._paused:
+            self.record(PodChange(pod, sign > 0))
+
+
+def has_claims(pod: Pod, cluster: Cluster) -> bool:
+    return bool(pod.volumes.claims or pod.volumes.attachables or wants_devices(pod, cluster))

@@ -1,0 +1,166 @@
+"""Gives the attempts their turns, and keeps those that are paused.
+
+An attempt is a generator of its results, and yields None wherever it may be paused. An ordinary
+one never does. The first None therefore tells that an attempt is costly, and sends its pod to the
+lane for those; it must come before the attempt has changed anything.
+"""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduler.engine.cycle.schedule_result import Placed, ScheduleResult
+from scheduler.engine.fairness.failure_streaks import Doubts
+from scheduler.engine.fairness.lanes import Lane, Share
+from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.queueing.queue import MOVED_AT_ONCE, Queue
+from scheduler.engine.queueing.queued_pod import QueuedPod
+
+Steps: TypeAlias = Generator[ScheduleResult | None, None, None]
+Stopwatch: TypeAlias = Callable[[], float]
+"""Seconds of work, from any start."""
+
+TURN_SECONDS = 0.02
+# A large group's writes are handed over bit by bit, so that no other pod's queues behind them all.
+RESULTS_IN_A_TURN = 16
+# Each holds memory, and the longer it takes, the more of its work is outdated.
+MOST_PAUSED = 16
+# Between two turns the caller writes results and takes in their echoes. Past this, it did more.
+LONGEST_GAP = 0.25
+
+
+class _Running(Struct):
+    namespace: str
+    steps: Steps
+    meanwhile: Meanwhile
+    began: float
+    seconds: float = 0.0
+    has_results: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"the attempt in {self.namespace}"
+
+
+class Turns:
+    """A namespace runs one costly attempt at a time, so a group is never in two.
+
+    While `goes_first` names a pod, its attempt gets every turn, whatever the lanes say.
+    """
+
+    def __init__(
+        self,
+        queue: Queue,
+        attempt: Callable[[QueuedPod, Meanwhile], Steps],
+        goes_first: Callable[[float], QueuedPod | None],
+    ) -> None:
+        self._queue = queue
+        self._attempt = attempt
+        self._goes_first = goes_first
+        self._paused: dict[str, _Running] = {}
+        self._doubts = Doubts()
+        self._gap: tuple[Share, float] | None = None
+        """The share that pays for the time until the next turn, and when the last one ended."""
+
+    def take(
+        self, now: float, stopwatch: Stopwatch, events_wait: bool
+    ) -> list[ScheduleResult] | None:
+        queue, lanes = self._queue, self._queue.lanes
+        lanes.follow_clock(now)
+        if self._gap:
+            (share, since), self._gap = self._gap, None
+            share.charge_more(min(max(now - since, 0), LONGEST_GAP))
+        if first := self._goes_first(now):
+            return self._take_costly(first.pod.uid, now, stopwatch)
+        if queue.is_behind(now) and now >= lanes.may_catch_up_at(events_wait):
+            started = stopwatch()
+            queue.catch_up(now)
+            lanes.shares[Lane.RETRY].charge(stopwatch() - started, now)
+            return []
+        if self._doubts:
+            if not (lanes.has_doubted or lanes.shares[Lane.DOUBTED].is_spent(now)):
+                self._doubts.clear()
+            elif lanes.doubt_while(self._is_doubted, MOVED_AT_ONCE) == MOVED_AT_ONCE:
+                return []
+        turn = lanes.next(now, events_wait)
+        if turn is None:
+            return None
+        if turn.lane is Lane.COSTLY:
+            return self._take_costly(turn.uid, now, stopwatch)
+        return self._take_ordinary(queue.entries[turn.uid], turn.lane, now, stopwatch)
+
+    def _is_doubted(self, uid: str) -> bool:
+        return self._queue.entries[uid].pod in self._doubts
+
+    def _take_ordinary(
+        self, entry: QueuedPod, lane: Lane, now: float, stopwatch: Stopwatch
+    ) -> list[ScheduleResult]:
+        started = stopwatch()
+        with closing(self._attempt(entry, Meanwhile(now))) as steps:
+            result = next(steps)
+        if result is None:
+            self._queue.move_to_costly(entry)
+        seconds, is_placed = stopwatch() - started, isinstance(result, Placed)
+        if is_placed and seconds <= TURN_SECONDS:
+            self._doubts.lift(entry.pod)
+        else:
+            share = self._queue.lanes.shares[Lane.DOUBTED if lane is Lane.NEW else lane]
+            share.charge(seconds, now)
+            if self._queue.lanes.has_new:
+                self._gap = share, now + seconds
+            if lane is Lane.NEW and share.is_spent(now + seconds):
+                self._doubts.count(entry.pod, was_only_slow=is_placed)
+        return [result] if result else []
+
+    def _take_costly(self, uid: str, now: float, stopwatch: Stopwatch) -> list[ScheduleResult]:
+        started = stopwatch()
+        running = self._resume_or_start(uid, now)
+        results: list[ScheduleResult] = []
+        for result in running.steps:
+            results += [result] if result else []
+            if len(results) >= RESULTS_IN_A_TURN or stopwatch() - started >= TURN_SECONDS:
+                self._queue.journal.pause(running.meanwhile)
+                self._paused[running.name] = running
+                break
+        else:
+            self._queue.lanes.discard(running.name)
+        for result in results:
+            self._wake_if_relaxed(result.pod.uid, running.began, now)
+        seconds = stopwatch() - started
+        share = self._queue.lanes.shares[Lane.COSTLY]
+        share.charge(seconds, now)
+        if has_placed := any(isinstance(result, Placed) for result in results):
+            share.skip_rest()
+        if has_placed or self._queue.lanes.has_new:
+            self._gap = share, now + seconds
+        results = [
+            replace(each, earlier_seconds=running.seconds, is_sequel=running.has_results)
+            for each in results
+        ]
+        running.seconds += seconds
+        running.has_results |= bool(results)
+        return results
+
+    def _wake_if_relaxed(self, uid: str, began: float, now: float) -> None:
+        """Its hard spread may have come to yield during a pause, when no timer was set."""
+        relax_at = self._queue.entries[uid].relax_at(now)
+        if relax_at is not None and began < relax_at <= now:
+            self._queue.wake([uid], now)
+
+    def _resume_or_start(self, uid: str, now: float) -> _Running:
+        if entry := self._queue.entries.get(uid):
+            pod, meanwhile = entry.pod, Meanwhile(now)
+            new = _Running(pod.namespace, self._attempt(entry, meanwhile), meanwhile, now)
+            if new.name in self._paused:
+                uid = new.name
+            elif len(self._paused) >= MOST_PAUSED:
+                uid = next(iter(self._paused))
+            else:
+                self._queue.lanes.push_costly(new.name, pod.namespace, entry.rank, entry.order)
+                return new
+        running = self._paused.pop(uid)
+        self._queue.journal.resume(running.meanwhile, now)
+        return running

@@ -1,0 +1,185 @@
+"""Carries out what is decided for a group, and gives a result for each member."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from scheduler.engine.cycle.filter_result import unavailable
+from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.cycle.outcomes import Conclusions
+from scheduler.engine.cycle.schedule_result import Placed, ScheduleResult, Unplaced
+from scheduler.engine.event_handlers import EventHandlers
+from scheduler.engine.fairness.pauses import Meanwhile, has_claims
+from scheduler.engine.gangs.deciding import PLUGIN_NAME, Fails, Fits, GroupDecider, Waits
+from scheduler.engine.gangs.idle_claims import idle_claim
+from scheduler.engine.gangs.preemption import Plan
+from scheduler.engine.gangs.trial import Landing, Step, Trial
+from scheduler.engine.mode import Mode
+from scheduler.engine.other_schedulers.contest import Placement
+from scheduler.engine.other_schedulers.give_way import GiveWay
+from scheduler.engine.queueing.queue import Queue
+from scheduler.engine.queueing.queued_pod import QueuedPod
+from scheduler.engine.queueing.wakeups import Hint
+from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import wants_devices
+from scheduler.plugins.dynamic_resources import ClaimRelease
+from scheduler.plugins.interface import ANY_CHANGE
+
+
+class GroupAttempts:
+    def __init__(
+        self,
+        framework: Framework,
+        queue: Queue,
+        events: EventHandlers,
+        give_way: GiveWay,
+        decider: GroupDecider,
+        conclude: Conclusions,
+        mode: Mode,
+    ) -> None:
+        self._framework, self._nominations = framework, framework.nominations
+        self._queue = queue
+        self._events = events
+        self._give_way = give_way
+        self._decider = decider
+        self._conclude = conclude
+        self._mode = mode
+
+    def steps(
+        self, entry: QueuedPod, may_relax: Callable[[QueuedPod], bool], meanwhile: Meanwhile
+    ) -> Generator[ScheduleResult | None, None, bool]:
+        """Returns False if the pod is to be placed singly."""
+        with Trial(self._framework.cluster, meanwhile) as trial:
+            decided = yield from self._decider.decide(entry, may_relax, trial)
+            landing = theirs = None
+            if isinstance(decided, Fits) and not (theirs := self._contest(decided, meanwhile.now)):
+                landing = trial.land(decided.steps)
+        match decided:
+            case Fits() if theirs:
+                now = meanwhile.now
+                yield from [self._conclude.give_way(each, theirs, now) for each in decided.waiting]
+            case Fits() if landing:
+                yield from self._assume(decided, landing, meanwhile)
+            case Fails(failing, why, plugin):
+                for each in filter(self._queue.is_pending, failing):
+                    if self._nominations.is_hold(each.pod.uid):  # The error may last.
+                        self._nominations.release(each.pod.uid, meanwhile.now)
+                    failed = self._conclude.fail(each, why, (plugin,), meanwhile.now)
+                    yield replace(failed, release=self._idle_claim(each.pod))
+            case Waits(plan=Plan() as plan):
+                yield from self._nominate(decided, plan, meanwhile)
+            case Waits():
+                yield from self._wait(decided, meanwhile, decided.keeps_nominations)
+        return decided is not None
+
+    def _contest(self, fits: Fits, now: float) -> Pod | None:
+        """The gang gives way as a whole, so that it is never left half bound."""
+        placements = [Placement(step.pod, step.node, step.reservations) for step in fits.steps]
+        return self._give_way.wait_if_contested(fits.waiting, placements, now)
+
+    def _assume(
+        self, fits: Fits, landing: Landing, meanwhile: Meanwhile
+    ) -> Iterator[Placed | None]:
+        members, waited = {each.pod.uid: each for each in fits.waiting}, fits.waited
+        landed_at = meanwhile.now
+        for step in landing:
+            if placed := self._assume_member(members[step.pod.uid], step, meanwhile.now):
+                placed, waited = replace(placed, group_waited=waited, decided_at=landed_at), None
+            yield placed
+        self._queue.wake(members, meanwhile.now)
+
+    def _assume_member(self, entry: QueuedPod, step: Step, now: float) -> Placed | None:
+        if not self._queue.is_pending(entry) or step.node not in self._framework.cluster.nodes:
+            member = replace(step.pod, node_name=step.node)
+            self._events.left_unassumed(member, step.reservations, now)
+            return None
+        relaxed = step.pod.rules.spread != entry.pod.rules.spread
+        choice = step.node, step.reservations, step.summary
+        return self._conclude.assume(entry, *choice, relaxed, {}, now)
+
+    def _nominate(self, waits: Waits, plan: Plan, meanwhile: Meanwhile) -> Sequence[Unplaced]:
+        """In one piece. The last result asks for the evictions, once all are nominated."""
+        nominations, now = self._nominations, meanwhile.now
+        pods = {each.pod.uid: each.pod for each in waits.members}
+        first_on = {node: uid for uid, node in reversed([*plan.nodes.items()])}
+        victims: dict[str, list[Pod]] = {uid: [] for uid in plan.nodes}
+        for victim in plan.victims:
+            victims[first_on.get(victim.node_name) or next(iter(victims))].append(victim)
+        # Before any nomination is replaced, which forgets who has asked for a victim.
+        asked = {victim.uid for victim in plan.victims if nominations.is_victim(victim.uid)}
+        evictions: list[Pod] = []
+        displaced = self._conclude.displace(waits.displaced, now)
+        for uid in pods.keys() - plan.nodes.keys():
+            nominations.release(uid, now)
+        for uid, node in plan.nodes.items():
+            reserved = plan.reservations[uid]
+            if plan.is_hold:
+                if not nominations.hold(pods[uid], node, now, reserved):
+                    continue  # Whoever was nominated there since has left room for it.
+            else:
+                evictions += nominations.nominate(
+                    pods[uid], node, victims[uid], now, asked, reserved
+                )
+            outranked = self._conclude.outranked_by(pods[uid], node)
+            displaced += self._conclude.displace((p for p in outranked if p.uid not in pods), now)
+        results = [
+            replace(each, victims=tuple(victims.get(each.pod.uid, ())))
+            for each in self._wait(waits, meanwhile, keeps_nominations=True)
+        ]
+        results.sort(key=lambda each: each.pod.uid in plan.nodes)
+        results[-1] = replace(
+            results[-1],
+            tried_preemption=bool(plan.victims),
+            budget_violations=plan.budget_violations,
+            evictions=tuple(sorted(evictions, key=lambda pod: pod.node_name in first_on)),
+            fellows=tuple(pods[uid] for uid in plan.nodes),
+            displaced=tuple(displaced),
+        )
+        return results
+
+    def _wait(
+        self, waits: Waits, meanwhile: Meanwhile, keeps_nominations: bool
+    ) -> Iterator[Unplaced]:
+        cluster, members, hints = self._framework.cluster, waits.members, waits.hints
+        headline = unavailable(len(cluster.nodes), waits.why)
+        if not keeps_nominations:
+            # All at once, or those that wait already would be woken by the rest.
+            for entry in members:
+                self._nominations.release(entry.pod.uid, meanwhile.now)
+        if hints and any(self._nominations.node_of(each.pod.uid) for each in members):
+            # Any change may make the plan useless, and its other nodes must not then lie idle.
+            hints = [Hint(ANY_CHANGE), *hints]
+        # One member that is woken has the whole group tried again. Its claims are its own hints.
+        missed = hints and any(
+            meanwhile.may_have_helped(each.pod, hints, cluster)
+            for each in [
+                *members[:1],
+                *islice((m for m in members if has_claims(m.pod, cluster)), 1),
+            ]
+        )
+        for entry in filter(self._queue.is_pending, members):
+            is_nominated = bool(self._nominations.node_of(entry.pod.uid))
+            unplaced = self._conclude.wait(
+                entry,
+                headline,
+                (PLUGIN_NAME,),
+                None if missed and not is_nominated else hints,
+                meanwhile.now,
+                waits.until,
+            )
+            if is_nominated:
+                self._queue.shorten_backoff(entry, meanwhile.now)
+                if wants_devices(entry.pod, cluster):
+                    self._queue.wakeups.watch_devices(entry.pod.uid)
+            # A search is costly, and members that arrive one by one would each wake all the others.
+            entry.serves_full_backoff = not self._mode.waits_are_over
+            if missed:
+                self._queue.wake([entry.pod.uid], meanwhile.now)
+            release = None if keeps_nominations else self._idle_claim(entry.pod)
+            yield replace(unplaced, postscript=waits.postscript, release=release)
+
+    def _idle_claim(self, member: Pod) -> ClaimRelease | None:
+        # The pod may have left its group while the attempt was paused.
+        waiting = self._queue.members.of(member.group.key).waiting if member.group else ()
+        return idle_claim(member, waiting, self._framework)

@@ -1,0 +1,135 @@
+"""Makes sure that what a paused search has found holds in the cluster as it is now.
+
+Most changes cannot bear on a group, and most others only on the members of one node. After the
+rest, every step is taken again. A member whose node no longer has it moves, if it can.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from random import Random
+
+from scheduler.cache.arrays import Mask
+from scheduler.cache.view import View
+from scheduler.engine.cycle.framework import Framework, run_scores
+from scheduler.engine.fairness.pauses import ObjectChange, PodChange, has_claims
+from scheduler.engine.gangs.trial import Step, Trial
+from scheduler.engine.profile import BUILT_IN, Profile
+from scheduler.model.pausable import Pausable, finish, in_one_piece
+from scheduler.model.pod import Pod
+from scheduler.plugins.inter_pod_affinity import placed_query
+from scheduler.plugins.interface import Change
+from scheduler.plugins.not_evaluated import rule_count
+from scheduler.plugins.pod_topology_spread import PodTopologySpread
+
+# So many ordinary members are checked without a pause, if the cluster does not hold still.
+MOST_IN_ONE_PIECE = 500
+# These at once, since changes never cease in a busy cluster.
+FEW = 40
+PATIENT_ROUNDS = 2
+MOST_ROUNDS = 8
+
+_RULES_OF_AN_ORDINARY_MEMBER = 20
+_MOVES_DOMAINS = Change.NODE_LABELS | Change.NAMESPACE_LABELS
+
+
+class GroupCheck:
+    def __init__(self, trial: Trial, framework: Framework, rng: Random) -> None:
+        self._trial, self._framework, self._rng = trial, framework, rng
+        pods = [step.pod for step in trial.steps]
+        profiles = [framework.configuration.profile(pod.scheduler_name) for pod in pods]
+        self._weight = 1 + max(map(rule_count, pods)) / _RULES_OF_AN_ORDINARY_MEMBER
+        self._claims = any(has_claims(pod, trial.cluster) for pod in pods)
+        self._keys = {term.topology_key for r in {p.rules for p in pods} for term in r.affinity}
+        self._spreads = any(map(_has_hard_spread, pods, profiles))
+        self._reads_anything = any(profile.filters.keys() - BUILT_IN for profile in profiles)
+
+    def run(self) -> Pausable[bool]:
+        """Whether the trial is whole and valid. If so, it is that at the moment of return."""
+        for attempt in range(MOST_ROUNDS):
+            nodes = self._disturbed_nodes(self._trial.news())
+            steps = self._trial.steps
+            doubted = steps if nodes is None else [step for step in steps if step.node in nodes]
+            if not doubted:
+                return True
+            work = self._recheck(doubted) if nodes and not self._spreads else self._retake()
+            size = len(steps if self._spreads else doubted) * self._weight
+            if size <= (FEW if attempt < PATIENT_ROUNDS else MOST_IN_ONE_PIECE):
+                return finish(work)
+            if not (yield from work):
+                return False
+        return False
+
+    def _disturbed_nodes(self, events: Iterable[PodChange | ObjectChange]) -> set[str] | None:
+        """None if the change may reach further than single nodes."""
+        nodes, view = set(), self._trial.view()
+        for event in events:
+            if self._reads_anything or self._reaches_far(event, view):
+                return None
+            if isinstance(event, ObjectChange):
+                nodes.add(event.node)
+            elif event.came:
+                nodes.add(event.pod.node_name)
+        return nodes
+
+    def _reaches_far(self, event: PodChange | ObjectChange, view: View) -> bool:
+        if isinstance(event, ObjectChange):
+            return bool(
+                event.changes & _MOVES_DOMAINS
+                or (self._keys and Change.NODE_REMOVED in event.changes)
+                or (self._spreads and (event.node or Change.POD_SELECTIONS in event.changes))
+                or (self._claims and not event.node and event.changes & ~Change.POD_SELECTIONS)
+            )
+        pod, layer = event.pod, self._trial.layer
+        if layer.is_asked_about(pod) or (self._claims and has_claims(pod, view.cluster)):
+            return True
+        repelling = pod.rules.anti_affinity if event.came else ()
+        return any(any(layer.matching(placed_query(term, view))) for term in repelling)
+
+    def _retake(self) -> Pausable[bool]:
+        for step in self._trial.clear():
+            if not (yield from self._take_again(step)):
+                return False
+        return True
+
+    def _recheck(self, doubted: Sequence[Step]) -> Pausable[bool]:
+        """Each as if it were the last. Without a hard spread, only affinity depends on the order,
+        and that stays as it was while each member stays in its domains."""
+        for step in doubted:
+            self._trial.undo(self._trial.steps.index(step))
+            if not (yield from self._take_again(step)):
+                return False
+        return True
+
+    def _take_again(self, step: Step) -> Pausable[bool]:
+        checked = yield from in_one_piece(partial(self._in_place_of, step))
+        if checked:
+            self._trial.take(checked)
+            yield
+        return bool(checked)
+
+    def _in_place_of(self, step: Step) -> Step | None:
+        filtered = self._trial.filter(self._framework, step.pod)
+        nodes = filtered.view.nodes
+        row = nodes.rows.get(step.node)
+        if row is None or not filtered.feasible[row]:
+            near = self._in_domains_of(step, filtered.view)
+            if not (filtered.feasible & near).any():
+                return None
+            ranking = run_scores(filtered, near)
+            row = ranking.choose(self._rng)
+            step = step._replace(node=nodes.name(row), summary=ranking.summarize(row))
+        return step._replace(reservations=self._framework.reservations(filtered, row))
+
+    def _in_domains_of(self, step: Step, view: View) -> Mask:
+        near = view.nodes.everywhere()
+        row = view.nodes.rows.get(step.node)
+        for key in self._keys:
+            codes = view.nodes.label(key).codes
+            near &= row is not None and codes == codes[row]
+        return near
+
+
+def _has_hard_spread(pod: Pod, profile: Profile) -> bool:
+    plugin = profile.filter_of(PodTopologySpread)
+    defaults = plugin.default_constraints if plugin else None
+    return any(each.hard for each in pod.rules.spread or defaults or ())

@@ -1,0 +1,287 @@
+"""What becomes of a group: it is placed, it preempts, it has room held for it, or it waits."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from random import Random
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduler.engine.cycle.framework import Framework, PluginError, with_soft_spread
+from scheduler.engine.fairness.pauses import Meanwhile, has_claims
+from scheduler.engine.gangs.holds import Holds, Rivals, who_holds
+from scheduler.engine.gangs.members import Refusal
+from scheduler.engine.gangs.membership import Membership
+from scheduler.engine.gangs.outcome import GroupOutcome
+from scheduler.engine.gangs.placing import Placing
+from scheduler.engine.gangs.preemption import GroupPreemption, Plan
+from scheduler.engine.gangs.standing import group_of
+from scheduler.engine.gangs.trial import Step, Trial
+from scheduler.engine.preemption.victims import left_behind
+from scheduler.engine.queueing.queue import Queue
+from scheduler.engine.queueing.queued_pod import QueuedPod, asks_differently
+from scheduler.engine.queueing.wakeups import Hint
+from scheduler.model.pausable import Pausable, in_one_piece, unless
+from scheduler.model.pod import Pod
+from scheduler.plugins.interface import Change
+from scheduler.plugins.not_evaluated import obstacle
+from scheduler.plugins.optional_features import PREEMPTION
+
+PLUGIN_NAME = "Groups"
+
+AWAITS_VICTIMS = "preemption: room is being made for the group."
+NO_VICTIMS = "preemption: no choice of victims was found that makes room for the whole group."
+HOLDS_ROOM = "Room is held for the group as it is freed."
+
+_MORE_ROOM = (Hint(Change.ROOM_FREED | Change.NODE_ALLOCATABLE),)
+
+
+class Fits(NamedTuple):
+    """The missing members stand in the trial, which must land before the next pause."""
+
+    steps: Sequence[Step]
+    waiting: Sequence[QueuedPod]
+    waited: float | None
+    """Seconds since the group was first refused. None for a member past the minimum."""
+
+
+class Waits(Struct, frozen=True):
+    members: Sequence[QueuedPod]
+    why: str
+    hints: Iterable[Hint] | None = ()
+    """None if they are to be tried again after a backoff."""
+    postscript: str = ""
+    plan: Plan | None = None
+    """The members are to be nominated, and the victims evicted, before the next pause."""
+    displaced: Sequence[Pod] = ()
+    """Members of other groups whose holds give way to the plan."""
+    keeps_nominations: bool = False
+    until: float | None = None
+    """When to try again even if nothing changes."""
+    room_for: int | None = None
+
+
+class Fails(NamedTuple):
+    members: Sequence[QueuedPod]
+    why: str
+    plugin: str
+
+
+class GroupDecider:
+    def __init__(
+        self, framework: Framework, queue: Queue, rng: Random, finishes_searches: bool
+    ) -> None:
+        self._framework = framework
+        self._queue = queue
+        self._rng = rng
+        self._finishes_searches = finishes_searches
+        self._holds = Holds(framework, queue)
+
+    def decide(
+        self, entry: QueuedPod, may_relax: Callable[[QueuedPod], bool], trial: Trial
+    ) -> Pausable[Fits | Waits | Fails | None]:
+        """None if the pod is to be placed singly. It pauses only if it has to search."""
+        pod, cluster = entry.pod, self._framework.cluster
+        group = group_of(pod, cluster)
+        if group is None or obstacle(pod):
+            return None
+        look = partial(Membership.of, group.key, cluster, self._queue)
+        has_paused = False
+        while pod.uid in self._queue.entries and not asks_differently(pod, entry.pod):
+            membership = look()
+            if why := membership.why_not_ready():
+                return Waits([entry], why)
+            if not (membership.standing.missing or membership.gang.policy.topology):
+                return None
+            if not len(cluster.nodes):
+                return Waits([entry], "")
+            refusal = membership.pending.refusal
+            if refusal and membership.standing.missing and trial.meanwhile.now < refusal.until:
+                return Waits([entry], refusal.why, None, refusal.postscript, keeps_nominations=True)
+            if not has_paused:
+                has_paused = True
+                yield
+                continue
+            together = _Together(entry, look, self._framework, may_relax, trial.meanwhile)
+            if decided := (yield from unless(together.is_outdated, self._try(together, trial))):
+                return decided
+            trial.clear()
+        return Waits([], "")
+
+    def _try(self, together: "_Together", trial: Trial) -> Pausable[Fits | Waits | Fails]:
+        membership, gang = together.membership, together.membership.gang
+        if any(has_claims(pod, trial.cluster) for pod in together.pods):
+            yield from self._framework.review_promises()
+        rivals = self._holds.rivals_of(membership, trial.meanwhile.now)
+        trial.disregard(pod.uid for pod in (*together.pods, *rivals.yielding))
+        try:
+            waits = yield from self._place(together, rivals, trial)
+        except PluginError as error:
+            why = gang.say(f"member {error.pod.name}: {error}")
+            return Fails(together.waiting(), why, error.plugin)
+        now, pending = trial.meanwhile.now, membership.pending
+        if waits is None:
+            how = f"placed with its group of {gang.size}"
+            steps = [step._replace(summary=f"{how}; {step.summary}") for step in trial.steps]
+            waited = now - pending.waiting_since(now) if membership.standing.missing else None
+            return Fits(steps, together.waiting(), waited)
+        waits = replace(waits, members=together.waiting())
+        if membership.standing.missing and not self._finishes_searches:
+            # Room that is being made for it is not to lie idle.
+            attempts = 1 if waits.plan or waits.keeps_nominations else waits.members[0].attempts + 1
+            until = now + self._queue.backoff_after(attempts)
+            pending.refusal = Refusal(waits.why, waits.postscript, until)
+        return waits
+
+    def _place(self, together: "_Together", rivals: Rivals, trial: Trial) -> Pausable[Waits | None]:
+        """None if the members stand in the trial."""
+        membership, framework, pods = together.membership, self._framework, together.relaxed
+        placing = Placing(membership.gang, framework, self._rng, trial)
+        priority, may_preempt = min(pod.priority for pod in pods), self._may_preempt(together)
+        if why := self._why_too_small(together, trial, priority if may_preempt else None):
+            waits = Waits((), why, _MORE_ROOM)
+            if membership.why_too_small(trial.view().without_local_pods_below(priority + 1)):
+                return waits  # A hold could not free enough either.
+        else:
+            preemption = GroupPreemption(placing, pods, priority, evicts=True)
+            for form in together.forms if preemption.nominated else ():
+                if (yield from placing.as_planned(form, preemption.nominated)):
+                    return None
+            outcome = yield from self._search(together, placing)
+            if outcome.steps:
+                return None
+            why = membership.why_not_placed(outcome)
+            waits = Waits((), why, outcome.hints, room_for=max(outcome.most_placed, 0))
+            if outcome.unfinished:
+                return replace(waits, hints=None, keeps_nominations=True)
+            if may_preempt and trial.view().has_pods_below(priority):
+                waits = yield from self._preempt(preemption, waits)
+        if not (waits.plan or waits.keeps_nominations):
+            if self._holds.is_due(membership, trial.meanwhile.now):
+                hold = GroupPreemption(placing, pods, priority + 1, evicts=False)
+                waits = yield from self._hold(hold, placing, rivals, waits)
+            else:
+                waits = replace(waits, until=self._holds.due_at(membership, trial.meanwhile.now))
+        if waits.plan and not waits.plan.victims and waits.postscript == AWAITS_VICTIMS:
+            # The search with evictions has found room that needs none.
+            if (yield from placing.as_planned(pods, waits.plan.nodes)):
+                return None
+            return replace(waits, plan=None, hints=None)
+        if waits.plan:
+            nodes = set(waits.plan.nodes.values())
+            return replace(waits, displaced=[p for p in rivals.yielding if p.node_name in nodes])
+        if waits.keeps_nominations or not framework.nominations.layer.members:
+            return waits
+        held = yield from in_one_piece(
+            lambda: who_holds(trial.filter(framework, pods[0]), framework)
+        )
+        return replace(waits, postscript=f"{waits.postscript} {held}".strip())
+
+    def _why_too_small(self, together: "_Together", trial: Trial, below: int | None) -> str | None:
+        """With the pods of a priority `below` gone."""
+        if not together.membership.gang.min_resources:
+            return None
+        view = trial.view() if below is None else trial.view().without_local_pods_below(below)
+        nominees = self._framework.nominations.layer
+        return together.membership.why_too_small(view.with_nominees(nominees, together.relaxed[0]))
+
+    def _may_preempt(self, together: "_Together") -> bool:
+        profile = self._framework.configuration.profile
+        return (
+            together.membership.gang.may_preempt
+            and all(pod.may_preempt for pod in together.pods)
+            and all(profile(name).preemption for name in {p.scheduler_name for p in together.pods})
+            and not PREEMPTION.why_off(self._framework.cluster)
+        )
+
+    def _preempt(self, preemption: GroupPreemption, waits: Waits) -> Pausable[Waits]:
+        cluster, is_victim = self._framework.cluster, self._framework.nominations.is_victim
+        leaving = preemption.leaving()
+        plan = None
+        if leaving and preemption.nominated:
+            plan = yield from preemption.verify(preemption.nominated, leaving)
+            if plan and not (
+                rest := left_behind(plan.victims, cluster, is_victim, preemption.below)
+            ):
+                return replace(waits, postscript=AWAITS_VICTIMS, keeps_nominations=True)
+            plan = plan and plan._replace(victims=[*rest, *plan.victims])
+        plan = plan or (yield from preemption.find(leaving))
+        hints = {*(waits.hints or ()), *preemption.hints}
+        return replace(
+            waits, hints=hints, plan=plan, postscript=AWAITS_VICTIMS if plan else NO_VICTIMS
+        )
+
+    def _hold(
+        self, hold: GroupPreemption, placing: Placing, rivals: Rivals, waits: Waits
+    ) -> Pausable[Waits]:
+        taken = self._framework.cluster.nodes.named(pod.node_name for pod in rivals.standing)
+        with placing.confined(~taken):
+            plan = yield from hold.find()
+            # It moves only to gain room, so that it cannot wander for ever.
+            if hold.nominated and not (plan and hold.is_nearer(plan)):
+                kept = yield from hold.verify(hold.nominated, hold.on_nominated_nodes())
+                plan = kept or (plan and (yield from hold.find()))
+        if plan:
+            held = Plan(plan.nodes, reservations=plan.reservations, is_hold=True)
+            return replace(waits, plan=held, postscript=HOLDS_ROOM)
+        # The placing of the group that comes before it ends that one's hold.
+        its_turn = [Hint(Change.POD_ADDED)] if rivals.standing else []
+        return replace(waits, hints={*(waits.hints or ()), *hold.hints, *its_turn})
+
+    def _search(self, together: "_Together", placing: Placing) -> Pausable[GroupOutcome]:
+        """The hard form first. An unfinished search is kept, for the next attempt to go on with."""
+        searches = together.membership.pending.searches
+        for is_relaxed, pods in zip((False, True), together.forms, strict=False):
+            while True:
+                outcome = yield from placing.search(pods, searches.get(is_relaxed))
+                searches[is_relaxed] = outcome
+                if not (outcome.unfinished and self._finishes_searches):
+                    break
+            if outcome.steps or outcome.unfinished:
+                break
+        if not outcome.unfinished:
+            searches.clear()
+        return outcome
+
+
+class _Together:
+    """The members that one search is for. Past the minimum, that is the pod alone."""
+
+    def __init__(
+        self,
+        entry: QueuedPod,
+        look: Callable[[], Membership],
+        framework: Framework,
+        may_relax: Callable[[QueuedPod], bool],
+        meanwhile: Meanwhile,
+    ) -> None:
+        self._meanwhile, self._pauses = meanwhile, meanwhile.pauses
+        self.membership = membership = look()
+        self._entry, self._look = entry, look
+        self._revision = membership.pending.revision
+        self.pods = membership.together(framework.nominations.node_of) or [entry.pod]
+        due = {pod.uid for pod in self.pods if may_relax(membership.pending.waiting[pod.uid])}
+        self.relaxed = [with_soft_spread(pod) if pod.uid in due else pod for pod in self.pods]
+        self.forms = (self.pods, self.relaxed) if due else (self.pods,)
+
+    def waiting(self) -> list[QueuedPod]:
+        """Those that share the search's fate."""
+        is_whole = not self.membership.standing.missing
+        return [self._entry] if is_whole else self.membership.pending.oldest_first()
+
+    def is_outdated(self) -> bool:
+        """Newcomers do not outdate it, as they are younger."""
+        if self._pauses == self._meanwhile.pauses:
+            return False
+        self._pauses = self._meanwhile.pauses
+        now, then = self._look(), self.membership
+        if now.standing != then.standing or now.pending is not then.pending:
+            return True
+        if now.pending.revision == self._revision:
+            return False
+        self._revision, waiting = now.pending.revision, now.pending.waiting
+        return any(
+            pod.uid not in waiting or asks_differently(pod, waiting[pod.uid].pod)
+            for pod in self.pods
+        )

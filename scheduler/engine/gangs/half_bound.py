@@ -1,0 +1,63 @@
+"""Finishes the gangs whose Bindings were cut short, before other pods take their room.
+
+A gang is decided at one stroke, but its members are bound one by one. A leader may die in between,
+or a Binding may fail. The members that are bound then hold their nodes and can do no work.
+"""
+
+from scheduler.cache.cluster import Cluster
+from scheduler.engine.gangs.membership import Membership
+from scheduler.engine.gangs.standing import Standing, group_of
+from scheduler.engine.preemption.nominations import Nominations
+from scheduler.engine.queueing.queue import Queue
+from scheduler.engine.queueing.queued_pod import QueuedPod, State
+from scheduler.model.gangs.member import GroupKey
+
+# For how many seconds a new leader may keep all other pods waiting for its half-bound gangs.
+LONGEST_HEAD_START = 10.0
+# After so many failed Bindings the node itself may be at fault, so the member is free to move.
+MOST_RETRIES_IN_PLACE = 5
+
+
+class HalfBoundGangs:
+    def __init__(self, cluster: Cluster, queue: Queue, nominations: Nominations) -> None:
+        self._cluster, self._queue, self._nominations = cluster, queue, nominations
+        self._inherited: list[GroupKey] | None = None
+        """The gangs that were half bound at this leader's first turn. The next to go is last."""
+        self._head_start_ends = 0.0
+
+    def next_member(self, now: float) -> QueuedPod | None:
+        """A pod whose attempt comes before all others, as it would have had the last leader lived.
+
+        Going first in the queue would not do, since other pods are placed while a search pauses.
+        """
+        if self._inherited is None:
+            found = filter(self._is_half_bound, self._queue.members)
+            self._inherited = sorted(found, key=self._urgency)
+            self._head_start_ends = now + LONGEST_HEAD_START
+        while self._inherited:
+            key = self._inherited[-1]
+            if now < self._head_start_ends and self._is_half_bound(key):
+                for entry in self._queue.members.of(key).waiting.values():
+                    if entry.state is State.ACTIVE and not entry.attempts:
+                        return entry
+            self._inherited.pop()
+        return None
+
+    def binding_failed(self, uid: str, node: str, now: float) -> None:
+        """Keeps a member's room through its backoff, if its gang is not whole without it."""
+        entry = self._queue.entries.get(uid)
+        group = entry and group_of(entry.pod, self._cluster)
+        if entry and group and Standing.of(group.key, self._cluster, [group]).missing:
+            entry.failed_bindings += 1
+            if entry.failed_bindings <= MOST_RETRIES_IN_PLACE:
+                self._nominations.nominate(entry.pod, node, (), now)
+
+    def _is_half_bound(self, key: GroupKey) -> bool:
+        membership = Membership.of(key, self._cluster, self._queue)
+        standing = membership.standing
+        return bool(standing.placed and standing.missing) and not membership.why_not_ready()
+
+    def _urgency(self, key: GroupKey) -> tuple[int, float]:
+        """The highest priority goes first, and then the oldest."""
+        oldest = self._queue.members.of(key).oldest_first()[0].pod
+        return oldest.priority, -oldest.created_at

@@ -1,0 +1,95 @@
+"""Room that is held for a group which has waited too long.
+
+A hold is a nomination without victims: each member is nominated to a node where it would fit once
+pods of no higher priority have gone, so such pods no longer take the room that is freed there.
+
+No two groups wait for the same node, and the one that comes first disregards the holds of the
+others. So does a group that is partly placed, since a hold may be waiting for its pods to end.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from scheduler.engine.cycle.filter_result import FilterResult
+from scheduler.engine.cycle.framework import Framework, run_filters
+from scheduler.engine.gangs.membership import Membership
+from scheduler.engine.queueing.queue import Queue
+from scheduler.model.gangs.member import GroupKey
+from scheduler.model.pod import Pod
+from scheduler.model.wording import some_of
+
+
+class Rivals(NamedTuple):
+    """The nominated members of other groups, each on its node."""
+
+    yielding: Sequence[Pod] = ()
+    standing: Sequence[Pod] = ()
+
+
+class Holds:
+    def __init__(self, framework: Framework, queue: Queue) -> None:
+        self._framework, self._queue = framework, queue
+
+    def due_at(self, membership: Membership, now: float) -> float | None:
+        """When room is held for the group, if ever."""
+        first = next(iter(membership.pending.waiting.values()), None)
+        if first is None or not membership.standing.missing:
+            return None
+        wait = membership.gang.policy.hold_room_after
+        if wait is None:
+            profile = self._framework.configuration.profile(first.pod.scheduler_name)
+            wait = profile.groups.hold_room_after
+        return None if wait is None else membership.pending.waiting_since(now) + wait
+
+    def is_due(self, membership: Membership, now: float) -> bool:
+        due = self.due_at(membership, now)
+        return due is not None and due <= now
+
+    def rivals_of(self, membership: Membership, now: float) -> Rivals:
+        is_partly_placed = bool(membership.standing.placed and membership.standing.missing)
+        if not (is_partly_placed or self.is_due(membership, now)):
+            return Rivals()
+        layer, rank = self._framework.nominations.layer, _rank(membership, now)
+        yielding: list[Pod] = []
+        standing: list[Pod] = []
+        for key in (key for key in layer.members if key != membership.gang.key):
+            other = Membership.of(key, self._framework.cluster, self._queue)
+            nominees = [layer[uid] for uid in layer.members.uids(key)]
+            is_hold = self.is_due(other, now) and not self.awaits_victims(nominees)
+            (yielding if is_hold and rank < _rank(other, now) else standing).extend(nominees)
+        return Rivals(yielding, standing)
+
+    def awaits_victims(self, nominees: Iterable[Pod]) -> bool:
+        pods, nominations = self._framework.cluster.pods, self._framework.nominations
+        return any(
+            nominations.victims_of(nominee.uid)
+            or any(
+                p.preempted and p.priority < nominee.priority
+                for p in pods.on_node(nominee.node_name)
+            )
+            for nominee in nominees
+        )
+
+
+def _rank(membership: Membership, now: float) -> tuple[bool, int, float, GroupKey]:
+    priority = min(entry.pod.priority for entry in membership.pending.waiting.values())
+    since = membership.pending.waiting_since(now)
+    return not membership.standing.placed, -priority, since, membership.gang.key
+
+
+def who_holds(filtered: FilterResult, framework: Framework) -> str:
+    """A sentence on the groups whose nominees alone keep the pod from some nodes, if any do."""
+    if len(filtered.views) < 2 or not framework.nominations.layer.members:
+        return ""
+    named = sorted(set(_holders(filtered, framework)))
+    groups = some_of([f'"{key}"' for key in named])
+    return f"Room that would do is held for group {groups}." if named else ""
+
+
+def _holders(filtered: FilterResult, framework: Framework) -> Iterator[GroupKey]:
+    pod, own = filtered.pod, filtered.pod.group and filtered.pod.group.key
+    unheld = run_filters(pod, filtered.profile, [filtered.view]).feasible & ~filtered.feasible
+    for node in filtered.view.nodes.names(unheld):
+        for nominee in framework.nominations.on_node(node):
+            if nominee.group and nominee.group.key != own and nominee.priority >= pod.priority:
+                yield nominee.group.key

@@ -1,0 +1,234 @@
+"""Where a group's missing members go: as planned, in the tightest domain, or anywhere."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduler.cache.arrays import Column, Mask
+from scheduler.cache.kept import Kept
+from scheduler.cache.view import View
+from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.fairness.pauses import has_claims
+from scheduler.engine.gangs.capacity import domains_of, group_bounds, room_for
+from scheduler.engine.gangs.check import GroupCheck
+from scheduler.engine.gangs.outcome import GroupOutcome
+from scheduler.engine.gangs.search import GroupSearch, RoomMaker, may_become_feasible
+from scheduler.engine.gangs.shapes import by_shape
+from scheduler.engine.gangs.standing import Gang
+from scheduler.engine.gangs.trial import Step, Trial
+from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
+from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pod import Pod
+from scheduler.plugins.interface import Change
+
+# Of the domains of one key whose bounds allow the group: how many get a whole search, and how
+# many get at least the best node for each member in turn.
+SEARCHED_DOMAINS = 4
+TRIED_DOMAINS = 256
+MOST_RESUMPTIONS = 8
+
+_ROOM_OR_DOMAINS = Hint(Change.ROOM_FREED | Change.NODE_ALLOCATABLE | Change.NODE_LABELS)
+
+
+class Level(NamedTuple):
+    """One size of domain. Its nodes agree on the wider keys too, as racks' names may repeat."""
+
+    key: str
+    wider: Sequence[str] = ()
+
+    def domains(self, view: View, also: Sequence[str] = ()) -> Column:
+        return domains_of([self.key, *also], view, self.wider)
+
+
+class Domains(NamedTuple):
+    numbers: Kept[Column]
+    roomy: list[int]
+    """Those whose bound allows the group, the closest fit first."""
+    largest: int
+    hints: set[Hint]
+
+    def nodes_of(self, number: int) -> Mask:
+        mask: Mask = self.numbers.now() == number
+        return mask
+
+
+class Placing:
+    """What a method has found stands in the trial, and holds at the moment of its return."""
+
+    def __init__(self, gang: Gang, framework: Framework, rng: Random, trial: Trial) -> None:
+        self.gang, self.framework, self.rng, self.trial = gang, framework, rng, trial
+        policy, pods = gang.policy, framework.cluster.pods
+        keys = policy.topology
+        self._levels = [Level(key, keys[index + 1 :]) for index, key in enumerate(keys)]
+        self.required = self._levels[-1] if policy.required_topology else None
+        """The widest domain that the group accepts."""
+        uids = pods.members.uids(gang.key) if keys else ()
+        self._homes = {pods[uid].node_name for uid in uids}
+
+    def search(
+        self, pods: Sequence[Pod], earlier: GroupOutcome | None = None
+    ) -> Pausable[GroupOutcome]:
+        for level in self._levels:
+            outcome = yield from self._in_one(level, pods, explains=level is self.required)
+            if outcome.steps or level is self.required:
+                return outcome
+        return (yield from GroupSearch(pods, self.framework, self.rng, self.trial, earlier).run())
+
+    def fits(self, pods: Sequence[Pod]) -> Pausable[bool]:
+        """As `search`, without the preferences and without the account of a failure."""
+        if self.required:
+            return bool((yield from self._in_one(self.required, pods, explains=False)).steps)
+        return bool((yield from self.run(pods, explains=False)).steps)
+
+    def run(
+        self,
+        pods: Sequence[Pod],
+        explains: bool,
+        backtracks: bool = True,
+        room: RoomMaker | None = None,
+    ) -> Pausable[GroupOutcome]:
+        """One search within the trial's confines, taken up again while it is unfinished."""
+        outcome = None
+        for _ in range(MOST_RESUMPTIONS):
+            search = GroupSearch(pods, self.framework, self.rng, self.trial, outcome, room)
+            outcome = yield from search.run(explains, backtracks)
+            if not outcome.unfinished:
+                break
+        assert outcome
+        return outcome
+
+    def as_planned(self, pods: Sequence[Pod], nodes: Mapping[str, str]) -> Pausable[bool]:
+        """Each member on its given node, in whatever order their rules allow."""
+        trial, view = self.trial, self.trial.view()
+        inside = None
+        if self.required and (row := view.nodes.rows.get(nodes[pods[0].uid])) is not None:
+            numbers = self.required.domains(view)
+            inside = (numbers == numbers[row]) & self._near_home(numbers, must_be_one=False)
+        with self.confined(inside):
+            if (yield from self._take_all(pods, nodes)):
+                check = GroupCheck(trial, self.framework, self.rng)
+                if (yield from check.run()) and self._share(self.required):
+                    return True
+        trial.clear()
+        return False
+
+    def _take_all(self, pods: Sequence[Pod], nodes: Mapping[str, str]) -> Pausable[bool]:
+        if any(has_claims(pod, self.framework.cluster) for pod in pods):
+            # In the search's order, as each takes the first devices and volumes that suit it.
+            pods = [pod for shape in by_shape(pods, self.framework) for pod in reversed(shape)]
+        while pods:
+            later = []
+            for pod in pods:
+                yield
+                step, may_yet = yield from in_one_piece(partial(self._on, pod, nodes[pod.uid]))
+                if step:
+                    self.trial.take(step)
+                elif may_yet:
+                    later.append(pod)
+                else:
+                    return False
+            if len(later) == len(pods):
+                return False
+            pods = later
+        return True
+
+    def _on(self, pod: Pod, node: str) -> tuple[Step | None, bool]:
+        """The step if it can be taken, or else whether placing other members could allow it."""
+        filtered = self.trial.filter(self.framework, pod)
+        row = filtered.view.nodes.rows.get(node)
+        if row is None or not filtered.feasible[row]:
+            return None, row is not None and bool(may_become_feasible(filtered)[row])
+        reserved = self.framework.reservations(filtered, row)
+        return Step(pod, 0, node, reserved, f"room was made for it on {node}"), False
+
+    @contextmanager
+    def confined(self, nodes: Mask | None) -> Iterator[None]:
+        before = self.trial.within
+        if nodes is not None:
+            inside = nodes & before.now() if before else nodes
+            self.trial.within = Kept(inside, self.framework.cluster.nodes)
+        try:
+            yield
+        finally:
+            self.trial.within = before
+
+    def domains(
+        self,
+        pods: Sequence[Pod],
+        level: Level,
+        also: Sequence[str] = (),
+        room: RoomMaker | None = None,
+    ) -> Pausable[Domains]:
+        """With `room`, the bounds are those after evictions, and the fewest lacking come first."""
+        nodes, shapes = self.framework.cluster.nodes, by_shape(pods, self.framework)
+        usable, hints = Kept(nodes.nowhere(), nodes), {_ROOM_OR_DOMAINS}
+
+        def view() -> View:
+            return room.emptied(self.trial.view()) if room else self.trial.view()
+
+        def survey(pod: Pod) -> None:
+            filtered = self.trial.filter(self.framework, pod, view())
+            usable.now()[may_become_feasible(filtered)] = True
+            found = hints_of(rejection for _, rejection in filtered.rejections)
+            hints.update(hint._replace(resource=None) for hint in found)
+
+        def rank() -> Domains:
+            now, numbers = view(), level.domains(view(), also)
+            is_ours = level in self._levels
+            if is_ours:
+                numbers = numbers * self._near_home(numbers, level is not self.required)
+            bounds = group_bounds(shapes, self.framework.configuration, usable.now(), numbers, now)
+            slots = room_for(pods, usable.now(), self.trial.view())
+            # Of two domains that fit alike, the one in the fuller wider domain keeps more free.
+            around = [Level(key).domains(now) for key in reversed(level.wider)]
+            ranks = [np.bincount(each, slots)[each] for each in (*around, numbers)]
+            rows = np.lexsort([-rank for rank in ranks] if room else ranks)
+            order = numbers[rows[bounds[numbers[rows]] >= len(pods)]]
+            roomy = list(dict.fromkeys(order.tolist()))
+            return Domains(Kept(numbers, nodes), roomy, int(bounds.argmax()), widen_if_many(hints))
+
+        for shape in shapes:
+            yield
+            yield from in_one_piece(partial(survey, shape[0]))
+        yield
+        return (yield from in_one_piece(rank))
+
+    def _in_one(self, level: Level, pods: Sequence[Pod], explains: bool) -> Pausable[GroupOutcome]:
+        domains = yield from self.domains(pods, level)
+        failure = GroupOutcome(hints=domains.hints, gave_up=len(domains.roomy) > TRIED_DOMAINS)
+        # If none is large enough, the largest tells how near the group came.
+        largest = [domains.largest] if explains and domains.largest else []
+        tried = domains.roomy[:TRIED_DOMAINS] or largest
+        for index, number in enumerate(tried):
+            with self.confined(domains.nodes_of(number)):
+                outcome = yield from self.run(pods, explains, index < SEARCHED_DOMAINS)
+            if outcome.steps and self._share(level):
+                return outcome
+            self.trial.clear()
+            failure.unfinished |= outcome.unfinished or bool(outcome.steps)
+            failure.hints = widen_if_many(failure.hints | outcome.hints)
+            if outcome.most_placed > failure.most_placed:
+                failure.most_placed, failure.obstacle = outcome.most_placed, outcome.obstacle
+                failure.gave_up |= outcome.gave_up
+        failure.shared_keys = [level.key]
+        return failure
+
+    def _near_home(self, numbers: Column, must_be_one: bool) -> Mask:
+        """The nodes of the domains that hold the placed members, or of all if there are none."""
+        nodes = self.framework.cluster.nodes
+        homes = np.unique(numbers[nodes.named(self._homes)])
+        if not len(homes):
+            return numbers > 0
+        return np.isin(numbers, homes) & (numbers > 0) & (len(homes) == 1 or not must_be_one)
+
+    def _share(self, level: Level | None) -> bool:
+        """Labels may have changed in a pause."""
+        if level is None:
+            return True
+        view = self.trial.view()
+        numbers = level.domains(view)[view.nodes.named(step.node for step in self.trial.steps)]
+        return len(set(numbers.tolist())) == 1 and bool(numbers[0])

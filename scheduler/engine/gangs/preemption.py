@@ -1,0 +1,224 @@
+"""A group preempts as one: only if all its missing members then fit, and no more than they need.
+
+The ordinary search places the members, and where one fits nowhere, `Room` evicts for it as for a
+single pod. A later member's victims can make an earlier one's needless, so in the end each victim
+is put back, and stays back if the group still fits anywhere.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import combinations, islice
+from typing import NamedTuple
+
+from scheduler.cache.cluster import Reservations
+from scheduler.cache.devices.inventory import DeviceChoices
+from scheduler.cache.devices.lack import lack_of_devices
+from scheduler.engine.gangs.placing import SEARCHED_DOMAINS, TRIED_DOMAINS, Level, Placing
+from scheduler.engine.gangs.room import Room
+from scheduler.engine.gangs.shapes import by_shape, ties_of
+from scheduler.engine.preemption.victims import Candidate, Victims
+from scheduler.engine.profile import DefaultPreemption
+from scheduler.engine.queueing.wakeups import Hint, widen_if_many
+from scheduler.model.devices.allocation import DeviceUse
+from scheduler.model.pausable import Pausable
+from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import wants_devices
+
+# A group that needs one domain compares so many, and more while the best breaks a budget or a gang.
+COMPARED_DOMAINS = 16
+# Runs of the filters that may go into finding needless victims.
+REPRIEVE_EVALUATIONS = 20_000
+CHOICES_OF_SPARE_MEMBERS = 64
+
+
+class Plan(NamedTuple):
+    nodes: Mapping[str, str]
+    """By the member's UID."""
+    victims: Sequence[Pod] = ()
+    budget_violations: int = 0
+    reservations: Mapping[str, Reservations] = {}
+    """The devices and volumes of each member, by its UID."""
+    is_hold: bool = False
+
+
+class GroupPreemption:
+    """Pods of a priority `below` may go. Unless it `evicts`, they are only waited for, and
+    so are their devices."""
+
+    def __init__(self, placing: Placing, pods: Sequence[Pod], below: int, evicts: bool) -> None:
+        self._placing, self._pods, self.below = placing, pods, below
+        self._trial, self._framework = placing.trial, placing.framework
+        cluster, key = self._framework.cluster, placing.gang.key
+        is_victim = self._framework.nominations.is_victim
+        self._victims = partial(Victims, cluster, below, key, is_victim, evicts=evicts)
+        self._evicts = evicts
+        self._frees_devices = not evicts and any(wants_devices(pod, cluster) for pod in pods)
+        nominated = {pod.uid: self._framework.nominations.node_of(pod.uid) for pod in pods}
+        self.nominated = nominated if all(nominated.values()) else {}
+        self._familiar = set(nominated.values()) - {""}
+        self.hints: set[Hint] = set()
+
+    def on_nominated_nodes(self) -> list[Pod]:
+        """The pods there that may go."""
+        pods, victims = self._framework.cluster.pods, self._victims()
+        here = (pod for node in sorted(self._familiar) for pod in pods.on_node(node))
+        return [pod for pod in here if victims.may_go(pod)]
+
+    def leaving(self) -> list[Pod]:
+        """The pods that an earlier plan counts on, be it another leader's, and that are going."""
+        pods, nominations = self._framework.cluster.pods, self._framework.nominations
+        own = {uid for pod in self._pods for uid in nominations.victims_of(pod.uid) if uid in pods}
+        going = [
+            p for p in self.on_nominated_nodes() if p.terminating or nominations.is_victim(p.uid)
+        ]
+        return list(
+            {pod.uid: pod for pod in (*going, *map(pods.__getitem__, sorted(own)))}.values()
+        )
+
+    def is_nearer(self, plan: Plan) -> bool:
+        """Whether less has to be freed for the plan than on the nominated nodes."""
+        lack = partial(self._lack, reservations=plan.reservations)
+        return lack(plan.nodes) < lack(self.nominated)
+
+    def _lack(self, nodes: Mapping[str, str], reservations: Mapping[str, Reservations]) -> float:
+        """How much of these nodes has yet to be freed for the members, in whole nodes.
+
+        Of the reservations only the amount of devices counts, so they may be another plan's.
+        """
+        view, wanted = self._trial.view(), Counter[tuple[str, str]]()
+        for pod in self._pods:
+            wanted.update({(nodes[pod.uid], name): n for name, n in pod.request.amounts.items()})
+        shares: dict[str, float] = {}
+        for (node, resource), amount in wanted.items():
+            row = view.nodes.rows.get(node)
+            if row is not None and (whole := int(view.nodes.allocatable(resource)[row])):
+                over = amount + int(view.requested(resource)[row]) - whole
+                shares[node] = max(shares.get(node, 0), over / whole)
+        devices: dict[str, list[DeviceUse]] = {}
+        for uid, reserved in reservations.items():
+            for choices in (each for each in reserved.values() if isinstance(each, DeviceChoices)):
+                uses = (use for _, it in choices.new_allocations() for use in it.uses)
+                devices.setdefault(nodes[uid], []).extend(uses)
+        for node in devices.keys() & view.nodes.rows.keys():
+            table, row = view.cluster.devices.table(view.features), view.nodes.rows[node]
+            shares[node] = max(shares.get(node, 0), lack_of_devices(table, row, devices[node]))
+        return math.fsum(shares.values())
+
+    def verify(self, nodes: Mapping[str, str], gone: Iterable[Pod]) -> Pausable[Plan | None]:
+        """The plan as it is at the moment of return, if the members fit on those nodes."""
+        with self._without(gone):
+            if not (yield from self._placing.as_planned(self._pods, nodes)):
+                return None
+            return self._plan()
+
+    def find(self, leaving: Sequence[Pod] = ()) -> Pausable[Plan | None]:
+        """`leaving` pods cost nothing, and are not among the victims."""
+        with self._without(leaving):
+            free = {pod.uid for pod in leaving}
+            plan = yield from self._cheapest(free)
+        if plan and self._evicts:
+            plan = yield from self._reprieve(plan, leaving)
+        return plan and (yield from self.verify(plan.nodes, [*leaving, *plan.victims]))
+
+    def _cheapest(self, free: Collection[str]) -> Pausable[Plan | None]:
+        placing, pods = self._placing, self._pods
+        ties = yield from ties_of(by_shape(pods, self._framework), self._trial.view)
+        keys = ties.keys if ties.are_binding else []
+        if not (placing.required or keys):
+            return (yield from self._search(free, backtracks=True))
+        level = placing.required or Level(keys[0])
+        domains = yield from placing.domains(pods, level, keys, self._room())
+        self.hints |= domains.hints
+        found: list[tuple[Candidate, Plan]] = []
+        for index, number in enumerate(domains.roomy[:TRIED_DOMAINS]):
+            with placing.confined(domains.nodes_of(number)):
+                plan = yield from self._search(free, index < SEARCHED_DOMAINS)
+            if plan and not plan.victims:
+                return plan
+            if plan:
+                found.append((self._victims().weigh(plan.victims), plan))
+            if len(found) >= COMPARED_DOMAINS and any(each.is_clean for each, _ in found):
+                break
+        return min(found, key=lambda each: each[0].cost)[1] if found else None
+
+    def _search(self, free: Collection[str], backtracks: bool) -> Pausable[Plan | None]:
+        outcome = yield from self._placing.run(self._pods, False, backtracks, self._room())
+        self.hints = widen_if_many(self.hints | outcome.hints)
+        plan = self._plan(free) if outcome.steps else None
+        self._trial.clear()
+        return plan
+
+    def _room(self) -> Room:
+        framework, trial = self._framework, self._trial
+        profile = framework.configuration.profile(self._pods[0].scheduler_name)
+        wanted = (profile.preemption or DefaultPreemption()).candidates(
+            len(framework.cluster.nodes)
+        )
+        victims = partial(self._victims, chosen=trial.evicted)
+        sample = max(wanted, 2 * len(self._pods))
+        return Room(framework, self._placing.rng, trial, victims, sample, self._familiar)
+
+    def _reprieve(self, plan: Plan, leaving: Sequence[Pod]) -> Pausable[Plan]:
+        """Until nobody is spared: with affinity, a pod that stays can let another stay."""
+        limit, before = self._trial.evaluations + REPRIEVE_EVALUATIONS, None
+        while plan.victims != before:
+            before = plan.victims
+            for unit in self._victims().units(plan.victims):
+                if self._trial.evaluations > limit:
+                    return plan
+                plan = yield from self._spare(unit, plan, leaving)
+        return plan
+
+    def _spare(self, unit: Sequence[Pod], plan: Plan, leaving: Sequence[Pod]) -> Pausable[Plan]:
+        """A whole gang or, failing that, as much of it as keeps it at its minimum."""
+        if spared := (yield from self._fits_with(unit, plan, leaving)):
+            return spared
+        spare = self._victims().spare_members(unit[0]) if len(unit) > 1 else 0
+        if spare < 1:
+            return plan
+        partly = plan
+        for pod in unit:
+            partly = (yield from self._fits_with([pod], partly, leaving)) or partly
+        if not self._victims().brought_down(partly.victims):
+            return partly
+        # Members differ, so one that was put back early may have cost several others their place.
+        choices = (each for n in range(spare) for each in combinations(unit, len(unit) - 1 - n))
+        for staying in islice(choices, CHOICES_OF_SPARE_MEMBERS):
+            found = yield from self._fits_with(staying, plan, leaving)
+            if found and not self._victims().brought_down(found.victims):
+                return found
+        return plan
+
+    def _fits_with(
+        self, staying: Sequence[Pod], plan: Plan, leaving: Sequence[Pod]
+    ) -> Pausable[Plan | None]:
+        stay = {pod.uid for pod in staying}
+        victims = [pod for pod in plan.victims if pod.uid not in stay]
+        with self._without([*leaving, *victims], keeps_layer=True):
+            if not (yield from self._placing.fits(self._pods)):
+                return None
+            return Plan({step.pod.uid: step.node for step in self._trial.steps}, victims)
+
+    def _plan(self, free: Collection[str] = ()) -> Plan:
+        victims = [pod for pod in self._trial.evicted.values() if pod.uid not in free]
+        nodes = {step.pod.uid: step.node for step in self._trial.steps}
+        reservations = {step.pod.uid: step.reservations for step in self._trial.steps}
+        return Plan(nodes, victims, self._victims().violations(victims), reservations)
+
+    @contextmanager
+    def _without(self, pods: Iterable[Pod], keeps_layer: bool = False) -> Iterator[None]:
+        """`keeps_layer` spares the next call the work, if it takes away nearly the same pods."""
+        trial = self._trial
+        trial.frees_devices = self._frees_devices
+        trial.take_away(pods)
+        trial.lowest_priority = self.below
+        try:
+            yield
+        finally:
+            trial.clear()
+            trial.lowest_priority, trial.frees_devices = None, False
+            if not keeps_layer:
+                trial.take_away(())

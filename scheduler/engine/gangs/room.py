@@ -1,0 +1,118 @@
+"""Makes room for one member at a time, on the node where that costs the least."""
+
+import heapq
+from collections.abc import Callable, Collection
+from functools import partial
+from random import Random
+
+from scheduler.cache.arrays import Mask
+from scheduler.cache.kept import Kept
+from scheduler.cache.view import View
+from scheduler.engine.cycle.filter_result import FilterResult
+from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.fairness.pauses import has_claims
+from scheduler.engine.gangs.trial import Step, Trial
+from scheduler.engine.preemption.search import select_victims
+from scheduler.engine.preemption.victims import Candidate, Victims
+from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pod import Pod
+
+# Victims are chosen on many nodes in step, so a few cost no more than one.
+REFRESHED_AT_ONCE = 8
+
+
+class Room:
+    """A node's cost is remembered from step to step, and worked out again before it is chosen.
+
+    `victims` gives the rules, for those that the trial has taken away so far. `sample` is how many
+    nodes are looked at in one go, and the `familiar` ones are always among them.
+    """
+
+    def __init__(
+        self,
+        framework: Framework,
+        rng: Random,
+        trial: Trial,
+        victims: Callable[[], Victims],
+        sample: int,
+        familiar: Collection[str],
+    ) -> None:
+        self._framework, self._rng, self._trial = framework, rng, trial
+        self._victims, self._below = victims, victims().below
+        self._sample, self._familiar = sample, set(familiar)
+        self._costs: dict[int, dict[str, tuple[float, ...]]] = {}
+        self._seen: dict[int, set[str]] = {}
+
+    def emptied(self, view: View) -> View:
+        return view.without_local_pods_below(self._below)
+
+    def step(self, pod: Pod, shape: int, allowed: Callable[[], Mask]) -> Pausable[Step | None]:
+        emptied = yield from in_one_piece(partial(self._filter, pod))
+        nodes = emptied.view.nodes
+        possible = Kept(emptied.feasible & allowed(), nodes)
+        costs, seen = self._costs.setdefault(shape, {}), self._seen.setdefault(shape, set())
+        last = {step.node for step in self._trial.steps[-1:]}
+        victims = self._victims()
+        fresh: dict[str, Candidate | None] = {}
+        while True:
+            rows, is_possible = nodes.rows, possible.now().tolist()
+            open_nodes = {
+                node for node in (*costs, *last) if node in rows and is_possible[rows[node]]
+            }
+            known = (
+                (cost, node not in fresh, node)
+                for node, cost in costs.items()
+                if node in open_nodes and fresh.get(node, True)
+            )
+            ranked = [node for *_, node in heapq.nsmallest(REFRESHED_AT_ONCE, known)]
+            best = fresh.get(ranked[0]) if ranked else None
+            batch = sorted(open_nodes & (last | (set() if best else {*ranked})) - fresh.keys())
+            if not batch and not (best and best.is_clean):
+                batch = self._some_of(set(nodes.names(possible.now())) - seen)
+            if not batch:
+                if not best:
+                    return None
+                if step := (yield from in_one_piece(partial(self._step_on, best, pod, shape))):
+                    return step
+                fresh[best.node] = None
+                continue
+            able = yield from in_one_piece(partial(self._with_devices, pod, batch))
+            found = yield from select_victims(emptied, self._trial.view(), able, victims)
+            seen.update(batch)
+            fresh |= dict.fromkeys(batch) | {each.node: each for each in found}
+            costs |= {each.node: each.cost for each in found}
+
+    def _step_on(self, candidate: Candidate, pod: Pod, shape: int) -> Step | None:
+        """The step reserves devices and volumes, so that later members cannot count on them."""
+        step = Step(pod, shape, candidate.node, {}, "", candidate.victims)
+        if not has_claims(pod, self._trial.cluster):
+            return step
+        view = self._trial.view()
+        if (row := view.nodes.rows.get(candidate.node)) is None:
+            return None
+        gone = {victim.uid for victim in candidate.victims}
+        spared = (p for p in view.pods_on(row) if p.priority < self._below and p.uid not in gone)
+        then = self._only(view, [candidate.node]).with_local(spared)
+        filtered = self._trial.filter(self._framework, pod, then)
+        if not filtered.feasible[row]:
+            return None
+        return step._replace(reservations=self._framework.reservations(filtered, row))
+
+    def _with_devices(self, pod: Pod, nodes: list[str]) -> list[str]:
+        """Which devices would come free is worked out only for a few nodes at a time."""
+        view = self._trial.view()
+        if not view.frees_devices:
+            return nodes
+        fits = self._trial.filter(self._framework, pod, self._only(view, nodes)).feasible
+        return [node for node in nodes if node in view.nodes and fits[view.nodes.rows[node]]]
+
+    def _only(self, view: View, nodes: list[str]) -> View:
+        return self.emptied(view).narrowed(view.nodes.named(nodes))
+
+    def _filter(self, pod: Pod) -> FilterResult:
+        return self._trial.filter(self._framework, pod, self.emptied(self._trial.view()))
+
+    def _some_of(self, nodes: set[str]) -> list[str]:
+        others = sorted(nodes - self._familiar)
+        sample = self._rng.sample(others, min(self._sample, len(others)))
+        return [*sorted(nodes & self._familiar), *sample]

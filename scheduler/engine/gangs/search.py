@@ -1,0 +1,336 @@
+"""Places the members of a group all together, or none of them.
+
+Members are placed one at a time by the ordinary filters and scores, so any result is one that
+single decisions could have reached. What the search adds is foresight: it keeps members that
+attract each other within one domain, skips the domains that are provably too small, and takes
+choices back when they lead nowhere.
+
+It may be paused before each run of the filters. It takes no notice of what changes then, so a
+placement that it has found is checked before it counts.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import takewhile
+from operator import attrgetter
+from random import Random
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from msgspec.structs import replace
+
+from scheduler.cache.arrays import Column, Mask
+from scheduler.cache.kept import Kept
+from scheduler.cache.view import View
+from scheduler.engine.cycle.filter_result import FilterResult
+from scheduler.engine.cycle.framework import Framework, run_scores
+from scheduler.engine.fairness.pauses import has_claims
+from scheduler.engine.gangs.capacity import domains_of, group_bounds
+from scheduler.engine.gangs.check import GroupCheck
+from scheduler.engine.gangs.outcome import GroupOutcome
+from scheduler.engine.gangs.shapes import Ties, by_shape, ties_of
+from scheduler.engine.gangs.trial import Step, Trial
+from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
+from scheduler.engine.result_cache.feasibility import Fit, LastResults
+from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pod import Pod
+from scheduler.plugins.inter_pod_affinity import InterPodAffinity
+from scheduler.plugins.interface import Change, Rejection
+from scheduler.plugins.pod_topology_spread import PodTopologySpread
+
+# How many times the filters may run, beyond once for each member.
+SPARE_EVALUATIONS = 800
+
+Confinement: TypeAlias = dict[int, Kept[Mask]]
+"""The nodes to which some shapes are held. A shape is a set of interchangeable members."""
+
+
+class RoomMaker(Protocol):
+    """Lets a search go on where a member fits nowhere, by taking other pods away."""
+
+    def emptied(self, view: View) -> View:
+        """As each node would be without all the pods that may go."""
+
+    def step(self, pod: Pod, shape: int, allowed: Callable[[], Mask]) -> Pausable[Step | None]: ...
+
+
+class GroupSearch:
+    def __init__(
+        self,
+        members: Sequence[Pod],
+        framework: Framework,
+        rng: Random,
+        trial: Trial,
+        earlier: GroupOutcome | None = None,
+        room: RoomMaker | None = None,
+    ) -> None:
+        self._room = room
+        self._framework, self._rng, self._trial = framework, rng, trial
+        self._nodes = framework.cluster.nodes
+        self._members = members
+        self._last_results = LastResults(framework)
+        self._has_skipped_reasons = False
+        self._shapes = by_shape(members, framework)
+        self._budget = len(members) + len(self._shapes) + SPARE_EVALUATIONS
+        self._outcome = earlier or GroupOutcome()
+        self._order_matters = any(
+            pod.rules.affinity or any(each.hard for each in pod.rules.spread) for pod in members
+        )
+
+    def run(self, explains: bool = True, backtracks: bool = True) -> Pausable[GroupOutcome]:
+        """Steps that it returns hold at that moment, unless room was made for them.
+
+        If it `explains`, a failure says how near the group came.
+        """
+        outcome = self._outcome
+        outcome.unfinished = False
+        if (yield from self._search(explains, backtracks)):
+            check = GroupCheck(self._trial, self._framework, self._rng)
+            if self._room or (yield from check.run()):
+                return replace(outcome, steps=list(self._trial.steps))
+            outcome.unfinished = True
+        self._trial.clear()
+        alike = {(pod.rules, pod.needed_features): pod for pod in self._members}
+        for pod in alike.values() if self._has_skipped_reasons else ():
+            yield
+            self._note((yield from in_one_piece(partial(self._possible_rejections, pod))))
+        outcome.gave_up = self._budget <= 0
+        return outcome
+
+    def _search(self, explains: bool, backtracks: bool) -> Pausable[bool]:
+        ties, outcome = (yield from ties_of(self._shapes, self._trial.view)), self._outcome
+        outcome.shared_keys = ties.keys
+        domains, bounds, order = yield from self._survey(ties)
+        needed = sum(len(self._shapes[shape]) for shape in ties.shapes)
+        roomy = [domain for domain in order if bounds[domain] >= needed]
+
+        def within(domain: int) -> Confinement:
+            return self._confined(ties, domains.now() == domain)
+
+        if (yield from self._try_each_once(roomy, domains, ties)) or outcome.unfinished:
+            return not outcome.unfinished
+        if not ties.are_binding and (yield from self._greedily({})):
+            return True
+        for domain in self._while_budget(roomy if backtracks else []):
+            if (yield from self._exhaustively(within(domain))):
+                return True
+        if backtracks and not ties.are_binding and (yield from self._exhaustively({})):
+            return True
+        if not explains:
+            return False
+
+        # The answer is no, unless a pause has changed it. It remains to learn how near it came.
+        for domain in self._while_budget(sorted(order, key=lambda domain: -bounds[domain])):
+            is_promising = outcome.most_placed < bounds[domain] < needed
+            if is_promising and (yield from self._greedily(within(domain))):
+                return True
+        anywhere = self._confined(ties, domains.now() > 0)
+        return outcome.most_placed < 0 and (yield from self._greedily(anywhere))
+
+    def _try_each_once(self, roomy: list[int], domains: Kept[Column], ties: Ties) -> Pausable[bool]:
+        outcome, is_first = self._outcome, True
+        for domain in roomy:
+            yield
+            inside = domains.now() == domain
+            labels = self._nodes[int(inside.argmax())].labels if inside.any() else {}
+            name = tuple(labels.get(key, "") for key in ties.keys)
+            if name in outcome.tried_domains:
+                continue
+            if self._budget < len(self._members) and not is_first:
+                outcome.unfinished = True
+                break
+            if (yield from self._greedily(self._confined(ties, inside))):
+                return True
+            outcome.tried_domains.add(name)
+            is_first = False
+        return False
+
+    def _confined(self, ties: Ties, nodes: Mask) -> Confinement:
+        return dict.fromkeys(ties.shapes, Kept(nodes, self._nodes))
+
+    def _while_budget(self, domains: list[int]) -> Iterator[int]:
+        return takewhile(lambda _: self._budget > 0, domains)
+
+    def _survey(self, ties: Ties) -> Pausable[tuple[Kept[Column], Column, list[int]]]:
+        """Each node's domain, each domain's bound, and those worth entering, the best first."""
+        usable, fits_now = (Kept(self._nodes.nowhere(), self._nodes) for _ in range(2))
+        judge = None
+        for pod in (self._shapes[shape][0] for shape in ties.shapes):
+            yield
+            filtered = yield from in_one_piece(partial(self._filter, pod, emptied=True))
+            usable.now()[may_become_feasible(filtered)] = True
+            fits_now.now()[filtered.feasible] = True
+            judge = judge or (pod if filtered.feasible.any() else None)
+        tied = [self._shapes[shape] for shape in ties.shapes]
+        # If all members are tied, one of them has to be the first in its domain.
+        entrances = fits_now if len(ties.shapes) == len(self._shapes) else usable
+
+        def rank() -> tuple[Kept[Column], Column, list[int]]:
+            view = self._view(emptied=True)
+            domains = domains_of(ties.keys, view)
+            bounds = group_bounds(tied, self._framework.configuration, usable.now(), domains, view)
+            doors = entrances.now() & (domains > 0)
+            rows = (
+                self._best_first(doors, judge or tied[0][0])
+                if ties.keys
+                else doors.nonzero()[0][:1]
+            )
+            return Kept(domains, self._nodes), bounds, list(dict.fromkeys(domains[rows].tolist()))
+
+        # The bounds stand in for rejections that the search then never meets.
+        freed = Change.ROOM_FREED | Change.NODE_ALLOCATABLE | Change.NODE_LABELS
+        self._outcome.hints.add(Hint(freed))
+        yield
+        return (yield from in_one_piece(rank))
+
+    def _best_first(self, nodes: Mask, judge: Pod) -> Column:
+        """Their rows: first those that the pod fits now, then by its scores among them all."""
+        filtered = self._trial.filter(self._framework, judge)
+        ranking = run_scores(replace(filtered, feasible=nodes))
+        ranks, rows = [ranking.total, ranking.preference, filtered.feasible], np.flatnonzero(nodes)
+        return rows[np.lexsort([rank[rows] for rank in ranks if rank is not None])[::-1]]
+
+    def _greedily(self, confinement: Confinement) -> Pausable[bool]:
+        """Follows the best choices only, and goes on past members that fit nowhere."""
+        hopeless: set[int] = set()
+        while not self._is_whole and (step := (yield from self._next(confinement, {}, hopeless))):
+            self._take(step)
+        return self._conclude()
+
+    def _exhaustively(self, confinement: Confinement) -> Pausable[bool]:
+        """Depth first, for as long as the budget lasts."""
+        dead_ends: set[Hashable] = set()
+        tried: list[dict[int, list[str]]] = [{}]
+        while not self._is_whole and self._budget > 0:
+            if step := (yield from self._next(confinement, tried[-1], None)):
+                tried[-1].setdefault(step.shape, []).append(step.node)
+                if not dead_ends or _standing([*self._trial.steps, step]) not in dead_ends:
+                    self._take(step)
+                    tried.append({})
+            elif self._trial.steps:
+                dead_ends.add(_standing(self._trial.steps))
+                self._put_back([self._trial.undo()])
+                tried.pop()
+            else:
+                break
+        return self._conclude()
+
+    @property
+    def _is_whole(self) -> bool:
+        return len(self._trial.steps) == len(self._members)
+
+    def _conclude(self) -> bool:
+        if not self._is_whole:
+            self._outcome.most_placed = max(self._outcome.most_placed, len(self._trial.steps))
+            self._put_back(self._trial.clear())
+        return self._is_whole
+
+    def _next(
+        self, confinement: Confinement, tried: dict[int, list[str]], hopeless: set[int] | None
+    ) -> Pausable[Step | None]:
+        """The best untried node for the largest member that has one.
+
+        A shape that no later step can help ends the branch, unless `hopeless` collects it.
+        """
+        for shape, waiting in enumerate(self._shapes):
+            if not waiting or shape in (hopeless or ()) or self._budget <= 0:
+                continue
+            yield
+            where = confinement.get(shape), tried.get(shape, ())
+            step, filtered = yield from in_one_piece(partial(self._choose, shape, *where))
+            if self._room and not step:
+                step = yield from self._room.step(waiting[-1], shape, partial(self._open, *where))
+                if not step:
+                    filtered = yield from in_one_piece(partial(self._filter, waiting[-1], True))
+            if step:
+                return step
+            domain = self._open(where[0], ())
+            if len(self._trial.steps) > self._outcome.most_placed:
+                self._outcome.most_placed = len(self._trial.steps)
+                self._outcome.obstacle = filtered.describe_reasons(domain)
+            if not (self._order_matters and (may_become_feasible(filtered) & domain).any()):
+                if hopeless is None:
+                    return None
+                hopeless.add(shape)
+        return None
+
+    def _choose(
+        self, shape: int, confined: Kept[Mask] | None, tried: Sequence[str]
+    ) -> tuple[Step | None, FilterResult]:
+        pod, nodes, untried = self._shapes[shape][-1], self._nodes, self._open(confined, tried)
+        if fit := self._fit(self._shapes[shape], untried):
+            filtered, ranking = fit.filtered, fit.rank(untried)
+        elif ((filtered := self._filter(pod)).feasible & untried).any():
+            ranking = run_scores(filtered, untried)
+        else:
+            return None, filtered
+        row = ranking.choose(self._rng)
+        reserved = self._framework.reservations(filtered, row)
+        step = Step(filtered.pod, shape, nodes.name(row), reserved, ranking.summarize(row))
+        return step, filtered
+
+    def _fit(self, alike: Sequence[Pod], among: Mask) -> Fit | None:
+        """Reuses the last member's result, unless the pod has claims or users' filters apply."""
+        pod = alike[-1]
+        profile = self._framework.configuration.profile(pod.scheduler_name)
+        if has_claims(pod, self._framework.cluster) or profile.has_custom_filters:
+            return None
+        fit = self._last_results.fit(pod, self._trial.view(), has_replicas=len(alike) > 1)
+        if not (fit and np.count_nonzero(fit.filtered.feasible & among)):
+            return None
+        self._budget -= 1
+        self._trial.evaluations += 1
+        self._has_skipped_reasons = True
+        return fit
+
+    def _possible_rejections(self, pod: Pod) -> list[Rejection]:
+        """Also those that other members can bring about: two rules give them even for no node."""
+        filtered = self._framework.filter(pod, self._trial.view())
+        profile = filtered.profile
+        rules = profile.filter_of(PodTopologySpread), profile.filter_of(InterPodAffinity)
+        latent = (each for rule in rules if rule for each in rule.filter(pod, filtered.view))
+        return [*(each for _, each in filtered.rejections), *latent]
+
+    def _open(self, confined: Kept[Mask] | None, tried: Sequence[str]) -> Mask:
+        nodes = confined.now() if confined else self._nodes.everywhere()
+        if within := self._trial.within:
+            nodes = nodes & within.now()
+        return nodes & ~self._nodes.named(tried) if tried else nodes
+
+    def _take(self, step: Step) -> None:
+        self._trial.take(step)
+        self._shapes[step.shape].pop()
+
+    def _put_back(self, steps: Sequence[Step]) -> None:
+        for step in reversed(steps):
+            self._shapes[step.shape].append(step.pod)
+
+    def _view(self, emptied: bool) -> View:
+        view = self._trial.view()
+        return self._room.emptied(view) if self._room and emptied else view
+
+    def _filter(self, pod: Pod, emptied: bool = False) -> FilterResult:
+        filtered = self._trial.filter(self._framework, pod, self._view(emptied))
+        self._budget -= 1
+        self._note(rejection for _, rejection in filtered.rejections)
+        return filtered
+
+    def _note(self, rejections: Iterable[Rejection]) -> None:
+        # Room too small for one member may suit another.
+        hints = {hint._replace(resource=None) for hint in hints_of(rejections)}
+        self._outcome.hints = widen_if_many(self._outcome.hints | hints)
+
+
+def _standing(steps: Sequence[Step]) -> Hashable:
+    """Where the members stand, whatever the order in which they got there."""
+    return frozenset(Counter(map(attrgetter("shape", "node"), steps)).items())
+
+
+def may_become_feasible(filtered: FilterResult) -> Mask:
+    """The nodes that fit, or that placing other members could make fit."""
+    mask = filtered.view.nodes.everywhere()
+    for _, rejection in filtered.rejections:
+        if Change.POD_ADDED not in rejection.retry_on:
+            mask &= ~rejection.nodes
+    return mask

@@ -1,0 +1,89 @@
+"""Which members of a group are interchangeable, and which attract each other."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+from scheduler.cache.measures import PodQuery
+from scheduler.cache.view import View
+from scheduler.engine.cycle.framework import Framework
+from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pod import Pod
+from scheduler.model.rules import PodTerm
+from scheduler.model.selectors import OF_ONE_REPLICA
+from scheduler.plugins.devices.demand import likeness_of_claims, shared_claims
+from scheduler.plugins.inter_pod_affinity import affinity_query
+
+
+class Ties(NamedTuple):
+    keys: list[str]
+    shapes: list[int]
+    """Those that attract or are attracted. All, if none does."""
+    are_binding: bool
+    """If not, sharing a domain is only a good guess: the members' terms differ, or matching pods
+    run in several domains already."""
+
+
+def by_shape(members: Sequence[Pod], framework: Framework) -> list[list[Pod]]:
+    """Members that are interchangeable, the largest first. Each list is taken from its end."""
+    shapes: dict[Hashable, list[Pod]] = {}
+    cluster = framework.cluster
+    nodes, shared, view = cluster.nodes, shared_claims(members), View(cluster)
+    unread = _unread_labels(members, framework)
+    for pod in members:
+        claims = pod.volumes, likeness_of_claims(pod, cluster, shared)
+        request = (frozenset(pod.request.amounts.items()), pod.request.host_ports)
+        labels: Hashable = frozenset(each for each in pod.labels.items() if each[0] not in unread)
+        if not unread.isdisjoint(pod.labels):
+            labels = labels, frozenset(view.terms_selecting(pod))
+        key = (request, labels, pod.rules, claims, pod.priority, pod.scheduler_name)
+        shapes.setdefault(key, []).insert(0, pod)
+
+    @cache
+    def largest(resource: str) -> int:
+        return int(nodes.allocatable(resource).max(initial=1))
+
+    def size(pods: list[Pod]) -> float:
+        return max(amount / largest(name) for name, amount in pods[0].request.amounts.items())
+
+    return sorted(shapes.values(), key=size, reverse=True)
+
+
+def _unread_labels(members: Sequence[Pod], framework: Framework) -> frozenset[str]:
+    """An indexed Job's members differ in these, which matters only if some rule looks at them."""
+    profiles = map(framework.configuration.profile, {pod.scheduler_name for pod in members})
+    if any(profile.has_custom_filters for profile in profiles):
+        return frozenset()
+    read: set[str] = set()
+    for rules in {pod.rules for pod in members}:
+        selectors = [each.selector for each in rules.pod_terms] + [c.selector for c in rules.spread]
+        read.update(each.key for it in filter(None, selectors) for each in it.requirements)
+        read.update(key for each in rules.spread for key in each.match_label_keys)
+    return OF_ONE_REPLICA - read
+
+
+def ties_of(shapes: Sequence[Sequence[Pod]], view: Callable[[], View]) -> Pausable[Ties]:
+    firsts = [pods[0] for pods in shapes]
+    holders_of: dict[tuple[PodTerm, ...], set[int]] = {}
+    for shape, pod in enumerate(firsts):
+        holders_of.setdefault(pod.rules.affinity, set()).add(shape)
+    holders_of.pop((), None)
+    keys: set[str] = set()
+    tied: set[int] = set()
+    binding = True
+    for terms, holders in holders_of.items():
+        yield
+        query = affinity_query(terms, view())
+        if targets := {shape for shape, pod in enumerate(firsts) if query.of(pod)}:
+            own_keys = {term.topology_key for term in terms}
+            keys |= own_keys
+            tied |= targets | holders
+            binding &= len(targets & holders) == len(firsts)
+            binding &= yield from in_one_piece(partial(_is_in_one_domain, query, own_keys, view))
+    return Ties(sorted(keys), sorted(tied) or list(range(len(firsts))), binding)
+
+
+def _is_in_one_domain(query: PodQuery, keys: set[str], view: Callable[[], View]) -> bool:
+    now = view()
+    holds_some = now.column(query) > 0
+    return all(now.nodes.label(key).domains_of(holds_some).sum() <= 1 for key in keys)

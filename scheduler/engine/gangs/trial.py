@@ -1,0 +1,214 @@
+"""Members of a group, tentatively on their nodes. Only the attempt that tries them sees them."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace
+
+from scheduler.cache.arrays import Mask
+from scheduler.cache.cluster import Cluster, Reservations
+from scheduler.cache.devices.inventory import is_used_only_by
+from scheduler.cache.kept import Kept
+from scheduler.cache.pods import PlacedPods
+from scheduler.cache.view import View
+from scheduler.engine.cycle.filter_result import FilterResult
+from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.fairness.pauses import Meanwhile, ObjectChange, PodChange
+from scheduler.model.devices.claims import ResourceClaim
+from scheduler.model.pod import Pod
+from scheduler.plugins.interface import Cause, Change, Rejection
+
+OUTSIDE = "node(s) were outside the group's domain"
+
+
+class Step(NamedTuple):
+    pod: Pod
+    shape: int
+    node: str
+    reservations: Reservations
+    summary: str
+    victims: Sequence[Pod] = ()
+
+
+class Trial:
+    """The pods are in a layer of their own. What they reserve is in the cache, but not in a pause.
+
+    Enter it with `with`, which gives up whatever has not been handed over by `land`.
+    """
+
+    def __init__(self, cluster: Cluster, meanwhile: Meanwhile) -> None:
+        self.cluster = cluster
+        self.steps: list[Step] = []
+        self.layer = cluster.new_layer()
+        self.evicted = cluster.new_layer()
+        """Placed pods that it takes to be gone."""
+        self.within: Kept[Mask] | None = None
+        """The only nodes that members may have."""
+        self.lowest_priority: int | None = None
+        """Members count as having at least this, so that none becomes another's victim."""
+        self.frees_devices = False
+        """Whether the pods that it takes to be gone give up their devices, as those that end do."""
+        self._freed: dict[str, ResourceClaim] = {}
+        self.evaluations = 0
+        self.meanwhile = meanwhile
+        self._disregarded: frozenset[str] = frozenset()
+        self._events_seen = len(meanwhile.events)
+        self._is_withdrawn = False
+        self._last_view: tuple[object, View] | None = None
+
+    def __enter__(self) -> Self:
+        self.meanwhile.tentative.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.meanwhile.tentative.remove(self)
+        self.withdraw()
+
+    def view(self) -> View:
+        """Good until the next pause."""
+        made_of = (
+            self.layer.identity,
+            self._disregarded,
+            self.frees_devices,
+            self.meanwhile.pauses,
+        )
+        if self._last_view is None or self._last_view[0] != made_of:
+            view = View(self.cluster).with_layer(self.layer)
+            view = view.freeing_devices() if self.frees_devices else view
+            self._last_view = made_of, view.without_layer(self.evicted, self._disregarded)
+        return self._last_view[1]
+
+    def filter(self, framework: Framework, pod: Pod, view: View | None = None) -> FilterResult:
+        self.evaluations += 1
+        filtered = framework.filter(pod, view or self.view())
+        if self.within is None:
+            return filtered
+        inside = self.within.now()
+        outside = Rejection(~inside, OUTSIDE, retry_on=Change.NODE_LABELS, cause=Cause.GROUP)
+        runs = [("Groups", [outside]), *filtered.runs]
+        return FilterResult(pod, filtered.profile, filtered.views, filtered.feasible & inside, runs)
+
+    def disregard(self, nominees: Iterable[str]) -> None:
+        """Their room is the members' to take."""
+        self._disregarded = frozenset(nominees)
+
+    def take_away(self, pods: Iterable[Pod]) -> None:
+        """From now on just these are gone. The trial must have no steps."""
+        wanted = dict.fromkeys(pod.uid for pod in pods)
+        for uid in [uid for uid in self.evicted if uid not in wanted]:
+            self._bring_back(uid)
+        self._evict(uid for uid in wanted if uid not in self.evicted)
+
+    def take(self, step: Step) -> None:
+        priority = step.pod.priority
+        if self.lowest_priority is not None:
+            priority = max(priority, self.lowest_priority)
+        self.layer.put(replace(step.pod, node_name=step.node, priority=priority))
+        self._evict(victim.uid for victim in step.victims)
+        self._reserve(step)
+        self.steps.append(step)
+
+    def undo(self, index: int = -1) -> Step:
+        step = self.steps.pop(index)
+        self.layer.remove(step.pod.uid)
+        self._give_up(step)
+        return step
+
+    def clear(self) -> list[Step]:
+        """Starts afresh, and returns the steps that it had."""
+        for step in self.steps:
+            self._give_up(step)
+        steps, self.steps, self.layer = self.steps, [], self.cluster.new_layer()
+        self._events_seen = len(self.meanwhile.events)
+        return steps
+
+    def news(self) -> Sequence[PodChange | ObjectChange]:
+        """What has happened since the trial was started, or since this was last asked."""
+        events = self.meanwhile.events[self._events_seen :]
+        self._events_seen += len(events)
+        return events
+
+    def land(self, steps: Sequence[Step]) -> "Landing":
+        """Makes its steps final, at one stroke: from now on every decision counts the members."""
+        landing = Landing(self.cluster, self.layer, steps)
+        self.steps, self.layer = [], self.cluster.new_layer()
+        return landing
+
+    def withdraw(self) -> None:
+        if not self._is_withdrawn:
+            self._is_withdrawn = True
+            for step in self.steps:
+                self._unreserve(step)
+            for claim in list(self._freed.values()):
+                self._set_free(claim, False)
+
+    def restore(self) -> None:
+        self._is_withdrawn = False
+        self._evict(list(self.evicted))
+        for step in self.steps:
+            self._reserve(step)
+
+    def _evict(self, uids: Iterable[str]) -> None:
+        """Each as the cache has it now, since the one is taken off the other."""
+        for uid in uids:
+            if (pod := self.cluster.pods.get(uid)) is None:
+                self.evicted.remove(uid)
+            elif pod is not self.evicted.get(uid):
+                self.evicted.put(pod)
+            for claim in self.cluster.devices.used_by(uid) if self.frees_devices else ():
+                self._set_free(claim, is_used_only_by(claim, self.evicted))
+
+    def _bring_back(self, uid: str) -> None:
+        self.evicted.remove(uid)
+        for claim in self.cluster.devices.used_by(uid) if self._freed else ():
+            self._set_free(claim, False)
+
+    def _set_free(self, claim: ResourceClaim, is_free: bool) -> None:
+        if claim.allocation and is_free != (claim.uid in self._freed):
+            usage, uses = self.cluster.devices.usage, claim.allocation.uses
+            usage.count(claim.namespace, claim.name, uses, -1 if is_free else 1)
+            if is_free:
+                self._freed[claim.uid] = claim
+            else:
+                del self._freed[claim.uid]
+
+    def _give_up(self, step: Step) -> None:
+        self._unreserve(step)
+        for victim in step.victims:
+            self._bring_back(victim.uid)
+
+    def _reserve(self, step: Step) -> None:
+        for reservation in step.reservations.values():
+            reservation.reserve(self.cluster, step.pod.uid)
+
+    def _unreserve(self, step: Step) -> None:
+        for reservation in step.reservations.values():
+            reservation.unreserve(self.cluster, step.pod.uid)
+
+
+class Landing:
+    """A group that has been given its nodes. Its members hold their room until each is assumed."""
+
+    def __init__(self, cluster: Cluster, layer: PlacedPods, steps: Sequence[Step]) -> None:
+        self._cluster = cluster
+        self._layer = layer
+        self._left = list(reversed(steps))
+        cluster.landing.append(layer)
+        for pod in layer.values():
+            for observe in cluster.observers:
+                observe(pod, 1)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Step:
+        """Lets go of the next member. Assume it before anything else is decided."""
+        if not self._left:
+            raise StopIteration
+        step = self._left.pop()
+        self._layer.remove(step.pod.uid)
+        for reservation in step.reservations.values():
+            reservation.unreserve(self._cluster, step.pod.uid)
+        if not self._left:
+            self._cluster.landing[:] = [it for it in self._cluster.landing if it is not self._layer]
+        return step

@@ -1,0 +1,1 @@
+"""Choosing victims, and keeping the room that they free for the preemptor."""

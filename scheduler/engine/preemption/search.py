@@ -1,0 +1,155 @@
+"""Finds the node on which evicting lower-priority pods makes room at the least cost."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import zip_longest
+from operator import attrgetter
+from random import Random
+
+import numpy as np
+from msgspec import Struct
+
+from scheduler.cache.measures import Requested
+from scheduler.cache.view import View
+from scheduler.engine.cycle.filter_result import FilterResult, list_reasons, unavailable
+from scheduler.engine.cycle.framework import run_filters
+from scheduler.engine.preemption.nominations import Nominations
+from scheduler.engine.preemption.victims import Candidate, Victims
+from scheduler.engine.profile import DefaultPreemption
+from scheduler.engine.result_cache.victims import Select, remembering
+from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pod import Pod
+from scheduler.model.quantity import PODS
+from scheduler.plugins.interface import Rejection
+
+_COST = attrgetter("cost")
+
+
+class Preemption(Struct, frozen=True):
+    best: Sequence[Candidate] = ()
+    """The candidates that tie for the lowest cost."""
+    others: Sequence[Candidate] = ()
+    """The rest, the cheapest first."""
+    message: str = ""
+    """Why there is none."""
+    searched: bool = True
+    """False if the pod was not eligible, in which case it keeps its nomination."""
+    obstacles: Sequence[Rejection] = ()
+    """What would still reject nodes with their lower-priority pods gone."""
+
+
+def find_preemption(
+    filtered: FilterResult, limits: DefaultPreemption, nominations: Nominations, rng: Random
+) -> Pausable[Preemption]:
+    pod, view = filtered.pod, filtered.view
+    helpful = filtered.preemptible
+    occupied = np.zeros_like(helpful)
+    if view.has_pods_below(pod.priority):
+        lower = view.without_local_pods_below(pod.priority).local_delta(Requested(PODS))
+        occupied = helpful & (lower < 0)
+    reasons = {
+        "Preemption is not helpful for scheduling": int(np.count_nonzero(~helpful)),
+        "No preemption victims found for incoming pod": int(np.count_nonzero(helpful & ~occupied)),
+    }
+    obstacles: list[Rejection] = []
+    if occupied.any():
+        views = [
+            v.without_local_pods_below(pod.priority).narrowed(occupied) for v in filtered.views
+        ]
+        emptied = run_filters(pod, filtered.profile, views)
+        reasons |= emptied.count_reasons(occupied)
+        obstacles = [rejection for _, rejection in emptied.first_rejections]
+        nodes = view.nodes.names_by_row(emptied.feasible & occupied)
+        wanted = limits.candidates(int(np.count_nonzero(helpful)))
+        # Each term is tried on each pod that might go, so hundreds of terms get fewer nodes.
+        wanted = max(1, wanted // (1 + len(pod.rules.pod_terms) // 32))
+        own = pod.group.key if pod.group else None
+        victims = Victims(view.cluster, pod.priority, own, nominations.is_victim)
+        select: Select = partial(select_victims, emptied, view, victims=victims)
+        # A nominee does not see its own nomination, as its replicas do.
+        if not (nominated := nominations.node_of(pod.uid)):
+            select = remembering(select, filtered)
+        if ranked := (yield from _ranked(select, nodes, wanted, rng)):
+            lowest = ranked[0].cost
+            best = ranked[: bisect_right(ranked, lowest, key=_COST)]
+            if nominations.is_inherited(pod.uid) and nominated in nodes:
+                # An earlier leader began to make room there. Only a budget or a more important
+                # victim is a reason to give that plan up.
+                kept = yield from select([nominated])
+                if kept and kept[0].cost[:2] <= lowest[:2]:
+                    return Preemption(kept, ranked)
+            return Preemption(best, ranked[len(best) :])
+    message = unavailable(len(helpful), list_reasons(reasons))
+    return Preemption(message=message, obstacles=obstacles)
+
+
+def _ranked(
+    select: Select, nodes: list[str], wanted: int, rng: Random
+) -> Pausable[list[Candidate]]:
+    """Tries nodes from a random start until there are enough, and one spares budgets and gangs."""
+    start = rng.randrange(len(nodes)) if nodes else 0
+    nodes = nodes[start:] + nodes[:start]
+    candidates: list[Candidate] = []
+    for first in range(0, len(nodes), wanted):
+        found = yield from select(nodes[first : first + wanted])
+        candidates += found
+        if any(candidate.is_clean for candidate in found):
+            break
+    return sorted(candidates, key=_COST)
+
+
+def select_victims(
+    emptied: FilterResult, view: View, nodes: Sequence[str], victims: Victims
+) -> Pausable[list[Candidate]]:
+    """`emptied` is for the nodes without their pods of lower priority, and `view` has those."""
+    rows, queues = view.nodes.rows, {}
+    for node in nodes:
+        yield
+        here = view.pods_on(rows[node]) if node in rows else []
+        queues[node] = victims.reprieve_order(p for p in here if p.priority < victims.below)
+    found: dict[str, Candidate | None] = {}
+    going: dict[str, list[tuple[Pod, bool]]] = {node: [] for node in nodes}
+    while queues:
+        needed, again = (yield from _put_back(emptied, queues)), {}
+        for node, queue in queues.items():
+            candidate = found[node] = victims.candidate(node, going[node] + needed[node])
+            # A falling gang frees more of the node than was needed, so others there may stay.
+            for gang in candidate.gangs if candidate else ():
+                yield
+                fellows = {pod.uid for pod in gang}
+                theirs = [entry for entry in queue if entry[0].uid in fellows]
+                if len(theirs) > sum(pod.uid in fellows for pod, _ in needed[node]):
+                    going[node] += theirs
+                    again[node] = [entry for entry in queue if entry[0].uid not in fellows]
+                    break
+        queues = again
+    return list(filter(None, found.values()))
+
+
+def _put_back(
+    emptied: FilterResult, queues: Mapping[str, Sequence[tuple[Pod, bool]]]
+) -> Pausable[dict[str, list[tuple[Pod, bool]]]]:
+    """Puts each node's pods back in turn, and returns those that break the fit.
+
+    All nodes advance together, so the filters run once for each round, not once for each pod.
+    """
+    views, nodes = emptied.views, emptied.view.nodes
+
+    def try_with(returning: list[Pod], evicted: list[Pod]) -> FilterResult:
+        scope = nodes.named(queues)
+        then = [v.after_pause().narrowed(scope).with_local(returning, evicted) for v in views]
+        return run_filters(emptied.pod, emptied.profile, then)
+
+    needed: dict[str, list[tuple[Pod, bool]]] = {node: [] for node in queues}
+    evicted: list[Pod] = []
+    for turn in zip_longest(*queues.values()):
+        yield
+        returning = [entry[0] for entry in turn if entry]
+        result = yield from in_one_piece(partial(try_with, returning, evicted))
+        views, fits, evicted = result.views, result.feasible, []
+        for node, entry in zip(queues, turn, strict=True):
+            if entry and node in nodes.rows and not fits[nodes.rows[node]]:
+                evicted.append(entry[0])
+                needed[node].append(entry)
+    return needed

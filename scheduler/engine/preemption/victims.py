@@ -1,0 +1,210 @@
+"""Which pods a preemptor may take, in what order they are spared, and what their going costs.
+
+A gang that would fall below its minimum goes as a whole, wherever its members run.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from scheduler.cache.cluster import Cluster
+from scheduler.engine.gangs.standing import Standing
+from scheduler.model.budgets import spend_on_preemption
+from scheduler.model.gangs.member import GroupKey
+from scheduler.model.pod import Pod
+
+
+class Candidate(Struct, dict=True):
+    node: str
+    victims: list[Pod] = []
+    budget_violations: int = 0
+    gangs: list[list[Pod]] = []
+    """The members of each gang that goes as a whole. They are among the victims."""
+
+    @cached_property
+    def cost(self) -> tuple[float, ...]:
+        top = max(victim.priority for victim in self.victims)
+        return (
+            self.budget_violations,
+            top,
+            any(member.priority == top for gang in self.gangs for member in gang),
+            # Shifted, so that one more victim costs more even at a negative priority.
+            sum(victim.priority + 2**31 for victim in self.victims),
+            len(self.victims),
+            -min(_start(victim) for victim in self.victims if victim.priority == top),
+        )
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.budget_violations or self.gangs)
+
+
+class Victims:
+    """For a preemptor of the group `own`, whose victims have a priority `below`.
+
+    `chosen` are its victims already. A pod that `is_victim` of any preemptor may not show it yet.
+    Unless it `evicts`, pods go by themselves: no budget is spent, and no gang falls.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        below: int,
+        own: GroupKey | None,
+        is_victim: Callable[[str], bool],
+        chosen: Mapping[str, Pod] = {},
+        evicts: bool = True,
+    ) -> None:
+        self.below = below
+        self._cluster, self._own, self._chosen, self._evicts = cluster, own, chosen, evicts
+        self._is_victim = is_victim
+        self._going: dict[GroupKey, list[Pod]] = {}
+        self._standings: dict[GroupKey, Standing | None] = {}
+        self._members: dict[GroupKey, list[Pod]] = {}
+
+    def may_go(self, pod: Pod) -> bool:
+        return pod.priority < self.below and not (pod.group and pod.group.key == self._own)
+
+    def reprieve_order(self, pods: Iterable[Pod]) -> list[tuple[Pod, bool]]:
+        """Each pod, and whether evicting it would break a disruption budget. Those come first,
+        but for the ones that cannot go at all."""
+        ordered = sorted(pods, key=lambda pod: (-pod.priority, _start(pod), pod.terminating))
+        essential = self._essential(ordered)
+        if essential:
+            ordered.sort(key=lambda pod: (-pod.priority, pod.uid not in essential))
+        marked = zip(ordered, self._violating(ordered), strict=True)
+
+        def must_stay(pod: Pod) -> bool:
+            return not all(map(self.may_go, self._fellows(pod) if pod.uid in essential else [pod]))
+
+        return sorted(marked, key=lambda entry: (not must_stay(entry[0]), not entry[1]))
+
+    def candidate(self, node: str, needed: Sequence[tuple[Pod, bool]]) -> Candidate | None:
+        """The pods that must leave a node, and those that go with them. None if some may not."""
+        pods, violations = [pod for pod, _ in needed], sum(violates for _, violates in needed)
+        gangs = self._falling(pods)
+        # First, so that if the evictions are cut short, the next plan finds the rest.
+        victims = [*self.brought_down(pods), *pods] if gangs else pods
+        if not (victims and all(map(self.may_go, victims))):
+            return None
+        return Candidate(node, victims, self.violations(victims) if gangs else violations, gangs)
+
+    def weigh(self, victims: Sequence[Pod]) -> Candidate:
+        return Candidate("", list(victims), self.violations(victims), self._falling(victims))
+
+    def violations(self, victims: Sequence[Pod]) -> int:
+        return sum(self._violating(victims))
+
+    def brought_down(self, victims: Sequence[Pod]) -> list[Pod]:
+        """The other members of the gangs that these would leave below their minimum."""
+        uids = {pod.uid for pod in victims}
+        return [pod for gang in self._falling(victims) for pod in gang if pod.uid not in uids]
+
+    def units(self, victims: Sequence[Pod]) -> list[list[Pod]]:
+        """What can be spared by itself, the most valuable first: a whole gang, or one pod."""
+        gang_of = {pod.uid: gang for gang in self._falling(victims) for pod in gang}
+        units = (gang_of.get(pod.uid, [pod]) for pod, _ in self.reprieve_order(victims))
+        return list({unit[0].uid: unit for unit in units}.values())
+
+    def spare_members(self, member: Pod) -> int:
+        """How far its gang is past the minimum."""
+        standing = self._standing(member)
+        return standing.present.total() - standing.gang.size if standing else 0
+
+    def _violating(self, pods: Sequence[Pod]) -> list[bool]:
+        spent = Counter(self._spent)
+        return [self._spend(pod, spent) for pod in pods]
+
+    @cached_property
+    def _spent(self) -> Counter[str]:
+        spent: Counter[str] = Counter()
+        for pod in self._chosen.values() if self._cluster.budgets.by_uid else ():
+            self._spend(pod, spent)
+        return spent
+
+    def _spend(self, pod: Pod, spent: Counter[str]) -> bool:
+        budgets = self._cluster.budgets.selecting(pod) if self._evicts else ()
+        return spend_on_preemption(pod, budgets, spent)
+
+    def _essential(self, ordered: Sequence[Pod]) -> set[str]:
+        """The members without which their gang would fall. The spare are those of the lowest
+        priority, and then the largest, which free the most."""
+        essential: set[str] = set()
+        spare: dict[GroupKey, list[Pod]] = {}
+        members = [pod for pod in reversed(ordered) if pod.group]
+        members.sort(
+            key=lambda pod: (-pod.priority, sorted(pod.request.amounts.items())), reverse=True
+        )
+        for pod in members:
+            if standing := self._standing(pod):
+                others = spare.setdefault(standing.gang.key, [])
+                if self._holds_without(standing, [*others, pod]):
+                    others.append(pod)
+                else:
+                    essential.add(pod.uid)
+        return essential
+
+    def _falling(self, victims: Iterable[Pod]) -> list[list[Pod]]:
+        hit: dict[GroupKey, tuple[Standing, list[Pod]]] = {}
+        for pod in victims:
+            if standing := self._standing(pod):
+                hit.setdefault(standing.gang.key, (standing, []))[1].append(pod)
+        fallen = (pods for it, pods in hit.values() if not self._holds_without(it, pods))
+        return [self._fellows(pods[0]) for pods in fallen]
+
+    def _holds_without(self, standing: Standing, members: Sequence[Pod]) -> bool:
+        leaving = {pod.uid: pod for pod in (*members, *self._going[standing.gang.key])}
+        return standing.holds_without(leaving.values())
+
+    def _standing(self, pod: Pod) -> Standing | None:
+        """Its gang without the chosen victims, or None if evicting the pod takes no others."""
+        if not (pod.group and self._evicts):
+            return None
+        key = pod.group.key
+        if key not in self._standings:
+            standing = Standing.of(key, self._cluster)
+            counts = standing.gang.is_evicted_whole and standing.placed.total() > 1
+            if counts:
+                fellows = self._fellows(pod)
+                self._going[key] = [each for each in fellows if self._is_victim(each.uid)]
+                counts = len(self._going[key]) < len(fellows)
+            if counts and self._chosen:
+                left = Counter(each.group.task for each in self._fellows(pod) if each.group)
+                standing = Standing(standing.gang, left, standing.succeeded)
+            self._standings[key] = standing if counts else None
+        return self._standings[key]
+
+    def _fellows(self, member: Pod) -> list[Pod]:
+        """The placed members of its group, itself included, but for the chosen."""
+        assert member.group
+        key, pods = member.group.key, self._cluster.pods
+        if key not in self._members:
+            uids = (uid for uid in pods.members.uids(key) if uid not in self._chosen)
+            self._members[key] = [pods[uid] for uid in uids]
+        return self._members[key]
+
+
+def left_behind(
+    leaving: Iterable[Pod], cluster: Cluster, is_victim: Callable[[str], bool], below: int
+) -> list[Pod]:
+    """What still runs of the gangs that these victims have brought down.
+
+    There is some if an eviction has failed, or if a leader stopped in the middle of them.
+    """
+    rest: list[Pod] = []
+    evicted = (pod for pod in leaving if pod.preempted or is_victim(pod.uid))
+    for key in dict.fromkeys(pod.member_of.key for pod in evicted if pod.member_of):
+        standing = Standing.of(key, cluster)
+        members = [cluster.pods[uid] for uid in cluster.pods.members.uids(key)]
+        going = [pod for pod in members if is_victim(pod.uid)]
+        has_fallen = standing.gang.is_evicted_whole and not standing.holds_without(going)
+        if has_fallen and all(pod.priority < below for pod in members):
+            rest += (pod for pod in members if not is_victim(pod.uid))
+    return rest
+
+
+def _start(pod: Pod) -> float:
+    return math.inf if pod.started_at is None else pod.started_at

@@ -1,0 +1,1 @@
+"""The pending pods, and the events that wake them."""

@@ -1,0 +1,134 @@
+"""Notes the kinds that an answer depends on but the input lacks."""
+
+from collections.abc import Iterable, Iterator
+
+from scheduler.cache.availability import KindState
+from scheduler.inputs.owners import controller_of
+from scheduler.inputs.permissions import READER_ROLE
+from scheduler.inputs.reading.makers import notes_on_makers
+from scheduler.inputs.reading.manifest import READ_KINDS, dig, is_stored
+from scheduler.inputs.world import World
+from scheduler.kube.resources import Object
+from scheduler.model.gangs.member import GROUP_KINDS, names_group_of, shows_groups_in_use
+from scheduler.model.storage import NO_PROVISIONER
+
+_FOR_NEW_PODS = ("LimitRange", "PriorityClass", "RuntimeClass", "ResourceQuota")
+_CONSEQUENCES = {
+    "Pod": "every node counts as empty",
+    "Namespace": "a namespaceSelector sees no labels but the name",
+    "ResourceQuota": "no quota is checked",
+    "LimitRange": "new pods get no default requests",
+    "HorizontalPodAutoscaler": "replicas are as the workloads give them",
+    "PodDisruptionBudget": "no budget is checked",
+    "PriorityClass": "priorities are as other pods show them",
+    "RuntimeClass": "no class adds a nodeSelector",
+    "PersistentVolumeClaim": "claims count as missing",
+    "PersistentVolume": "no claim finds a volume",
+    "StorageClass": "no volume is provisioned",
+    "CSIDriver": "storage capacity (CSIStorageCapacity) is not checked",
+    "CSIStorageCapacity": "no storage counts as free",
+    "CSINode": "limits on attached volumes are not checked",
+    "DeviceClass": "no claim can be allocated",
+    "ResourceSlice": "no node has a device",
+    "ResourceClaim": "every device counts as free",
+}
+
+
+def notes_on_input(
+    world: World, pods: Iterable[Object], creates: bool, evicts: bool = False
+) -> Iterator[str]:
+    """Notes for the judged `pods`. The flags say whether the command creates or evicts pods."""
+    yield from notes_on_makers(world.files.makers)
+    pods = list(pods)
+    yield from _unread_groups(world, pods)
+    if world.reader:
+        yield from _unread(world, creates)
+        return
+    needed = {kind for pod in pods for kind in _needed_by(pod, world, creates)}
+    # A cluster that is written by hand has no limits but those written. A dump may omit some.
+    if any(map(is_stored, world.objects("Node"))):
+        needed.add("Pod")
+        needed.update(("ResourceQuota", "LimitRange", "HorizontalPodAutoscaler") * creates)
+    else:
+        needed -= {"CSINode", "ResourceClaim"}
+    needed.update(["PodDisruptionBudget"] * evicts)
+    if lacking := [k for k in _CONSEQUENCES if k in needed and not _is_given(k, world)]:
+        listed = "; ".join(f"no {kind}, so {_CONSEQUENCES[kind]}" for kind in lacking)
+        yield f"The input has {listed}. If the cluster has any, add them, or use `snapshot`."
+
+
+def _unread_groups(world: World, pods: Iterable[Object]) -> Iterator[str]:
+    members = [pod for pod in pods if shows_groups_in_use("Pod", pod)]
+    for key in GROUP_KINDS:
+        state, kind = world.availability.state(key), READ_KINDS[key]
+        if state is not KindState.SYNCED and any(names_group_of(key, pod) for pod in members):
+            why = world.availability.lack([key]) if world.reader else "the input has none"
+            fate = "are judged singly" if state is KindState.NOT_SERVED else "count as waiting"
+            yield f"Pods that name a {kind.name} of {kind.api_version} {fate}: {why}."
+
+
+def _unread(world: World, creates: bool) -> Iterator[str]:
+    wanted = [*_FOR_NEW_PODS, "HorizontalPodAutoscaler"] if creates else []
+    # RBAC refuses a custom resource whether it is installed or not, so look for what it owns.
+    for kind, made in ("Rollout", "ReplicaSet"), ("ScaledObject", "HorizontalPodAutoscaler"):
+        if creates and any(controller_of(each).get("kind") == kind for each in world.objects(made)):
+            wanted.append(kind)
+    if unread := [kind for kind in wanted if not world.is_whole(kind)]:
+        yield (
+            f"You may not list every {', '.join(unread)}: new pods may differ, or be refused. "
+            f"The current ClusterRole {READER_ROLE} allows that."
+        )
+
+
+def _is_given(kind: str, world: World) -> bool:
+    listed = world.files.lists[f"{READ_KINDS[kind].name}List"]
+    return bool(listed) or any(each.file for each in world.manifests(kind))
+
+
+def _needed_by(pod: Object, world: World, creates: bool) -> Iterator[str]:
+    spec, namespace = pod["spec"], pod["metadata"]["namespace"]
+    if creates and not is_stored(pod):
+        if not spec.get("priorityClassName", "system-").startswith("system-"):
+            yield "PriorityClass"
+        if "runtimeClassName" in spec:
+            yield "RuntimeClass"
+    if "affinity" in spec and "'namespaceSelector': {'" in repr(spec["affinity"]):
+        yield "Namespace"
+    if spec.get("resourceClaims"):
+        yield from ("DeviceClass", "ResourceSlice", "ResourceClaim")
+    for volume in spec.get("volumes", ()):
+        claim = dig(volume, "ephemeral", "volumeClaimTemplate")
+        if name := dig(volume, "persistentVolumeClaim", "claimName"):
+            known = world.get("PersistentVolumeClaim", namespace, name)
+            claim = known.body if known else _claim_template(pod, volume["name"], world)
+            if claim is None:
+                yield "PersistentVolumeClaim"
+        if claim:
+            yield from _needed_by_claim(claim.get("spec", {}), world)
+
+
+def _claim_template(pod: Object, name: str, world: World) -> Object | None:
+    owner = world.get(
+        "StatefulSet", pod["metadata"]["namespace"], controller_of(pod).get("name", "")
+    )
+    templates = dig(owner and owner.body, "spec", "volumeClaimTemplates") or ()
+    return next((each for each in templates if dig(each, "metadata", "name") == name), None)
+
+
+def _needed_by_claim(spec: Object, world: World) -> Iterator[str]:
+    if name := spec.get("volumeName"):
+        yield "PersistentVolume"
+        if (volume := world.get("PersistentVolume", "", name)) and dig(volume.body, "spec", "csi"):
+            yield "CSINode"
+        return
+    found = world.get("StorageClass", "", spec.get("storageClassName", world.default_class or ""))
+    if found is None:
+        yield from ("StorageClass", "PersistentVolume")
+    elif (provisioner := found.body.get("provisioner", "")) in ("", NO_PROVISIONER):
+        yield "PersistentVolume"
+    else:
+        yield "CSINode"
+        if found.body.get("volumeBindingMode") == "WaitForFirstConsumer":
+            driver = world.get("CSIDriver", "", provisioner)
+            reports = dig(driver and driver.body, "spec", "storageCapacity")
+            yield "CSIStorageCapacity" if reports else "CSIDriver"

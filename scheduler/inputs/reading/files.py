@@ -1,0 +1,328 @@
+"""Reads what `-f` names: files, folders and standard input."""
+
+import gc
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from msgspec import Struct, field
+from msgspec.structs import asdict, replace
+
+from scheduler.documents.document import MAX_DEPTH, TOO_DEEP, Document, FieldPath, ParseError
+from scheduler.documents.json_stream import stream_list
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.reading.makers import may_make_pods
+from scheduler.inputs.reading.manifest import READ_KINDS, Manifest, dig
+from scheduler.inputs.reading.memory import Objects, Text
+from scheduler.inputs.reading.nulls import drop_nulls
+from scheduler.inputs.reading.sources import STDIN, is_large, opened, parse, paths_at, read_text
+from scheduler.inputs.snapshot import stored
+from scheduler.inputs.snapshot.stored import Snapshot
+from scheduler.kube.resources import LEASE, Object
+from scheduler.model import devices
+from scheduler.model.gangs.member import GROUP_KINDS
+from scheduler.model.wire import UnreadableError, read
+from scheduler.model.wording import cached_closest, counted, quoted, some_of
+
+_NO_KIND = "without a kind"
+_NAMESAKES = {
+    kind.name: [key for key, other in READ_KINDS.items() if other.name == kind.name]
+    for kind in READ_KINDS.values()
+}
+_KIND_NAMES = tuple(_NAMESAKES)
+_TEMPLATE_MARK = re.compile(r"\{[{%]")
+
+ENDS_SOON = ContextVar("ends_soon", default=False)
+"""Set in a one-shot command, whose objects are then frozen out of garbage collection."""
+
+Taker = Callable[[Manifest], bool]
+"""Called with each object of a large JSON List as it is read. Returns whether it took it."""
+
+
+class Files(Struct):
+    manifests: list[Manifest] = field(default_factory=list)
+    """The objects of the kinds we read, in the order written. Not yet validated."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """The other documents, by kind."""
+    others: list[Object] = field(default_factory=list)
+    """The skipped documents that have a kind, for users' rules that follow one."""
+    followed: Counter[str] = field(default_factory=Counter)
+    """The skipped documents that users' rules follow, counted by kind."""
+    makers: list[str] = field(default_factory=list)
+    """The kind and name of each skipped document that may make pods."""
+    lists: Counter[str] = field(default_factory=Counter)
+    """The Lists that the objects came in, by kind."""
+    templates: list[tuple[str, int]] = field(default_factory=list)
+    """The unrendered files that were passed over, each with the line of its first directive."""
+    unrendered: list[str] = field(default_factory=list)
+    """For each of those, why it cannot be read."""
+    notes: list[str] = field(default_factory=list)
+    taken: int = 0
+    snapshot: Snapshot | None = None
+    snapshotted: list[Manifest] = field(default_factory=list)
+    """The objects of the snapshot's cluster, until they are validated and handed to it."""
+
+    def __len__(self) -> int:
+        """How many objects were met, of any kind."""
+        others = self.skipped.total() - self.skipped[_NO_KIND]
+        return (
+            len(self.manifests) + len(self.snapshotted) + self.taken + others + len(self.templates)
+        )
+
+    @property
+    def cluster_snapshot(self) -> Snapshot | None:
+        """The snapshot, if it was taken of a live cluster and not of files alone."""
+        return self.snapshot if self.snapshot and self.snapshot.header.server is not None else None
+
+    def followed_by(self, more: "Files") -> "Files":
+        """The two sets of files joined, in new lists and counters."""
+        joined = {
+            name: own + getattr(more, name)
+            for name, own in asdict(self).items()
+            if isinstance(own, list | Counter | int)
+        }
+        return replace(self, **joined)
+
+    def copy(self) -> "Files":
+        """A copy with manifests of its own, since a world replaces their bodies."""
+        other = self.followed_by(Files())
+        other.snapshot = self.snapshot and self.snapshot.copy()
+        with collector_paused():
+            other.manifests = [each.copy() for each in self.manifests]
+            other.snapshotted = [each.copy() for each in self.snapshotted]
+        return other
+
+    def set_default_namespace(self, namespace: str) -> None:
+        for manifest in self.manifests:
+            if READ_KINDS[manifest.kind].namespaced:
+                manifest.namespace = _text(manifest.body["metadata"], "namespace") or namespace
+
+    def offline_note(self) -> str:
+        if snapshot := self.cluster_snapshot:
+            header = snapshot.header
+            return (
+                f"Offline: {snapshot.file} is a snapshot of Kubernetes {header.release}, "
+                f"taken at {header.time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC."
+            )
+        nodes = counted(sum(each.kind == "Node" for each in self.manifests), "Node")
+        return f"Offline: the files hold {nodes}, so they are the whole cluster."
+
+    def summary(self) -> str:
+        """`Checked 3 objects; skipped 2 (1 ConfigMap, 1 Secret).`"""
+        skipped = self.skipped - self.followed
+        kinds = (f"{count:,} {kind}" for kind, count in skipped.most_common())
+        which = f" ({some_of(kinds, 5)})" if skipped else ""
+        checked = counted(len(self.manifests) + self.taken + self.followed.total(), "object")
+        return f"Checked {checked}; skipped {skipped.total():,}{which}."
+
+
+def read_files(
+    arguments: Iterable[str | Objects | Text],
+    namespace: str | None = None,
+    *,
+    past_templates: bool = False,
+    take: Taker | None = None,
+) -> Files:
+    """Reads each file once. Objects that name no namespace get `namespace`, else `default`.
+
+    With `past_templates`, an unrendered file in a folder is listed and not refused.
+    """
+    files = Files()
+    holds_objects: dict[Path | None, bool] = {}
+    with collector_paused():
+        for argument in arguments:
+            if not isinstance(argument, str):
+                _read_from_memory(files, argument)
+                continue
+            name = "standard input" if argument == "-" else argument
+            try:
+                identities = {path and path.resolve(): path for path in paths_at(argument)}
+                for identity, path in identities.items():
+                    if identity not in holds_objects:
+                        before, in_folder = len(files), path not in (None, Path(argument))
+                        _read_into(files, path, past_templates and in_folder, take)
+                        holds_objects[identity] = len(files) > before
+            except OSError as error:
+                raise InputError(f"{error.filename or name}: {error.strerror}") from None
+            except MemoryError:
+                raise InputError(f"{name} needs more memory than this process may use") from None
+            if not any(holds_objects[identity] for identity in identities):
+                raise InputError(f"{name} is empty: it holds no Kubernetes objects")
+    _mark_those_beside_nodes(files.manifests)
+    files.set_default_namespace(namespace or "default")
+    return files
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Pauses garbage collection, which would only rescan millions of new, acyclic containers."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if ENDS_SOON.get():
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
+
+
+def _read_into(files: Files, path: Path | None, past_template: bool, take: Taker | None) -> None:
+    name, text, known = str(path or STDIN), "", len(files.manifests)
+    try:
+        with opened(path) as file:
+            if take and is_large(file) and (items := stream_list(file)):
+                return _stream_into(files, name, items, take)
+            text = read_text(file)
+        _add_documents(files, name, parse(text, path))
+    except ParseError as error:
+        mark = _TEMPLATE_MARK.search(text) if past_template else None
+        if mark is None:
+            raise InputError(f"{name}:{error.line}: {error}") from None
+        del files.manifests[known:]
+        files.templates.append((name, text.count("\n", 0, mark.start()) + 1))
+        files.unrendered.append(f"{name}:{error.line}: {error}")
+
+
+def _read_from_memory(files: Files, source: Objects | Text) -> None:
+    before = len(files)
+    try:
+        _add_documents(files, source.name, source.documents())
+    except ParseError as error:
+        raise InputError(f"{source.name}:{error.line}: {error}") from None
+    if len(files) == before:
+        raise InputError(f"{source.name} is empty: it holds no Kubernetes objects")
+
+
+def _add_documents(files: Files, name: str, documents: Iterable[Document]) -> None:
+    for document in documents:
+        if dig(document.value, "kind") == "List" and stored.HEADER in document.value:
+            _add_snapshot(files, name, document)
+        else:
+            _add(files, document.value, document.template or name, document, ())
+
+
+def _stream_into(files: Files, file: str, items: Iterable[Document], take: Taker) -> None:
+    for item in items:
+        known, others = len(files.manifests), len(files.others)
+        _add(files, item.value, file, item, ())
+        del files.others[others:]
+        if len(files.manifests) == known + 1 and take(files.manifests[-1]):
+            files.manifests.pop()
+            files.taken += 1
+
+
+def _mark_those_beside_nodes(manifests: list[Manifest]) -> None:
+    with_nodes = {each.file for each in manifests if each.kind == "Node"}
+    for manifest in manifests:
+        mark = manifest.body.pop(stored.FROM_FILE, None)
+        manifest.beside_nodes = mark == stored.BESIDE_NODES if mark else manifest.file in with_nodes
+
+
+def _add_snapshot(files: Files, file: str, document: Document) -> None:
+    """Adds a snapshot: its cluster's objects under the files, and its `-f` objects among them."""
+    if files.snapshot:
+        raise InputError(f"{files.snapshot.file} and {file} are both snapshots: give only one")
+    try:
+        header = stored.read_header(document.value[stored.HEADER])
+        items = read(document.value.get("items") or [], list[Any])
+        leases = [stored.kept_of_lease(each) for each in items if dig(each, "kind") == LEASE.name]
+    except UnreadableError as error:
+        raise InputError(f"{file}: cannot read the snapshot: {error}") from None
+    files.snapshot = Snapshot(file, header)
+    files.snapshot.add(leases)
+    cluster = Files(files.snapshotted, files.skipped, notes=files.notes)
+    for index, item in enumerate(items):
+        if dig(item, "kind") != LEASE.name:
+            is_live = dig(item, "metadata", "uid") and stored.FROM_FILE not in item
+            to = cluster if is_live and header.server is not None else files
+            _add(to, item, file, document, ("items", index))
+    cluster.set_default_namespace(header.namespace)
+
+
+def _add(files: Files, value: Any, file: str, document: Document, path: FieldPath) -> None:
+    def refuse(message: str, *field: str) -> InputError:
+        return InputError(f"{file}:{document.line_of(path + field)}: {message}")
+
+    if len(path) > MAX_DEPTH:
+        raise refuse(TOO_DEEP)
+    if value is None:
+        return
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            _add(files, item, file, document, (*path, index))
+        return
+    # A repeated `kind`, even an equal one, means two objects with no `---` between them.
+    if any(each.path == ("kind",) for each in document.repeated_keys.get(path, ())):
+        raise refuse("`kind` is given twice; is a `---` missing between two objects?", "kind")
+    kind, api_version = _text(value, "kind"), _text(value, "apiVersion")
+    if not kind:
+        if dig(value, "metadata", "uid"):
+            files.notes.append(f"{refuse('a dumped object has no `kind`')}. It is left out.")
+        elif (
+            isinstance(value, dict)
+            and "metadata" in value
+            and value.keys() & {"spec", "apiVersion"}
+        ):
+            raise refuse("the object has no `kind`")
+        files.skipped[_NO_KIND] += 1
+    elif isinstance(value.get("items"), list) or (kind.endswith("List") and "spec" not in value):
+        items = value.get("items") or []
+        if not isinstance(items, list):
+            raise refuse("`items` must be a list", "items")
+        files.lists[kind] += 1
+        for index, item in enumerate(items):
+            if kind.removesuffix("List") not in ("", kind) and isinstance(item, dict):
+                # The API server leaves these out of the items of a PodList.
+                item = {"apiVersion": api_version, "kind": kind.removesuffix("List")} | item
+            _add(files, item, file, document, (*path, "items", index))
+    elif known := _known_kind(kind, api_version):
+        try:
+            drop_nulls(value, len(path) + 1)
+        except RecursionError:
+            raise refuse(TOO_DEEP) from None
+        if not isinstance(value.setdefault("metadata", {}), dict):
+            raise refuse(f"metadata must be a mapping, not {quoted(value['metadata'])}", "metadata")
+        name = _name(value, len(files.manifests))
+        files.manifests.append(Manifest(known, name, "", value, file, document, path))
+    else:
+        files.skipped[kind] += 1
+        files.others.append(value)
+        if may_make_pods(kind, api_version, value):
+            files.makers.append(f"{kind} {_text(value.get('metadata'), 'name')}".rstrip())
+
+
+def _text(value: Any, key: str) -> str:
+    text = dig(value, key)
+    return text if isinstance(text, str) else ""
+
+
+def _known_kind(written: str, api_version: str) -> str | None:
+    """Which of our kinds was meant, even if misspelt.
+
+    Knative's Service and Volcano's Job are other kinds.
+    """
+    name = cached_closest(normalize("NFKC", written).strip(), _KIND_NAMES, 0.85)
+    group = api_version.rpartition("/")[0]
+    if api_version in devices.OTHER_LAYOUTS and name != devices.TAINT_RULE:
+        return None
+    for key in _NAMESAKES.get(name or "", ()):
+        # A PodGroup says nothing without its API group, and many projects have a Workload.
+        is_implied = "." not in group and key not in GROUP_KINDS
+        if is_implied or READ_KINDS[key].api_version.startswith(f"{group}/"):
+            return key
+    return None
+
+
+def _name(body: Object, position: int) -> str:
+    metadata = body["metadata"]
+    if "name" not in metadata and (prefix := _text(metadata, "generateName")):
+        return prefix + hashlib.sha256(b"%d" % position).hexdigest()[:5]
+    return str(metadata.get("name", "(unnamed)"))

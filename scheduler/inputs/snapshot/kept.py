@@ -1,0 +1,168 @@
+"""The fields that a snapshot keeps. They follow from the tables by which objects are validated."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any, TypeAlias
+
+from scheduler.inputs import creation
+from scheduler.inputs.policies.limit_ranges import DEFAULTED
+from scheduler.inputs.policies.namespace_selectors import NAMESPACE_SELECTORS
+from scheduler.inputs.reading.manifest import POD_PATHS, dig
+from scheduler.inputs.validation.checks import EACH_KEY, Check, layout_of
+from scheduler.inputs.validation.objects import CHECKS
+from scheduler.inputs.workloads import autoscalers
+from scheduler.kube.resources import Object
+from scheduler.model import storage
+from scheduler.model.annotations import PREFIX
+from scheduler.model.devices.claims import FOR_EXTENDED_RESOURCES
+from scheduler.model.gangs.member import FINISHED_POD, GROUP_NAME_ANNOTATION, TASK
+from scheduler.model.pod import KNOWN_FIELDS
+from scheduler.model.unknown_fields import find_unknown_fields
+
+Fields: TypeAlias = dict[str, "Fields | None"]
+"""A tree of fields by JSON name, which passes through lists. None keeps a value whole."""
+
+ANY_OTHER = "*"
+"""Marks a closed structure. A key that is new to it changes answers, so its name is kept."""
+STAND_IN = "withheld"
+
+# What is read but not validated. A test fails when something that is read is in neither.
+_ALSO_IN_A_POD_SPEC = "volumes.rbd.pool"
+_ALSO = {
+    "Pod": "status.resourceClaimStatuses.name status.resourceClaimStatuses.resourceClaimName",
+    "Node": "status.nodeInfo.kubeletVersion",
+    "Job": """
+        spec.completionMode spec.manualSelector
+        status.succeeded status.conditions.type status.conditions.status""",
+}
+_BLANK_SOURCES: dict[str, Object] = {
+    "rbd": {"image": STAND_IN, "monitors": []},
+    "iscsi": {"iqn": STAND_IN},
+}
+# Validated, but a device that has one is never allocated, so only the field's name matters.
+_NAME_ONLY = ("nodeAllocatableResourceMappings", "nodeAllocatableResources")
+ANNOTATIONS = frozenset(
+    {
+        *creation.DEFAULT_CLASS_MARKS,
+        storage.BETA_STORAGE_CLASS,
+        storage.BIND_COMPLETED,
+        storage.SELECTED_NODE,
+        FOR_EXTENDED_RESOURCES,
+        GROUP_NAME_ANNOTATION,
+        TASK,
+        "helm.sh/hook",
+        DEFAULTED,
+        *NAMESPACE_SELECTORS,
+        autoscalers.PAUSED,
+        autoscalers.PAUSED_REPLICAS,
+    }
+)
+"""The annotations that are kept, besides those with our prefix."""
+
+
+@cache
+def kept_fields(kind: str) -> Fields:
+    pod_spec = ".".join(map(str, (*POD_PATHS[kind], "spec"))) if kind in POD_PATHS else ""
+    in_pod = [f"{pod_spec}.{each}" for each in _ALSO_IN_A_POD_SPEC.split()] if pod_spec else []
+    fields = _validated(CHECKS[kind]) or {}
+    for path in ("apiVersion", "kind", *_ALSO.get(kind, "").split(), *in_pod):
+        _add(fields, path.split("."))
+    return fields
+
+
+def _validated(check: Check) -> Fields | None:
+    layout = layout_of(check)
+    if layout is None:
+        return None
+    fields = {
+        name: _validated(each) for name, each in layout.fields.items() if name not in _NAME_ONLY
+    }
+    if layout.is_closed:
+        return fields | {ANY_OTHER: None}
+    # A mapping of which nothing is read is validated only for fields that have strayed into it.
+    return {name: inside for name, inside in fields.items() if inside != {}}
+
+
+def _add(fields: Fields, path: list[str]) -> None:
+    name, *rest = path
+    inside = fields.setdefault(name, {} if rest else None)
+    if rest and inside is not None:
+        _add(inside, rest)
+
+
+def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Object:
+    """A copy of an object without nulls. `annotations` are kept beside those that we read."""
+    kind = "Pod" if kind == FINISHED_POD else kind
+
+    def trim(value: Any, fields: Fields) -> Any:
+        if type(value) is list:
+            return [trim(item, fields) for item in value]
+        if type(value) is not dict:
+            return value
+        kept, each_key = {}, fields.get(EACH_KEY)
+        for name, held in value.items():
+            if (inside := fields.get(name, each_key)) is not None:
+                held = trim(held, inside)
+                if name != "volumeMounts" or any(held):
+                    kept[name] = held
+            elif name == "annotations" and name in fields and type(held) is dict:
+                if ours := {key: held[key] for key in held if is_kept(key)}:
+                    kept[name] = ours
+            elif name in fields:
+                kept[name] = held
+            elif ANY_OTHER in fields:
+                kept[name] = {}
+        return kept
+
+    def is_kept(key: str) -> bool:
+        return key.startswith(PREFIX) or key in ANNOTATIONS or key in annotations
+
+    result: Object = trim(body, kept_fields(kind))
+    if kind == "Pod":
+        _drop_messages(dig(result, "status", "conditions") or ())
+    if kind in POD_PATHS and isinstance(spec := dig(body, *POD_PATHS[kind], "spec"), dict):
+        kept_spec = dig(result, *POD_PATHS[kind], "spec")
+        _name_unknown_fields(spec, kept_spec)
+        for port in ports_of(kept_spec):
+            if "hostIP" in port and not host_port_of(port, kept_spec):
+                del port["hostIP"]
+    if kind == "PersistentVolume":
+        # Answers depend only on whether a volume has one of these sources.
+        for source, required in _BLANK_SOURCES.items():
+            if dig(result, "spec", source):
+                result["spec"][source] = {**required}
+    return result
+
+
+def ports_of(spec: Object) -> Iterator[Object]:
+    """It passes over what is malformed, as a dumped pod may be."""
+    for field in ("containers", "initContainers"):
+        for container in _mappings_in(spec.get(field)):
+            yield from _mappings_in(container.get("ports"))
+
+
+def host_port_of(port: Object, spec: Object) -> int:
+    number = port.get("hostPort") or (spec.get("hostNetwork") and port.get("containerPort"))
+    return number if type(number) is int else 0
+
+
+def _mappings_in(items: object) -> list[Object]:
+    return [each for each in items if type(each) is dict] if type(items) is list else []
+
+
+def _drop_messages(conditions: Iterable[Object]) -> None:
+    """Removes the messages of all conditions but PodScheduled, since they are free text."""
+    for condition in conditions:
+        if isinstance(condition, dict) and condition.get("type") != "PodScheduled":
+            condition.pop("message", None)
+
+
+def _name_unknown_fields(spec: Mapping[str, Any], kept: Object) -> None:
+    """Keeps the names of unknown fields, which answers cite, but not their values."""
+    for path in find_unknown_fields(spec, KNOWN_FIELDS)[1]:
+        name, _, key = path.removeprefix("spec.").partition("[].")
+        if not key and name in spec:
+            kept.setdefault(name, {})
+        for item, kept_item in zip(spec[name], kept[name], strict=True) if key else ():
+            if key in item:
+                kept_item.setdefault(key, {})

@@ -1,0 +1,216 @@
+"""Writes a snapshot, an object at a time, so that a cluster of any size takes little memory."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from scheduler.engine.configuration import Configuration
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.reading.files import Files
+from scheduler.inputs.reading.manifest import POD_PATHS, READ_KINDS, Manifest, dig, is_stored
+from scheduler.inputs.reading.nulls import clean_served
+from scheduler.inputs.release import release_of_nodes
+from scheduler.inputs.snapshot import stored
+from scheduler.inputs.snapshot.kept import trimmed
+from scheduler.inputs.snapshot.stored import Header, ListRefusal, resource_of
+from scheduler.inputs.snapshot.withheld import Withholder
+from scheduler.inputs.source import Reader
+from scheduler.kube.errors import ApiError
+from scheduler.kube.resources import LEASE, AnyKind, Object, group_of
+from scheduler.model.devices import SLICE
+from scheduler.model.kinds import Kind
+from scheduler.model.overrides import Overrides
+from scheduler.model.pod import DEFAULT_SCHEDULER
+from scheduler.model.release import Release
+
+MOST_BUFFERED = 16 << 20
+_INDISPENSABLE = ("Namespace", "Node", "Pod")
+_VERSION_FIELDS = ("gitVersion", "major", "minor", "emulationMajor", "emulationMinor")
+_MOST_LEASES = 50
+
+
+class _List(NamedTuple):
+    key: str
+    kind: AnyKind
+    refusal: ListRefusal | None
+
+
+class SnapshotWriter:
+    """Yields a snapshot's bytes. It keeps `annotations` too, and refuses before any output."""
+
+    def __init__(
+        self,
+        files: Files,
+        reader: Reader | None,
+        namespace: str | None,
+        configuration: Configuration,
+        overrides: Overrides,
+        withholder: Withholder,
+        annotations: Collection[str] = (),
+        spooled: Iterable[bytes] = (),
+    ) -> None:
+        self._files, self._reader, self._withholder = files, reader, withholder
+        self._annotations, self._spooled = annotations, spooled
+        self._election = configuration.leader_election
+        self._scheduler_names: set[str] = set()
+        namespace = namespace or (reader.namespace if reader else "default")
+        namespaces = sorted({namespace, *(each.namespace for each in files.manifests)} - {""})
+        self._lists = list(_probe(reader, namespaces)) if reader else []
+        self.header = self._header(namespace, overrides)
+        missing = [each for each in self._lists if each.refusal and each.key in _INDISPENSABLE]
+        if missing:
+            raise InputError(
+                f"you may not list {_named(missing)} across the cluster, so a snapshot would "
+                "answer nothing. The ClusterRole py-scheduler-reader allows that."
+            )
+
+    def __iter__(self) -> Iterator[bytes]:
+        """One JSON document, with a line for each object.
+
+        The header says what was withheld, so the objects wait in a temporary file until it is out.
+        """
+        with SpooledTemporaryFile(MOST_BUFFERED) as items:
+            separator = b"\n"
+            for item in chain(map(stored.encode, self._items()), self._spooled):
+                items.write(separator + item)
+                separator = b",\n"
+            if source := self._files.snapshot:
+                self._withholder.needs.require(source, "The input")
+            header = self.header
+            if (withheld := self._withholder.withheld) != stored.NOTHING_WITHHELD:
+                # A release that reads only version 1 would take the stand-ins for real values.
+                header = replace(header, format_version=stored.VERSION, withheld=withheld)
+            opening = {"apiVersion": "v1", "kind": "List", stored.HEADER: header}
+            yield stored.encode(opening).removesuffix(b"}") + b',"items":['
+            items.seek(0)
+            yield from items
+        yield b"\n]}\n"
+
+    def notes(self) -> Iterator[str]:
+        yield from self._files.notes
+        if not self._reader:
+            yield self._files.offline_note()
+        if self._files.skipped:
+            yield self._files.summary()
+        if reader := self._withholder.needs.reads_any_attribute:
+            yield f"A selector of {reader} may read any device attribute, so all of them are kept."
+        for status, why in ((403, "You may not list"), (503, "The API server cannot list")):
+            if lists := [x for x in self._lists if x.refusal and x.refusal.status == status]:
+                yield (
+                    f"{why} {_named(lists)} across the cluster. Commands will treat the snapshot "
+                    "as they treat the cluster without them."
+                )
+
+    def _header(self, namespace: str, overrides: Overrides) -> Header:
+        files, time, server = self._files, datetime.now(UTC), None
+        if files.snapshot:
+            time, overrides = files.snapshot.header.time, files.snapshot.under(overrides)
+        if self._reader:
+            server = _server_version(self._reader)
+            release = Release.of_server(server)
+        else:
+            release = release_of_nodes(files)
+        return Header(
+            1,
+            time.replace(microsecond=0),
+            str(release or "unknown"),
+            server,
+            namespace,
+            str(overrides.release or ""),
+            dict(overrides.gates),
+            tuple(resource_of(each.kind) for each in self._lists),
+            {resource_of(each.kind): each.refusal for each in self._lists if each.refusal},
+        )
+
+    def _items(self) -> Iterator[Object]:
+        # What is kept of the ResourceSlices depends on all the selectors, so they come last.
+        for are_slices in False, True:
+            for key, kind, refusal in self._lists:
+                if self._reader and (key == SLICE) == are_slices:
+                    for namespace in refusal.namespaces if refusal else (None,):
+                        for body in self._reader.list(kind, namespace):
+                            clean_served(body)
+                            yield self._kept(key, body)
+            manifests = (x for x in self._files.manifests if (x.kind == SLICE) == are_slices)
+            yield from map(self._from_file, manifests)
+        if self._reader:
+            yield from self._leases(self._reader)
+
+    def _kept(self, kind: str, body: Object) -> Object:
+        if kind in POD_PATHS and (name := dig(body, *POD_PATHS[kind], "spec", "schedulerName")):
+            self._scheduler_names.add(str(name))
+        kept = trimmed(kind, body, self._annotations)
+        self._withholder.edit(kind, kept)
+        return kept
+
+    def _from_file(self, manifest: Manifest) -> Object:
+        """A file's object, with its generated name and default namespace written out."""
+        body, kind = self._kept(manifest.kind, manifest.body), READ_KINDS[manifest.kind]
+        scope = {"namespace": manifest.namespace} if manifest.namespace else {}
+        metadata = body["metadata"] | {"name": manifest.name} | scope
+        origin = stored.BESIDE_NODES if manifest.beside_nodes else stored.APPLIED
+        own = {"metadata": metadata, stored.FROM_FILE: stored.DUMPED if is_stored(body) else origin}
+        return {"apiVersion": kind.api_version, "kind": kind.name} | body | own
+
+    def _leases(self, reader: Reader) -> Iterator[Object]:
+        """The Leases by which `explain` and `pending` tell that a scheduler is down."""
+        names = sorted(self._scheduler_names - {DEFAULT_SCHEDULER})[:_MOST_LEASES]
+        wanted = [("kube-system", name) for name in ("kube-scheduler", *names)]
+        for namespace, name in dict.fromkeys(
+            [*wanted, (self._election.namespace, self._election.name)]
+        ):
+            with suppress(ApiError):
+                if lease := reader.get(LEASE, name, namespace):
+                    yield stored.kept_of_lease(lease)
+
+
+def _server_version(reader: Reader) -> dict[str, str]:
+    try:
+        version = reader.version()
+    except ApiError:
+        return {}
+    return {field: str(version[field]) for field in _VERSION_FIELDS if field in version}
+
+
+def _named(lists: Iterable[_List]) -> str:
+    """The resources' names as RBAC writes them."""
+    return ", ".join(f"{each.kind.plural}.{group_of(each.kind)}".rstrip(".") for each in lists)
+
+
+def _probe(reader: Reader, namespaces: list[str]) -> Iterator[_List]:
+    """The lists that commands would request, each with its refusal, if any."""
+    asked = set()
+    for key, kind in READ_KINDS.items():
+        # Two rows may be selections of one resource.
+        if resource_of(kind) in asked:
+            continue
+        asked.add(resource_of(kind))
+        for version in kind.api_versions if isinstance(kind, Kind) else (kind.api_version,):
+            served = kind._replace(api_version=version)
+            refusal = _refusal(reader, served, namespaces)
+            yield _List(key, served, refusal)
+            if refusal is None or refusal.status != 404:
+                break
+
+
+def _refusal(reader: Reader, kind: AnyKind, namespaces: list[str]) -> ListRefusal | None:
+    def status_in(namespace: str | None) -> int | None:
+        try:
+            next(reader.list(kind, namespace), None)
+        except ApiError as error:
+            if error.status not in (403, 404, 503):
+                raise
+            return error.status
+        return None
+
+    if (status := status_in(None)) is None:
+        return None
+    allowed = (
+        each for each in namespaces if kind.namespaced and status == 403 and not status_in(each)
+    )
+    return ListRefusal(status, tuple(allowed))

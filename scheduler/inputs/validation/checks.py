@@ -1,0 +1,227 @@
+"""The few kinds of check that the schemas are put together from."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from scheduler.inputs.validation.intent import Place
+from scheduler.inputs.validation.problem import Problem
+from scheduler.kube.resources import Object
+from scheduler.model.wire import UnreadableError, read
+from scheduler.model.wording import quoted
+
+Check = Callable[[Any], Sequence[Problem]]
+"""Checks a value of any type. The paths of the problems start at that value."""
+
+Rule = Callable[[Object], Iterable[Problem]]
+"""Relates fields to each other. It runs only once each of them is valid by itself."""
+
+_REMEMBERED = 4096
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
+
+
+class Layout(NamedTuple):
+    """The fields of a record, or of the records in a list. A snapshot keeps these."""
+
+    fields: Mapping[str, Check]
+    is_closed: bool
+
+
+EACH_KEY = "<key>"
+"""In the layout of a map of records, the one field, which stands for every key."""
+_layouts: dict[Check, Layout | None] = {}
+
+
+def layout_of(check: Check) -> Layout | None:
+    """None for a value that has no named fields."""
+    return _layouts.get(check)
+
+
+def invalid(message: str, fix: str, *path: str | int) -> Problem:
+    return Problem(path, message, fix)
+
+
+def _wrong_type(value: Any, expected: str, fix: str) -> list[Problem]:
+    found = "a list" if type(value) is list else "a mapping" if type(value) is dict else None
+    return [invalid(f"must be {expected}, not {found or quoted(value)}", fix)]
+
+
+def anything(_: Any) -> Sequence[Problem]:
+    return ()
+
+
+def string(value: Any) -> Sequence[Problem]:
+    if type(value) is str:
+        if value.isascii() or not _HALF_A_CHARACTER.search(value):
+            return ()
+        return [invalid("holds half of a surrogate pair", "Remove the stray \\u escape.")]
+    if type(value) is bool:
+        fix = "Put it in quotes: a bare true, false, yes, no, on, off, y or n is a boolean."
+    elif type(value) in (int, float):
+        fix = "Put it in quotes."
+    else:
+        fix = "Give one value, and check the indentation."
+    return _wrong_type(value, "a string", fix)
+
+
+def boolean(value: Any) -> Sequence[Problem]:
+    if type(value) is bool:
+        return ()
+    return _wrong_type(value, "a boolean", "Write true or false, without quotes.")
+
+
+def timestamp(value: Any) -> Sequence[Problem]:
+    try:
+        if read(value, datetime).tzinfo:
+            return ()
+    except (UnreadableError, UnicodeError):
+        pass
+    return _wrong_type(value, "a time", "Write it like 2025-01-31T12:00:00Z.")
+
+
+def integer(least: int = -(2**31), most: int = 2**31 - 1) -> Check:
+    def check(value: Any) -> Sequence[Problem]:
+        if type(value) is not int:
+            return _wrong_type(value, "an integer", "Write a whole number, without quotes.")
+        if least <= value <= most:
+            return ()
+        return [invalid(f"{quoted(value)} is out of range", f"Use {least} to {most}.")]
+
+    return check
+
+
+def one_of(*choices: str) -> Check:
+    def check(value: Any) -> Sequence[Problem]:
+        if value in choices:
+            return ()
+        fix = f"Use one of {', '.join(filter(None, choices))}."
+        return [invalid(f"{quoted(value)} is not supported", fix)]
+
+    return check
+
+
+def matching(pattern: str, what: str, fix: str) -> Check:
+    matches = lru_cache(_REMEMBERED)(re.compile(pattern).fullmatch)
+
+    def check(value: Any) -> Sequence[Problem]:
+        if type(value) is not str:
+            return string(value)
+        return () if matches(value) else [invalid(f"{quoted(value)} is not a valid {what}", fix)]
+
+    return check
+
+
+def or_empty(check: Check) -> Check:
+    """For a field in which the empty string means unset."""
+    return lambda value: () if value == "" else check(value)
+
+
+def list_of(item: Check) -> Check:
+    def check(value: Any) -> Sequence[Problem]:
+        if type(value) is not list:
+            return _wrong_type(value, "a list", "Start each item with a dash, or use [brackets].")
+        problems: list[Problem] = []
+        for index, entry in enumerate(value):
+            if found := item(entry):
+                problems += (problem.under(index) for problem in found)
+        return problems
+
+    _layouts[check] = layout_of(item)
+    return check
+
+
+def map_of(key: Check, entry: Check) -> Check:
+    def check(value: Any) -> Sequence[Problem]:
+        if type(value) is not dict:
+            return _not_a_mapping(value)
+        return [
+            problem.under(name)
+            for name, held in value.items()
+            for problem in key(name) or entry(held)
+        ]
+
+    if layout_of(entry):
+        _layouts[check] = Layout({EACH_KEY: entry}, is_closed=False)
+    return check
+
+
+def _not_a_mapping(value: Any) -> list[Problem]:
+    return _wrong_type(value, "a mapping", "Write `key: value` lines, without dashes.")
+
+
+def record(
+    fields: Mapping[str, Check],
+    *rules: Rule,
+    required: Sequence[str] = (),
+    unread: str | None = None,
+    hints: Mapping[str, str] | None = None,
+    otherwise: str | None = None,
+) -> Check:
+    """A mapping with named fields.
+
+    Without `unread`, any other key is a problem. With it, the mapping also has fields that we do
+    not read (those named, and any that a later Kubernetes adds), so a key is a problem only if
+    it looks meant for scheduling. `hints` has the fix for keys that people often put here, and
+    `otherwise` for a key that is like no other.
+    """
+    place = Place(tuple(fields), None if unread is None else unread.split(), hints or {}, otherwise)
+    passed_over = frozenset(place.unread or ())
+
+    def check(value: Any) -> Sequence[Problem]:
+        if type(value) is not dict:
+            return _not_a_mapping(value)
+        problems: list[Problem] = []
+        for key, held in value.items():
+            if key in fields:
+                if found := fields[key](held):
+                    problems += [problem.under(key) for problem in found]
+            elif key not in passed_over and (stray := place.stray(key)):
+                problems.append(stray)
+        # A field that is missing beside a stray key is nearly always that same mistake.
+        if problems:
+            return problems
+        for key in required:
+            if value.get(key, "") == "":
+                problems.append(invalid("is required", f"Add `{key}`.", key))
+        for rule in () if problems else rules:
+            problems += rule(value)
+        return problems
+
+    _layouts[check] = Layout(fields, is_closed=unread is None)
+    return check
+
+
+def remembered(check: Check) -> Check:
+    """Checks equal values once: the replicas in a dump share their template's."""
+    valid: set[str] = set()
+
+    def check_once(value: Any) -> Sequence[Problem]:
+        text = repr(value)
+        if text in valid:
+            return ()
+        problems = check(value)
+        if not problems:
+            if len(valid) >= _REMEMBERED:
+                valid.clear()
+            valid.add(text)
+        return problems
+
+    _layouts[check_once] = layout_of(check)
+    return check_once
+
+
+def unique(field: str, *keys: str) -> Rule:
+    """No two items of the list `field` may agree in all of `keys`."""
+
+    def rule(value: Object) -> Iterable[Problem]:
+        seen = set()
+        for index, item in enumerate(value.get(field, ())):
+            identity = tuple(item.get(key) for key in keys)
+            if identity in seen:
+                message = f"has the same {' and '.join(keys)} as an earlier item"
+                yield invalid(message, "Keep one of the two.", field, index)
+            seen.add(identity)
+
+    return rule

@@ -1,0 +1,118 @@
+"""Names, labels and label selectors."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from scheduler.inputs.validation.checks import (
+    boolean,
+    integer,
+    invalid,
+    list_of,
+    map_of,
+    matching,
+    one_of,
+    or_empty,
+    record,
+    remembered,
+    string,
+    timestamp,
+)
+from scheduler.inputs.validation.problem import Problem
+from scheduler.kube.resources import Object
+
+_DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_SUBDOMAIN = rf"(?=[^/]{{1,253}}(/|\Z)){_DNS_LABEL}(\.{_DNS_LABEL})*"
+_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_ENDS = "with a letter or digit at each end"
+
+namespace_name = matching(
+    rf"(?=.{{1,63}}\Z){_DNS_LABEL}",
+    "namespace",
+    f"Use at most 63 lower-case letters, digits and '-', {_ENDS}.",
+)
+object_name = matching(
+    _SUBDOMAIN, "name", f"Use at most 253 lower-case letters, digits, '-' and '.', {_ENDS}."
+)
+label_key = matching(
+    rf"({_SUBDOMAIN}/)?{_WORD}",
+    "label key",
+    f"Use at most 63 letters, digits, '-', '_' and '.', {_ENDS}, after an optional `domain/`.",
+)
+label_value = matching(
+    f"({_WORD})?", "label value", f"Use at most 63 letters, digits, '-', '_' and '.', {_ENDS}."
+)
+labels = remembered(map_of(label_key, label_value))
+
+
+def plain_selector(value: Any) -> Sequence[Problem]:
+    """A nodeSelector, or the selector of a Service: labels, with no matchLabels around them."""
+    if type(value) is dict:
+        for key in ("matchLabels", "matchExpressions"):
+            if isinstance(value.get(key), dict | list):
+                fix = "Write `label: value` lines directly under it. Expressions need an affinity."
+                return [invalid("is not a field of this selector, which is plain labels", fix, key)]
+    return labels(value)
+
+
+def values_suit_operator(requirement: Object) -> Iterable[Problem]:
+    operator, count = requirement["operator"], len(requirement.get("values", ()))
+    if operator in ("In", "NotIn") and not count:
+        fix = "List a value, or use Exists or DoesNotExist."
+        yield invalid(f"must not be empty with the operator {operator}", fix, "values")
+    elif operator in ("Exists", "DoesNotExist") and count:
+        fix = "Remove the values, or use In or NotIn."
+        yield invalid(f"must be empty with the operator {operator}", fix, "values")
+    elif operator in ("Gt", "Lt") and count != 1:
+        fix = "Give one integer, in quotes."
+        yield invalid(f"must hold exactly one value with the operator {operator}", fix, "values")
+
+
+SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+
+_requirement = record(
+    {"key": label_key, "operator": one_of(*SET_OPERATORS), "values": list_of(label_value)},
+    values_suit_operator,
+    required=("key", "operator"),
+)
+label_selector = record(
+    {"matchLabels": labels, "matchExpressions": list_of(_requirement)},
+    otherwise="Labels go under `matchLabels`, and expressions under `matchExpressions`.",
+)
+
+
+def _annotation_key(key: str) -> Sequence[Problem]:
+    return label_key(key.lower())
+
+
+_owner = record(
+    {**dict.fromkeys(("apiVersion", "kind", "name", "uid"), string), "controller": boolean},
+    unread="blockOwnerDeletion",
+)
+_METADATA_FIELDS = {
+    "labels": labels,
+    "annotations": map_of(_annotation_key, string),
+    "ownerReferences": remembered(list_of(_owner)),
+    "generateName": string,
+    "uid": string,
+    "resourceVersion": string,
+    "generation": integer(0, 2**63 - 1),
+    "creationTimestamp": timestamp,
+    "deletionTimestamp": timestamp,
+    "deletionGracePeriodSeconds": integer(0, 2**63 - 1),
+}
+_UNREAD_METADATA = "finalizers managedFields selfLink"
+
+
+def _named(metadata: Object) -> Iterable[Problem]:
+    if not (metadata.get("name") or metadata.get("generateName")):
+        yield invalid("is required", "Give the object a name.", "name")
+
+
+template_metadata = record(
+    {**_METADATA_FIELDS, "name": string, "namespace": string}, unread=_UNREAD_METADATA
+)
+object_metadata = record(
+    {**_METADATA_FIELDS, "name": or_empty(object_name), "namespace": or_empty(namespace_name)},
+    _named,
+    unread=_UNREAD_METADATA,
+)

@@ -1,0 +1,312 @@
+"""The cluster that a command reasons about: the files alone, or the files over the live one."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from scheduler.cache.availability import Availability, KindState
+from scheduler.documents.document import field_name
+from scheduler.inputs import creation
+from scheduler.inputs.admission import Admission, RefusedError
+from scheduler.inputs.dumped import without_disabled_fields
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
+from scheduler.inputs.reading.cluster_info import lacks_namespaces
+from scheduler.inputs.reading.files import Files, collector_paused
+from scheduler.inputs.reading.manifest import (
+    CUSTOM_KINDS,
+    POD_PATHS,
+    READ_KINDS,
+    Manifest,
+    dig,
+    is_stored,
+)
+from scheduler.inputs.reading.nulls import clean_served
+from scheduler.inputs.release import features_of_cluster, features_of_files
+from scheduler.inputs.scheduler_names import known_schedulers
+from scheduler.inputs.snapshot.withheld import require_values
+from scheduler.inputs.source import Reader
+from scheduler.inputs.validation.objects import describe
+from scheduler.inputs.workloads import argo, autoscalers
+from scheduler.kube.errors import ApiError
+from scheduler.kube.resources import AnyKind, Object
+from scheduler.model.features import Features
+from scheduler.model.gangs.member import GROUP_KINDS
+from scheduler.model.kinds import Kind
+from scheduler.model.overrides import NO_OVERRIDES, Overrides
+
+Key = tuple[str, str]
+"""A namespace, empty where the kind has none, and a name."""
+
+
+class World:
+    """A cluster's objects, each as the API server would store it and with a UID of its own."""
+
+    def __init__(
+        self,
+        files: Files,
+        namespace: str,
+        features: Features,
+        reader: Reader | None = None,
+    ) -> None:
+        self.files = files
+        self._snapshot = files.snapshot
+        self.features = features
+        self.namespace = namespace
+        """The namespace of `-n`, else of the kubeconfig's context, else `default`."""
+        self.reader = reader
+        """None when the files are the whole cluster."""
+        self.now = files.snapshot.header.time.timestamp() if files.snapshot else time.time()
+        """For a snapshot, the time at which it was taken."""
+        self.unreadable: dict[str, tuple[str, ...]] = {}
+        """The kinds we may not list across the cluster, each with the namespaces we could list."""
+        self.availability = Availability()
+        """Which optional kinds the cluster did not give us, for the engine."""
+        self.replaced: dict[Manifest, Manifest] = {}
+        """For an object from the files, the namesake that it took the place of."""
+        self.invalid_pods: dict[str, AdmissionRefusal] = {}
+        """By UID: replicas that a workload in the cluster keeps failing to create."""
+        self.notes = [*files.notes]
+        self.offline_note = files.offline_note() if reader in (None, files.snapshot) else None
+        """Why no cluster was contacted."""
+        self.memo: dict[str, Any] = {}
+        """Results kept between questions. Their user checks that they still hold."""
+        self._manifests: dict[str, dict[Key, Manifest]] = {kind: {} for kind in READ_KINDS}
+
+    def manifests(self, kind: str) -> Iterable[Manifest]:
+        return self._manifests[kind].values()
+
+    def objects(self, kind: str) -> Iterator[Object]:
+        return (manifest.body for manifest in self.manifests(kind))
+
+    def get(self, kind: str, namespace: str, name: str) -> Manifest | None:
+        return self._manifests[kind].get((namespace, name))
+
+    def is_whole(self, kind: str) -> bool:
+        return kind not in self.unreadable
+
+    def create_pod(self, pod: Object, origin: Manifest) -> Object:
+        """A pod as the API server would store it. `origin` is that pod or its workload."""
+        pod = creation.identified("Pod", origin.namespace, pod["metadata"]["name"], pod)
+        try:
+            return self._admission.admit(pod)
+        except RefusedError as error:
+            problem = error.problem.under(*POD_PATHS[origin.kind])
+            if not is_stored(origin.body):
+                raise InputError(describe(origin, problem)) from None
+            why = f"{field_name(problem.path)}: {problem.message}"
+            refusal = AdmissionRefusal(
+                RefusalReason.INVALID, "Pod", "The API server", why, problem.fix
+            )
+            self.invalid_pods[pod["metadata"]["uid"]] = refusal
+            return pod
+
+    def create_claim(self, claim: Object, namespace: str) -> Object:
+        name, volume = claim["metadata"]["name"], dig(claim, "spec", "volumeName")
+        claim = creation.identified("PersistentVolumeClaim", namespace, name, claim)
+        volume_exists = self.get("PersistentVolume", "", volume) is not None
+        return creation.created_claim(claim, self.default_class, volume_exists)
+
+    def create_ephemeral_claims(self, pod: Object) -> Iterator[Object]:
+        metadata = pod["metadata"]
+        for volume in pod["spec"].get("volumes", ()):
+            if template := dig(volume, "ephemeral", "volumeClaimTemplate"):
+                name = f"{metadata['name']}-{volume['name']}"
+                owner = {"kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]}
+                identity = {"name": name, "ownerReferences": [owner | {"controller": True}]}
+                claim = template | {"metadata": template.get("metadata", {}) | identity}
+                yield self.create_claim(claim, metadata["namespace"])
+
+    @cached_property
+    def _admission(self) -> Admission:
+        return Admission(self, self.features)
+
+    @cached_property
+    def default_class(self) -> str | None:
+        return creation.default_storage_class(self.objects("StorageClass"))
+
+    @cached_property
+    def autoscalers(self) -> dict[tuple[str, str, str], autoscalers.Autoscaler]:
+        kinds = autoscalers.AUTOSCALER_KINDS
+        return autoscalers.by_target(each for kind in kinds for each in self.manifests(kind))
+
+    @cached_property
+    def schedulers(self) -> frozenset[str]:
+        """The names of the default scheduler, and of those that have placed a pod."""
+        return known_schedulers((), self.objects("Pod"))
+
+    def read_cluster(self, reader: Reader, key: str) -> None:
+        kind = READ_KINDS[key]
+        if key in CUSTOM_KINDS:
+            self._read_optional(reader, key, kind)
+            return
+        if not (isinstance(kind, Kind) and kind.optional):
+            self._read(reader, key, kind)
+            return
+        if kind.needed_once and not self._shows_need(kind.needed_once):
+            return
+        for api_version in kind.api_versions:
+            state = self._read_optional(reader, key, kind._replace(api_version=api_version))
+            self.availability.set_state(key, state, api_version)
+            if state is not KindState.NOT_SERVED:
+                return
+
+    def _shows_need(self, is_shown_by: Callable[[str, Object], bool]) -> bool:
+        """Whether the files, or the objects read so far, need an on-demand kind."""
+        known = (each for kind in self._manifests.values() for each in kind.values())
+        return shows_need(chain(self.files.manifests, known), is_shown_by)
+
+    def _settle_group_kinds(self) -> None:
+        """A PodGroup kind counts as served if the files hold one. Offline, no other does."""
+        for key in GROUP_KINDS:
+            if not self._manifests[key] and self.reader is None:
+                self.availability.set_state(key, KindState.NOT_SERVED)
+            elif self._manifests[key] and self.availability.state(key) is KindState.NOT_SERVED:
+                self.availability.set_state(key, KindState.SYNCED)
+
+    def _read_optional(self, reader: Reader, key: str, kind: AnyKind) -> KindState:
+        try:
+            self._read(reader, key, kind)
+        except ApiError as error:
+            # A dead APIService gives 503.
+            if error.status not in (404, 503):
+                raise
+            return KindState.NOT_SERVED if error.status == 404 else KindState.UNKNOWN
+        return KindState.SYNCED if self.is_whole(key) else KindState.FORBIDDEN
+
+    def _read(self, reader: Reader, key: str, kind: AnyKind) -> None:
+        if self._list(reader, key, kind, None):
+            return
+        wanted = {self.namespace, *(manifest.namespace for manifest in self.files.manifests)}
+        namespaces = sorted(wanted - {""}) if kind.namespaced else []
+        self.unreadable[key] = tuple(at for at in namespaces if self._list(reader, key, kind, at))
+
+    def _list(self, reader: Reader, key: str, kind: AnyKind, namespace: str | None) -> bool:
+        """Adds the objects of a kind, and says whether that was allowed."""
+        selector = kind.field_selector if isinstance(kind, Kind) else ""
+        try:
+            for body in reader.list(kind, namespace, selector):
+                clean_served(body)
+                metadata = body["metadata"]
+                self._put(Manifest(key, metadata["name"], metadata.get("namespace", ""), body))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return False
+        return True
+
+    def _put(self, manifest: Manifest) -> None:
+        self._manifests[manifest.kind][manifest.namespace, manifest.name] = manifest
+
+    def apply_files(self) -> None:
+        """Adds the files' objects. A written one wins over a dumped one, in any order of `-f`."""
+        require_values(self._snapshot, self.files.manifests)
+        without_disabled_fields(self.files.manifests, self.features, self.notes)
+        dumped = [manifest for manifest in self.files.manifests if is_stored(manifest.body)]
+        written = [manifest for manifest in self.files.manifests if not is_stored(manifest.body)]
+        kinds = {manifest.kind for manifest in self.files.manifests}
+        uids = {body["metadata"]["uid"] for kind in kinds for body in self.objects(kind)}
+        for manifest in dumped + written:
+            self._apply(manifest, uids)
+        self._add_missing_namespaces()
+        self._settle_group_kinds()
+        for kind, complete in _COMPLETIONS.items():
+            for manifest in self.manifests(kind):
+                manifest.body = complete(manifest.body)
+        for manifest in written:
+            if self.get(manifest.kind, manifest.namespace, manifest.name) is not manifest:
+                continue
+            if manifest.kind == "Pod":
+                manifest.body = self.create_pod(manifest.body, manifest)
+            elif manifest.kind == "PersistentVolumeClaim":
+                manifest.body = self.create_claim(manifest.body, manifest.namespace)
+        self._resolve_rollouts()
+        self._complete_budgets()
+
+    def _resolve_rollouts(self) -> None:
+        for manifest in [*self.manifests("Rollout")]:
+            if body := argo.resolved(manifest, self.get):
+                manifest.body = body
+            elif reference := argo.reference_of(manifest):
+                del self._manifests["Rollout"][manifest.namespace, manifest.name]
+                lacking = f"its workloadRef, {reference[0]} {reference[2]}, was not read"
+                self.files.makers.append(f"{manifest} ({lacking})")
+
+    def _complete_budgets(self) -> None:
+        pods: dict[str, list[Object]] = {}
+        for manifest in self.manifests("PodDisruptionBudget"):
+            body, old = manifest.body, self.replaced.get(manifest, manifest).body
+            if "status" not in body or body.get("spec") != old.get("spec"):
+                for pod in () if pods else self.manifests("Pod"):
+                    pods.setdefault(pod.namespace, []).append(pod.body)
+                manifest.body = creation.created_budget(body, pods.get(manifest.namespace, ()))
+
+    def _apply(self, manifest: Manifest, uids: set[str]) -> None:
+        identity = manifest.kind, manifest.namespace, manifest.name
+        body = creation.identified(*identity, manifest.body)
+        if old := self.get(*identity):
+            body = creation.applied_over(old.body, body)
+            self.replaced[manifest] = old
+            if old.file and not is_stored(old.body) and old.body != body:
+                self.notes.append(f"{manifest.where()} replaces the one at {old.file}:{old.line()}")
+        elif body["metadata"]["uid"] in uids:
+            # A dumped object that was copied and renamed would otherwise hide its original.
+            body["metadata"]["uid"] = creation.invented_uid(*identity)
+        uids.add(body["metadata"]["uid"])
+        # The library keeps a dump as it was read, so an equal copy would double its top levels.
+        if body != manifest.body:
+            manifest.body = body
+        self._put(manifest)
+
+    def _add_missing_namespaces(self) -> None:
+        named = {namespace for kind in self._manifests.values() for namespace, _ in kind}
+        for name in sorted((named | {self.namespace}) - {""}):
+            if not self.get("Namespace", "", name):
+                self._put(
+                    Manifest("Namespace", name, "", creation.identified("Namespace", "", name, {}))
+                )
+
+
+def shows_need(manifests: Iterable[Manifest], is_shown_by: Callable[[str, Object], bool]) -> bool:
+    """Whether any object passes the test. A workload is tested by its pod template."""
+    return any(
+        is_shown_by("Pod", dig(each.body, *POD_PATHS[each.kind]) or {})
+        if each.kind in POD_PATHS
+        else is_shown_by(each.kind, each.body)
+        for each in manifests
+    )
+
+
+_COMPLETIONS = {
+    "Namespace": creation.created_namespace,
+    "Node": creation.created_node,
+    "PersistentVolume": creation.created_volume,
+}
+
+
+def load_world(
+    files: Files,
+    reader: Reader | None,
+    namespace: str | None,
+    kinds: Iterable[str] = READ_KINDS,
+    overrides: Overrides = NO_OVERRIDES,
+) -> World:
+    if reader:
+        given = files.snapshot.under(overrides) if files.snapshot else overrides
+        features = features_of_cluster(reader, given, files.notes)
+        world = World(files, namespace or reader.namespace, features, reader)
+    else:
+        world = World(files, namespace or "default", features_of_files(files, overrides))
+        if lacks_namespaces(files.lists):
+            world.notes.append(
+                "This `kubectl cluster-info dump` has at most two namespaces, so the room of all "
+                "other pods counts as free. Make it with --all-namespaces, or use `snapshot`."
+            )
+    with collector_paused():
+        if reader:
+            for kind in kinds:
+                world.read_cluster(reader, kind)
+        world.apply_files()
+    return world

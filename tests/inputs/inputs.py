@@ -1,0 +1,17 @@
+"""A world and a lint report from files, built as the commands build them."""
+
+from scheduler.advice.lint.report import lint_read
+from scheduler.inputs.reading.files import read_files
+from scheduler.inputs.reading.manifest import READ_KINDS
+from scheduler.library.source import world_of_command
+from scheduler.model.overrides import NO_OVERRIDES
+
+
+def read_world(filenames, namespace=None, kubeconfig=None, overrides=NO_OVERRIDES):
+    build = world_of_command(namespace, kubeconfig, None, READ_KINDS, overrides)
+    return build(read_files(filenames, namespace))
+
+
+def lint_files(filenames, namespace, scheduler_names, overrides=NO_OVERRIDES):
+    files = read_files(filenames, namespace, past_templates=True)
+    return lint_read(files, namespace, scheduler_names, overrides)
