@@ -1,9 +1,11 @@
 """The pods that another scheduler is about to place."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 from scheduler.engine.schedule_result import SCHEDULER_ERROR
+from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.pod import UNSCHEDULABLE, Pod
 
 # In seconds. A scheduler that has not answered a pod for this long is dead, or does not exist.
@@ -16,15 +18,22 @@ def awaits_first_answer(pod: Pod) -> bool:
     return not (pod.gates or was_refused)
 
 
+class Replicas(NamedTuple):
+    """Pending pods that differ in nothing that a contest reads."""
+
+    newest: Pod
+    number: int
+
+
 class Contenders:
     """A pod counts from when we first see it awaiting an answer, for `LONGEST_WAIT` at most."""
 
     def __init__(self) -> None:
         self._deadlines: OrderedDict[str, float] = OrderedDict()
         self._pods: dict[str, Pod] = {}
-        self._by_rules: dict[int, dict[str, Pod]] = {}
-        """Replicas share one `Rules` object, so its id groups the pods that fit the same nodes."""
-        self._overdue: set[str] = set()
+        self._by_rules: dict[int, dict[Hashable, dict[str, Pod]]] = {}
+        """By the id of the `Rules` that they share, then by all else in which replicas agree."""
+        self._overdue: dict[str, Pod] = {}
         """Remembered so that an update to such a pod does not make it count again."""
 
     def __bool__(self) -> bool:
@@ -33,15 +42,23 @@ class Contenders:
     def __iter__(self) -> Iterator[str]:
         return iter((*self._pods, *self._overdue))
 
+    def __contains__(self, uid: object) -> bool:
+        return uid in self._pods or uid in self._overdue
+
+    def unanswered(self) -> Iterator[Pod]:
+        """The overdue ones too. Their scheduler may have chosen a node, and wait for a volume."""
+        return iter((*self._pods.values(), *self._overdue.values()))
+
     def put(self, pod: Pod, now: float) -> None:
         if pod.uid not in self._overdue:
             self._deadlines.setdefault(pod.uid, now + LONGEST_WAIT)
             self._unfile(pod.uid)
             self._pods[pod.uid] = pod
-            self._by_rules.setdefault(id(pod.rules), {})[pod.uid] = pod
+            kinds = self._by_rules.setdefault(id(pod.rules), {})
+            kinds.setdefault(_kind_of(pod), {})[pod.uid] = pod
 
     def remove(self, uid: str) -> None:
-        self._overdue.discard(uid)
+        self._overdue.pop(uid, None)
         if self._deadlines.pop(uid, None) is not None:
             self._unfile(uid)
 
@@ -63,19 +80,33 @@ class Contenders:
         oldest = now - LONGEST_WAIT - 1
         return self._give_up_on([uid for uid, p in self._pods.items() if p.created_at < oldest])
 
-    def with_equal_rules(self) -> Iterator[Iterator[Pod]]:
+    def with_equal_rules(self) -> Iterator[Iterator[Replicas]]:
         """The pods in runs that share their placement rules, the newest first in each."""
-        return (reversed(pods.values()) for pods in reversed(self._by_rules.values()))
+        for kinds in reversed(self._by_rules.values()):
+            yield (
+                Replicas(next(reversed(pods.values())), len(pods))
+                for pods in reversed(kinds.values())
+            )
 
     def _give_up_on(self, uids: list[str]) -> list[str]:
         for uid in uids:
+            pod = self._pods[uid]
             self.remove(uid)
-        self._overdue.update(uids)
+            self._overdue[uid] = pod
         return uids
 
     def _unfile(self, uid: str) -> None:
         if pod := self._pods.pop(uid, None):
-            alike = self._by_rules[id(pod.rules)]
-            del alike[uid]
-            if not alike:
+            kinds, kind = self._by_rules[id(pod.rules)], _kind_of(pod)
+            del kinds[kind][uid]
+            if not kinds[kind]:
+                del kinds[kind]
+            if not kinds:
                 del self._by_rules[id(pod.rules)]
+
+
+def _kind_of(pod: Pod) -> Hashable:
+    """A pod with volumes or devices is of its own kind, since it may share them with others."""
+    if pod.volumes.claims or pod.volumes.disks or pod.claims is not NO_CLAIMS:
+        return pod.uid
+    return pod.namespace, id(pod.request), frozenset(pod.labels.items())

@@ -13,9 +13,11 @@ import numpy as np
 
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.cluster import Cluster, Reservations
+from scheduler.cache.columns import MAX_SUM
 from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.cache.storage import VolumeChoices
 from scheduler.cache.view import View
+from scheduler.engine.other_schedulers.contenders import Replicas
 from scheduler.engine.other_schedulers.ties import (
     THEIR_PROFILE,
     disks_clash,
@@ -33,9 +35,11 @@ from scheduler.plugins.devices.selectors import SelectorError, compile_selector,
 from scheduler.plugins.node_volume_limits import surely_free_attachments, volumes_of
 from scheduler.plugins.not_evaluated import rule_count
 
-# Each rule and requested resource of a contender is compared with each kind of pod that we place.
-# Past this many comparisons we wait without looking further, so that a decision stays short.
+# Each rule and requested resource of each kind of contender is compared with each kind of pod that
+# we place. Past this many comparisons we wait without looking further, to keep a decision short.
 MOST_COMPARISONS = 2000
+# What it costs to look at a kind of contender at all, in comparisons.
+_OVERHEAD = 10
 
 # No resource's name has a space, so these cannot be taken for one.
 _ATTACHMENTS = "attachments of "
@@ -47,7 +51,7 @@ class Placement(NamedTuple):
     reservations: Reservations
 
 
-class _Replicas(NamedTuple):
+class _Ours(NamedTuple):
     """Those of our pods that differ in nothing that matters here."""
 
     pod: Pod
@@ -81,15 +85,15 @@ class Contest:
         self._free: dict[str, Column] = {}
         self._left: dict[str, Column] = {}
 
-    def find(self, contenders: Iterable[Iterator[Pod]]) -> Pod | None:
+    def find(self, contenders: Iterable[Iterator[Replicas]]) -> Pod | None:
         """A pod to wait for. The contenders come in runs that share their placement rules."""
         comparisons = 0
         for run in contenders:
             first = next(run)
-            allowed = self._allowed_nodes(first)
-            for theirs in chain((first,), run):
-                comparisons += len(self._replicas) * rule_count(theirs)
-                if comparisons > MOST_COMPARISONS or self._contests(theirs, allowed):
+            allowed = self._allowed_nodes(first.newest)
+            for theirs, number in chain((first,), run):
+                comparisons += len(self._replicas) * rule_count(theirs) + _OVERHEAD
+                if comparisons > MOST_COMPARISONS or self._contests(theirs, number, allowed):
                     return theirs
                 if not self._may_reach_us(theirs, allowed):
                     break
@@ -113,13 +117,15 @@ class Contest:
             or allowed[self._rows].any()
         )
 
-    def _contests(self, theirs: Pod, allowed: Mask) -> bool:
+    def _contests(self, theirs: Pod, number: int, allowed: Mask) -> bool:
         here = allowed[self._rows]
         if here.any():
             here &= self._has_room_for(theirs)
         allowed = allowed.copy()
         allowed[self._rows] = here
-        if here.any() and (self._uses_up_room(theirs, here) or self._may_take_volumes(theirs)):
+        if here.any() and (
+            self._uses_up_room(theirs, number, here) or self._may_take_volumes(theirs)
+        ):
             return True
         return any(self._clash(ours, theirs, allowed) for ours in self._replicas) or (
             bool(self._devices) and self._may_take_devices(theirs, allowed)
@@ -132,15 +138,15 @@ class Contest:
                 fits &= self._free_of(resource) + self._unseen.get(resource, 0) >= amount
         return fits
 
-    def _uses_up_room(self, theirs: Pod, here: Mask) -> bool:
-        """Takes the pod's request off what is left, so that the contenders add up."""
+    def _uses_up_room(self, theirs: Pod, number: int, here: Mask) -> bool:
+        """Takes the replicas' requests off what is left, so that the contenders add up."""
         for what, amount in self._amounts_of(theirs).items():
             if (needed := self._needs.get(what)) is not None:
                 if what not in self._left:
                     self._left[what] = self._free_of(what) - needed
                 # Where nothing was left before, devices provide the resource.
                 was_enough = (self._left[what] >= 0) | what.startswith(_ATTACHMENTS)
-                self._left[what] -= amount * here
+                self._left[what] -= min(amount * number, MAX_SUM) * here
                 if (here & (needed > 0) & was_enough & (self._left[what] < 0)).any():
                     return True
         return False
@@ -149,7 +155,7 @@ class Contest:
         claims = self._cluster.storage.claims_of(theirs) if self._binds_volumes else ()
         return any(not claim.volume_name for claim in claims)
 
-    def _clash(self, ours: _Replicas, theirs: Pod, allowed: Mask) -> bool:
+    def _clash(self, ours: _Ours, theirs: Pod, allowed: Mask) -> bool:
         pod, nodes = ours
         if share_exclusive_claim(pod, theirs, self._cluster):
             return True
@@ -224,11 +230,11 @@ def _may_select(expressions: Sequence[str], description: Description) -> bool:
         return True  # The other scheduler may know CEL functions that we lack.
 
 
-def _group_replicas(placements: Sequence[Placement], cluster: Cluster) -> list[_Replicas]:
-    groups: dict[object, _Replicas] = {}
+def _group_replicas(placements: Sequence[Placement], cluster: Cluster) -> list[_Ours]:
+    groups: dict[object, _Ours] = {}
     for pod, node, _ in placements:
         key = id(pod.rules), id(pod.request), pod.volumes, frozenset(pod.labels.items())
         if key not in groups:
-            groups[key] = _Replicas(pod, cluster.nodes.nowhere())
+            groups[key] = _Ours(pod, cluster.nodes.nowhere())
         groups[key].nodes[cluster.nodes.rows[node]] = True
     return list(groups.values())
