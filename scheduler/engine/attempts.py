@@ -64,6 +64,7 @@ class Attempts:
         self._framework = framework
         self._last_results = LastResults(framework)
         self._queue = queue
+        self._events = events
         self._give_way = give_way
         self._rng = rng
         self._waits_are_over = waits_are_over
@@ -114,6 +115,7 @@ class Attempts:
     ) -> Pausable[ScheduleResult]:
         if rule_count(entry.pod) > MOST_RULES_OF_AN_ORDINARY_POD:
             yield
+        self._give_way.free_room((entry,), meanwhile.now)
         evaluate = partial(self._evaluate, entry, meanwhile, failures)
         found = yield from in_one_piece(evaluate)
         while not found.choice:
@@ -141,7 +143,12 @@ class Attempts:
         ):
             return self._conclude.give_way(entry, theirs, now)
         relaxed = pod is not entry.pod
-        return self._conclude.assume(entry, *found.choice, relaxed, found.durations, now)
+        placed = self._conclude.assume(entry, *found.choice, relaxed, found.durations, now)
+        if error := self._framework.reserve_error(pod):
+            entry.attempts -= 1  # Its failure counts the attempt again.
+            self._events.binding_failed(pod.uid, now, backs_off=False)
+            raise error
+        return placed
 
     def _evaluate(
         self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None

@@ -158,6 +158,21 @@ class Framework:
             return self.filter(with_soft_spread(pod), view)
         return filtered
 
+    def reserve_error(self, pod: Pod) -> PluginError | None:
+        """If a rule's `reserve` has raised for the pod. Bound, it would spoil that rule's books."""
+        for rule in self.configuration.rules:
+            if rule.books and (fault := rule.books.fault_about(pod.uid)):
+                return PluginError("Reserve", rule.name, pod, RuleError(fault))
+        return None
+
+    def require_reserved(self, members: Iterable[Pod], view: View) -> None:
+        """The same for a group whose members stand in the view."""
+        books = [rule.books for rule in self.configuration.rules if rule.books]
+        for each in books:
+            each.show(view)
+        for error in filter(None, map(self.reserve_error, members if books else ())):
+            raise error
+
     def reservations(self, filtered: FilterResult, row: int) -> Reservations:
         """None of them is promised to a nominee that the pod has to leave room for."""
         return {

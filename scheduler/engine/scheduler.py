@@ -58,6 +58,7 @@ class Scheduler:
         self.framework = Framework(self.cluster, configuration, self.nominations)
         self._rng = rng
         give_way = GiveWay(self.framework, self.queue, rng)
+        self.contenders = give_way.contenders
         self._events = EventHandlers(
             self.cluster,
             self.queue,
@@ -131,6 +132,7 @@ class Scheduler:
         """Another scheduler took the pod's place before its Binding was sent."""
         if self.is_assumed(uid):
             self._events.binding_failed(uid, now, backs_off=False)
+            self._half_bound.place_lost(uid, now)
 
     def reservation_freed(self, plugin: str, now: float) -> None:
         """Wakes the pods that wait for what a pre-bind step held and has now given up."""

@@ -10,7 +10,7 @@ import scheduler
 from scheduler import Follow, Rejection, node_filter, testing
 from scheduler.model.pausable import finish, in_one_piece, work_out
 from tests.builders import node, pod
-from tests.custom.support import world_with
+from tests.custom.support import group, world_with
 
 
 class UnprintableError(Exception):
@@ -68,12 +68,73 @@ def test_an_error_in_a_deciding_step_fails_that_pod_alone(steps, error):
 
 
 @pytest.mark.parametrize("error", ERRORS, ids=lambda error: type(error).__name__)
-@pytest.mark.parametrize("step", ["sort_key", "reserve"])
-def test_an_error_in_another_step_is_reported_and_stops_nothing(step, error):
-    steps = {"reserve": lambda *_: None, "unreserve": lambda *_: None, step: raising(error)}
-    bad, faults = in_the_controller(rule_with(**steps))
+def test_an_error_in_a_sort_key_is_reported_and_stops_nothing(error):
+    bad, faults = in_the_controller(rule_with(sort_key=raising(error)))
     assert bad.node
-    assert {name for name, _ in faults} == {step}
+    assert {name for name, _ in faults} == {"sort_key"}
+
+
+@pytest.mark.parametrize("error", ERRORS, ids=lambda error: type(error).__name__)
+def test_an_error_in_reserve_fails_that_pod_alone(error):
+    steps = {"reserve": raising(error), "unreserve": lambda *_: None, "hold": lambda *_: None}
+    bad, _ = in_the_controller(rule_with(**steps))
+    assert 'running Reserve plugin "Broken"' in bad.message
+    assert bad.attempts == 1
+
+
+class Cap:
+    """Allows two pods. The step that `fails` raises for the pod `bad`."""
+
+    def __init__(self, fails):
+        self.count, self.fails = 0, fails
+
+    def hold(self, pod, view):
+        return "two pods are enough" if self.count >= 2 else None
+
+    def reserve(self, pod, node_name):
+        self._add(1, "reserve", pod)
+
+    def unreserve(self, pod, node_name):
+        self._add(-1, "unreserve", pod)
+
+    def _add(self, number, step, pod):
+        if (step, pod.name) == (self.fails, "bad"):
+            raise ValueError("odd")
+        self.count += number
+
+
+@pytest.mark.parametrize(("step", "room"), [("reserve", 1), ("unreserve", 2)])
+def test_pods_wait_while_a_rule_s_books_are_wrong(step, room):
+    world = world_with(cap := Cap(step), node("a"), pod("bad", "a"))
+    if step == "unreserve":
+        world.delete(pod("bad"))
+    world.apply(*map(pod, "xyz"))
+    for result in world.run().values():
+        assert f"its {step} failed for pod default/bad: ValueError: odd" in result.message
+    cap.fails, world.now = None, world.now + 1
+    assert len(world.place()) == room
+
+
+def test_a_pod_that_was_never_reserved_is_not_unreserved():
+    world = world_with(Cap("reserve"), node("a"), pod("bad", "a"))
+    world.delete(pod("bad"))
+    world.apply(*map(pod, "xyz"))
+    assert len(world.place()) == 2
+
+
+@pytest.mark.parametrize("names", [("bad", "fellow"), ("fellow", "bad")])
+def test_an_error_in_reserve_fails_a_whole_gang_and_no_other_pod(names):
+    members = (pod(name, ours=group("job", 2)) for name in names)
+    world = world_with(Cap("reserve"), node("a"), *members)
+    assert not world.place()
+    world.apply(pod("good"))
+    assert world.place() == {"good": "a"}
+
+
+def test_no_plan_is_ok_if_a_rule_s_books_are_wrong():
+    objects = testing.node("a"), pod("bad", "a"), deployment(1)
+    assert scheduler.load(objects, rules=[Cap(None)]).plan().ok
+    assert not scheduler.load(objects, rules=[Cap("reserve")]).plan().ok
 
 
 def returns_after_no_yield(value):

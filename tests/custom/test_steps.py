@@ -172,11 +172,12 @@ def test_books_equal_the_cache_after_any_events(seed):
     assert world.heard.faults == []
 
 
-def test_a_failure_in_the_books_harms_no_pod():
+def test_a_pod_that_cannot_be_booked_is_not_placed():
     class Torn(Seats):
         def reserve(self, pod, node_name):
             raise OSError("full")
 
     world = world_with(Torn, node("a"), pod())
-    assert world.place() == {"subject": "a"}
+    assert not world.place()
+    assert not world.cluster.pods
     assert [step for step, _ in world.heard.faults] == ["reserve"]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from scheduler.cache.cluster import Cluster
 from scheduler.cache.view import View
+from scheduler.engine.custom.faults import RuleError
 from scheduler.model.pod import Pod
 from scheduler.model.wire import NO_LABELS
 
@@ -20,14 +21,16 @@ class Ledger(Struct):
     cluster: Callable[[], Cluster | None] = lambda: None
     differing: Collection[str] = ()
     """The pods that are booked as the last view had them, and not as the cache has."""
+    faults: dict[str, str] = {}
+    """By UID, why a pod could not be booked. A call that raised counts as not made."""
 
 
 class Books:
     """The cache's changes are passed on at once, and a view's differences when it is shown."""
 
-    def __init__(self, ledger: Ledger, tell: Callable[[str, Pod, str], object]) -> None:
+    def __init__(self, ledger: Ledger, call: Callable[[str, Pod, str], object]) -> None:
         self._ledger = ledger
-        self._tell = tell
+        self._call = call
 
     def follow(self, cluster: Cluster) -> None:
         cluster.observers.append(partial(self._pod_changed, ref(cluster)))
@@ -37,11 +40,25 @@ class Books:
         ledger, cluster, differences = self._ledger, view.cluster, view.shared_differences()
         to_check = ledger.differing
         if ledger.cluster() is not cluster:
-            ledger.cluster, to_check = ref(cluster), [*ledger.pods, *cluster.pods]
+            ledger.cluster, to_check = ref(cluster), [*ledger.pods, *ledger.faults, *cluster.pods]
         ledger.differing = differences.keys()
         if to_check or differences:
             back = {uid: cluster.pods.get(uid) for uid in to_check if uid not in differences}
             self._book(back | differences)
+
+    def require_right(self, view: View) -> None:
+        """Shows the view, and repeats the calls that raised. Raises RuleError if one does again."""
+        self.show(view)
+        faults = self._ledger.faults
+        differences = view.shared_differences() if faults else {}
+        while faults:
+            uid = next(iter(faults))
+            self._book({uid: differences.get(uid, view.cluster.pods.get(uid))})
+            if uid in faults:
+                raise RuleError(faults[uid])
+
+    def fault_about(self, uid: str) -> str | None:
+        return self._ledger.faults.get(uid)
 
     def settle(self) -> None:
         """Takes back what was only tried."""
@@ -53,14 +70,24 @@ class Books:
             self._book({pod.uid: cluster.pods.get(pod.uid)})
 
     def _book(self, wanted: Mapping[str, Pod | None]) -> None:
-        booked = self._ledger.pods
+        booked, faults = self._ledger.pods, self._ledger.faults
+        for uid in wanted if faults else ():
+            faults.pop(uid, None)
         changed = {uid: pod for uid, pod in wanted.items() if pod is not booked.get(uid)}
         for uid in changed:
-            if old := booked.pop(uid, None):
-                self._tell("unreserve", _as_placed(old), old.node_name)
+            if (old := booked.get(uid)) and self._succeeds("unreserve", old):
+                del booked[uid]
         for pod in filter(None, changed.values()):
-            booked[pod.uid] = pod
-            self._tell("reserve", _as_placed(pod), pod.node_name)
+            if pod.uid not in booked and self._succeeds("reserve", pod):
+                booked[pod.uid] = pod
+
+    def _succeeds(self, step: str, pod: Pod) -> bool:
+        try:
+            self._call(step, _as_placed(pod), pod.node_name)
+        except RuleError as fault:
+            self._ledger.faults[pod.uid] = f"its {step} failed for pod {pod}: {fault}"
+            return False
+        return True
 
 
 def _as_placed(pod: Pod) -> Pod:

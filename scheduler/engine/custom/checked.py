@@ -35,7 +35,7 @@ class CheckedFilter:
         if rule.lacks:
             return [reject_pod(view, rule.lacks, Change.RULE_DATA, Cause.HELD)]
         if rule.books:
-            rule.books.show(view)
+            rule.books.require_right(view)
         # A view with local differences asks about single nodes, and a hold is about none.
         if "hold" in rule.steps and not view.has_local_changes:
             held = rule.call("hold", partial(self._hold, pod, view))

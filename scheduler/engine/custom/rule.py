@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -49,7 +48,7 @@ class CustomRule:
         self.books: Books | None = None
         if "reserve" in steps:
             ledger = getattr(plugin, "__dict__", {}).setdefault("_py_scheduler_ledger", Ledger())
-            self.books = Books(ledger, self.tell)
+            self.books = Books(ledger, self._call_for_effect)
 
     @property
     def lacks(self) -> str | None:
@@ -80,11 +79,6 @@ class CustomRule:
                 resume()
         self.monitor.ran(self, step, time.perf_counter() - started, None)
         return result
-
-    def tell(self, step: str, *arguments: object) -> None:
-        """Calls a step, and reports a failure to the monitor alone."""
-        with suppress(RuleError):
-            self._call_for_effect(step, *arguments)
 
     def show(self, objects: Sequence[Json], *, is_update: bool = True) -> None:
         """Calls `on_change` with copies. If an update fails, the earlier objects stay in use."""

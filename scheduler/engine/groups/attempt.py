@@ -61,19 +61,23 @@ class GroupAttempts:
             case Fits() if landing:
                 yield from self._assume(decided, landing, meanwhile)
             case Fails(failing, why, plugin):
+                self._give_way.free_room(failing, meanwhile.now)
                 for each in filter(self._queue.is_pending, failing):
                     if self._nominations.is_hold(each.pod.uid):  # The error may last.
                         self._nominations.release(each.pod.uid, meanwhile.now)
                     failed = self._conclude.fail(each, why, (plugin,), meanwhile.now)
                     yield replace(failed, release=self._idle_claim(each.pod))
             case Waits(plan=Plan() as plan):
+                self._give_way.hand_over_room(decided.members)
                 yield from self._nominate(decided, plan, meanwhile)
             case Waits():
+                self._give_way.hand_over_room(decided.members)
                 yield from self._wait(decided, meanwhile, decided.keeps_nominations)
         return decided is not None
 
     def _contest(self, fits: Fits, now: float) -> Pod | None:
         """The gang gives way as a whole, so that it is never left half bound."""
+        self._give_way.free_room(fits.waiting, now)
         placements = [Placement(step.pod, step.node, step.reservations) for step in fits.steps]
         return self._give_way.wait_if_contested(fits.waiting, placements, now)
 

@@ -117,6 +117,8 @@ class GroupDecider:
         trial.disregard(pod.uid for pod in (*together.pods, *rivals.yielding))
         try:
             waits = yield from self._place(together, rivals, trial)
+            if waits is None:
+                self._framework.require_reserved((step.pod for step in trial.steps), trial.view())
         except PluginError as error:
             why = gang.say(f"member {error.pod.name}: {error}")
             return Fails(together.waiting(), why, error.plugin)

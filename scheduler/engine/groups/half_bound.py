@@ -1,7 +1,8 @@
 """Finishes the gangs whose Bindings were cut short, before other pods take their room.
 
 A gang is decided at one stroke, but its members are bound one by one. A leader may die in between,
-or a Binding may fail. The members that are bound then hold their nodes and can do no work.
+a Binding may fail, or another scheduler may take a member's place. The members that are bound then
+hold their nodes and can do no work.
 """
 
 from scheduler.cache.cluster import Cluster
@@ -12,7 +13,7 @@ from scheduler.engine.queue import Queue
 from scheduler.engine.queued_pod import QueuedPod, State
 from scheduler.model.groups.member import GroupKey
 
-# For how many seconds a new leader may keep all other pods waiting for its half-bound gangs.
+# For how many seconds half-bound gangs may keep all other pods waiting.
 LONGEST_HEAD_START = 10.0
 # After so many failed Bindings the node itself may be at fault, so the member is free to move.
 MOST_RETRIES_IN_PLACE = 5
@@ -24,9 +25,11 @@ class HalfBoundGangs:
         self._inherited: list[GroupKey] | None = None
         """The gangs that were half bound at this leader's first turn. The next to go is last."""
         self._head_start_ends = 0.0
+        self._displaced: dict[str, tuple[int, float]] = {}
+        """The members that lost their place, with their attempts so far and a deadline."""
 
     def next_member(self, now: float) -> QueuedPod | None:
-        """A pod whose attempt comes before all others, as it would have had the last leader lived.
+        """A pod whose attempt comes before all others, since its gang is half bound.
 
         Going first in the queue would not do, since other pods are placed while a search pauses.
         """
@@ -41,16 +44,31 @@ class HalfBoundGangs:
                     if entry.state is State.ACTIVE and not entry.attempts:
                         return entry
             self._inherited.pop()
+        while self._displaced:
+            uid, (attempts, deadline) = next(iter(self._displaced.items()))
+            member = self._queue.entries.get(uid)
+            is_ready = member and member.state is State.ACTIVE
+            if member and is_ready and member.attempts == attempts and now < deadline:
+                return member
+            del self._displaced[uid]
         return None
+
+    def place_lost(self, uid: str, now: float) -> None:
+        """Gives a member a head start for one attempt, if its gang is not whole without it."""
+        if entry := self._needed_member(uid):
+            self._displaced[uid] = entry.attempts, now + LONGEST_HEAD_START
 
     def binding_failed(self, uid: str, node: str, now: float) -> None:
         """Keeps a member's room through its backoff, if its gang is not whole without it."""
-        entry = self._queue.entries.get(uid)
-        group = entry and group_of(entry.pod, self._cluster)
-        if entry and group and Standing.of(group.key, self._cluster, [group]).missing:
+        if entry := self._needed_member(uid):
             entry.failed_bindings += 1
             if entry.failed_bindings <= MOST_RETRIES_IN_PLACE:
                 self._nominations.nominate(entry.pod, node, (), now)
+
+    def _needed_member(self, uid: str) -> QueuedPod | None:
+        entry = self._queue.entries.get(uid)
+        group = entry and group_of(entry.pod, self._cluster)
+        return entry if group and Standing.of(group.key, self._cluster, [group]).missing else None
 
     def _is_half_bound(self, key: GroupKey) -> bool:
         membership = Membership.of(key, self._cluster, self._queue)

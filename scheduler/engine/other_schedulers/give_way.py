@@ -34,6 +34,7 @@ class GiveWay:
         """From a contender to our pods that wait for it."""
         self._awaited_by: dict[str, str] = {}
         self._holding_room: set[str] = set()
+        """The pods that are nominated only because they gave way."""
 
     def their_pod_changed(self, pod: Pod, now: float) -> None:
         """Follows a pod that has no node and names another scheduler."""
@@ -46,6 +47,7 @@ class GiveWay:
     def no_longer_pending(self, uid: str) -> None:
         """A pod of any scheduler is bound or deleted."""
         self.contenders.remove(uid)
+        self._holding_room.discard(uid)
         if self._awaited_by:
             self._end_waits((uid,))
             self._stop_waiting(uid)
@@ -54,18 +56,27 @@ class GiveWay:
         self._end_waits(self.contenders.expire_by_age(now))
 
     def before_attempt(self, entry: QueuedPod, now: float) -> None:
-        """Frees the room that was held for the pod and its gang, so that they are decided anew."""
+        """Ends the wait of the pod and its gang. Their room stays held, as a search may pause."""
         if not self._awaited_by:
             return
         group = entry.pod.group
         for uid in (entry.pod.uid, *(self._queue.members.of(group.key).waiting if group else ())):
-            if uid in self._holding_room:
-                self._framework.nominations.release(uid, now)
             if self._stop_waiting(uid):
                 waiting = self._queue.entries[uid]
                 waiting.gave_way = waiting.gave_way and waiting.gave_way._replace(ended=now)
                 if waiting is not entry:
                     self._queue.activate(waiting)
+
+    def free_room(self, entries: Iterable[QueuedPod], now: float) -> None:
+        """The pods are being decided anew, and no other decision can come in between."""
+        for entry in entries if self._holding_room else ():
+            if entry.pod.uid in self._holding_room:
+                self._holding_room.remove(entry.pod.uid)
+                self._framework.nominations.release(entry.pod.uid, now)
+
+    def hand_over_room(self, entries: Iterable[QueuedPod]) -> None:
+        """A gang no longer fits. Its own plan now says which of its nominations it keeps."""
+        self._holding_room.difference_update(entry.pod.uid for entry in entries)
 
     def wait_if_contested(
         self, entries: Sequence[QueuedPod], placements: Sequence[Placement], now: float
@@ -86,10 +97,10 @@ class GiveWay:
         self, entries: Sequence[QueuedPod], placements: Sequence[Placement], theirs: Pod, now: float
     ) -> None:
         nominations = self._framework.nominations
-        for pod, node, _ in placements:
+        for pod, node, reservations in placements:
             if not nominations.node_of(pod.uid):
                 self._holding_room.add(pod.uid)
-                nominations.nominate(pod, node, (), now)
+                nominations.nominate(pod, node, (), now, reservations=reservations)
         earlier = (entry.gave_way.deadline for entry in entries if entry.gave_way)
         deadline = min(earlier, default=None) or now + self._rng.uniform(*_PATIENCE)
         for entry in entries:
@@ -107,7 +118,6 @@ class GiveWay:
 
     def _stop_waiting(self, uid: str) -> bool:
         """Whether the pod had given way, and has not been tried since."""
-        self._holding_room.discard(uid)
         if (contender := self._awaited_by.pop(uid, None)) is not None:
             self._waiting_for.discard(contender, uid)
         return contender is not None

@@ -95,6 +95,14 @@ def test_no_room_is_kept_for_a_member_past_the_minimum():
     assert world.place() == {"lone-0": "a"}
 
 
+def test_a_member_that_loses_its_place_to_another_scheduler_goes_before_other_pods():
+    world = World(node("a", cpu=2), *gang("job", 2))
+    assert len(world.place()) == 2
+    world.apply(pod("theirs", "a", cpu=1), node("b", cpu=1), *lone(1))
+    world.scheduler.decide_again("default/job-1", world.now)
+    assert take_turns(world, 0.01) == ["job-1"]
+
+
 def holding(claim, device, *users):
     return o.resource_claim(claim, status=o.allocated("a", device, reserved_for=users))
 

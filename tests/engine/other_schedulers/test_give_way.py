@@ -5,7 +5,18 @@ import pytest
 
 from scheduler.engine.schedule_result import GIVES_WAY, Placed
 from scheduler.model.selectors import HOSTNAME
-from tests.builders import TERMINATING, World, near, node, pod, term
+from tests.builders import (
+    TERMINATING,
+    World,
+    claim,
+    mounts,
+    near,
+    node,
+    pod,
+    storage_class,
+    term,
+    volume,
+)
 from tests.devices.objects import (
     attribute,
     device_class,
@@ -15,6 +26,7 @@ from tests.devices.objects import (
     resource_claim,
     uses,
 )
+from tests.engine.groups.test_recovery import lone, take_turns
 from tests.engine.other_schedulers.rivals import CLASHING, HARMLESS, cluster, ours, theirs
 from tests.engine.test_groups import members
 
@@ -192,3 +204,50 @@ def test_deleting_a_waiting_pod_leaves_nothing_behind():
     world.delete(ours(), theirs())
     assert not len(world.scheduler.nominations)
     assert world.scheduler.next_wakeup() is None
+
+
+@pytest.mark.parametrize(("cpu", "waits"), [("1m", False), ("2m", True)])
+def test_thousands_of_replicas_are_compared_as_one(cpu, waits):
+    replicas = (theirs(str(n), cpu=cpu) for n in range(3000))
+    world = World(node("a1", cpu=4, pods=5000), *replicas, ours(cpu=1))
+    assert gives_way(world.run()["ours"]) == waits
+
+
+def test_a_waiting_pod_keeps_its_device_from_our_later_pods():
+    world = cluster(
+        device_class(),
+        device_slice("a1", gpus(1)),
+        *map(resource_claim, ("first", "later")),
+        theirs(cpu=4),
+        ours("first", cpu=1, resourceClaims=uses("first")),
+        ours("later", resourceClaims=uses("later")),
+    )
+    assert not world.place()
+    world.delete(theirs())
+    assert world.place() == {"first": "a1"}
+
+
+def test_a_waiting_pod_keeps_its_volume_from_our_later_pods():
+    world = cluster(
+        storage_class("local"),
+        volume("only", storageClassName="local"),
+        *(claim(name, storageClassName="local") for name in ("first", "later")),
+        theirs(cpu=4),
+        ours("first", cpu=1, volumes=mounts("first")),
+        ours("later", volumes=mounts("later")),
+    )
+    assert not world.place()
+    world.delete(theirs())
+    assert world.place() == {"first": "a1"}
+
+
+def test_a_gang_that_gave_way_keeps_its_room_while_its_next_search_pauses():
+    world = World(node("a", cpu=40), theirs(cpu=1), *members(40, cpu=1))
+    assert not world.place()
+    world.apply(*lone(3))
+    world.delete(theirs())
+    placed = []
+    for _ in range(100):
+        placed += take_turns(world, 0.01)
+        world.now += 10
+    assert len([name for name in placed if "lone" not in name]) == 40
