@@ -19,7 +19,7 @@ log = structlog.get_logger()
 
 
 class Subscriber(EventHandler, Protocol):
-    def another_bound(self, pod: Pod) -> None:
+    def another_bound(self, pod: Pod, obj: Object) -> None:
         """A pod of another scheduler has arrived on its node."""
 
 
@@ -56,7 +56,7 @@ class EngineEventHandler:
         for subscriber in self._subscribers:
             subscriber.object_changed(kind, obj)
             if arrived and arrived.scheduler_name not in self._profiles:
-                subscriber.another_bound(arrived)
+                subscriber.another_bound(arrived, obj)
 
     def object_deleted(self, kind: str, uid: str) -> None:
         self._scheduler.delete(kind, uid, time.time())

@@ -54,6 +54,8 @@ class Outcome(StrEnum):
     """Someone else had deleted the pod."""
     BLOCKED = "blocked"
     """A disruption budget allows no eviction at present."""
+    FORBIDDEN = "forbidden"
+    """Our role, or an admission webhook, does not allow it."""
     FAILED = "failed"
     WITHDRAWN = "withdrawn"
     """It was no longer wanted when its turn came."""
@@ -94,7 +96,7 @@ class EvictionGate:
                 outcome = Outcome.WITHDRAWN
             else:
                 outcome = Outcome.DRY_RUN if self._dry_run else await self._send(eviction)
-        if throttle and outcome in (Outcome.WITHDRAWN, Outcome.BLOCKED):
+        if throttle and outcome in (Outcome.WITHDRAWN, Outcome.BLOCKED, Outcome.FORBIDDEN):
             throttle.give_back()
         self.report(eviction, outcome)
         return outcome
@@ -125,6 +127,8 @@ class EvictionGate:
         except ClusterError as error:
             title = "Failed to preempt" if preemptor else "Failed to evict"
             log.warning(title, **_log_fields(eviction), error=str(error))
+            if error.status == 403:
+                return Outcome.FORBIDDEN
             is_blocked = reason.honours_budgets and error.status == 429
             return Outcome.BLOCKED if is_blocked else Outcome.FAILED
         finally:

@@ -8,7 +8,7 @@ import structlog
 
 from scheduler.cache.cluster import CONTROLLER_KINDS, Cluster
 from scheduler.controller.binder import Freshness
-from scheduler.controller.eviction_gate import COLLISION, Eviction, EvictionGate
+from scheduler.controller.eviction_gate import COLLISION, Eviction, EvictionGate, Outcome
 from scheduler.controller.metrics import Metrics
 from scheduler.engine.other_schedulers.collisions import Collision, Collisions
 from scheduler.kube import events
@@ -19,10 +19,16 @@ log = structlog.get_logger()
 
 # Bindings can land in another order than they were decided in, which skews a spread for a moment.
 SPREAD_SETTLES_IN = 2.0
+# The other scheduler holds a Binding back while a volume is made, and binds later pods first.
+LONGEST_SPREAD_WAIT = 120.0
 BINDING_POLL = 0.1
 # A budget may block the eviction until the pod's replicas are ready. After this long we give up.
 RETRY_FOR = 600.0
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 30.0
+
+_FORBIDDEN = (
+    "The pod stays, because py-scheduler may not evict it. Its role needs create on pods/eviction"
+)
 
 
 def why_it_stays(pod: Pod, cluster: Cluster) -> str | None:
@@ -36,7 +42,10 @@ def why_it_stays(pod: Pod, cluster: Cluster) -> str | None:
         return None
     controller = cluster.controller_of(pod)
     if controller and controller.uid == owner.uid:
-        return None
+        # A controller releases a pod whose labels no longer match, as is done to debug one.
+        labels = cluster.pods.get(pod.uid, pod).labels
+        is_released = controller.selector and not controller.selector.matches(labels)
+        return f"its {owner.kind} has released it" if is_released else None
     if owner.kind in CONTROLLER_KINDS and owner.api_version in ("v1", "apps/v1"):
         return f"its {owner.kind} is gone"
     return f"its {owner.kind} might not create it again"
@@ -56,13 +65,9 @@ class TakeBack:
         self._gate, self._recorder, self._metrics = gate, recorder, metrics
         self._taking_back: set[str] = set()
 
-    async def settle(self, collision: Collision) -> None:
+    async def settle(self, collision: Collision, is_from_list: bool) -> None:
         pod, message = collision.ours.pod, collision.message
-        if collision.cause is Cause.SPREAD:
-            await asyncio.sleep(SPREAD_SETTLES_IN)
-            if not self._collisions.stands(collision):
-                return
-        if pod.uid in self._taking_back:
+        if not await self._is_real(collision, is_from_list) or pod.uid in self._taking_back:
             return
         if collision.is_settled_by_kubelet:
             self._report(pod, message)
@@ -77,6 +82,25 @@ class TakeBack:
             finally:
                 self._taking_back.remove(pod.uid)
 
+    async def _is_real(self, collision: Collision, is_from_list: bool) -> bool:
+        """A list does not show the order of Bindings, and drops deleted pods only at its end."""
+        if collision.cause is Cause.SPREAD:
+            return not is_from_list and await self._stays_skewed(collision)
+        if is_from_list:
+            await self._cache.wait_until_current()
+            return self._collisions.stands(collision)
+        return True
+
+    async def _stays_skewed(self, collision: Collision) -> bool:
+        gives_up_at = time.monotonic() + LONGEST_SPREAD_WAIT
+        await asyncio.sleep(SPREAD_SETTLES_IN)
+        if not self._collisions.stands(collision):
+            return False
+        may_even_out = self._collisions.may_even_out(collision)
+        while may_even_out() and time.monotonic() < gives_up_at:  # noqa: ASYNC110
+            await asyncio.sleep(FIRST_PAUSE)
+        return self._collisions.stands(collision)
+
     def _report(self, pod: Pod, message: str) -> None:
         self._metrics.collisions.inc()
         log.warning("Collision", pod=str(pod), message=message)
@@ -88,21 +112,30 @@ class TakeBack:
         while uid in self._cluster.assumed and self._collisions.stands(collision):  # noqa: ASYNC110
             await asyncio.sleep(BINDING_POLL)
         note = f"Evicted, so that its controller creates another pod. {collision.message}"
-        is_wanted = partial(self._may_evict, collision)
-        gives_up_at = time.monotonic() + RETRY_FOR
+        is_wanted = partial(self._begin_eviction, collision)
+        gives_up_at, has_said_forbidden = time.monotonic() + RETRY_FOR, False
         while self._collisions.stands(collision):
             eviction = Eviction(self._cluster.pods[uid], COLLISION, note)
-            if (await self._gate.evict(eviction, is_wanted)).pod_is_leaving:
+            outcome = await self._gate.evict(eviction, is_wanted)
+            if outcome.pod_is_leaving:
                 return
+            self._collisions.being_evicted.pop(uid, None)
+            if outcome is Outcome.FORBIDDEN and not has_said_forbidden:
+                has_said_forbidden = True
+                message = f"{collision.message}. {_FORBIDDEN}"
+                self._recorder.record(events.COLLISION, collision.ours.pod, message)
             if time.monotonic() > gives_up_at:
                 log.warning("Leaving a collision standing", pod=str(eviction.pod))
                 return
             await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
-    def _may_evict(self, collision: Collision) -> bool:
-        return (
-            self._cache.current
-            and self._collisions.stands(collision)
-            and why_it_stays(collision.ours.pod, self._cluster) is None
-        )
+    def _begin_eviction(self, collision: Collision) -> bool:
+        """Marks the pod at once, since one eviction may be enough for several collisions."""
+        pod = collision.ours.pod
+        if not (self._cache.current and self._collisions.stands(collision)):
+            return False
+        if why_it_stays(pod, self._cluster):
+            return False
+        self._collisions.being_evicted[pod.uid] = None
+        return True

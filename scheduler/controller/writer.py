@@ -62,7 +62,10 @@ class Writer:
         self._tasks = tasks
         self._wake = wake
         self._gate = gate
-        self._collisions = collisions = Collisions(scheduler.cluster, scheduler.configuration)
+        self._collisions = collisions = Collisions(
+            scheduler.cluster, scheduler.configuration, scheduler.contenders
+        )
+        self._cache = cache
         self._take_back = TakeBack(collisions, scheduler.cluster, cache, gate, recorder, metrics)
         self._nominating = asyncio.Semaphore(CONCURRENT_NOMINATIONS)
         self._accepted: set[str] = set()
@@ -118,8 +121,11 @@ class Writer:
         self.binder.changes.notify(metadata["uid"])
         self.binder.changes.notify((kind, metadata["name"]))
 
-    def another_bound(self, pod: Pod) -> None:
-        self._settle(self._collisions.theirs_arrived(pod, time.time()))
+    def another_bound(self, pod: Pod, obj: Object) -> None:
+        # A Binding sets this condition. A pod that is created with its node starts without it.
+        conditions = (obj.get("status") or {}).get("conditions") or ()
+        was_bound = any(each.get("type") == "PodScheduled" for each in conditions)
+        self._settle(self._collisions.theirs_arrived(pod, time.time(), was_bound))
 
     def object_deleted(self, kind: str, uid: str) -> None:
         self._no_longer_pending(uid)
@@ -264,4 +270,4 @@ class Writer:
 
     def _settle(self, collisions: Iterable[Collision]) -> None:
         for collision in collisions:
-            self._spawn(self._take_back.settle(collision))
+            self._spawn(self._take_back.settle(collision, is_from_list=not self._cache.current))

@@ -62,7 +62,7 @@ def scheduler():
 
 
 def binder_of(scheduler, script):
-    collisions = Collisions(scheduler.cluster, scheduler.configuration)
+    collisions = Collisions(scheduler.cluster, scheduler.configuration, scheduler.contenders)
     return Binder(script, scheduler, script, PodLocks(), collisions, annotate=True)
 
 

@@ -29,7 +29,8 @@ async def test_an_object_that_breaks_the_engine_spares_the_rest_of_its_list():
 
 def test_a_subscriber_hears_once_of_another_scheduler_s_pod():
     class Subscriber(list):
-        another_bound = list.append
+        def another_bound(self, pod, _obj):
+            self.append(pod)
 
         def object_changed(self, kind, obj):
             pass

@@ -71,7 +71,7 @@ class PodGroupReporter:
         if kind in (POD.key, FINISHED_POD, *GROUP_KINDS):
             self._start_afresh()
 
-    def another_bound(self, pod: Pod) -> None:
+    def another_bound(self, pod: Pod, obj: Object) -> None:
         """Other schedulers' pods do not affect our groups."""
 
     async def run(self) -> None:

@@ -5,9 +5,8 @@ is run through the filters again. If a filter rejects it on its node, and would 
 other pod, the two have collided. If none does, one scheduler could have made both decisions.
 """
 
-from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -18,46 +17,32 @@ from scheduler.cache.cluster import Cluster
 from scheduler.cache.devices.conflicts import shown_rivals
 from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.cache.measures import MOST_ASKED_SINGLY
-from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.framework import with_soft_spread
-from scheduler.engine.other_schedulers.ties import THEIR_PROFILE, share_exclusive_claim, ties
-from scheduler.engine.profile import Profile
+from scheduler.engine.other_schedulers.blame import ANTI_AFFINITY, Judged
+from scheduler.engine.other_schedulers.contenders import Contenders
+from scheduler.engine.other_schedulers.ties import THEIR_PROFILE
 from scheduler.engine.schedule_result import Placed
 from scheduler.model.devices.allocation import Allocation
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.pod import Pod
 from scheduler.model.rules import NO_RULES
-from scheduler.plugins.interface import Cause, Rejection
+from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import rule_count
 
 # In seconds: longer than a silent watch can delay the news of the other scheduler's pod.
 WINDOW = 60
 MOST_REMEMBERED = 50_000
 
-# The filters whose answer another pod's arrival can change. The kubelet repeats only the last two,
-# so the others come first: of several broken rules, we report one that needs our action.
-_FILTERS = (
-    *("InterPodAffinity", "VolumeRestrictions", "NodeVolumeLimits", "PodTopologySpread"),
-    *("NodePorts", "NodeResourcesFit"),
-)
-_WHAT_BROKE = {
-    Cause.ANTI_AFFINITY: "Required anti-affinity is broken on node {node}",
-    Cause.EXISTING_ANTI_AFFINITY: "Required anti-affinity is broken on node {node}",
-    Cause.VOLUME_IN_USE: "A volume that cannot be shared is used on node {node}",
-    Cause.VOLUME_LIMIT: "Node {node} is over its limit of volumes",
-    Cause.SPREAD: "A DoNotSchedule spread constraint is broken on node {node}",
-    Cause.HOST_PORT: "Node {node} has two pods on one host port",
-    Cause.RESOURCE: "Node {node} is over its allocatable {resources}",
-}
-
 
 class Collision(NamedTuple):
     ours: Placed
     cause: Cause
     message: str
-    second: Pod | None = None
-    """The other scheduler's pod, if it came second and so is the one that a filter rejects."""
+    theirs: Sequence[Pod] = ()
+    """The other scheduler's pods. Empty for a device, which a claim holds."""
+    judges_theirs: bool = False
+    """Whether the rule is a spread constraint of their pod, which ours need not have."""
 
     @property
     def is_settled_by_kubelet(self) -> bool:
@@ -65,15 +50,11 @@ class Collision(NamedTuple):
         return self.cause in (Cause.RESOURCE, Cause.HOST_PORT)
 
 
-class _Blame(NamedTuple):
-    cause: Cause
-    resources: list[str]
-    culprits: Sequence[Pod]
-
-
 class Collisions:
-    def __init__(self, cluster: Cluster, configuration: Configuration) -> None:
-        self._cluster, self._configuration = cluster, configuration
+    def __init__(
+        self, cluster: Cluster, configuration: Configuration, contenders: Contenders
+    ) -> None:
+        self._cluster, self._configuration, self._contenders = cluster, configuration, contenders
         self._in_flight: dict[str, Placed] = {}
         self._recent: TTLCache[str, Placed] = TTLCache(MOST_REMEMBERED, WINDOW)
         """Our pods that the watch has shown on their nodes."""
@@ -81,6 +62,8 @@ class Collisions:
         """When other schedulers' pods came, for as long as a Binding of ours may be in flight."""
         self._allocated: TTLCache[tuple[str, str], Placed] = TTLCache(MOST_REMEMBERED, WINDOW)
         """By namespace and name, the claims that we allocate."""
+        self.being_evicted: TTLCache[str, None] = TTLCache(MOST_REMEMBERED, WINDOW)
+        """Our pods that are on their way out, which the watch may not show yet."""
 
     def we_decided(self, placed: Placed) -> None:
         self._in_flight[placed.pod.uid] = placed
@@ -98,7 +81,9 @@ class Collisions:
 
     def is_outdated(self, placed: Placed) -> bool:
         """Whether another scheduler has taken the pod's place since we decided on it."""
-        return bool(self._with_arrivals(placed)) or self._has_lost_devices(placed)
+        arrivals = self._arrivals_since(placed)
+        has_lost_node = arrivals and self._judge_ours(placed).blame(arrivals)
+        return bool(has_lost_node) or self._has_lost_devices(placed)
 
     def ours_arrived(self, uid: str) -> list[Collision]:
         """The watch shows a pod on a node. It need not be one of ours."""
@@ -106,25 +91,33 @@ class Collisions:
         if placed is None or shown is None or shown.node_name != placed.node:
             return []
         self._recent[uid] = placed
-        return self._with_arrivals(placed)
+        arrivals = self._arrivals_since(placed)
+        if not (
+            arrivals and (blame := self._judge_ours(placed).blame(arrivals, self._unsettled()))
+        ):
+            return []
+        message = blame.describe(placed.node, blame.culprits[0])
+        return [Collision(placed, blame.cause, message, blame.culprits)]
 
-    def theirs_arrived(self, theirs: Pod, now: float) -> list[Collision]:
+    def theirs_arrived(self, theirs: Pod, now: float, was_bound: bool = True) -> list[Collision]:
+        """A pod that was created with its node, as a static pod is, has raced with no decision."""
         if self._in_flight or self._cluster.landing:
             self._arrivals.append((now, theirs.uid))
         else:
             self._arrivals.clear()
-        if not self._recent:
+        if not (was_bound and self._recent):
             return []
         if rule_count(theirs) > MOST_ASKED_SINGLY:
             # This check cannot be paused. Our own pods' rules still count against the pod.
             theirs = replace(theirs, rules=NO_RULES)
         elif theirs.rules.options.relax_spread_after is not None:
             theirs = with_soft_spread(theirs)
-        if not (blame := self._blame(theirs, THEIR_PROFILE, self._newest_of_ours())):
+        judged = Judged(theirs, THEIR_PROFILE, self._cluster)
+        if not (blame := judged.blame(self._recent, self._unsettled())):
             return []
-        second = theirs if blame.cause is Cause.SPREAD else None
+        cause, is_spread = blame.cause, blame.cause is Cause.SPREAD
         return [
-            Collision(placed, blame.cause, _describe(blame, placed.node, theirs), second)
+            Collision(placed, cause, blame.describe(placed.node, theirs), [theirs], is_spread)
             for culprit in blame.culprits
             if (placed := self._recent.get(culprit.uid))
         ]
@@ -146,57 +139,60 @@ class Collisions:
                     break
 
     def stands(self, collision: Collision) -> bool:
-        """Whether our pod is still on its node, and the rule is still broken."""
-        placed, pods = collision.ours, self._cluster.pods
-        ours = pods.get(placed.pod.uid)
-        if ours is None or ours.terminating:
+        """Whether both pods mean to stay, and the rule is still broken once others have left."""
+        placed, cause = collision.ours, collision.cause
+        if not self._stays(placed.pod):
             return False
-        if collision.cause is Cause.DEVICES:
+        if cause is Cause.DEVICES:
             return self._has_lost_devices(placed)
-        if collision.second is None:
-            judged, profile = self._as_decided(placed)
-        elif (theirs := pods.get(collision.second.uid)) and not theirs.terminating:
-            judged, profile = collision.second, THEIR_PROFILE
-        else:
+        if not any(map(self._stays, collision.theirs)):
             return False
-        view = View(self._cluster).without([judged])
+        leaving = (each for each in self._cluster.pods.on_node(placed.node) if each.terminating)
+        judged, discounted = self._judge(collision), [*self._unsettled(), *leaving]
         # Which of the two pods carries the anti-affinity term depends on which one is judged.
-        broken = {_WHAT_BROKE[each.cause] for each in _rejections(judged, profile, view)}
-        return _WHAT_BROKE[collision.cause] in broken
+        causes = ANTI_AFFINITY if cause in ANTI_AFFINITY else (cause,)
+        return any(judged.breaks(each, discounted) for each in causes)
 
-    def _as_decided(self, placed: Placed) -> tuple[Pod, Profile]:
-        pod = replace(placed.pod, node_name=placed.node)
+    def may_even_out(self, collision: Collision) -> Callable[[], bool]:
+        """For a skew: tells whether any of the counted pods that are pending now still is."""
+        queries = self._judge(collision).spread_queries()
+        names = {each.scheduler_name for each in collision.theirs}
+        awaited = [
+            pod.uid
+            for pod in self._contenders.unanswered()
+            if pod.scheduler_name in names and any(query.of(pod) for query in queries)
+        ]
+        return lambda: any(uid in self._contenders for uid in awaited)
+
+    def _stays(self, pod: Pod) -> bool:
+        shown = self._cluster.pods.get(pod.uid)
+        return shown is not None and not shown.terminating
+
+    def _unsettled(self) -> Iterator[Pod]:
+        """Our pods that may never arrive, or are leaving. No running pod is evicted for them."""
+        cluster = self._cluster
+        yield from filter(None, map(cluster.pods.get, (*cluster.assumed, *self.being_evicted)))
+        for layer in cluster.landing:
+            yield from layer.values()
+
+    def _judge(self, collision: Collision) -> Judged:
+        if collision.judges_theirs:
+            return Judged(collision.theirs[0], THEIR_PROFILE, self._cluster)
+        return self._judge_ours(collision.ours)
+
+    def _judge_ours(self, placed: Placed) -> Judged:
+        labels = self._cluster.pods.get(placed.pod.uid, placed.pod).labels
+        pod = replace(placed.pod, node_name=placed.node, labels=labels)
         profile = self._configuration.profile(pod.scheduler_name)
-        return with_soft_spread(pod) if placed.relaxed_spread else pod, profile
+        return Judged(
+            with_soft_spread(pod) if placed.relaxed_spread else pod, profile, self._cluster
+        )
 
-    def _with_arrivals(self, placed: Placed) -> list[Collision]:
-        """Judges our pod, if other schedulers' pods have come since we decided on it."""
+    def _arrivals_since(self, placed: Placed) -> Collection[str]:
         if not (self._arrivals and self._arrivals[-1][0] >= placed.decided_at):
-            return []
+            return ()
         since = takewhile(lambda each: each[0] >= placed.decided_at, reversed(self._arrivals))
-        arrivals = filter(None, (self._cluster.pods.get(uid) for _, uid in since))
-        if not (blame := self._blame(*self._as_decided(placed), arrivals)):
-            return []
-        return [Collision(placed, blame.cause, _describe(blame, placed.node, blame.culprits[0]))]
-
-    def _newest_of_ours(self) -> Iterator[Pod]:
-        yield from filter(None, map(self._cluster.pods.get, reversed(list(self._recent))))
-
-    def _blame(self, pod: Pod, profile: Profile, suspects: Iterable[Pod]) -> _Blame | None:
-        """A filter that rejects the pod on its node, and the first suspects that it takes."""
-        view = View(self._cluster).without([pod])
-        if not (rejections := _rejections(pod, profile, view)):
-            return None
-        suspects = [each for each in suspects if not each.terminating]
-        for cause in dict.fromkeys(each.cause for each in rejections):
-            short = (it.resource for it in rejections if it.cause is cause)
-            resources = sorted(filter(None, short))
-            involved = [it for it in suspects if _is_involved(pod, profile, it, cause, view)]
-            if resources:
-                involved = [it for it in involved if it.request.amounts.keys() & resources]
-            if culprits := _fewest_to_remove(involved, pod, profile, cause, view):
-                return _Blame(cause, resources, culprits)
-        return None
+        return dict.fromkeys(uid for _, uid in since)
 
     def _has_lost_devices(self, placed: Placed) -> bool:
         return any(shown_rivals(*each, self._cluster) for each in _new_allocations(placed))
@@ -206,47 +202,3 @@ def _new_allocations(placed: Placed) -> Iterator[tuple[ResourceClaim, Allocation
     for choices in placed.reservations.values():
         if isinstance(choices, DeviceChoices):
             yield from choices.new_allocations()
-
-
-def _rejections(pod: Pod, profile: Profile, view: View) -> list[Rejection]:
-    """Why the pod could not be placed on its node now, as far as other pods are the reason."""
-    if (row := view.nodes.rows.get(pod.node_name)) is None:
-        return []
-    view = view.narrowed(view.nodes.named([pod.node_name]))
-    plugins = filter(None, map(profile.filters.get, _FILTERS))
-    found = (rejection for plugin in plugins for rejection in plugin.filter(pod, view))
-    return [each for each in found if each.nodes[row] and each.cause in _WHAT_BROKE]
-
-
-def _is_involved(pod: Pod, profile: Profile, other: Pod, cause: Cause, view: View) -> bool:
-    """Whether the other pod is where a rejection for this cause could count it."""
-    if cause not in (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.SPREAD):
-        return other.node_name == pod.node_name or (
-            cause is Cause.VOLUME_IN_USE and share_exclusive_claim(pod, other, view.cluster)
-        )
-    if (row := view.nodes.rows.get(other.node_name)) is None:
-        return False
-    here, there = view.nodes[view.nodes.rows[pod.node_name]].labels, view.nodes[row].labels
-    keys = (tie.topology_key for tie in ties(pod, profile, other, view) if tie.cause is cause)
-    return any(key in here and here[key] == there.get(key) for key in keys)
-
-
-def _fewest_to_remove(
-    suspects: Sequence[Pod], pod: Pod, profile: Profile, cause: Cause, view: View
-) -> Sequence[Pod]:
-    """Those of the first suspects without which the pod passes. None if it never does."""
-
-    def passes_without(others: Sequence[Pod]) -> bool:
-        return all(it.cause is not cause for it in _rejections(pod, profile, view.without(others)))
-
-    if not (suspects and passes_without(suspects)):
-        return ()
-    last = bisect_left(range(len(suspects)), True, key=lambda n: passes_without(suspects[: n + 1]))
-    # On one node a bystander may stand before the pod that matters, as one without a host port.
-    return [suspects[last]] if passes_without([suspects[last]]) else suspects[: last + 1]
-
-
-def _describe(blame: _Blame, node: str, theirs: Pod) -> str:
-    what = _WHAT_BROKE[blame.cause].format(node=node, resources=", ".join(blame.resources))
-    where = "there" if theirs.node_name == node else f"to {theirs.node_name}"
-    return f"{what}: {theirs.scheduler_name} bound {theirs} {where} at the same time"

@@ -1,10 +1,12 @@
 import pytest
 
 from scheduler.engine.other_schedulers.collisions import Collisions
+from scheduler.model.selectors import ZONE
 from scheduler.plugins.interface import Cause
-from tests.builders import TERMINATING, apart, spread, term
+from tests.builders import TERMINATING, apart, mounts, spread, term
 from tests.devices.objects import allocated, device_class, device_slice, gpus, resource_claim, uses
 from tests.engine.other_schedulers.rivals import CLASHING, HARMLESS, cluster, ours, port, theirs
+from tests.plugins.test_volumes import attachable, limit
 
 
 class Race:
@@ -12,7 +14,8 @@ class Race:
 
     def __init__(self, *objects):
         self.world = cluster(*objects)
-        self.collisions = Collisions(self.world.cluster, self.world.scheduler.configuration)
+        engine = self.world.scheduler
+        self.collisions = Collisions(engine.cluster, engine.configuration, engine.contenders)
 
     def decide(self, pod):
         self.world.apply(pod)
@@ -146,3 +149,64 @@ def test_a_device_given_twice_is_found_once(order):
     assert played.collisions.stands(collision)
     played.world.apply(resource_claim("theirs"))
     assert not played.collisions.stands(collision)
+
+
+SHUNS_WEB = {"affinity": apart(term("web", ZONE))}
+SPREADS = {"app": "web", "topologySpreadConstraints": [spread("web")]}
+
+
+def with_volumes(names, most):
+    return Race(limit("a1", most), *(each for name in names for each in attachable(name)))
+
+
+def test_a_binding_in_flight_does_not_hide_the_collision_of_a_pod_that_has_landed():
+    played = Race()
+    played.bind(ours("landed", app="web"))
+    played.decide(ours("in flight", app="web"))
+    [collision] = played.theirs_lands(theirs(on="a2", **SHUNS_WEB))
+    assert collision.ours.pod.name == "landed"
+
+
+def test_a_terminating_pod_does_not_hide_the_collision_of_another():
+    played = Race(ours("old", on="a1", app="web", meta=TERMINATING))
+    played.bind(ours("new", app="web"))
+    [collision] = played.theirs_lands(theirs(on="a2", **SHUNS_WEB))
+    assert collision.ours.pod.name == "new"
+
+
+def test_a_running_pod_is_not_blamed_for_the_room_of_one_that_is_not_bound_yet():
+    played = with_volumes("xyz", most=2)
+    played.bind(ours("running", volumes=mounts("x")))
+    waiting = played.decide(ours("waiting", volumes=mounts("y")))
+    assert played.theirs_lands(theirs(on="a1", volumes=mounts("z"))) == []
+    assert played.collisions.is_outdated(waiting)
+
+
+@pytest.mark.parametrize("ours_first", [True, False])
+@pytest.mark.parametrize(("pair", "_cause"), CLASHING.values(), ids=CLASHING)
+def test_a_collision_ends_when_the_other_pod_is_terminating(pair, _cause, ours_first):
+    played, [collision] = race(pair, ours_first)
+    played.world.apply(theirs(on=pair.their_node, **pair.theirs, meta=TERMINATING))
+    assert not played.collisions.stands(collision)
+
+
+def test_a_collision_ends_when_our_pod_is_relabelled():
+    played, [collision] = race(CLASHING["their anti-affinity"][0], ours_first=True)
+    played.world.apply(ours(on="a1", app="quarantined"))
+    assert not played.collisions.stands(collision)
+
+
+def test_a_skew_that_a_rolling_update_leaves_is_no_collision():
+    played = Race(theirs("old", on="b1", **SPREADS))
+    played.bind(ours(**SPREADS))
+    played.world.apply(theirs("old", on="b1", **SPREADS, meta=TERMINATING))
+    assert played.theirs_lands(theirs(on="a2", **SPREADS)) == []
+
+
+def test_a_volume_limit_costs_no_more_pods_than_it_must():
+    played = with_volumes("xyz", most=2)
+    first, second = ours("first", volumes=mounts("x")), ours("second", volumes=mounts("y"))
+    for each in first, second:
+        played.decide(each)
+    played.theirs_lands(theirs(on="a1", volumes=mounts("z")))
+    assert len(played.ours_lands(first) + played.ours_lands(second)) == 1

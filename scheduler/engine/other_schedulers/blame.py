@@ -1,0 +1,154 @@
+"""Which rule a pod on a node breaks, and because of which other pods."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from scheduler.cache.cluster import Cluster
+from scheduler.cache.measures import PodQuery
+from scheduler.cache.view import View
+from scheduler.engine.other_schedulers.ties import hard_spread, share_exclusive_claim, ties
+from scheduler.engine.profile import Profile
+from scheduler.model.pod import Pod
+from scheduler.plugins.interface import Cause, Rejection
+from scheduler.plugins.pod_topology_spread import spread_query
+
+# The filters whose answer another pod's arrival can change. The kubelet repeats only the last two,
+# so the others come first: of several broken rules, we report one that needs our action.
+_FILTERS = (
+    *("InterPodAffinity", "VolumeRestrictions", "NodeVolumeLimits", "PodTopologySpread"),
+    *("NodePorts", "NodeResourcesFit"),
+)
+_WHAT_BROKE = {
+    Cause.ANTI_AFFINITY: "Required anti-affinity is broken on node {node}",
+    Cause.EXISTING_ANTI_AFFINITY: "Required anti-affinity is broken on node {node}",
+    Cause.VOLUME_IN_USE: "A volume that cannot be shared is used on node {node}",
+    Cause.VOLUME_LIMIT: "Node {node} is over its limit of volumes",
+    Cause.SPREAD: "A DoNotSchedule spread constraint is broken on node {node}",
+    Cause.HOST_PORT: "Node {node} has two pods on one host port",
+    Cause.RESOURCE: "Node {node} is over its allocatable {resources}",
+}
+ANTI_AFFINITY = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY)
+
+
+class Blame(NamedTuple):
+    cause: Cause
+    resources: list[str]
+    culprits: Sequence[Pod]
+
+    def describe(self, node: str, theirs: Pod) -> str:
+        what = _WHAT_BROKE[self.cause].format(node=node, resources=", ".join(self.resources))
+        where = "there" if theirs.node_name == node else f"to {theirs.node_name}"
+        return f"{what}: {theirs.scheduler_name} bound {theirs} {where} at the same time"
+
+
+class Judged:
+    """A pod on its node, as the filters see it now. It must not be kept across an event."""
+
+    def __init__(self, pod: Pod, profile: Profile, cluster: Cluster) -> None:
+        self._pod, self._profile, self._cluster = pod, profile, cluster
+        self._view = View(cluster).without([pod])
+
+    def blame(self, suspects: Collection[str], discounted: Iterable[Pod] = ()) -> Blame | None:
+        """A rule that the pod breaks because of some suspects, even without the discounted pods."""
+        if not (rejections := self._rejections(self._view)):
+            return None
+        discounted = list(discounted)
+        for cause in dict.fromkeys(each.cause for each in rejections):
+            short = (it.resource for it in rejections if it.cause is cause)
+            resources = sorted(filter(None, short))
+            involved = self._involved(self._candidates(cause, suspects), cause)
+            involved = [it for it in involved if not it.terminating]
+            if resources:
+                involved = [it for it in involved if it.request.amounts.keys() & resources]
+            # Each pod that anti-affinity ties to this one breaks the rule by itself.
+            if involved and cause not in ANTI_AFFINITY:
+                involved.sort(key=lambda it: (it.created_at, it.name), reverse=True)
+                involved = self._fewest_to_remove(involved, cause, discounted)
+            if involved:
+                return Blame(cause, resources, involved)
+        return None
+
+    def breaks(self, cause: Cause, discounted: Iterable[Pod]) -> bool:
+        return self._pod.node_name in self._cluster.nodes and self._is_rejected(
+            cause, self._most_lenient_view(cause, discounted)
+        )
+
+    def spread_queries(self) -> list[PodQuery]:
+        constraints = hard_spread(self._pod, self._profile, self._view)
+        return [query for each in constraints if (query := spread_query(each, self._pod))]
+
+    def _rejections(self, view: View) -> list[Rejection]:
+        """Why the pod could not be placed on its node, as far as other pods are the reason."""
+        pod = self._pod
+        if (row := view.nodes.rows.get(pod.node_name)) is None:
+            return []
+        view = view.narrowed(view.nodes.named([pod.node_name]))
+        plugins = filter(None, map(self._profile.filters.get, _FILTERS))
+        found = (rejection for plugin in plugins for rejection in plugin.filter(pod, view))
+        return [each for each in found if each.nodes[row] and each.cause in _WHAT_BROKE]
+
+    def _is_rejected(self, cause: Cause, view: View) -> bool:
+        return any(each.cause is cause for each in self._rejections(view))
+
+    def _candidates(self, cause: Cause, suspects: Collection[str]) -> Iterable[Pod]:
+        """There may be thousands of suspects, so an index narrows them where it can."""
+        pods = self._cluster.pods
+        if cause is Cause.SPREAD:
+            near = {it.uid for query in self.spread_queries() for it in pods.matching(query)}
+        elif cause in (*ANTI_AFFINITY, Cause.VOLUME_IN_USE):
+            return filter(None, map(pods.get, suspects))
+        else:
+            near = {it.uid for it in pods.on_node(self._pod.node_name)}
+        return (pods[uid] for uid in near if uid in suspects)
+
+    def _involved(self, others: Iterable[Pod], cause: Cause) -> list[Pod]:
+        return [it for it in others if it.uid != self._pod.uid and self._is_involved(it, cause)]
+
+    def _is_involved(self, other: Pod, cause: Cause) -> bool:
+        """Whether the other pod is where a rejection for this cause could count it."""
+        pod, nodes = self._pod, self._cluster.nodes
+        if cause not in (*ANTI_AFFINITY, Cause.SPREAD):
+            return other.node_name == pod.node_name or (
+                cause is Cause.VOLUME_IN_USE and share_exclusive_claim(pod, other, self._cluster)
+            )
+        if (row := nodes.rows.get(other.node_name)) is None:
+            return False
+        here, there = nodes[nodes.rows[pod.node_name]].labels, nodes[row].labels
+        tied = ties(pod, self._profile, other, self._view)
+        keys = (tie.topology_key for tie in tied if tie.cause is cause)
+        return any(key in here and here[key] == there.get(key) for key in keys)
+
+    def _most_lenient_view(self, cause: Cause, discounted: Iterable[Pod]) -> View:
+        """A discounted pod in another domain stays, since there it evens a spread out."""
+        view = self._view.without(self._involved(discounted, cause))
+        if cause is not Cause.SPREAD:
+            return view
+        # A rolling update deletes pods at any moment. They may have counted at the decision.
+        revived = self._cluster.new_layer()
+        for query in self.spread_queries():
+            for other in self._cluster.pods.matching(replace(query, counts_terminating=True)):
+                if other.terminating and other.uid != self._pod.uid:
+                    alive = replace(other, terminating=False)
+                    if not self._is_involved(alive, cause):
+                        revived.put(alive)
+        return view.with_layer(revived) if revived else view
+
+    def _fewest_to_remove(
+        self, suspects: list[Pod], cause: Cause, discounted: Iterable[Pod]
+    ) -> list[Pod]:
+        """Those of the first suspects without which the pod passes. None if it never does."""
+        view = self._most_lenient_view(cause, discounted)
+
+        def passes_without(others: Sequence[Pod]) -> bool:
+            return not self._is_rejected(cause, view.without(others))
+
+        if passes_without(()) or not passes_without(suspects):
+            return []
+        last = bisect_left(
+            range(len(suspects)), True, key=lambda n: passes_without(suspects[: n + 1])
+        )
+        # On one node a bystander may stand before the pod that matters, as one without a host port.
+        return [suspects[last]] if passes_without([suspects[last]]) else suspects[: last + 1]
