@@ -227,6 +227,8 @@ class GroupDecider:
         if plan:
             held = Plan(plan.nodes, reservations=plan.reservations, is_hold=True)
             return replace(waits, plan=held, postscript=HOLDS_ROOM)
+        if hold.awaits_deallocation():
+            return replace(waits, keeps_nominations=True, postscript=HOLDS_ROOM)
         # The placing of the group that comes before it ends that one's hold.
         its_turn = [Hint(Change.POD_ADDED)] if rivals.standing else []
         return replace(waits, hints={*(waits.hints or ()), *hold.hints, *its_turn})

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from scheduler.cache.cluster import Reservations
 from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.cache.devices.lack import lack_of_devices
+from scheduler.cache.devices.occupancy import departed_users
 from scheduler.engine.gangs.placing import SEARCHED_DOMAINS, TRIED_DOMAINS, Level, Placing
 from scheduler.engine.gangs.room import Room
 from scheduler.engine.gangs.shapes import by_shape, ties_of
@@ -66,6 +67,14 @@ class GroupPreemption:
         pods, victims = self._framework.cluster.pods, self._victims()
         here = (pod for node in sorted(self._familiar) for pod in pods.on_node(node))
         return [pod for pod in here if victims.may_go(pod)]
+
+    def awaits_deallocation(self) -> bool:
+        """Whether a pod has left a nominated node, and its claim still has devices there."""
+        if not (self._frees_devices and self.nominated):
+            return False
+        view = self._trial.view()
+        table = view.cluster.devices.table(view.features)
+        return bool(departed_users(view.narrowed(view.nodes.named(self._familiar)), table))
 
     def leaving(self) -> list[Pod]:
         """The pods that an earlier plan counts on, be it another leader's, and that are going."""

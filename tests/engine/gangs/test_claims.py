@@ -172,6 +172,20 @@ def test_a_hold_takes_whichever_device_of_its_node_comes_free_first(freed):
     assert stage.settle(0).bound("small") == {}  # Before the gang's backoff has ended.
 
 
+@pytest.mark.parametrize("kind", DEVICES)
+@pytest.mark.parametrize("seconds", [0, 11])
+def test_a_hold_lasts_while_a_deleted_pod_s_claim_is_still_allocated(kind, seconds):
+    stage = using_devices(kind, "a", 4)
+    stage.apply(*gang(kind, "job", 2, 2, HOLD))
+    stage.settle().settle(600).remove("on-a0", "on-a1", "on-a2")
+    stage.delete(stage.objects.pop(("Pod", "on-a3")))
+    stage = stage.successor()
+    stage.apply(*lone(kind, "small", 1), *lone(kind, "other", 2))
+    assert stage.settle(seconds).bound("small") == stage.bound("other") == {}
+    stage.remove()  # The controller manager frees the claim a moment later.
+    assert len(stage.settle().bound("job")) == 2
+
+
 def test_no_devices_are_held_that_more_important_pods_use():
     stage = using_devices(Gpus, "a", 2)
     stage.apply(*gang(Gpus, "job", 2, 1, HOLD, priority=-1))
