@@ -7,12 +7,11 @@ import copy
 
 import pytest
 
-from scheduler.model.declared_features import NeedsSpec
-from scheduler.model.gangs.member import GroupSpec
-from scheduler.model.known_fields import known_fields, unread_fields
-from scheduler.model.pod import PodSpec
+from scheduler.model.gangs import GroupSpec
+from scheduler.model.pod import NeedsSpec, PodSpec
 from scheduler.model.request import RequestSpec
 from scheduler.model.rules import RulesSpec
+from scheduler.model.unknown_fields import known_fields, unread_fields
 from scheduler.model.volumes import READ_SOURCES, parse_volumes
 
 CORE = "io.k8s.api.core.v1."

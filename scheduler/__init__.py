@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from scheduler.cache.arrays import Column, Mask
     from scheduler.cache.view import View
+    from scheduler.engine.custom.steps import Follow
     from scheduler.inputs.errors import InputError
     from scheduler.library.cluster import Cluster
     from scheduler.library.loading import connect, load
     from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
     from scheduler.model.pod import Pod
-    from scheduler.plugins.follow import Follow
     from scheduler.plugins.interface import Change, Filter, Rejection, Score
     from scheduler.plugins.per_node import NodeInfo, node_filter, node_score
 
@@ -48,7 +48,7 @@ _MODULES = {
     "library.cluster": ("Cluster",),
     "library.loading": ("connect", "load"),
     "library.results": ("Capacity", "Drift", "Explanation", "Lint", "Pending", "Plan"),
-    "plugins.follow": ("Follow",),
+    "engine.custom.steps": ("Follow",),
     "plugins.per_node": ("NodeInfo", "node_filter", "node_score"),
     "plugins.interface": (
         "Change",

@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from e2e.parity.gates import listed_gates
-from scheduler.model.features import Features
+from scheduler.model.features import Features, Release
 from scheduler.model.kinds import KINDS
 from scheduler.model.overrides import parse_gates
-from scheduler.model.release import Release
 from scheduler.sandbox.control_plane import ControlPlane
 from scheduler.sandbox.programs import KUBERNETES_VERSION
 

@@ -19,19 +19,17 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from scheduler.cache.availability import Availability
-from scheduler.cache.changes import ChangeLog
 from scheduler.cache.devices.inventory import ALL_DEVICES, Inventory
 from scheduler.cache.gangs import Groups
 from scheduler.cache.measures import Requested
 from scheduler.cache.nodes import NodeTable
-from scheduler.cache.pods import Observer, PlacedPods
+from scheduler.cache.pods import ChangeLog, Observer, PlacedPods
 from scheduler.cache.promises import Promises
-from scheduler.cache.selections import Selections
 from scheduler.cache.storage import Storage
-from scheduler.cache.store import Store
+from scheduler.cache.store import Selections, Store
 from scheduler.model.budgets import DisruptionBudget
-from scheduler.model.devices.classes import DeviceClass
 from scheduler.model.devices.pod_claims import NO_CLAIMS
+from scheduler.model.devices.requests import DeviceClass
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.kinds import KINDS
 from scheduler.model.node import Node

@@ -5,8 +5,7 @@ from typing import Any
 
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.store import Store
-from scheduler.model.gangs.member import FINISHED_POD, GROUP_KINDS, FinishedPod, GroupKey, Member
-from scheduler.model.gangs.pod_group import PodGroup
+from scheduler.model.gangs import FINISHED_POD, GROUP_KINDS, FinishedPod, GroupKey, Member, PodGroup
 
 
 class Roster:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.cache.arrays import ArrayCache, Column, Mask, read_only
-from scheduler.cache.columns import Columns, scatter
-from scheduler.model.node import Node
+from scheduler.cache.arrays import ArrayCache, Column, Columns, Mask, read_only, scatter
+from scheduler.model.node import Node, Taint, Toleration
 from scheduler.model.selectors import (
     NodeRules,
     NodeSelectorTerm,
@@ -18,7 +17,6 @@ from scheduler.model.selectors import (
     Selector,
     parse_int64,
 )
-from scheduler.model.taints import Taint, Toleration
 from scheduler.model.wire import Labels
 
 DERIVED_BYTES = 32 * 2**20
@@ -296,3 +294,28 @@ def _amounts(node: Node) -> Iterator[tuple[Hashable, int]]:
         yield ("image", image), size
     for feature in node.declared_features:
         yield ("feature", feature), 1
+
+
+A = TypeVar("A", bound=NDArray[Any])
+
+
+class Kept(Generic[A]):
+    """One value for each node, which stays valid across a pause. A new node's value is zero."""
+
+    def __init__(self, values: A, nodes: NodeTable) -> None:
+        self._values = values
+        self._nodes = nodes
+        self._rows = _rows_now(nodes)
+
+    def now(self) -> A:
+        """The values in the order of the present rows."""
+        rows = _rows_now(self._nodes)
+        if rows is not self._rows:
+            old = [self._rows.get(node.name, -1) for node in self._nodes]
+            padded: Any = np.append(self._values, np.zeros(1, self._values.dtype))
+            self._values, self._rows = padded[np.array(old, np.intp)], rows
+        return self._values
+
+
+def _rows_now(nodes: NodeTable) -> dict[str, int]:
+    return nodes.derive("rows", nodes.rows.copy)

@@ -2,19 +2,64 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from scheduler.cache.arrays import Column
-from scheduler.cache.changes import ChangeLog
-from scheduler.cache.columns import MAX_SUM, Columns
+from scheduler.cache.arrays import MAX_SUM, Column, Columns
 from scheduler.cache.gangs import Roster
 from scheduler.cache.indexes import MultiMap
-from scheduler.cache.measures import Measure, PlacedTerm, PodQuery, Requested, Sum, amounts_of
+from scheduler.cache.measures import (
+    Measure,
+    PlacedTerm,
+    PodQuery,
+    Requested,
+    Sum,
+    TermIndex,
+    amounts_of,
+)
 from scheduler.cache.queries import Queries
-from scheduler.cache.terms import TermIndex
 from scheduler.model.pod import Pod
+
+T = TypeVar("T")
+
+# The log is then started afresh, so no result has more to catch up on.
+MOST_ROWS = 8192
+MOST_KEPT = 32
+
+
+class ChangeLog:
+    """Placing a pod changes one row. Any change to a node or a namespace drops all that is kept."""
+
+    def __init__(self) -> None:
+        self.rows: list[int] = []
+        """The row of each pod that has come or gone, in any layer."""
+        self.version = 0
+        """Goes up when the kept results are dropped, and when a placed term is new or gone."""
+        self._kept: dict[Hashable, Any] = {}
+
+    def pods_changed(self, row: int) -> None:
+        if len(self.rows) >= MOST_ROWS:
+            self.reset()
+        self.rows.append(row)
+
+    def terms_changed(self) -> None:
+        self.version += 1
+
+    def reset(self) -> None:
+        self.rows = []
+        self.version += 1
+        self._kept.clear()
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What was made for the key, unless it has been dropped since. The oldest gives way."""
+        if key not in self._kept:
+            self._kept[key] = make()
+            while len(self._kept) > MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+        found: T = self._kept[key]
+        return found
+
 
 Observer: TypeAlias = Callable[[Pod, int], None]
 """Is told of each pod that comes (1) or goes (-1). A changed pod does both."""

@@ -13,8 +13,7 @@ from scheduler.cache.arrays import Column
 from scheduler.cache.devices.inventory import ALL_DEVICES, DeviceChoices
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.storage import VolumeChoices
-from scheduler.model.devices.allocation import NewAllocation
-from scheduler.model.devices.claims import ResourceClaim
+from scheduler.model.devices.claims import NewAllocation, ResourceClaim
 from scheduler.model.pod import Pod
 
 if TYPE_CHECKING:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from scheduler.cache.arrays import approximate_bytes
-from scheduler.cache.columns import Columns
+from scheduler.cache.arrays import Columns, approximate_bytes
 from scheduler.cache.indexes import CROWDED, PodIndex, SelectorIndex, is_indexed
 from scheduler.cache.measures import PodQuery, QuerySum
 from scheduler.model.pausable import Pausable, work_out

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from scheduler.cache.arrays import Column
-from scheduler.cache.columns import Columns
+from scheduler.cache.arrays import Column, Columns
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.store import Store
 from scheduler.cache.volume_pool import VolumePool

@@ -20,14 +20,20 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.cache.arrays import Column, Mask, read_only
+from scheduler.cache.arrays import MAX_SUM, Column, Mask, read_only
 from scheduler.cache.cluster import Cluster
-from scheduler.cache.columns import MAX_SUM
-from scheduler.cache.measures import Measure, PlacedTerm, PodQuery, Requested, Sum, placed_terms
+from scheduler.cache.measures import (
+    Measure,
+    PlacedTerm,
+    PodQuery,
+    Requested,
+    Sum,
+    TermIndex,
+    placed_terms,
+)
 from scheduler.cache.pods import PlacedPods
 from scheduler.cache.promises import Promised
 from scheduler.cache.rule_call import RuleCall
-from scheduler.cache.terms import TermIndex
 from scheduler.model.pod import Pod
 from scheduler.model.wire import Labels
 

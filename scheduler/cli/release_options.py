@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from scheduler.model.features import Release
 from scheduler.model.overrides import Overrides, parse_gates, parse_release
-from scheduler.model.release import Release
 
 
 def _parsed_by(parse: Callable[[Any], object]) -> Callable[..., object]:

@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from scheduler.config import schema
-from scheduler.config.document import decode, decode_duration
-from scheduler.config.findings import Field
+from scheduler.config.document import Field, decode, decode_duration
 from scheduler.engine.profile import BUILT_IN, DefaultPreemption, GroupDefaults
 from scheduler.model.quantity import CPU, MEMORY
 from scheduler.model.rules import SpreadConstraint

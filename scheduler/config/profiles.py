@@ -9,11 +9,15 @@ from msgspec.structs import astuple
 
 from scheduler.config import schema
 from scheduler.config.arguments import GROUPS, REQUIRED, build_plugin
-from scheduler.config.findings import Field, suggestion
-from scheduler.config.plugin_loading import PluginLoadError, load_plugin
-from scheduler.config.rules import points_of, sort_key_conflict
+from scheduler.config.document import Field, suggestion
+from scheduler.config.plugin_loading import (
+    PluginLoadError,
+    load_plugin,
+    points_of,
+    sort_key_conflict,
+)
 from scheduler.engine.custom.checked import CheckedFilter, CheckedScore
-from scheduler.engine.custom.rule import CustomRule
+from scheduler.engine.custom.plugin import CustomRule
 from scheduler.engine.profile import DEFAULT_WEIGHTS, GroupDefaults, Profile
 from scheduler.plugins.interface import Filter, PreFilter, Score
 

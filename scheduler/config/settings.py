@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from scheduler.config import schema
-from scheduler.config.document import decode, decode_duration, read_document
-from scheduler.config.findings import Field, Findings
+from scheduler.config.document import Field, Findings, decode, decode_duration, read_document
 from scheduler.config.profiles import build_profile
 from scheduler.engine.configuration import Configuration, LeaderElection
 from scheduler.engine.profile import DEFAULT_NAME, Profile

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 
 from scheduler.cache.cluster import Cluster
-from scheduler.cache.devices.conflicts import shown_rivals
+from scheduler.cache.device_usage import shown_rivals
 from scheduler.cache.devices.inventory import ClaimChoice, DeviceChoices
 from scheduler.cache.devices.usage import Holding
 from scheduler.controller.claim_editor import ClaimEditor

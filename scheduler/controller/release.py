@@ -12,8 +12,8 @@ from scheduler.controller.metrics import Metrics
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.errors import ApiError, ClusterError
 from scheduler.kube.resources import Object
+from scheduler.model.features import Release
 from scheduler.model.overrides import Overrides
-from scheduler.model.release import Release
 
 log = structlog.get_logger()
 

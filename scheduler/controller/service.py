@@ -42,7 +42,7 @@ from scheduler.kube.lease import Lease
 from scheduler.kube.login import Login
 from scheduler.kube.throttle import Throttle
 from scheduler.kube.writes import WRITE_TIMEOUT
-from scheduler.model.gangs.member import FINISHED_POD
+from scheduler.model.gangs import FINISHED_POD
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
 
 log = structlog.get_logger()

@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 from msgspec.structs import replace
 
+from scheduler.cache.quorum import why_alone
 from scheduler.cache.view import View
 from scheduler.controller.binder import (
     Binder,
@@ -23,7 +24,6 @@ from scheduler.controller.preemptions import Preemptions
 from scheduler.controller.statuses import Statuses
 from scheduler.controller.take_back import TakeBack
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed, Unplaced
-from scheduler.engine.gangs.standing import why_alone
 from scheduler.engine.other_schedulers.collisions import Collision, Collisions
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube import events

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from scheduler.engine.profile import DEFAULT_NAME, Profile
 
 if TYPE_CHECKING:
-    from scheduler.engine.custom.rule import CustomRule
+    from scheduler.engine.custom.plugin import CustomRule
 
 
 class LeaderElection(Struct, frozen=True):
@@ -46,3 +46,19 @@ class Configuration(Struct, frozen=True, dict=True):
     def profile(self, scheduler_name: str) -> Profile:
         """The profile of that name, or else the first."""
         return self._by_name.get(scheduler_name) or self.profiles[0]
+
+
+class Mode(Struct, kw_only=True):
+    """The defaults are the controller's."""
+
+    takes_any_pod: bool = False
+    """It schedules a pod whichever scheduler the pod names."""
+    waits_are_over: bool = False
+    """A spread that yields after a wait yields at once, and a gang sits out no backoff.
+
+    This is the only field that may change while the scheduler is in use.
+    """
+    finishes_searches: bool = False
+    """A gang's search runs to its end in one attempt."""
+    summarizes: bool = True
+    """A single pod's `Placed` says why its node won."""

@@ -6,15 +6,14 @@ from msgspec.structs import replace
 
 from scheduler.cache.cluster import CONTROLLER_KINDS, Cluster, Reservations
 from scheduler.engine.fairness.pauses import ObjectChange, PodChange
+from scheduler.engine.nominations import Nominations
 from scheduler.engine.other_schedulers.give_way import GiveWay
-from scheduler.engine.preemption.nominations import Nominations
 from scheduler.engine.profile import FREED_BY_UNRESERVE
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State, asks_differently
 from scheduler.engine.queueing.wakeups import VOLUME_CLAIM, Topic, node_changes, topic_of
 from scheduler.model.devices.claims import ResourceClaim
-from scheduler.model.gangs.member import FINISHED_POD, FinishedPod
-from scheduler.model.gangs.pod_group import PodGroup
+from scheduler.model.gangs import FINISHED_POD, FinishedPod, PodGroup
 from scheduler.model.kinds import KINDS
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod, parse_pod

@@ -25,7 +25,7 @@ from scheduler.plugins.volume_restrictions import VolumeRestrictions
 from scheduler.plugins.volume_zone import VolumeZone
 
 if TYPE_CHECKING:
-    from scheduler.engine.custom.rule import CustomRule
+    from scheduler.engine.custom.plugin import CustomRule
 
 DEFAULT_NAME = "py-scheduler"
 

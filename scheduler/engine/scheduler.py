@@ -6,31 +6,30 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from scheduler.cache.cluster import Cluster
-from scheduler.engine.configuration import Configuration
-from scheduler.engine.cycle.attempts import Attempts
-from scheduler.engine.cycle.filter_result import FilterResult
+from scheduler.engine.attempts import Attempts
+from scheduler.engine.configuration import Configuration, Mode
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import ScheduleResult
+from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.event_handlers import EventHandlers
 from scheduler.engine.fairness.pauses import Journal, Meanwhile, ObjectChange
 from scheduler.engine.fairness.turns import Stopwatch, Turns
-from scheduler.engine.gangs.half_bound import HalfBoundGangs
-from scheduler.engine.mode import Mode
+from scheduler.engine.gangs.recovery import HalfBoundGangs
+from scheduler.engine.nominations import Nominations
 from scheduler.engine.other_schedulers.give_way import GiveWay
-from scheduler.engine.preemption.nominations import Nominations
 from scheduler.engine.preemption.post_filter import post_filter
 from scheduler.engine.preemption.search import Preemption
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
 from scheduler.engine.queueing.wakeups import Wakeups
-from scheduler.engine.result_cache.failures import LastFailures
+from scheduler.engine.result_cache import LastFailures
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pausable import finish
 from scheduler.model.wire import Json, Named
 from scheduler.plugins.interface import Change
 
 if TYPE_CHECKING:
-    from scheduler.engine.custom.rule import CustomRule
+    from scheduler.engine.custom.plugin import CustomRule
 
 
 class Scheduler:

@@ -9,7 +9,7 @@ from scheduler.inputs.reading.makers import notes_on_makers
 from scheduler.inputs.reading.manifest import READ_KINDS, dig, is_stored
 from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
-from scheduler.model.gangs.member import GROUP_KINDS, names_group_of, shows_groups_in_use
+from scheduler.model.gangs import GROUP_KINDS, names_group_of, shows_groups_in_use
 from scheduler.model.storage import NO_PROVISIONER
 
 _FOR_NEW_PODS = ("LimitRange", "PriorityClass", "RuntimeClass", "ResourceQuota")

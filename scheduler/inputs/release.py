@@ -4,9 +4,8 @@ from scheduler.inputs.reading.files import Files
 from scheduler.inputs.reading.manifest import dig
 from scheduler.inputs.source import Reader
 from scheduler.kube.errors import ApiError
-from scheduler.model.features import Features
+from scheduler.model.features import ASSUMED, Features, Release
 from scheduler.model.overrides import Overrides
-from scheduler.model.release import ASSUMED, Release
 
 
 def release_of_nodes(files: Files) -> Release | None:

@@ -33,7 +33,7 @@ from scheduler.inputs.workloads import argo, autoscalers
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import AnyKind, Object
 from scheduler.model.features import Features
-from scheduler.model.gangs.member import GROUP_KINDS
+from scheduler.model.gangs import GROUP_KINDS
 from scheduler.model.kinds import Kind
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
 

@@ -21,11 +21,11 @@ from scheduler.kube.resources import POD, Object, path_of
 from scheduler.kube.timestamps import timestamp
 from scheduler.kube.writes import WRITE_TIMEOUT
 from scheduler.model import devices
-from scheduler.model.devices.allocation import NewAllocation
 from scheduler.model.devices.claims import (
     FINALIZER,
     FOR_EXTENDED_RESOURCES,
     Consumer,
+    NewAllocation,
     ResourceClaim,
     parse_resource_claim,
 )

@@ -7,8 +7,7 @@ from scheduler.kube.client import MERGE_PATCH, Client
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import EVENT, Object, path_of
 from scheduler.kube.timestamps import micro_timestamp
-from scheduler.model.gangs.member import VOLCANO
-from scheduler.model.gangs.pod_group import PodGroup
+from scheduler.model.gangs import VOLCANO, PodGroup
 from scheduler.model.kinds import Kind
 
 NOT_HONOURED = "FieldsNotHonoured"

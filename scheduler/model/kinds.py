@@ -5,11 +5,12 @@ from functools import partial
 from typing import NamedTuple
 
 from scheduler.model import budgets, devices, storage, workloads
+from scheduler.model import gangs as member
+from scheduler.model import gangs as pod_group
 from scheduler.model.devices.claims import parse_resource_claim
-from scheduler.model.devices.classes import parse_device_class
+from scheduler.model.devices.common import parse_taint_rule
+from scheduler.model.devices.requests import parse_device_class
 from scheduler.model.devices.slices import parse_slice
-from scheduler.model.devices.taints import parse_taint_rule
-from scheduler.model.gangs import member, pod_group
 from scheduler.model.node import parse_node
 from scheduler.model.pod import parse_finished_pod, parse_pod
 from scheduler.model.wire import Json, Named

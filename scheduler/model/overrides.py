@@ -2,8 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 
-from scheduler.model.features import ALL_ALPHA, ALL_BETA, GATES, Features, nearest_known
-from scheduler.model.release import ASSUMED, NEWEST, OLDEST, Release
+from scheduler.model.features import (
+    ALL_ALPHA,
+    ALL_BETA,
+    ASSUMED,
+    GATES,
+    NEWEST,
+    OLDEST,
+    Features,
+    Release,
+    nearest_known,
+)
 from scheduler.model.wire import Record
 from scheduler.model.wording import closest
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 from scheduler.model.annotations import parse_options
-from scheduler.model.declared_features import NeedsSpec
 from scheduler.model.devices.pod_claims import (
     NO_CLAIMS,
     PodClaims,
@@ -14,12 +13,11 @@ from scheduler.model.devices.pod_claims import (
     parse_pod_claims,
 )
 from scheduler.model.features import DEFAULT_FEATURES, Features
-from scheduler.model.gangs.member import FinishedPod, GroupSpec, Member, parse_member
-from scheduler.model.known_fields import unread_fields
+from scheduler.model.gangs import FinishedPod, GroupSpec, Member, parse_member
+from scheduler.model.node import Toleration
 from scheduler.model.request import NO_REQUEST, Request, RequestSpec, parse_request
 from scheduler.model.rules import NO_RULES, Rules, RulesSpec, parse_rules
-from scheduler.model.taints import Toleration
-from scheduler.model.unknown_fields import describe_unknown, find_unknown_fields
+from scheduler.model.unknown_fields import describe_unknown, find_unknown_fields, unread_fields
 from scheduler.model.volumes import NO_VOLUMES, Volumes, parse_volumes
 from scheduler.model.wire import (
     NO_LABELS,
@@ -106,6 +104,43 @@ class Pod(Named, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+class ContainerRestartRule(Wire, frozen=True):
+    action: str = ""
+
+
+class VolumeMount(Wire, frozen=True):
+    bind_mount_options: tuple[str, ...] = ()
+
+
+class _Container(Wire, frozen=True):
+    restart_policy_rules: tuple[ContainerRestartRule, ...] = ()
+    volume_mounts: tuple[VolumeMount, ...] = ()
+
+
+class NeedsSpec(Wire, frozen=True):
+    """The fields of a PodSpec that need a feature. A pending pod has no ephemeral containers."""
+
+    containers: tuple[_Container, ...] = ()
+    init_containers: tuple[_Container, ...] = ()
+    host_network: bool = False
+    host_users: bool = True
+
+    def needed_features(self, features: Features) -> tuple[str, ...]:
+        if not features.node_declared_features:
+            return ()
+        containers = self.containers + self.init_containers
+        actions = [rule.action for each in containers for rule in each.restart_policy_rules]
+        options = [mount.bind_mount_options for each in containers for mount in each.volume_mounts]
+        both_namespaces = self.host_network and not self.host_users
+        needs = {
+            "RestartAllContainersOnContainerExits": "RestartAllContainers" in actions,
+            "UserNamespacesHostNetworkSupport": both_namespaces
+            and features.host_network_user_namespace_is_declared,
+            "VolumeBindMountOptions": any(options) and features.bind_mount_options_are_declared,
+        }
+        return tuple(name for name, needed in needs.items() if needed)
 
 
 class SchedulingGate(Wire, frozen=True):

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from scheduler.model.gangs.member import GroupSpec
+from scheduler.model.gangs import GroupSpec
 from scheduler.model.pod import PodSpec, PodStatus
 from scheduler.model.request import Container, ContainerStatus, RequestSpec, ResizeStatus
 from scheduler.model.rules import RulesSpec

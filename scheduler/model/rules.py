@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from scheduler.model.annotations import DECISION, NO_OPTIONS, PREFIX, Options, parse_options
 from scheduler.model.features import DEFAULT_FEATURES, Features
-from scheduler.model.known_fields import known_fields, unknown_keys
+from scheduler.model.node import COMPARISONS, Toleration
 from scheduler.model.selectors import (
     ANY_NODE,
     LabelSelector,
@@ -19,7 +19,7 @@ from scheduler.model.selectors import (
     Selector,
     to_selector,
 )
-from scheduler.model.taints import COMPARISONS, Toleration
+from scheduler.model.unknown_fields import known_fields, unknown_keys
 from scheduler.model.wire import Json, Labels, Record, Wire, read_in_parts
 
 Policy: TypeAlias = Literal["Honor", "Ignore"]

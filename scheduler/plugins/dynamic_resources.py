@@ -12,14 +12,12 @@ from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.cluster import Cluster
 from scheduler.cache.devices.inventory import ClaimChoice, DeviceChoices
 from scheduler.cache.view import View
-from scheduler.model.devices.allocation import Allocation
-from scheduler.model.devices.claims import ResourceClaim
+from scheduler.model.devices.claims import Allocation, ResourceClaim
 from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.devices.requests import MAX_ALTERNATIVES
 from scheduler.model.pod import Pod
 from scheduler.model.wire import Record
-from scheduler.plugins.devices.demand import Demand, wants_devices
-from scheduler.plugins.devices.refusals import find_refusal, reject_nodes
+from scheduler.plugins.devices.demand import Demand, find_refusal, reject_nodes, wants_devices
 from scheduler.plugins.interface import Cause, Change, Rejection, reject_pod, share_of_highest
 from scheduler.plugins.node_affinity import describe_mismatch
 

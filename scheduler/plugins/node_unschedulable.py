@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from scheduler.cache.view import View
+from scheduler.model.node import CORDON
 from scheduler.model.pod import Pod
-from scheduler.model.taints import CORDON
 from scheduler.plugins.interface import Cause, Change, Rejection
 
 

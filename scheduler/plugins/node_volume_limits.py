@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from scheduler.cache.arrays import Column
-from scheduler.cache.columns import MAX_SUM
+from scheduler.cache.arrays import MAX_SUM, Column
 from scheduler.cache.measures import VolumeUses
 from scheduler.cache.storage import Storage
 from scheduler.cache.view import View

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from scheduler.cache.availability import KindState, Write
 from scheduler.cache.cluster import Cluster
 from scheduler.model import devices
-from scheduler.model.gangs.member import FINISHED_POD, GROUP_KINDS
+from scheduler.model.gangs import FINISHED_POD, GROUP_KINDS
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.devices.extended import classes_providing

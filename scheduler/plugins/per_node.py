@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.nodes import NodeTable
 from scheduler.cache.view import View
+from scheduler.model.node import Taint
 from scheduler.model.pod import Pod
-from scheduler.model.taints import Taint
 from scheduler.model.wire import Labels
 from scheduler.plugins.interface import Change, Rejection
 

@@ -8,9 +8,8 @@ import numpy as np
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.nodes import LabelColumn
 from scheduler.cache.view import View
-from scheduler.model.node import Node
+from scheduler.model.node import Node, Taint
 from scheduler.model.pod import Pod
-from scheduler.model.taints import Taint
 from scheduler.plugins.interface import MAX_SCORE, Cause, Change, Rejection, share_of_highest
 
 _GATE_IS_OFF = " (Gt and Lt need --feature-gates TaintTolerationComparisonOperators=true)"

@@ -17,13 +17,14 @@ from scheduler.plugins.interface import Cause, Change, Rejection, ReservationLos
 from scheduler.plugins.node_affinity import describe_mismatch
 from scheduler.plugins.node_resources_fit import Shape
 from scheduler.plugins.volume_matching import (
+    PREFER_ROOMY,
     PROVISION,
     can_provision,
     has_capacity,
     match_claims,
+    score_capacity,
 )
 from scheduler.plugins.volume_restrictions import missing_claim
-from scheduler.plugins.volume_scoring import PREFER_ROOMY, score_capacity
 
 UNREACHABLE = "node(s) didn't match PersistentVolume's node affinity"
 FORMER_UNREACHABLE = "node(s) had volume node affinity conflict"

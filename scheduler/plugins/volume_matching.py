@@ -1,4 +1,4 @@
-"""Finds, for all nodes at once, the volume that each of a pod's waiting claims would get."""
+"""Matches a pod's unbound claims with volumes on all nodes at once, and scores the result."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -11,9 +11,12 @@ from scheduler.cache.nodes import NodeTable
 from scheduler.cache.storage import Storage
 from scheduler.cache.view import View
 from scheduler.cache.volume_pool import VolumePool, can_hold, volume_rows
+from scheduler.model.quantity import MAX_AMOUNT
 from scheduler.model.selectors import Selector
 from scheduler.model.storage import NO_PROVISIONER, PersistentVolume, PersistentVolumeClaim
 from scheduler.model.wire import UnreadableError
+from scheduler.plugins.interface import MAX_SCORE
+from scheduler.plugins.node_resources_fit import Shape, tabulate
 
 PROVISION = np.iinfo(np.int64).max
 # Each claim must skip the choices of those before it, so the cost is quadratic.
@@ -133,3 +136,49 @@ def reported_capacity(claim: PersistentVolumeClaim, view: View) -> Column | None
 
 def _rows(selector: Selector, nodes: NodeTable) -> Column:
     return np.flatnonzero(nodes.selected_by(selector))
+
+
+PREFER_ROOMY: Shape = ((0, 10), (100, 0))
+
+
+def score_capacity(matches: Sequence[ClaimMatch], view: View, shape: Shape) -> Column:
+    """The mean over storage classes. Where a claim has a volume, no other claim's class counts."""
+    has_volumes = np.any([match.chosen != PROVISION for match in matches], axis=0)
+    total, classes = np.zeros((2, len(view.nodes)), np.int64)
+    for name in dict.fromkeys(match.claim.storage_class for match in matches):
+        of_class = [match for match in matches if match.claim.storage_class == name]
+        use = np.where(
+            has_volumes, _use_of_volumes(of_class, view), _use_of_capacity(of_class, view)
+        )
+        requested, capacity, claims = np.minimum(use, MAX_AMOUNT)
+        utilization = np.where(
+            capacity > requested, requested * MAX_SCORE // np.maximum(capacity, 1), MAX_SCORE
+        )
+        total += tabulate(shape)[utilization] * (claims > 0)
+        classes += claims > 0
+    classes = np.maximum(classes, 1)
+    scores: Column = (2 * total + classes) // (2 * classes)  # Rounds halves up.
+    return scores
+
+
+def _use_of_volumes(matches: Sequence[ClaimMatch], view: View) -> Column:
+    """Three columns: the bytes requested, the bytes on offer, and the number of claims."""
+    use = np.zeros((3, len(view.nodes)), np.int64)
+    for match in matches:
+        found = match.chosen != PROVISION
+        use[0, found] += match.claim.size
+        use[1, found] += volume_sizes(match, view.cluster.storage)[match.chosen[found]]
+        use[2] += found
+    return use
+
+
+def _use_of_capacity(matches: Sequence[ClaimMatch], view: View) -> Column:
+    """The same for claims to be provisioned. They share a capacity, so it is not summed."""
+    use = np.zeros((3, len(view.nodes)), np.int64)
+    for match in matches:
+        if (capacity := reported_capacity(match.claim, view)) is not None:
+            found = capacity >= 0
+            use[0, found] += match.claim.size
+            use[1, found] = capacity[found]
+            use[2] += found
+    return use

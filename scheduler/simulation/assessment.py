@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.cluster import Reservations
-from scheduler.engine.cycle.filter_result import FilterResult
 from scheduler.engine.cycle.framework import run_filters, run_scores
-from scheduler.engine.cycle.ranking import Ranking
+from scheduler.engine.cycle.verdicts import FilterResult, Ranking
 from scheduler.engine.profile import BUILT_IN
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.annotations import NO_OPTIONS

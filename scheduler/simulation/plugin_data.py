@@ -7,12 +7,12 @@ from itertools import chain
 from msgspec.structs import replace
 
 from scheduler.engine.configuration import Configuration
+from scheduler.engine.custom.steps import Follow
 from scheduler.inputs.errors import FailureNote
 from scheduler.inputs.reading.manifest import dig
 from scheduler.inputs.world import World
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import Object
-from scheduler.plugins.follow import Follow
 from scheduler.simulation.simulator import CustomRule, Monitor, RuleError, refresh_once
 
 

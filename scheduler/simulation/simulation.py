@@ -12,7 +12,7 @@ from scheduler.inputs.reading.files import collector_paused
 from scheduler.inputs.reading.manifest import Manifest, has_finished
 from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
-from scheduler.model.gangs.member import FINISHED_POD
+from scheduler.model.gangs import FINISHED_POD
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.volumes import NO_VOLUMES

@@ -13,27 +13,25 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.cache.cluster import Reservations
+from scheduler.cache.quorum import Standing, why_alone
 from scheduler.cache.view import View
-from scheduler.engine.configuration import Configuration
+from scheduler.engine.configuration import Configuration, Mode
 from scheduler.engine.custom.faults import RuleError
-from scheduler.engine.custom.rule import CustomRule, Monitor, refresh_once
-from scheduler.engine.cycle.filter_result import unavailable
+from scheduler.engine.custom.plugin import CustomRule, Monitor, refresh_once
 from scheduler.engine.cycle.framework import PluginError, with_soft_spread
-from scheduler.engine.cycle.ranking import PREFERENCE
 from scheduler.engine.cycle.schedule_result import Placed, Unplaced
+from scheduler.engine.cycle.verdicts import PREFERENCE, unavailable
 from scheduler.engine.fairness.pauses import Meanwhile
 from scheduler.engine.gangs import deciding
+from scheduler.engine.gangs.deciding import Awaited, Shortfall
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.gangs.search import GroupSearch
-from scheduler.engine.gangs.shortfall import Awaited, Shortfall
-from scheduler.engine.gangs.standing import Standing, why_alone
 from scheduler.engine.gangs.trial import Step, Trial
-from scheduler.engine.mode import Mode
-from scheduler.engine.result_cache.failures import LastFailures
+from scheduler.engine.result_cache import LastFailures
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model import devices
 from scheduler.model.features import Features
-from scheduler.model.gangs.member import Member
+from scheduler.model.gangs import Member
 from scheduler.model.kinds import KINDS
 from scheduler.model.pausable import finish
 from scheduler.model.pod import Pod, parse_pod

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 
 from scheduler.cache.cluster import Cluster, Reservations
 from scheduler.cache.pods import PlacedPods
-from scheduler.engine.result_cache.feasibility import LastResults
+from scheduler.engine.result_cache import LastResults
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model import devices
-from scheduler.model.gangs.member import GroupKey
+from scheduler.model.gangs import GroupKey
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.wire import Named

@@ -11,7 +11,7 @@ from scheduler.advice.explain.explainer import explain_pod
 from scheduler.advice.explain.lookup import split_name
 from scheduler.advice.pending.finder import find_pending
 from scheduler.advice.pending.report import PendingReport
-from scheduler.cache.devices.fullness import fullness_by_driver
+from scheduler.cache.device_usage import fullness_by_driver
 from scheduler.inputs.reading.files import Files
 from scheduler.inputs.source import Reader
 from scheduler.kube.resources import Object

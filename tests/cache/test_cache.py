@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from scheduler.cache import columns, nodes, queries
+from scheduler.cache import arrays as columns
+from scheduler.cache import nodes, queries
 from scheduler.cache.arrays import ArrayCache, small_quotient
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import run_filters, run_scores

@@ -1,7 +1,7 @@
 import pytest
 
 from scheduler.controller.gangs.status import Progress, status_of
-from scheduler.model.gangs.member import COSCHEDULING, NATIVE, VOLCANO
+from scheduler.model.gangs import COSCHEDULING, NATIVE, VOLCANO
 
 
 @pytest.mark.parametrize(

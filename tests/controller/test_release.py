@@ -8,8 +8,8 @@ from scheduler.controller.metrics import Metrics
 from scheduler.controller.release import ReleaseFollower
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.scheduler import Scheduler
+from scheduler.model.features import Release
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
-from scheduler.model.release import Release
 
 
 def follow(first, later, overrides=NO_OVERRIDES):

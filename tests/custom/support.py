@@ -1,6 +1,6 @@
 from scheduler.config import with_rules
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.custom.rule import Monitor
+from scheduler.engine.custom.plugin import Monitor
 from tests.builders import World
 
 

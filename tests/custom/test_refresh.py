@@ -8,7 +8,7 @@ import pytest
 
 from scheduler import Change, Rejection
 from scheduler.engine.custom import coroutines
-from scheduler.engine.custom.rule import refresh_once
+from scheduler.engine.custom.plugin import refresh_once
 from tests.builders import node, pod
 from tests.custom.support import world_with
 

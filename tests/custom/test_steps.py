@@ -8,7 +8,7 @@ import pytest
 
 from scheduler import Change
 from scheduler.cache.view import View
-from scheduler.engine.custom.order import rank_of
+from scheduler.engine.queueing.queued_pod import rank_of
 from scheduler.model.pod import parse_pod
 from tests.builders import node, pod
 from tests.custom.support import group, world_with

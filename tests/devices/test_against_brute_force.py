@@ -9,7 +9,7 @@ import pytest
 from scheduler.cache.devices.inventory import Inventory
 from scheduler.cache.nodes import NodeTable
 from scheduler.model.devices.claims import parse_resource_claim
-from scheduler.model.devices.classes import parse_device_class
+from scheduler.model.devices.requests import parse_device_class
 from scheduler.model.devices.slices import parse_slice
 from scheduler.model.node import parse_node
 from scheduler.plugins.devices.allocator import Allocator, Outcome

@@ -3,7 +3,7 @@
 import pytest
 
 from scheduler.engine.profile import Profile
-from scheduler.plugins.devices import refusals
+from scheduler.plugins.devices import demand as refusals
 from tests.builders import World, expression, node, pod
 from tests.devices import objects as o
 from tests.devices.objects import attribute, device, device_slice, gpus, request, resource_claim

@@ -7,13 +7,14 @@ from random import Random
 
 import pytest
 
-from scheduler.cache import changes, queries
+from scheduler.cache import pods as changes
+from scheduler.cache import queries
 from scheduler.cache.view import View
 from scheduler.engine.cycle.schedule_result import Placed
+from scheduler.engine.preemption import search as last_candidates
 from scheduler.engine.preemption import search as preemption
 from scheduler.engine.preemption.post_filter import post_filter
-from scheduler.engine.result_cache import victims as last_candidates
-from scheduler.engine.result_cache.feasibility import LastResult, LastResults
+from scheduler.engine.result_cache import LastResult, LastResults
 from scheduler.model.pausable import finish
 from scheduler.model.pod import parse_pod
 from scheduler.model.rules import SpreadConstraint

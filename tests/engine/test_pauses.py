@@ -39,7 +39,7 @@ UNSCHEDULABLE_SINCE_1000 = {
 
 @pytest.fixture(autouse=True)
 def no_preemption_is_too_small_to_pause(monkeypatch):
-    monkeypatch.setattr("scheduler.engine.result_cache.victims._FEW_NODES", 0)
+    monkeypatch.setattr("scheduler.engine.preemption.search._FEW_NODES", 0)
 
 
 def take_turn(world):

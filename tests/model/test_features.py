@@ -1,8 +1,7 @@
 import pytest
 
-from scheduler.model.features import TABLE, Features
+from scheduler.model.features import TABLE, Features, Release
 from scheduler.model.overrides import Overrides, parse_gates, parse_release
-from scheduler.model.release import Release
 from tests.builders import features_of
 
 

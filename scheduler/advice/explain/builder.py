@@ -15,7 +15,7 @@ from scheduler.advice.explain.report import ExplainReport, NodeReport
 from scheduler.advice.rejections import NodeRejection, rejections_by_row
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
-from scheduler.model.gangs.member import GroupKey
+from scheduler.model.gangs import GroupKey
 from scheduler.model.pod import Pod
 from scheduler.model.wording import counted, duration, some_of
 from scheduler.plugins.interface import Cause

@@ -11,12 +11,11 @@ from msgspec.structs import replace
 from scheduler.advice.explain import sources
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.report import Suggestion
-from scheduler.model.node import Node
+from scheduler.model.node import CORDON, Node, Taint, Toleration
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import MEMORY, PODS, format_amount
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import Selector
-from scheduler.model.taints import CORDON, Taint, Toleration
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.taint_toleration import blocking_taints

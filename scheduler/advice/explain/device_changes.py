@@ -11,8 +11,8 @@ from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.report import Suggestion
 from scheduler.model import devices
 from scheduler.model.devices.claims import ResourceClaim
+from scheduler.model.devices.common import DeviceToleration
 from scheduler.model.devices.requests import ClaimSpec, Option
-from scheduler.model.devices.taints import DeviceToleration
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import format_nano
 from scheduler.model.wording import some_of

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.report import ExplainHint, HintTopic
 from scheduler.advice.misspellings import LabelIndex, nearest_keys
+from scheduler.model.node import Taint, Toleration
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import Requirement
-from scheduler.model.taints import Taint, Toleration
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 

@@ -15,10 +15,9 @@ from scheduler.inputs.scheduler_names import known_schedulers
 from scheduler.inputs.workloads import autoscalers
 from scheduler.kube.resources import Object
 from scheduler.model.features import Features
-from scheduler.model.node import Node, parse_node
+from scheduler.model.node import Node, Toleration, parse_node
 from scheduler.model.rules import PodTerm, Rules
 from scheduler.model.selectors import NodeRules
-from scheduler.model.taints import Toleration
 from scheduler.model.wire import Labels
 
 

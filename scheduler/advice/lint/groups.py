@@ -16,7 +16,7 @@ from scheduler.model.annotations import (
     SCHEDULER_NAME,
     GroupPolicy,
 )
-from scheduler.model.gangs.member import (
+from scheduler.model.gangs import (
     COSCHEDULING,
     GROUP_KINDS,
     GROUP_NAME_ANNOTATION,
@@ -27,9 +27,9 @@ from scheduler.model.gangs.member import (
     GroupKey,
     GroupSpec,
     Member,
+    PodGroup,
     parse_member,
 )
-from scheduler.model.gangs.pod_group import PodGroup
 from scheduler.model.kinds import KINDS
 from scheduler.model.wire import ObjectMeta, read_in_parts
 

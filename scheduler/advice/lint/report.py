@@ -27,7 +27,7 @@ from scheduler.inputs.source import open_reader
 from scheduler.inputs.workloads.autoscalers import AUTOSCALER_KINDS
 from scheduler.inputs.world import World, load_world
 from scheduler.kube.resources import Object
-from scheduler.model.gangs.member import GROUP_KINDS
+from scheduler.model.gangs import GROUP_KINDS
 from scheduler.model.overrides import Overrides
 from scheduler.model.wording import counted
 

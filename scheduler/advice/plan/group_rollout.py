@@ -7,7 +7,7 @@ from scheduler.advice.plan.state import Rollout
 from scheduler.inputs.creation import as_pending
 from scheduler.inputs.owners import Workload
 from scheduler.model.annotations import GROUP
-from scheduler.model.gangs.member import Member
+from scheduler.model.gangs import Member
 from scheduler.model.pod import Pod
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims

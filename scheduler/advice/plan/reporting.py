@@ -6,7 +6,7 @@ from scheduler.advice.plan.report import Detail, NodeLoad, PlannedPod, PlanRepor
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.rejections import example_rejections
 from scheduler.advice.report import InputNotes, grouped
-from scheduler.cache.devices.fullness import Fullness, fullness_by_driver
+from scheduler.cache.device_usage import Fullness, fullness_by_driver
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY, is_extended

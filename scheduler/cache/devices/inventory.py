@@ -11,13 +11,11 @@ from scheduler.cache.indexes import MultiMap
 from scheduler.cache.nodes import NodeTable
 from scheduler.cache.store import Store
 from scheduler.model import devices
-from scheduler.model.devices.allocation import Allocation, DeviceUse, NewAllocation
-from scheduler.model.devices.claims import ResourceClaim
-from scheduler.model.devices.classes import IMPLICIT_RESOURCE_PREFIX, DeviceClass
-from scheduler.model.devices.common import DeviceId
+from scheduler.model.devices.claims import Allocation, DeviceUse, NewAllocation, ResourceClaim
+from scheduler.model.devices.common import DeviceId, TaintRule
 from scheduler.model.devices.pod_claims import RequestMapping
+from scheduler.model.devices.requests import IMPLICIT_RESOURCE_PREFIX, DeviceClass
 from scheduler.model.devices.slices import ResourceSlice
-from scheduler.model.devices.taints import TaintRule
 from scheduler.model.features import Features
 from scheduler.model.wire import Record
 

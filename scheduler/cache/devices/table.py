@@ -9,14 +9,19 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.devices.pools import CounterKey, Pool, is_regular, is_understood, visible_pool
-from scheduler.cache.devices.sites import Sites
+from scheduler.cache.devices.pools import (
+    CounterKey,
+    Pool,
+    Sites,
+    is_regular,
+    is_understood,
+    visible_pool,
+)
 from scheduler.cache.devices.usage import Holdings, Usage
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.nodes import NodeTable
-from scheduler.model.devices.common import DeviceId
+from scheduler.model.devices.common import DeviceId, DeviceTaint, TaintRule
 from scheduler.model.devices.slices import Capacity, Description, Device, ResourceSlice
-from scheduler.model.devices.taints import DeviceTaint, TaintRule
 from scheduler.model.features import Features
 
 REMEMBERED_BYTES = 64 * 2**20

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from scheduler.model.devices.allocation import DeviceUse
+from scheduler.model.devices.claims import DeviceUse
 from scheduler.model.devices.common import DeviceId
 
 

@@ -9,13 +9,13 @@ import structlog
 from scheduler.controller.informer import Informer
 from scheduler.controller.reflector import LONGEST_PAUSE_IF_MISSING, Reflector
 from scheduler.controller.sync_status import SyncStatus
+from scheduler.engine.custom.steps import Follow
 from scheduler.kube.client import Client
 from scheduler.kube.discovery import find_kind
 from scheduler.kube.errors import ClusterError
 from scheduler.kube.list_watch import ListWatch
 from scheduler.kube.resources import Object, Resource
 from scheduler.model.kinds import KINDS, Kind
-from scheduler.plugins.follow import Follow
 
 log = structlog.get_logger()
 

@@ -8,7 +8,7 @@ from cachetools import TTLCache
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from scheduler.engine.custom.faults import RuleError
-from scheduler.engine.custom.rule import CustomRule, Monitor
+from scheduler.engine.custom.plugin import CustomRule, Monitor
 from scheduler.engine.custom.steps import STEPS
 
 log = structlog.get_logger()

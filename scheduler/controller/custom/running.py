@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 from scheduler.controller.custom.follower import Follower
 from scheduler.controller.custom.monitor import RuleMonitor
 from scheduler.engine.custom.coroutines import TIMEOUT
-from scheduler.engine.custom.rule import CustomRule
+from scheduler.engine.custom.plugin import CustomRule
 from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.client import Client

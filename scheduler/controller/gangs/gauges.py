@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from scheduler.cache.measures import Requested
+from scheduler.cache.quorum import why_alone
 from scheduler.engine.gangs.holds import Holds
 from scheduler.engine.gangs.membership import Membership
-from scheduler.engine.gangs.standing import why_alone
 from scheduler.engine.scheduler import Scheduler
-from scheduler.model.gangs.member import GroupKey
+from scheduler.model.gangs import GroupKey
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY
 

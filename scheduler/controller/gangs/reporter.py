@@ -14,8 +14,7 @@ from scheduler.kube.errors import ClusterError
 from scheduler.kube.pod_group_writes import patch_pod_group_status, warn_once
 from scheduler.kube.resources import POD, Object
 from scheduler.kube.timestamps import timestamp
-from scheduler.model.gangs.member import FINISHED_POD, GROUP_KINDS, VOLCANO, GroupKey
-from scheduler.model.gangs.pod_group import PodGroup
+from scheduler.model.gangs import FINISHED_POD, GROUP_KINDS, VOLCANO, GroupKey, PodGroup
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from scheduler.kube.resources import Object
-from scheduler.model.gangs.member import COSCHEDULING, NATIVE, VOLCANO
+from scheduler.model.gangs import COSCHEDULING, NATIVE, VOLCANO
 from scheduler.model.wire import Json
 
 _ENDED = ("Finished", "Failed", "Completed")

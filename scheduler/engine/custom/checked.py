@@ -10,16 +10,9 @@ from scheduler.cache.arrays import Column, Mask, read_only
 from scheduler.cache.rule_call import RuleCall
 from scheduler.cache.view import View
 from scheduler.engine.custom.faults import encodable, fault_in, may_be_ctrl_c
-from scheduler.engine.custom.rule import CustomRule
+from scheduler.engine.custom.plugin import CustomRule
 from scheduler.model.pod import Pod
-from scheduler.plugins.interface import (
-    ANY_CHANGE,
-    MAX_SCORE,
-    Cause,
-    Change,
-    Rejection,
-    reject_pod,
-)
+from scheduler.plugins.interface import ANY_CHANGE, MAX_SCORE, Cause, Change, Rejection, reject_pod
 from scheduler.plugins.per_node import PerNode
 
 

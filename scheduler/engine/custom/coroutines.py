@@ -1,18 +1,21 @@
 """A rule's async steps. Each has an event loop of its own, and a time limit."""
 
 import asyncio
+import selectors
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scheduler.engine.custom.faults import RuleError, require_finished
-from scheduler.engine.custom.own_loop import OwnLoop
 from scheduler.engine.custom.steps import mistakes_in_periods
 from scheduler.model.pod import Pod
 
 if TYPE_CHECKING:
-    from scheduler.engine.custom.rule import CustomRule
+    from scheduler.engine.custom.plugin import CustomRule
+
 
 TIMEOUT = 10.0
 # A decision waits this long for `refresh` to reach an `await`, and then goes on beside it.
@@ -114,3 +117,46 @@ class Coroutines:
             raise rule.failed(step, result, started)
         rule.monitor.ran(rule, step, time.perf_counter() - started, None)
         return result
+
+
+T = TypeVar("T")
+
+
+class OwnLoop:
+    def __init__(self, name: str) -> None:
+        self.busy = threading.Lock()
+        """Held by the thread except while it waits for I/O. Whoever takes it keeps it waiting."""
+        self._is_closed = False
+        self._loop = asyncio.SelectorEventLoop(_Selector(self.busy))
+        threading.Thread(target=self._run, name=name, daemon=True).start()
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def close(self) -> None:
+        """Cancels what is left, without waiting for it."""
+        self._loop.call_soon_threadsafe(self._stop)
+
+    def _stop(self) -> None:
+        self._is_closed = True
+        self._loop.stop()
+
+    def _run(self) -> None:
+        with self.busy, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            # A task of the rule's can stop the loop, or raise one of these through it.
+            while not self._is_closed:
+                with suppress(SystemExit, KeyboardInterrupt):
+                    runner.get_loop().run_forever()
+
+
+class _Selector(selectors.DefaultSelector):
+    def __init__(self, busy: threading.Lock) -> None:
+        super().__init__()
+        self._busy = busy
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        self._busy.release()
+        try:
+            return super().select(timeout)
+        finally:
+            self._busy.acquire()

@@ -11,11 +11,9 @@ from scheduler.cache.cluster import Cluster, Reservations
 from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.custom.faults import RuleError
-from scheduler.engine.cycle.filter_result import FilterResult
-from scheduler.engine.cycle.ranking import Ranking
+from scheduler.engine.cycle.verdicts import FilterResult, Ranking
 from scheduler.engine.fairness.pauses import has_claims
-from scheduler.engine.preemption.nominations import Nominations
-from scheduler.engine.preemption.promising import review_promises
+from scheduler.engine.nominations import Nominations, review_promises
 from scheduler.engine.profile import Profile
 from scheduler.model.pausable import Pausable, work_out
 from scheduler.model.pod import Pod

@@ -3,9 +3,13 @@
 An attempt is a generator of its results, and yields None wherever it may be paused. An ordinary
 one never does. The first None therefore tells that an attempt is costly, and sends its pod to the
 lane for those; it must come before the attempt has changed anything.
+
+A flood of pods that are slow, or fit nowhere, or must preempt, looks ordinary until each has been
+tried. So the first few speak for the rest.
 """
 
-from collections.abc import Callable, Generator
+from collections import Counter
+from collections.abc import Callable, Generator, Hashable
 from contextlib import closing
 from typing import TypeAlias
 
@@ -13,11 +17,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.engine.cycle.schedule_result import Placed, ScheduleResult
-from scheduler.engine.fairness.failure_streaks import Doubts
 from scheduler.engine.fairness.lanes import Lane, Share
 from scheduler.engine.fairness.pauses import Meanwhile
 from scheduler.engine.queueing.queue import MOVED_AT_ONCE, Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
+from scheduler.model.pod import Pod
+from scheduler.model.quantity import CPU, MEMORY
 
 Steps: TypeAlias = Generator[ScheduleResult | None, None, None]
 Stopwatch: TypeAlias = Callable[[], float]
@@ -164,3 +169,44 @@ class Turns:
         running = self._paused.pop(uid)
         self._queue.journal.resume(running.meanwhile, now)
         return running
+
+
+# One attempt can be slow by chance.
+STREAK = 3
+
+
+class Doubts:
+    """Counts the failed or slow attempts in a row of similar pods, until a flood is over."""
+
+    def __init__(self) -> None:
+        self._streaks: Counter[Hashable] = Counter()
+
+    def __bool__(self) -> bool:
+        return bool(self._streaks)
+
+    def __contains__(self, pod: Pod) -> bool:
+        return max(self._streaks[_outline(pod)], self._streaks[_workload(pod)]) >= STREAK
+
+    def count(self, pod: Pod, was_only_slow: bool) -> None:
+        """Counts an attempt. One that was only slow counts against its own workload alone."""
+        self._streaks[_workload(pod) if was_only_slow else _outline(pod)] += 1
+
+    def lift(self, pod: Pod) -> None:
+        """Ends the doubt about pods like this one, which was placed quickly."""
+        if self._streaks:
+            del self._streaks[_outline(pod)], self._streaks[_workload(pod)]
+
+    def clear(self) -> None:
+        self._streaks.clear()
+
+
+def _workload(pod: Pod) -> Hashable:
+    return pod.namespace, pod.owner.uid if pod.owner else frozenset(pod.labels.items())
+
+
+def _outline(pod: Pod) -> Hashable:
+    """What a tenant's pods are likely to share, even if no two are the same."""
+    rules, amounts = pod.rules, pod.request.amounts
+    sizes = (amounts.get(resource, 0).bit_length() for resource in (CPU, MEMORY))
+    lists = (rules.pod_terms, rules.spread, rules.nodes.terms, pod.volumes.claims)
+    return pod.namespace, pod.priority, len(amounts), *sizes, bool(pod.group), *map(bool, lists)

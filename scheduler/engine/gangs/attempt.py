@@ -5,19 +5,19 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from scheduler.engine.cycle.filter_result import unavailable
+from scheduler.engine.configuration import Mode
 from scheduler.engine.cycle.framework import Framework
-from scheduler.engine.cycle.outcomes import Conclusions
 from scheduler.engine.cycle.schedule_result import Placed, ScheduleResult, Unplaced
+from scheduler.engine.cycle.verdicts import unavailable
 from scheduler.engine.event_handlers import EventHandlers
 from scheduler.engine.fairness.pauses import Meanwhile, has_claims
 from scheduler.engine.gangs.deciding import PLUGIN_NAME, Fails, Fits, GroupDecider, Waits
-from scheduler.engine.gangs.idle_claims import idle_claim
 from scheduler.engine.gangs.preemption import Plan
+from scheduler.engine.gangs.recovery import idle_claim
 from scheduler.engine.gangs.trial import Landing, Step, Trial
-from scheduler.engine.mode import Mode
 from scheduler.engine.other_schedulers.contest import Placement
 from scheduler.engine.other_schedulers.give_way import GiveWay
+from scheduler.engine.outcomes import Conclusions
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
 from scheduler.engine.queueing.wakeups import Hint

@@ -1,6 +1,7 @@
 """What becomes of a group: it is placed, it preempts, it has room held for it, or it waits."""
 
 from collections.abc import Callable, Iterable, Sequence
+from enum import StrEnum
 from functools import partial
 from random import Random
 from typing import NamedTuple
@@ -8,19 +9,17 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduler.cache.quorum import group_of
 from scheduler.engine.cycle.framework import Framework, PluginError, with_soft_spread
 from scheduler.engine.fairness.pauses import Meanwhile, has_claims
 from scheduler.engine.gangs.holds import Holds, Rivals, who_holds
-from scheduler.engine.gangs.members import Refusal
 from scheduler.engine.gangs.membership import Membership
-from scheduler.engine.gangs.outcome import GroupOutcome
 from scheduler.engine.gangs.placing import Placing
 from scheduler.engine.gangs.preemption import GroupPreemption, Plan
-from scheduler.engine.gangs.standing import group_of
-from scheduler.engine.gangs.trial import Step, Trial
+from scheduler.engine.gangs.trial import GroupOutcome, Step, Trial
 from scheduler.engine.preemption.victims import left_behind
 from scheduler.engine.queueing.queue import Queue
-from scheduler.engine.queueing.queued_pod import QueuedPod, asks_differently
+from scheduler.engine.queueing.queued_pod import QueuedPod, Refusal, asks_differently
 from scheduler.engine.queueing.wakeups import Hint
 from scheduler.model.pausable import Pausable, in_one_piece, unless
 from scheduler.model.pod import Pod
@@ -288,4 +287,41 @@ class _Together:
         return any(
             pod.uid not in waiting or asks_differently(pod, waiting[pod.uid].pod)
             for pod in self.pods
+        )
+
+
+class Awaited(StrEnum):
+    DEFINITION = "definition"
+    """Its PodGroup is missing or cannot be evaluated, or its members disagree on its size."""
+    MEMBERS = "members"
+    ROOM = "room"
+    HELD_ROOM = "held-room"
+    VICTIMS = "victims"
+
+
+class Shortfall(NamedTuple):
+    name: str
+    awaits: Awaited
+    minimum: int | None
+    placed: int
+    succeeded: int
+    waiting: int
+    room_for: int | None
+    """How many of the waiting members the search could place together, if it ran."""
+
+    @classmethod
+    def of(cls, membership: Membership, waits: Waits) -> "Shortfall":
+        gang, standing = membership.gang, membership.standing
+        remarks = {AWAITS_VICTIMS: Awaited.VICTIMS, HOLDS_ROOM: Awaited.HELD_ROOM}
+        awaits = remarks.get(waits.postscript, Awaited.ROOM)
+        if membership.why_not_ready():
+            awaits = Awaited.DEFINITION if gang.fault else Awaited.MEMBERS
+        return cls(
+            str(gang.key),
+            awaits,
+            None if gang.fault else gang.size,
+            standing.placed.total(),
+            standing.succeeded.total(),
+            len(membership.pending.waiting),
+            waits.room_for,
         )

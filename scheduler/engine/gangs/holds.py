@@ -10,11 +10,11 @@ others. So does a group that is partly placed, since a hold may be waiting for i
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from scheduler.engine.cycle.filter_result import FilterResult
 from scheduler.engine.cycle.framework import Framework, run_filters
+from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.queueing.queue import Queue
-from scheduler.model.gangs.member import GroupKey
+from scheduler.model.gangs import GroupKey
 from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
 

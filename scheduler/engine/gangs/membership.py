@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.cache.cluster import Cluster
+from scheduler.cache.quorum import Gang, Standing
 from scheduler.cache.view import View
-from scheduler.engine.gangs.members import Members
-from scheduler.engine.gangs.outcome import GroupOutcome
-from scheduler.engine.gangs.standing import Gang, Standing
+from scheduler.engine.gangs.trial import GroupOutcome
 from scheduler.engine.queueing.queue import Queue
-from scheduler.model.gangs.member import GroupKey
+from scheduler.engine.queueing.queued_pod import Members
+from scheduler.model.gangs import GroupKey
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import format_amount
 from scheduler.model.selectors import HOSTNAME, REGION, ZONE

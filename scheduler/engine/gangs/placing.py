@@ -9,17 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.kept import Kept
+from scheduler.cache.nodes import Kept
+from scheduler.cache.quorum import Gang
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.fairness.pauses import has_claims
 from scheduler.engine.gangs.capacity import domains_of, group_bounds, room_for
 from scheduler.engine.gangs.check import GroupCheck
-from scheduler.engine.gangs.outcome import GroupOutcome
 from scheduler.engine.gangs.search import GroupSearch, RoomMaker, may_become_feasible
 from scheduler.engine.gangs.shapes import by_shape
-from scheduler.engine.gangs.standing import Gang
-from scheduler.engine.gangs.trial import Step, Trial
+from scheduler.engine.gangs.trial import GroupOutcome, Step, Trial
 from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
 from scheduler.model.pausable import Pausable, in_one_piece
 from scheduler.model.pod import Pod

@@ -14,16 +14,15 @@ from itertools import combinations, islice
 from typing import NamedTuple
 
 from scheduler.cache.cluster import Reservations
+from scheduler.cache.device_usage import lack_of_devices
 from scheduler.cache.devices.inventory import DeviceChoices
-from scheduler.cache.devices.lack import lack_of_devices
-from scheduler.cache.devices.occupancy import departed_users
 from scheduler.engine.gangs.placing import SEARCHED_DOMAINS, TRIED_DOMAINS, Level, Placing
-from scheduler.engine.gangs.room import Room
 from scheduler.engine.gangs.shapes import by_shape, ties_of
+from scheduler.engine.gangs.victim_finder import Room
 from scheduler.engine.preemption.victims import Candidate, Victims
 from scheduler.engine.profile import DefaultPreemption
 from scheduler.engine.queueing.wakeups import Hint, widen_if_many
-from scheduler.model.devices.allocation import DeviceUse
+from scheduler.model.devices.claims import DeviceUse
 from scheduler.model.pausable import Pausable
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import wants_devices

@@ -21,18 +21,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.kept import Kept
+from scheduler.cache.nodes import Kept
 from scheduler.cache.view import View
-from scheduler.engine.cycle.filter_result import FilterResult
 from scheduler.engine.cycle.framework import Framework, run_scores
+from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.fairness.pauses import has_claims
 from scheduler.engine.gangs.capacity import domains_of, group_bounds
 from scheduler.engine.gangs.check import GroupCheck
-from scheduler.engine.gangs.outcome import GroupOutcome
 from scheduler.engine.gangs.shapes import Ties, by_shape, ties_of
-from scheduler.engine.gangs.trial import Step, Trial
+from scheduler.engine.gangs.trial import GroupOutcome, Step, Trial
 from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
-from scheduler.engine.result_cache.feasibility import Fit, LastResults
+from scheduler.engine.result_cache import Fit, LastResults
 from scheduler.model.pausable import Pausable, in_one_piece
 from scheduler.model.pod import Pod
 from scheduler.plugins.inter_pod_affinity import InterPodAffinity

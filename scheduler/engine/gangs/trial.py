@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Mask
 from scheduler.cache.cluster import Cluster, Reservations
 from scheduler.cache.devices.inventory import is_used_only_by
-from scheduler.cache.kept import Kept
+from scheduler.cache.nodes import Kept
 from scheduler.cache.pods import PlacedPods
 from scheduler.cache.view import View
-from scheduler.engine.cycle.filter_result import FilterResult
 from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.fairness.pauses import Meanwhile, ObjectChange, PodChange
+from scheduler.engine.queueing.wakeups import Hint
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause, Change, Rejection
@@ -212,3 +214,19 @@ class Landing:
         if not self._left:
             self._cluster.landing[:] = [it for it in self._cluster.landing if it is not self._layer]
         return step
+
+
+class GroupOutcome(Struct):
+    steps: Sequence[Step] = ()
+    """One for each member, as they stand in the trial, or none."""
+    shared_keys: Sequence[str] = ()
+    most_placed: int = -1
+    obstacle: str = ""
+    """What stopped the next member, where the most were placed."""
+    hints: set[Hint] = set()
+    gave_up: bool = False
+    """The budget ended the search, so a placement may exist."""
+    unfinished: bool = False
+    """It did so before each promising domain had been tried once, or the cluster changed under
+    its placement. Another search can go on."""
+    tried_domains: set[tuple[str, ...]] = set()

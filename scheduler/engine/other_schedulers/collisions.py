@@ -14,17 +14,15 @@ from cachetools import TTLCache
 from msgspec.structs import replace
 
 from scheduler.cache.cluster import Cluster
-from scheduler.cache.devices.conflicts import shown_rivals
+from scheduler.cache.device_usage import shown_rivals
 from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.cache.measures import MOST_ASKED_SINGLY
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.cycle.framework import with_soft_spread
 from scheduler.engine.cycle.schedule_result import Placed
-from scheduler.engine.other_schedulers.blame import ANTI_AFFINITY, Judged
+from scheduler.engine.other_schedulers.blame import ANTI_AFFINITY, THEIR_PROFILE, Judged
 from scheduler.engine.other_schedulers.contenders import Contenders
-from scheduler.engine.other_schedulers.ties import THEIR_PROFILE
-from scheduler.model.devices.allocation import Allocation
-from scheduler.model.devices.claims import ResourceClaim
+from scheduler.model.devices.claims import Allocation, ResourceClaim
 from scheduler.model.pod import Pod
 from scheduler.model.rules import NO_RULES
 from scheduler.plugins.interface import Cause

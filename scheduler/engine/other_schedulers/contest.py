@@ -11,14 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.cache.arrays import Column, Mask
+from scheduler.cache.arrays import MAX_SUM, Column, Mask
 from scheduler.cache.cluster import Cluster, Reservations
-from scheduler.cache.columns import MAX_SUM
 from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.cache.storage import VolumeChoices
 from scheduler.cache.view import View
-from scheduler.engine.other_schedulers.contenders import Replicas
-from scheduler.engine.other_schedulers.ties import (
+from scheduler.engine.other_schedulers.blame import (
     THEIR_PROFILE,
     disks_clash,
     hard_spread,
@@ -26,10 +24,11 @@ from scheduler.engine.other_schedulers.ties import (
     share_exclusive_claim,
     ties,
 )
+from scheduler.engine.other_schedulers.contenders import Replicas
 from scheduler.engine.profile import Profile
 from scheduler.model.devices.slices import Description
+from scheduler.model.node import CORDON
 from scheduler.model.pod import Pod
-from scheduler.model.taints import CORDON
 from scheduler.plugins.devices.demand import Demand, is_being_made, wants_devices
 from scheduler.plugins.devices.selectors import SelectorError, compile_selector, missing_library
 from scheduler.plugins.node_volume_limits import surely_free_attachments, volumes_of

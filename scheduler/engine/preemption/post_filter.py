@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from random import Random
 
+from scheduler.cache.quorum import Standing, group_of
 from scheduler.cache.view import View
-from scheduler.engine.cycle.filter_result import FilterResult
 from scheduler.engine.cycle.framework import Framework
-from scheduler.engine.gangs.standing import Standing, group_of
+from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.preemption.search import Preemption, find_preemption
 from scheduler.engine.preemption.victims import Candidate, left_behind
 from scheduler.model.pausable import Pausable, in_one_piece

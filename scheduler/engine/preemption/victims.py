@@ -11,9 +11,9 @@ from functools import cached_property
 from msgspec import Struct
 
 from scheduler.cache.cluster import Cluster
-from scheduler.engine.gangs.standing import Standing
+from scheduler.cache.quorum import Standing
 from scheduler.model.budgets import spend_on_preemption
-from scheduler.model.gangs.member import GroupKey
+from scheduler.model.gangs import GroupKey
 from scheduler.model.pod import Pod
 
 

@@ -16,12 +16,16 @@ from itertools import count, islice
 
 from scheduler.cache.indexes import MultiMap
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.custom.order import rank_of, sort_key
-from scheduler.engine.fairness.lanes import Lanes
+from scheduler.engine.fairness.lanes import Heap, Lanes
 from scheduler.engine.fairness.pauses import Journal, ObjectChange
-from scheduler.engine.gangs.members import PendingMembers
-from scheduler.engine.queueing.heap import Heap
-from scheduler.engine.queueing.queued_pod import QueuedPod, State, asks_differently
+from scheduler.engine.queueing.queued_pod import (
+    PendingMembers,
+    QueuedPod,
+    State,
+    asks_differently,
+    rank_of,
+    sort_key,
+)
 from scheduler.engine.queueing.wakeups import Hint, Wakeups
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import ANY_CHANGE

@@ -1,14 +1,24 @@
-"""A pending pod, and what the queue remembers of it."""
+"""What the queue remembers of each pending pod, and of each gang's pending members."""
 
 import math
-from collections.abc import Collection
+import struct
+from collections import Counter
+from collections.abc import Collection, Iterator
 from enum import StrEnum
+from itertools import count
+from numbers import Real
+from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
+from scheduler.engine.custom.faults import RuleError
+from scheduler.engine.custom.plugin import CustomRule
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, GaveWay
+from scheduler.engine.gangs.trial import GroupOutcome
+from scheduler.model.gangs import GroupKey, Member
 from scheduler.model.pod import UNSCHEDULABLE, Pod
+from scheduler.plugins.not_evaluated import obstacle
 
 
 class State(StrEnum):
@@ -75,3 +85,103 @@ class QueuedPod(Struct, eq=False):
 def asks_differently(old: Pod, new: Pod) -> bool:
     """Whether an update of a pending pod is more than the echo of our own status writes."""
     return replace(old, condition=new.condition, nominated_node=new.nominated_node) != new
+
+
+_SIGN = 2**63
+
+
+def sort_key(rule: CustomRule, pod: Pod) -> float | None:
+    """None if the rule gives no key or fails. The pod is scheduled all the same."""
+
+    def checked() -> float | None:
+        key = rule.steps["sort_key"](pod)
+        if key is not None and (not isinstance(key, Real) or math.isnan(key)):
+            raise TypeError(f"sort_key must return a number or None, not {key!r:.80}")
+        return None if key is None else float(key)
+
+    try:
+        return rule.call("sort_key", checked)
+    except RuleError:
+        return None
+
+
+def rank_of(priority: int, key: float | None) -> int:
+    """One integer that sorts as `(-priority, key)` does, so the queue's heaps need no tuples."""
+    (bits,) = struct.unpack("Q", struct.pack("d", math.inf if key is None else key))
+    return -priority * 2 * _SIGN + int(bits if bits < _SIGN else _SIGN - bits)
+
+
+class Refusal(NamedTuple):
+    """How a group's last search failed. Until the backoff ends, it answers for a new one."""
+
+    why: str
+    postscript: str
+    until: float
+
+
+class Members(Struct):
+    """Those that are neither gated nor assumed."""
+
+    waiting: dict[str, QueuedPod] = {}
+    stated: Counter[Member] = field(default_factory=Counter)
+    """How many of the waiting ones say each thing of the group."""
+    unevaluated: set[str] = set()
+    revision: int = 0
+    """Changes whenever a member comes, goes or changes."""
+    refusal: Refusal | None = None
+    searches: dict[bool, GroupOutcome] = {}
+    """Those that are to go on, by whether the spread was relaxed."""
+
+    def oldest_first(self) -> list[QueuedPod]:
+        return sorted(
+            self.waiting.values(), key=lambda entry: (entry.pod.created_at, entry.arrival)
+        )
+
+    def waiting_since(self, now: float) -> float:
+        return min((entry.waiting_since(now) for entry in self.waiting.values()), default=now)
+
+
+class PendingMembers:
+    def __init__(self) -> None:
+        self._groups: dict[GroupKey, Members] = {}
+        self._counted: dict[str, tuple[Pod, Member]] = {}
+        self._revisions = count(1)
+
+    def __iter__(self) -> Iterator[GroupKey]:
+        return iter(self._groups)
+
+    def of(self, key: GroupKey) -> Members:
+        return self._groups.get(key) or Members()
+
+    def update(self, entry: QueuedPod) -> None:
+        pod = entry.pod
+        group = None if entry.state in (State.GATED, State.ASSUMED) else pod.group
+        counted = self._counted.get(pod.uid)
+        if counted and group and (counted[0] is pod or not asks_differently(counted[0], pod)):
+            self._counted[pod.uid] = pod, group
+            return
+        self.remove(pod.uid)
+        if group:
+            self._counted[pod.uid] = pod, group
+            members = self._groups.setdefault(group.key, Members())
+            members.revision = next(self._revisions)
+            if obstacle(pod):
+                members.unevaluated.add(pod.uid)
+            else:
+                members.waiting[pod.uid] = entry
+                members.stated[group] += 1
+
+    def remove(self, uid: str) -> None:
+        if uid not in self._counted:
+            return
+        _, group = self._counted.pop(uid)
+        members = self._groups[group.key]
+        members.revision, members.refusal = next(self._revisions), None
+        members.searches = {}
+        members.unevaluated.discard(uid)
+        if members.waiting.pop(uid, None):
+            members.stated[group] -= 1
+            if not members.stated[group]:
+                del members.stated[group]
+        if not (members.waiting or members.unevaluated):
+            del self._groups[group.key]

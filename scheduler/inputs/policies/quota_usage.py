@@ -15,7 +15,7 @@ from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig, is_store
 from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model import devices
-from scheduler.model.devices.classes import IMPLICIT_RESOURCE_PREFIX
+from scheduler.model.devices.requests import IMPLICIT_RESOURCE_PREFIX
 from scheduler.model.request import Millis
 from scheduler.model.selectors import Requirement
 from scheduler.model.wording import some_of

@@ -16,7 +16,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from scheduler.documents.document import MAX_DEPTH, TOO_DEEP, Document, FieldPath, ParseError
-from scheduler.documents.json_stream import stream_list
+from scheduler.documents.json_documents import stream_list
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.reading.makers import may_make_pods
 from scheduler.inputs.reading.manifest import READ_KINDS, Manifest, dig
@@ -27,7 +27,7 @@ from scheduler.inputs.snapshot import stored
 from scheduler.inputs.snapshot.stored import Snapshot
 from scheduler.kube.resources import LEASE, Object
 from scheduler.model import devices
-from scheduler.model.gangs.member import GROUP_KINDS
+from scheduler.model.gangs import GROUP_KINDS
 from scheduler.model.wire import UnreadableError, read
 from scheduler.model.wording import cached_closest, counted, quoted, some_of
 

@@ -15,7 +15,7 @@ from scheduler.kube.resources import Object
 from scheduler.model import storage
 from scheduler.model.annotations import PREFIX
 from scheduler.model.devices.claims import FOR_EXTENDED_RESOURCES
-from scheduler.model.gangs.member import FINISHED_POD, GROUP_NAME_ANNOTATION, TASK
+from scheduler.model.gangs import FINISHED_POD, GROUP_NAME_ANNOTATION, TASK
 from scheduler.model.pod import KNOWN_FIELDS
 from scheduler.model.unknown_fields import find_unknown_fields
 

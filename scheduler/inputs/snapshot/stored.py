@@ -13,8 +13,8 @@ import msgspec
 from scheduler.inputs.reading.manifest import READ_KINDS, dig
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, AnyKind, Object
+from scheduler.model.features import Release
 from scheduler.model.overrides import Overrides
-from scheduler.model.release import Release
 from scheduler.model.wire import UnreadableError, Wire, read
 
 VERSION = 2

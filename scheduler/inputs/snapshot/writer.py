@@ -23,10 +23,10 @@ from scheduler.inputs.source import Reader
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, AnyKind, Object, group_of
 from scheduler.model.devices import SLICE
+from scheduler.model.features import Release
 from scheduler.model.kinds import Kind
 from scheduler.model.overrides import Overrides
 from scheduler.model.pod import DEFAULT_SCHEDULER
-from scheduler.model.release import Release
 
 MOST_BUFFERED = 16 << 20
 _INDISPENSABLE = ("Namespace", "Node", "Pod")

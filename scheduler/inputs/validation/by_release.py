@@ -10,7 +10,7 @@ from scheduler.inputs.validation.names import label_value
 from scheduler.inputs.validation.problem import DISABLED_FIELD, INVALID_FIELD, Problem
 from scheduler.kube.resources import Object
 from scheduler.model.features import TABLE, Features, Gate
-from scheduler.model.taints import COMPARISONS
+from scheduler.model.node import COMPARISONS
 
 _ATTRIBUTES_CLASS = ("spec", "volumeAttributesClassName"), "volume_attributes_class"
 # Fields that bear on placement, each with the feature without which it is dropped.

@@ -12,7 +12,7 @@ from scheduler.inputs.validation.checks import (
 from scheduler.inputs.validation.names import label_key
 from scheduler.inputs.validation.pods import preemption_policy
 from scheduler.inputs.validation.resources import quantity
-from scheduler.model.gangs.member import COSCHEDULING, FINISHED_POD, NATIVE, VOLCANO, WORKLOAD
+from scheduler.model.gangs import COSCHEDULING, FINISHED_POD, NATIVE, VOLCANO, WORKLOAD
 
 _minima = {"minMember": integer(0), "minResources": map_of(string, quantity)}
 _policy = record({"gang": record({"minCount": integer(1)}, required=("minCount",))}, unread="basic")

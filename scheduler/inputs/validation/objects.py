@@ -35,7 +35,7 @@ from scheduler.inputs.validation.names import (
 from scheduler.inputs.validation.problem import DUPLICATE_FIELD, Problem
 from scheduler.inputs.validation.resources import pod_quantities, quantities
 from scheduler.model.devices import CLASS, TAINT_RULE
-from scheduler.model.gangs.member import NATIVE
+from scheduler.model.gangs import NATIVE
 from scheduler.model.kinds import KINDS
 from scheduler.model.wording import quoted
 

@@ -25,7 +25,7 @@ from scheduler.inputs.validation.names import (
 )
 from scheduler.inputs.validation.problem import Problem
 from scheduler.kube.resources import Object
-from scheduler.model.taints import COMPARISONS, canonical_int64
+from scheduler.model.node import COMPARISONS, canonical_int64
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 

@@ -25,7 +25,7 @@ from scheduler.inputs.validation.names import (
 from scheduler.inputs.validation.problem import Problem
 from scheduler.inputs.validation.resources import pod_quantities, quantities, requirements
 from scheduler.kube.resources import Object
-from scheduler.model.known_fields import unread_fields
+from scheduler.model.unknown_fields import unread_fields
 
 preemption_policy = one_of("PreemptLowerPriority", "Never")
 

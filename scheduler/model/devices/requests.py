@@ -1,4 +1,4 @@
-"""What a ResourceClaim asks for."""
+"""What a ResourceClaim asks for, and the DeviceClasses that its requests name."""
 
 from typing import Annotated, Literal
 from weakref import WeakValueDictionary
@@ -10,14 +10,14 @@ from scheduler.model.devices.common import (
     Config,
     ConfigEntry,
     DeviceSelector,
+    DeviceToleration,
     Strict,
     to_amounts,
     to_configs,
     to_expressions,
 )
-from scheduler.model.devices.taints import DeviceToleration
 from scheduler.model.quantity import ResourceList
-from scheduler.model.wire import Record, UnreadableError, read
+from scheduler.model.wire import Json, Named, Record, UnreadableError, read, read_metadata, seconds
 
 MAX_DEVICES = 32
 """The most that the API allows in one claim."""
@@ -160,3 +160,37 @@ def _to_constraint(constraint: _Constraint) -> Constraint:
     if bool(match) == bool(distinct):
         raise UnreadableError("a constraint needs either matchAttribute or distinctAttribute")
     return Constraint(match or distinct, bool(distinct), constraint.requests)
+
+
+IMPLICIT_RESOURCE_PREFIX = "deviceclass.resource.kubernetes.io/"
+
+
+class DeviceClass(Named, frozen=True):
+    created_at: float = 0.0
+    selectors: tuple[str, ...] = ()
+    config: tuple[Config, ...] = ()
+    extended_resource: str = ""
+    unreadable: str | None = None
+
+
+class _ClassSpec(Strict, frozen=True):
+    selectors: tuple[DeviceSelector, ...] = ()
+    config: tuple[ConfigEntry, ...] = ()
+    extended_resource_name: str = ""
+
+
+def parse_device_class(obj: Json) -> DeviceClass:
+    meta = read_metadata(obj)
+    try:
+        spec = read(obj.get("spec", {}), _ClassSpec)
+    except UnreadableError as error:
+        return DeviceClass(meta.uid, "", meta.name, unreadable=str(error))
+    return DeviceClass(
+        meta.uid,
+        "",
+        meta.name,
+        seconds(meta.creation_timestamp) or 0.0,
+        to_expressions(spec.selectors),
+        to_configs(spec.config),
+        spec.extended_resource_name,
+    )

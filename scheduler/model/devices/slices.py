@@ -6,8 +6,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from scheduler.model.devices.common import Amounts, DeviceId, to_amounts
-from scheduler.model.devices.taints import DeviceTaint
+from scheduler.model.devices.common import Amounts, DeviceId, DeviceTaint, to_amounts
 from scheduler.model.quantity import Quantity, parse_nano
 from scheduler.model.selectors import ANY_NODE, NodeRules, NodeSelector
 from scheduler.model.wire import Json, Named, Record, Wire, read, read_metadata

@@ -11,13 +11,12 @@ from collections.abc import Hashable, Sequence
 from math import inf
 from typing import NamedTuple
 
-from scheduler.cache.devices.occupancy import Occupancy
 from scheduler.cache.devices.pools import CounterKey, Pool
 from scheduler.cache.devices.table import DeviceTable
 from scheduler.model.devices.common import Amounts
 from scheduler.model.devices.slices import Attribute, Device
-from scheduler.plugins.devices.matching import portions
-from scheduler.plugins.devices.wants import Want
+from scheduler.plugins.devices.matching import Want, portions
+from scheduler.plugins.devices.occupancy import Occupancy
 
 
 class Load(NamedTuple):

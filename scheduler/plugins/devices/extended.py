@@ -14,9 +14,8 @@ from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.cluster import Cluster
 from scheduler.cache.view import View
 from scheduler.model.devices.claims import ResourceClaim
-from scheduler.model.devices.classes import DeviceClass
 from scheduler.model.devices.pod_claims import ContainerNeed, RequestMapping
-from scheduler.model.devices.requests import ClaimSpec, DeviceRequest, Option
+from scheduler.model.devices.requests import ClaimSpec, DeviceClass, DeviceRequest, Option
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.selectors import missing_library
 

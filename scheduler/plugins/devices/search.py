@@ -13,8 +13,7 @@ from scheduler.cache.devices.pools import Pool
 from scheduler.cache.devices.table import DeviceTable
 from scheduler.model.devices.requests import MAX_DEVICES
 from scheduler.plugins.devices.candidates import Candidate, Candidates, Ledger
-from scheduler.plugins.devices.matching import Match
-from scheduler.plugins.devices.wants import AllocationError, Want
+from scheduler.plugins.devices.matching import AllocationError, Match, Want
 
 FREE_STEPS = 200
 """The steps that every search is allowed, on top of two for each device on offer."""

@@ -4,7 +4,7 @@ from copy import deepcopy
 from datetime import UTC, datetime
 
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed
-from scheduler.model.gangs.member import (
+from scheduler.model.gangs import (
     COSCHEDULING,
     FINISHED_POD,
     GROUP_NAME_ANNOTATION,

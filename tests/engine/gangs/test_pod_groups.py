@@ -2,7 +2,7 @@ import pytest
 
 from scheduler.cache.availability import KindState
 from scheduler.engine.gangs.shapes import by_shape
-from scheduler.model.gangs.member import COSCHEDULING, NATIVE, VOLCANO, WORKLOAD
+from scheduler.model.gangs import COSCHEDULING, NATIVE, VOLCANO, WORKLOAD
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import parse_pod
 from tests.builders import apart, near, node, obj, pod, term

@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler.model.gangs.member import NATIVE, WORKLOAD
+from scheduler.model.gangs import NATIVE, WORKLOAD
 from tests.builders import node, obj, pod
 from tests.engine.gangs.builders import Stage, gang, member, pod_group
 from tests.engine.test_preemption import budget

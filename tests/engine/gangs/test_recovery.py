@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from scheduler.engine.cycle.schedule_result import Placed
-from scheduler.engine.gangs.half_bound import LONGEST_HEAD_START, MOST_RETRIES_IN_PLACE
+from scheduler.engine.gangs.recovery import LONGEST_HEAD_START, MOST_RETRIES_IN_PLACE
 from tests.builders import World, node, pod
 from tests.devices import objects as o
 from tests.engine.gangs.builders import gang, member, pod_group

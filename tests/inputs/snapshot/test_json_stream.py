@@ -6,8 +6,7 @@ from io import BytesIO
 import pytest
 
 from scheduler.documents.document import ParseError
-from scheduler.documents.json_documents import parse_json
-from scheduler.documents.json_stream import stream_list
+from scheduler.documents.json_documents import parse_json, stream_list
 
 ITEMS = [{"kind": "Pod", "n": n, "text": 'é"]},' * n * 9, "spec": {"a": 1.0}} for n in range(9)]
 LIST = {"apiVersion": "v1", "items": ITEMS, "kind": "List", "metadata": {}}
@@ -15,7 +14,7 @@ LIST = {"apiVersion": "v1", "items": ITEMS, "kind": "List", "metadata": {}}
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("scheduler.documents.json_stream._CHUNK", 128)
+    monkeypatch.setattr("scheduler.documents.json_documents._CHUNK", 128)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -13,8 +13,7 @@ from scheduler.cache.devices.table import DeviceTable
 from scheduler.cache.devices.usage import Holding, Holdings
 from scheduler.cache.promises import Promise
 from scheduler.cache.view import View
-from scheduler.model.devices.allocation import DeviceUse
-from scheduler.model.devices.claims import ResourceClaim
+from scheduler.model.devices.claims import DeviceUse, ResourceClaim
 from scheduler.model.devices.common import DeviceId
 
 

@@ -1,6 +1,6 @@
 """The room that is promised to pending pods, and the evictions that are to free it.
 
-    none --nominate (we preempt) or observe (the pod's status names a node)--> nominated
+none --nominate (we preempt) or observe (the pod's status names a node)--> nominated
       ^                                                                            |
       +-- take (it is assumed there), release (the plan fell through) or forget ---+
 
@@ -14,9 +14,13 @@ transition that frees room calls `on_change`.
 
 A *hold* is a nomination that evicts nobody and waits for pods to end. It may last long, so it is
 not written as `nominatedNodeName`, for which the autoscalers would add no node.
+
+Nothing of this is written to the cluster. A new leader, and every command, chooses afresh for the
+nominees that it finds.
 """
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -24,7 +28,10 @@ from msgspec.structs import replace
 
 from scheduler.cache.cluster import Cluster, Reservations
 from scheduler.cache.indexes import MultiMap
+from scheduler.cache.view import View
+from scheduler.engine.profile import Profile
 from scheduler.model.devices.pod_claims import NO_CLAIMS
+from scheduler.model.pausable import Pausable, in_one_piece
 from scheduler.model.pod import Pod
 
 
@@ -247,3 +254,49 @@ class Nominations:
         for uid in nominees:
             self._by_uid[uid].victims.discard(victim)
         return nominees
+
+
+REVIEWED_AT_ONCE = 16
+
+
+def review_promises(nominations: Nominations, profile: Callable[[str], Profile]) -> Pausable[None]:
+    """The most important pod chooses first. No trial may have anything reserved meanwhile."""
+    promises, reviewed = nominations.cluster.promises, 0
+    if not promises.doubted():
+        return
+    for uid in sorted(promises.by_uid, key=lambda uid: -promises.by_uid[uid].pod.priority):
+        if uid in promises.doubted():
+            yield from in_one_piece(partial(review_promise, uid, nominations, profile))
+            if not (reviewed := reviewed + 1) % REVIEWED_AT_ONCE:
+                yield
+
+
+def review_promise(uid: str, nominations: Nominations, profile: Callable[[str], Profile]) -> None:
+    cluster = nominations.cluster
+    if uid not in cluster.promises.by_uid:
+        return
+    pod = nominations.layer[uid]
+    view = View(cluster).with_nominees(nominations.layer, pod)
+    view = view.narrowed(cluster.nodes.named([pod.node_name]))
+    chosen = _choose(pod, profile(pod.scheduler_name), view)
+    if chosen is None and nominations.is_hold(uid):
+        emptied = view.without_local_pods_below(pod.priority + 1).freeing_devices()
+        chosen = _choose(pod, profile(pod.scheduler_name), emptied)
+    cluster.promise(pod, chosen)
+
+
+def _choose(pod: Pod, profile: Profile, view: View) -> Reservations | None:
+    """None if the pod's claims cannot be met on its node."""
+    row, chosen = view.nodes.rows.get(pod.node_name), {}
+    if row is None:
+        return None
+    try:
+        for name, rule in profile.reservers.items():
+            rejections = (*rule.pre_filter(pod, view), *rule.filter(pod, view))
+            if any(each.nodes[row] for each in rejections):
+                return None
+            if reservation := rule.reservation(pod, view, row):
+                chosen[name] = reservation
+    except Exception:
+        return None  # The nominee's own attempt reports it. It must not fail another pod's.
+    return chosen

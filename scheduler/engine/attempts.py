@@ -11,23 +11,22 @@ from msgspec.structs import replace
 
 from scheduler.cache.cluster import Reservations
 from scheduler.cache.view import View
-from scheduler.engine.cycle.filter_result import FilterResult
+from scheduler.engine.configuration import Mode
 from scheduler.engine.cycle.framework import Framework, NodeError, PluginError, run_scores
-from scheduler.engine.cycle.outcomes import Conclusions
 from scheduler.engine.cycle.schedule_result import ScheduleResult
+from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.event_handlers import EventHandlers
 from scheduler.engine.fairness.pauses import Meanwhile
 from scheduler.engine.fairness.turns import Steps
 from scheduler.engine.gangs.attempt import GroupAttempts
 from scheduler.engine.gangs.deciding import GroupDecider
-from scheduler.engine.mode import Mode
 from scheduler.engine.other_schedulers.contest import Placement
 from scheduler.engine.other_schedulers.give_way import GiveWay
+from scheduler.engine.outcomes import Conclusions
 from scheduler.engine.preemption.post_filter import post_filter, still_possible
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
-from scheduler.engine.result_cache.failures import LastFailures
-from scheduler.engine.result_cache.feasibility import LastResults
+from scheduler.engine.result_cache import LastFailures, LastResults
 from scheduler.model.pausable import Pausable, in_one_piece, unless
 from scheduler.plugins.not_evaluated import rule_count
 

@@ -6,15 +6,15 @@ from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from scheduler.engine.custom.books import Books, Ledger
 from scheduler.engine.custom.faults import RuleError, fault_in, may_be_ctrl_c, require_finished
-from scheduler.engine.custom.steps import hint_at_decorator
+from scheduler.engine.custom.reserve_tracker import Books, Ledger
+from scheduler.engine.custom.steps import Follow, follows_of, hint_at_decorator
 from scheduler.model.pausable import Restart
 from scheduler.model.wire import Json
-from scheduler.plugins.follow import Follow, follows_of
 
 if TYPE_CHECKING:
     from scheduler.engine.custom.coroutines import Coroutines
+
 
 T = TypeVar("T")
 

@@ -7,13 +7,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from scheduler.cache.cluster import Reservations
-from scheduler.engine.cycle.filter_result import FilterResult
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import GIVES_WAY, SCHEDULER_ERROR, Placed, Unplaced
+from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.fairness.pauses import Meanwhile
 from scheduler.engine.gangs.holds import who_holds
+from scheduler.engine.nominations import review_promise
 from scheduler.engine.preemption.post_filter import claim_to_release, postscript
-from scheduler.engine.preemption.promising import review_promise
 from scheduler.engine.preemption.search import Preemption
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State

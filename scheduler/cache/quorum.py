@@ -10,7 +10,7 @@ from msgspec import Struct
 from scheduler.cache.availability import KindState
 from scheduler.cache.cluster import Cluster
 from scheduler.model.annotations import GROUP_SIZE, NO_POLICY, GroupPolicy
-from scheduler.model.gangs.member import GroupKey, Member
+from scheduler.model.gangs import GroupKey, Member
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod
 

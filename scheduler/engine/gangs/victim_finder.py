@@ -6,10 +6,10 @@ from functools import partial
 from random import Random
 
 from scheduler.cache.arrays import Mask
-from scheduler.cache.kept import Kept
+from scheduler.cache.nodes import Kept
 from scheduler.cache.view import View
-from scheduler.engine.cycle.filter_result import FilterResult
 from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.fairness.pauses import has_claims
 from scheduler.engine.gangs.trial import Step, Trial
 from scheduler.engine.preemption.search import select_victims

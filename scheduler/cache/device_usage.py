@@ -1,0 +1,105 @@
+"""Questions about the devices in use: how full a node is, what it lacks, and what is overbooked."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from scheduler.cache.arrays import Column
+from scheduler.cache.cluster import Cluster
+from scheduler.cache.devices.table import DeviceTable
+from scheduler.cache.devices.usage import Holding
+from scheduler.model.devices.claims import Allocation, DeviceUse, ResourceClaim
+
+if TYPE_CHECKING:
+    from scheduler.cache.devices.table import DeviceTable
+
+
+class Fullness(NamedTuple):
+    """By the node's row. A device that several nodes reach counts on each of them."""
+
+    used: Column
+    total: Column
+
+
+def fullness_by_driver(cluster: Cluster) -> dict[str, Fullness]:
+    """A device that is shared is in use from its first share."""
+    if not cluster.devices.slices.by_uid:
+        return {}
+    table = cluster.devices.table(cluster.features)
+    drivers = np.array([each.driver for each in table.descriptions], str)[table.description_of]
+    used = table.taken.copy()
+    for slot in np.flatnonzero(table.divisible).tolist():
+        used[slot] = table.devices[slot].id in table.usage
+    slots = {
+        name: table.live & (drivers == name) for name in np.unique(drivers[table.live]).tolist()
+    }
+    rows = table.sites.of_row
+    return {
+        name: Fullness(table.by_site(own & used)[rows], table.by_site(own)[rows])
+        for name, own in slots.items()
+    }
+
+
+def lack_of_devices(table: "DeviceTable", row: int, wanted: Iterable[DeviceUse]) -> float:
+    """The part of the node's devices that must be freed, for the driver that lacks the most.
+
+    Only the drivers and amounts of the uses count, not which devices they name.
+    """
+    needed: dict[str, float] = {}
+    for use in wanted:
+        needed[use.device.driver] = needed.get(use.device.driver, 0) + _weight(use, table)
+    total: Counter[str] = Counter()
+    for pool, slots in table.pools_at(int(table.sites.of_row[row])):
+        driver, _ = pool.id
+        for slot in slots.tolist() if driver in needed else ():
+            holdings = table.usage.holdings(table.devices[slot].id)
+            needed[driver] += sum(_weight(each.use, table) for each in holdings)
+            total[driver] += 1
+    return max((needed[driver] / count - 1 for driver, count in total.items()), default=0)
+
+
+def _weight(use: DeviceUse, table: "DeviceTable") -> float:
+    """1 for a whole device, and for a share the largest part that it takes of any capacity."""
+    slot = next(iter(table.slots_of(use.device)), None)
+    if slot is None or not use.share_id:
+        return 1
+    capacity, consumed = table.devices[slot].description.capacity, dict(use.consumed)
+    return max(
+        (consumed.get(name, 0) / has.value for name, has in capacity if has.value), default=0
+    )
+
+
+def shown_rivals(
+    claim: ResourceClaim, allocation: Allocation | None, cluster: Cluster
+) -> list[Holding]:
+    """What other claims' statuses hold against an allocation that the cache counts already."""
+    table = cluster.devices.table(cluster.features)
+    return [
+        holding
+        for use in (allocation.uses if allocation else ())
+        if not use.admin_access
+        for holding in _contenders(use, table)
+        if (holding.namespace, holding.claim) != (claim.namespace, claim.name)
+        and cluster.devices.is_shown(holding)
+    ]
+
+
+def _contenders(use: DeviceUse, table: DeviceTable) -> Iterator[Holding]:
+    usage = table.usage
+    if usage.is_exclusive(use.device):
+        yield from usage.holdings(use.device)
+    for slot in table.slots_of(use.device):
+        device, its_slice = table.devices[slot], table.slice_of[slot]
+        if use.share_id:
+            consumed = usage.consumed(use.device)
+            if any(consumed[name] > has.value for name, has in device.description.capacity):
+                yield from usage.holdings(use.device)
+        if device.consumes and (pool := table.whole_pool(its_slice.pool)):
+            left = table.counters_left(pool, usage)
+            overdrawn = {key for key, _ in pool.consumption(its_slice, device) if left[key] < 0}
+            for each in pool.all_slices if overdrawn else ():
+                for other in each.devices:
+                    if not overdrawn.isdisjoint(dict(pool.consumption(each, other))):
+                        yield from usage.holdings(other.id)
