@@ -7,7 +7,7 @@ import copy
 
 import pytest
 
-from scheduler.model.gangs import GroupSpec
+from scheduler.model.gangs import GangSpec
 from scheduler.model.pod import NeedsSpec, PodSpec
 from scheduler.model.request import RequestSpec
 from scheduler.model.rules import RulesSpec
@@ -77,7 +77,7 @@ def undecided_fields(schemas):
                 yield from walk(type_of(schema), known[field])
 
     known = {}
-    for shape in GroupSpec, NeedsSpec, PodSpec, RulesSpec, RequestSpec:
+    for shape in GangSpec, NeedsSpec, PodSpec, RulesSpec, RequestSpec:
         for field, inner in known_fields(shape).items():
             known[field] = inner and (known.get(field) or {}) | inner
     return set(walk(f"{CORE}PodSpec", known | {"volumes": fields_of_volumes(schemas)}))

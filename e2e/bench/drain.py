@@ -113,10 +113,10 @@ def measure(how, cluster, settings, *arguments):
     return figures
 
 
-async def drain(control_plane, cluster, settings, scheduler, label, meanwhile=None):
+async def drain(control_plane, cluster, settings, scheduler, label, pauses=None):
     async with _watched_run(control_plane) as run:
-        if meanwhile:
-            await meanwhile(run, cluster)
+        if pauses:
+            await pauses(run, cluster)
         _start(run, scheduler, control_plane, settings, label)
         await run.wait_for_bindings(len(cluster.pending))
         await run.wait_for_events()

@@ -7,9 +7,9 @@ from e2e.bench import clusters
 from e2e.bench.clusters import MIXED, node_series
 from e2e.support import objects
 from scheduler import Rejection, node_filter
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.view import View
-from scheduler.config import with_rules
+from scheduler.config import with_plugins
 from scheduler.engine.configuration import Configuration
 from scheduler.model.node import parse_node
 from scheduler.model.pod import parse_pod
@@ -53,8 +53,8 @@ FORMS = {
 
 def rules(settings):
     """The mean CPU time of one call, with its checks."""
-    cluster, size = Cluster(), settings.nodes
-    stored = clusters.Cluster(node_series(size) + MIXED.running(size, 30 * size), [])
+    cluster, size = ClusterCache(), settings.nodes
+    stored = clusters.ClusterCache(node_series(size) + MIXED.running(size, 30 * size), [])
     for uid, obj in enumerate(stored):
         obj = obj | {"metadata": obj["metadata"] | {"uid": str(uid), "namespace": "default"}}
         if obj["kind"] == "Node":
@@ -64,7 +64,7 @@ def rules(settings):
     gc.freeze()  # As the controller does once its cache is synced.
     pod, figures = next(iter(cluster.pods.values())), {}
     for figure, (_, rule) in FORMS.items():
-        checked = with_rules(Configuration(), [rule]).profiles[0].filters[rule.__name__]
+        checked = with_plugins(Configuration(), [rule]).profiles[0].filters[rule.__name__]
         checked.filter(pod, View(cluster))  # The first call builds the columns.
         started = time.process_time()
         for _ in range(CALLS):

@@ -36,9 +36,9 @@ class Scenario(NamedTuple):
     """Takes the number of nodes. None if no API server is needed."""
 
 
-def _drains(name, cluster, settings, meanwhile=None):
+def _drains(name, cluster, settings, pauses=None):
     return {
-        scheduler: drain.measure(drain.drain, cluster, settings, scheduler, name, meanwhile)
+        scheduler: drain.measure(drain.drain, cluster, settings, scheduler, name, pauses)
         for scheduler in settings.schedulers
     }
 
@@ -81,7 +81,7 @@ SCENARIOS = {
     "preemption": Scenario(_drains, clusters.full_nodes),
     "bound-claims": Scenario(_drains, partial(storage.stateful_sets, bound=True)),
     "new-claims": Scenario(
-        partial(_drains, meanwhile=drain.provision_claims),
+        partial(_drains, pauses=drain.provision_claims),
         partial(storage.stateful_sets, bound=False),
     ),
     "devices": Scenario(_drains, devices.pods_with_claims),

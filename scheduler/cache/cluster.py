@@ -20,7 +20,7 @@ from msgspec.structs import replace
 
 from scheduler.cache.availability import Availability
 from scheduler.cache.devices.inventory import ALL_DEVICES, Inventory
-from scheduler.cache.gangs import Groups
+from scheduler.cache.gangs import Gangs
 from scheduler.cache.measures import Requested
 from scheduler.cache.nodes import NodeTable
 from scheduler.cache.pods import ChangeLog, Observer, PlacedPods
@@ -46,13 +46,13 @@ T = TypeVar("T")
 class Reservation(Protocol):
     """What a rule has chosen for a pod besides its node, such as volumes."""
 
-    def reserve(self, cluster: "Cluster", uid: str) -> None:
+    def reserve(self, cluster: "ClusterCache", uid: str) -> None:
         """The pod is assumed: no other may have these."""
 
-    def unreserve(self, cluster: "Cluster", uid: str) -> None:
+    def unreserve(self, cluster: "ClusterCache", uid: str) -> None:
         """The pod is assumed no longer. If it was bound, the cache shows what pre-bind wrote."""
 
-    def subjects(self, cluster: "Cluster") -> Iterable[Hashable]:
+    def subjects(self, cluster: "ClusterCache") -> Iterable[Hashable]:
         """While it is only promised, a change to one of these may call for another choice."""
 
 
@@ -60,7 +60,7 @@ Reservations: TypeAlias = Mapping[str, Reservation]
 """By the name of the rule."""
 
 
-class Cluster:
+class ClusterCache:
     def __init__(self, features: Features = DEFAULT_FEATURES) -> None:
         self.features = features
         self.availability = Availability()
@@ -70,13 +70,13 @@ class Cluster:
         """Told of every change in the pods that a decision sees."""
         self._layers: WeakValueDictionary[int, PlacedPods] = WeakValueDictionary()
         self.pods = self.new_layer(observed=True)
-        self.landing: list[PlacedPods] = []
+        self.committed: list[PlacedPods] = []
         """For each group that has been given its nodes, the members that are not assumed yet."""
         self.assumed: dict[str, Reservations] = {}
         self.promises = Promises()
         self.storage = Storage(self.nodes.rows, self.promises.changed)
         self.devices = Inventory(self.nodes, self.promises.changed)
-        self.groups = Groups()
+        self.gangs = Gangs()
         self.namespaces: Store[Namespace] = Store(self._update_namespace)
         self.services: Selections[PodSelection] = Selections()
         self.budgets: Selections[DisruptionBudget] = Selections()
@@ -96,7 +96,7 @@ class Cluster:
             "CSIStorageCapacity": self.storage.capacities,
             "VolumeAttachment": self.storage.attachments,
             **self.devices.stores,
-            **self.groups.stores,
+            **self.gangs.stores,
         }
 
     def new_layer(self, observed: bool = False) -> PlacedPods:

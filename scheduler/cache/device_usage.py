@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from scheduler.cache.arrays import Column
-from scheduler.cache.cluster import Cluster
-from scheduler.cache.devices.table import DeviceTable
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.devices.usage import Holding
+from scheduler.cache.view import View
 from scheduler.model.devices.claims import Allocation, DeviceUse, ResourceClaim
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class Fullness(NamedTuple):
     total: Column
 
 
-def fullness_by_driver(cluster: Cluster) -> dict[str, Fullness]:
+def fullness_by_driver(cluster: ClusterCache) -> dict[str, Fullness]:
     """A device that is shared is in use from its first share."""
     if not cluster.devices.slices.by_uid:
         return {}
@@ -72,7 +72,7 @@ def _weight(use: DeviceUse, table: "DeviceTable") -> float:
 
 
 def shown_rivals(
-    claim: ResourceClaim, allocation: Allocation | None, cluster: Cluster
+    claim: ResourceClaim, allocation: Allocation | None, cluster: ClusterCache
 ) -> list[Holding]:
     """What other claims' statuses hold against an allocation that the cache counts already."""
     table = cluster.devices.table(cluster.features)
@@ -86,7 +86,7 @@ def shown_rivals(
     ]
 
 
-def _contenders(use: DeviceUse, table: DeviceTable) -> Iterator[Holding]:
+def _contenders(use: DeviceUse, table: "DeviceTable") -> Iterator[Holding]:
     usage = table.usage
     if usage.is_exclusive(use.device):
         yield from usage.holdings(use.device)
@@ -103,3 +103,23 @@ def _contenders(use: DeviceUse, table: DeviceTable) -> Iterator[Holding]:
                 for other in each.devices:
                     if not overdrawn.isdisjoint(dict(pool.consumption(each, other))):
                         yield from usage.holdings(other.id)
+
+
+def departed_users(view: View) -> set[str]:
+    """The pods that are on no node, and whose claims still have devices of the nodes in scope.
+
+    The controller manager frees a claim only some time after its pod has gone.
+    """
+    if view.scope is None:
+        return set()
+    table = view.cluster.devices.table(view.features)
+    sites, claims = table.sites, view.cluster.devices.claims
+    reaches = sites.pair_reach[sites.of_nodes(view.scope)[sites.pair_site]]
+    return {
+        user.uid
+        for slot in np.flatnonzero(np.isin(table.reach_of, reaches)).tolist()
+        for holding in table.usage.holdings(table.devices[slot].id)
+        if (claim := claims.get(holding.claim, holding.namespace))
+        for user in claim.reserved_for
+        if view.placed(user.uid) is None
+    }

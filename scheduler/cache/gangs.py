@@ -5,38 +5,45 @@ from typing import Any
 
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.store import Store
-from scheduler.model.gangs import FINISHED_POD, GROUP_KINDS, FinishedPod, GroupKey, Member, PodGroup
+from scheduler.model.gangs import (
+    FINISHED_POD,
+    POD_GROUP_KINDS,
+    FinishedPod,
+    GangKey,
+    Member,
+    PodGroup,
+)
 
 
 class Roster:
     """Pods' UIDs by group and then by `Member`, so that replicas are counted without a loop."""
 
     def __init__(self) -> None:
-        self._groups: dict[GroupKey, MultiMap[Member, str]] = {}
+        self._gangs: dict[GangKey, MultiMap[Member, str]] = {}
 
-    def __iter__(self) -> Iterator[GroupKey]:
-        return iter(self._groups)
+    def __iter__(self) -> Iterator[GangKey]:
+        return iter(self._gangs)
 
     def __len__(self) -> int:
-        return len(self._groups)
+        return len(self._gangs)
 
     def add(self, member: Member | None, uid: str) -> None:
         if member:
-            self._groups.setdefault(member.key, MultiMap()).add(member, uid)
+            self._gangs.setdefault(member.key, MultiMap()).add(member, uid)
 
     def discard(self, member: Member | None, uid: str) -> None:
-        if member and (group := self._groups.get(member.key)):
-            group.discard(member, uid)
-            if not group:
-                del self._groups[member.key]
+        if member and (gang := self._gangs.get(member.key)):
+            gang.discard(member, uid)
+            if not gang:
+                del self._gangs[member.key]
 
-    def of(self, key: GroupKey) -> Mapping[Member, Collection[str]]:
-        return self._groups.get(key, {})
+    def of(self, key: GangKey) -> Mapping[Member, Collection[str]]:
+        return self._gangs.get(key, {})
 
-    def uids(self, key: GroupKey) -> list[str]:
+    def uids(self, key: GangKey) -> list[str]:
         return [uid for uids in self.of(key).values() for uid in uids]
 
-    def count(self, key: GroupKey) -> int:
+    def count(self, key: GangKey) -> int:
         return sum(map(len, self.of(key).values()))
 
 
@@ -57,11 +64,11 @@ class _FinishedPods(Store[FinishedPod]):
             (self.succeeded if new.succeeded else self.failed).add(new.member, new.uid)
 
 
-class Groups:
+class Gangs:
     def __init__(self) -> None:
         self.finished = _FinishedPods()
-        self.definitions: dict[str, Store[PodGroup]] = {kind: Store() for kind in GROUP_KINDS}
+        self.definitions: dict[str, Store[PodGroup]] = {kind: Store() for kind in POD_GROUP_KINDS}
         self.stores: dict[str, Store[Any]] = {**self.definitions, FINISHED_POD: self.finished}
 
-    def definition(self, key: GroupKey) -> PodGroup | None:
+    def definition(self, key: GangKey) -> PodGroup | None:
         return self.definitions[key.kind].get(key.name, key.namespace) if key.kind else None

@@ -299,7 +299,7 @@ def _amounts(node: Node) -> Iterator[tuple[Hashable, int]]:
 A = TypeVar("A", bound=NDArray[Any])
 
 
-class Kept(Generic[A]):
+class NodeAligned(Generic[A]):
     """One value for each node, which stays valid across a pause. A new node's value is zero."""
 
     def __init__(self, values: A, nodes: NodeTable) -> None:

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 # The log is then started afresh, so no result has more to catch up on.
 MOST_ROWS = 8192
-MOST_KEPT = 32
+MOST_CACHED = 32
 
 
 class ChangeLog:
@@ -36,7 +36,7 @@ class ChangeLog:
         """The row of each pod that has come or gone, in any layer."""
         self.version = 0
         """Goes up when the kept results are dropped, and when a placed term is new or gone."""
-        self._kept: dict[Hashable, Any] = {}
+        self._cached: dict[Hashable, Any] = {}
 
     def pods_changed(self, row: int) -> None:
         if len(self.rows) >= MOST_ROWS:
@@ -49,15 +49,15 @@ class ChangeLog:
     def reset(self) -> None:
         self.rows = []
         self.version += 1
-        self._kept.clear()
+        self._cached.clear()
 
-    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """What was made for the key, unless it has been dropped since. The oldest gives way."""
-        if key not in self._kept:
-            self._kept[key] = make()
-            while len(self._kept) > MOST_KEPT:
-                del self._kept[next(iter(self._kept))]
-        found: T = self._kept[key]
+        if key not in self._cached:
+            self._cached[key] = make()
+            while len(self._cached) > MOST_CACHED:
+                del self._cached[next(iter(self._cached))]
+        found: T = self._cached[key]
         return found
 
 
@@ -109,7 +109,7 @@ class PlacedPods(Mapping[str, Pod]):
         self.remove(pod.uid)
         self._pods[pod.uid] = pod
         self._on_node.add(pod.node_name, pod.uid)
-        self.members.add(pod.group, pod.uid)
+        self.members.add(pod.gang, pod.uid)
         self._count(pod, 1)
         return old
 
@@ -117,7 +117,7 @@ class PlacedPods(Mapping[str, Pod]):
         pod = self._pods.pop(uid, None)
         if pod is not None:
             self._on_node.discard(pod.node_name, uid)
-            self.members.discard(pod.group, uid)
+            self.members.discard(pod.gang, uid)
             self._count(pod, -1)
         return pod
 

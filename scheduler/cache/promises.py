@@ -40,7 +40,7 @@ class Promises:
         self.by_uid: dict[str, Promise] = {}
         self.revision = 0
         self._about: MultiMap[Hashable, str] = MultiMap()
-        self._doubted: set[str] = set()
+        self._stale: set[str] = set()
         self._unmet: set[str] = set()
         """The pods for which nothing could be chosen. Any change may help them."""
         self._has_changed = False
@@ -62,13 +62,13 @@ class Promises:
         for subject in promise.subjects:
             if subject != ALL_DEVICES:  # It may have taken what a less important pod was promised.
                 others = (each.pod for each in self.about(subject))
-                self._doubted.update(each.uid for each in others if each.priority < pod.priority)
+                self._stale.update(each.uid for each in others if each.priority < pod.priority)
             self._about.add(subject, pod.uid)
 
     def remove(self, uid: str) -> None:
         if promise := self.by_uid.pop(uid, None):
             self.revision += 1
-            self._doubted.discard(uid)
+            self._stale.discard(uid)
             self._unmet.discard(uid)
             for subject in promise.subjects:
                 self._about.discard(subject, uid)
@@ -81,16 +81,16 @@ class Promises:
         if self.by_uid:
             self._has_changed = True
             for subject in subjects:
-                self._doubted.update(self._about.values_of(subject))
+                self._stale.update(self._about.values_of(subject))
 
-    def doubt(self, uids: Iterable[str]) -> None:
-        self._doubted.update(uid for uid in uids if uid in self.by_uid)
+    def mark_stale(self, uids: Iterable[str]) -> None:
+        self._stale.update(uid for uid in uids if uid in self.by_uid)
 
-    def doubted(self) -> Collection[str]:
+    def stale(self) -> Collection[str]:
         if self._has_changed:
             self._has_changed = False
-            self._doubted |= self._unmet
-        return self._doubted
+            self._stale |= self._unmet
+        return self._stale
 
 
 class Promised(NamedTuple):

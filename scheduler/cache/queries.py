@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scheduler.cache.arrays import Columns, approximate_bytes
 from scheduler.cache.indexes import CROWDED, PodIndex, SelectorIndex, is_indexed
 from scheduler.cache.measures import PodQuery, QuerySum
-from scheduler.model.pausable import Pausable, work_out
+from scheduler.model.pausable import Pausable, compute_or_restart
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import Selector
 
@@ -79,7 +79,7 @@ class Queries:
         if self._is_counted(query):
             self._bytes.move_to_end(query)
         else:
-            work_out(self._count(query))
+            compute_or_restart(self._count(query))
 
     def may_match(self, pod: Pod) -> bool:
         return self._has_dropped or any(query.of(pod) for query in self._kept.candidates(pod))

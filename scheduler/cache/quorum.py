@@ -8,19 +8,19 @@ from functools import reduce
 from msgspec import Struct
 
 from scheduler.cache.availability import KindState
-from scheduler.cache.cluster import Cluster
-from scheduler.model.annotations import GROUP_SIZE, NO_POLICY, GroupPolicy
-from scheduler.model.gangs import GroupKey, Member
+from scheduler.cache.cluster import ClusterCache
+from scheduler.model.annotations import GROUP_SIZE, NO_POLICY, GangSettings
+from scheduler.model.gangs import GangKey, Member
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod
 
 
 class Gang(Struct, frozen=True):
-    key: GroupKey
+    key: GangKey
     size: int = 1
     tasks: Mapping[str, int] = {}
     min_resources: tuple[tuple[str, int], ...] = ()
-    policy: GroupPolicy = NO_POLICY
+    policy: GangSettings = NO_POLICY
     may_preempt: bool = False
     is_evicted_whole: bool = False
     fault: str | None = None
@@ -35,7 +35,7 @@ class Gang(Struct, frozen=True):
         return f'group "{self.key.title}": {what}'
 
 
-class Standing(Struct, frozen=True):
+class Quorum(Struct, frozen=True):
     """The members that count towards a group's size, by task."""
 
     gang: Gang
@@ -43,7 +43,7 @@ class Standing(Struct, frozen=True):
     succeeded: Counter[str]
 
     @classmethod
-    def of(cls, key: GroupKey, cluster: Cluster, pending: Iterable[Member] = ()) -> "Standing":
+    def of(cls, key: GangKey, cluster: ClusterCache, pending: Iterable[Member] = ()) -> "Quorum":
         placed = cluster.pods.members.of(key)
         stated = next(iter(placed), None)
         is_whole = len({member.size for member in placed}) == 1 and (
@@ -64,25 +64,25 @@ class Standing(Struct, frozen=True):
         return self.gang.lacks(self.present)
 
     def holds_without(self, members: Iterable[Pod]) -> bool:
-        leaving = Counter(pod.group.task for pod in members if pod.group)
+        leaving = Counter(pod.gang.task for pod in members if pod.gang)
         return not self.gang.lacks(self.present - leaving)
 
 
-def group_of(pod: Pod, cluster: Cluster) -> Member | None:
+def membership_of(pod: Pod, cluster: ClusterCache) -> Member | None:
     """None too if the pod's PodGroup is of a kind that is not served: it is then a lone pod."""
-    group = pod.group
-    return None if group and why_alone(group.key, cluster) else group
+    gang = pod.gang
+    return None if gang and why_alone(gang.key, cluster) else gang
 
 
-def why_alone(key: GroupKey, cluster: Cluster) -> str | None:
+def why_alone(key: GangKey, cluster: ClusterCache) -> str | None:
     """A kind that is not served has no PodGroup to go by. One that is forbidden may well have."""
     kind, availability = key.kind, cluster.availability
     return availability.lack([kind]) if availability.state(kind) is KindState.NOT_SERVED else None
 
 
-def _gang(key: GroupKey, sizes: Collection[int], live: list[Member], cluster: Cluster) -> Gang:
+def _gang(key: GangKey, sizes: Collection[int], live: list[Member], cluster: ClusterCache) -> Gang:
     stated = sorted({each.policy for each in live}, key=repr)
-    policy = reduce(GroupPolicy.over, stated, NO_POLICY)
+    policy = reduce(GangSettings.over, stated, NO_POLICY)
     if not key.kind:
         listed = " and ".join(map(str, heapq.nsmallest(5, sizes)))
         differ = f"annotation {GROUP_SIZE} is malformed: its members give {listed}"
@@ -94,7 +94,7 @@ def _gang(key: GroupKey, sizes: Collection[int], live: list[Member], cluster: Cl
             is_evicted_whole=policy.preempts_as_one and len(sizes) == 1,
             fault=differ if len(sizes) > 1 else None,
         )
-    kind, found = KINDS[key.kind], cluster.groups.definition(key)
+    kind, found = KINDS[key.kind], cluster.gangs.definition(key)
     named = f"its {kind.name} ({kind.api_version.partition('/')[0]})"
     if lack := cluster.availability.lack([key.kind]):
         return Gang(key, fault=f"its {kind.name} cannot be read: {lack}")
@@ -117,10 +117,10 @@ def _gang(key: GroupKey, sizes: Collection[int], live: list[Member], cluster: Cl
     )
 
 
-def _succeeded(gang: Gang, live: list[Member], cluster: Cluster) -> Counter[str]:
+def _succeeded(gang: Gang, live: list[Member], cluster: ClusterCache) -> Counter[str]:
     """Those of a controller that still has live members, and the others while they are too few
     to be a finished run of the group, as an earlier Job of a CronJob is."""
-    succeeded = cluster.groups.finished.succeeded.of(gang.key)
+    succeeded = cluster.gangs.finished.succeeded.of(gang.key)
     if not succeeded:
         return Counter()
     controllers = {member.controller for member in live} - {""}

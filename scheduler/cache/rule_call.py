@@ -14,7 +14,7 @@ from scheduler.model.selectors import Selector
 from scheduler.model.wire import Labels
 
 
-class RuleCall(Struct):
+class PluginCall(Struct):
     namespace: str = "default"
     """The pod's namespace."""
     run: Callable[[Any], object] = lambda _view: None
@@ -22,7 +22,7 @@ class RuleCall(Struct):
     counted: dict[int, tuple[PodQuery, Column]] = {}
     """The columns that `count_pods` has returned, with their queries, by `id`."""
     _summed: list[NDArray[Any]] = []
-    _shared: "RuleCall | None" = None
+    _shared: "PluginCall | None" = None
 
     def query(self, labels: Labels, namespace: str | None, all_namespaces: bool) -> PodQuery:
         if not isinstance(labels, Mapping) or not all(
@@ -47,7 +47,7 @@ class RuleCall(Struct):
         column = shared = column.astype(np.float64 if column.dtype.kind == "f" else np.int64)
         if shared_view:
             if self._shared is None:
-                self._shared = RuleCall(self.namespace)
+                self._shared = PluginCall(self.namespace)
                 self.run(shared_view.read_by(self._shared))
             shared = next(iter(self._shared._summed[len(self._summed) :]), column)
         self._summed.append(column)

@@ -20,7 +20,7 @@ from scheduler.model.storage import (
 from scheduler.model.wire import Named, Record
 
 if TYPE_CHECKING:
-    from scheduler.cache.cluster import Cluster
+    from scheduler.cache.cluster import ClusterCache
 
 
 class VolumeChoices(Record, frozen=True):
@@ -31,13 +31,13 @@ class VolumeChoices(Record, frozen=True):
     provisions: tuple[PersistentVolumeClaim, ...]
     timeout: float
 
-    def reserve(self, cluster: "Cluster", uid: str) -> None:
+    def reserve(self, cluster: "ClusterCache", uid: str) -> None:
         cluster.storage.assume(uid, self)
 
-    def unreserve(self, cluster: "Cluster", uid: str) -> None:
+    def unreserve(self, cluster: "ClusterCache", uid: str) -> None:
         cluster.storage.release(uid)
 
-    def subjects(self, cluster: "Cluster | None" = None) -> Iterator[Hashable]:
+    def subjects(self, cluster: "ClusterCache | None" = None) -> Iterator[Hashable]:
         for volume, claim in self.bindings:
             yield from (volume.uid, claim.uid)
         yield from (claim.uid for claim in self.provisions)

@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scheduler.cache.arrays import MAX_SUM, Column, Mask, read_only
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.measures import (
     Measure,
     PlacedTerm,
@@ -33,7 +33,7 @@ from scheduler.cache.measures import (
 )
 from scheduler.cache.pods import PlacedPods
 from scheduler.cache.promises import Promised
-from scheduler.cache.rule_call import RuleCall
+from scheduler.cache.rule_call import PluginCall
 from scheduler.model.pod import Pod
 from scheduler.model.wire import Labels
 
@@ -55,21 +55,21 @@ class _Nominees(NamedTuple):
 
 
 class View:
-    _call: RuleCall | None = None
+    _call: PluginCall | None = None
     frees_devices = False
     """Whether the pods that are taken away locally give up their devices. Victims never do."""
     is_tentative = False
     """Whether it is a trial's, whose reservations stand in the cache while it is read."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterCache) -> None:
         self.cluster = cluster
         self.nodes = cluster.nodes
         self.features = cluster.features
         self.scope: Mask | None = None
         """If set, only these nodes' verdicts are read, so a rule that loops may skip the rest."""
-        self._layers = (cluster.pods, *cluster.landing)
+        self._layers = (cluster.pods, *cluster.committed)
         self.identity = (id(self.features), *map(_IDENTITY, self._layers))
-        """Equal for the views that `can_keep` and see the same."""
+        """Equal for the views that `is_cacheable` and see the same."""
         self.changes = cluster.changes
         self._row_changes = cluster.pods.row_changes
         self._nominees: _Nominees | None = None
@@ -85,7 +85,7 @@ class View:
         view.scope = scope
         return view
 
-    def read_by(self, call: RuleCall) -> "View":
+    def read_by(self, call: PluginCall) -> "View":
         view = copy(self)
         view._call = call
         return view
@@ -213,7 +213,7 @@ class View:
         self, labels: Labels, *, namespace: str | None = None, all_namespaces: bool = False
     ) -> Column:
         """The pods on each node that have all the labels: by default, in the pod's namespace."""
-        call = self._call or RuleCall()
+        call = self._call or PluginCall()
         query = call.query(labels, namespace, all_namespaces)
         column = read_only(self.column(query))
         call.counted[id(column)] = query, column
@@ -221,7 +221,7 @@ class View:
 
     def sum_over(self, topology_key: str, column: NDArray[Any]) -> NDArray[Any]:
         """For each node, the column's sum over its domain. 0 for a node that lacks the key."""
-        call, label = self._call or RuleCall(), self.nodes.label(topology_key)
+        call, label = self._call or PluginCall(), self.nodes.label(topology_key)
         if counted := call.counted.get(id(column)):
             return self.in_domain(counted[0], topology_key)
         return call.sum_over(label, column, self._shared() if self.has_local_changes else None)
@@ -267,15 +267,15 @@ class View:
         return delta
 
     @property
-    def can_keep(self) -> bool:
+    def is_cacheable(self) -> bool:
         """Whether it is just the cache and layers, whose changes are logged."""
         return not (self._absent or self.has_local_changes) and self.scope is None
 
-    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
-        return self.changes.kept((self.identity, key), make)
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        return self.changes.cached((self.identity, key), make)
 
     def amount(self, measure: Measure, node: str) -> int:
-        """One node's part of a column, for a view that `can_keep`."""
+        """One node's part of a column, for a view that `is_cacheable`."""
         total = 0
         for layer in self._layers:
             total += layer.amount(measure, node)

@@ -5,7 +5,7 @@ from typing import Any
 
 from scheduler.config import schema
 from scheduler.config.document import Field, decode, decode_duration
-from scheduler.engine.profile import BUILT_IN, DefaultPreemption, GroupDefaults
+from scheduler.engine.profile import BUILT_IN, DefaultPreemption, GangDefaults
 from scheduler.model.quantity import CPU, MEMORY
 from scheduler.model.rules import SpreadConstraint
 from scheduler.model.selectors import (
@@ -195,10 +195,10 @@ def _dynamic_resources(args: schema.DynamicResourcesArgs, at: Field) -> DynamicR
     return DynamicResources(timeout) if timeout else DynamicResources()
 
 
-def _groups(args: schema.GroupsArgs, at: Field) -> GroupDefaults:
+def _groups(args: schema.GroupsArgs, at: Field) -> GangDefaults:
     given = args.hold_room_after
     wait = decode_duration(given, at / "holdRoomAfter") if given else None
-    return GroupDefaults(wait, args.admit_empty_pod_groups)
+    return GangDefaults(wait, args.admit_empty_pod_groups)
 
 
 _BUILDERS: Mapping[str, tuple[type[schema.Typed], Callable[[Any, Field], object]]] = {

@@ -17,7 +17,7 @@ from scheduler.config.document import ConfigurationError
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.custom.checked import CheckedFilter, CheckedScore
 from scheduler.engine.custom.faults import describe_in, may_be_ctrl_c
-from scheduler.engine.custom.plugin import CustomRule
+from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.custom.steps import STEPS, ShapeError, mistake_in_call, steps_of
 from scheduler.engine.profile import BUILT_IN, Profile
 from scheduler.plugins.per_node import PerNode
@@ -29,7 +29,7 @@ class PluginLoadError(Exception):
     pass
 
 
-def load_plugin(name: str, arguments: Mapping[str, Any], folder: Path = Path()) -> CustomRule:
+def load_plugin(name: str, arguments: Mapping[str, Any], folder: Path = Path()) -> CustomPlugin:
     """Loads an entry point's name, `module:Name`, or `file.py:Name` with the file in `folder`."""
     installed = entry_points(group=ENTRY_POINT_GROUP, name=name)
     if not installed and ":" not in name:
@@ -62,19 +62,19 @@ def load_plugin(name: str, arguments: Mapping[str, Any], folder: Path = Path()) 
     return _build(name, found, arguments)
 
 
-def adopt(given: object) -> CustomRule:
+def adopt(given: object) -> CustomPlugin:
     """Makes a rule of an instance, a class or a function."""
     if inspect.isclass(given) or inspect.isroutine(given):
         return _build(given.__name__, given, {})
     return _checked(type(given).__name__, given)
 
 
-def _build(name: str, found: Any, arguments: Mapping[str, Any]) -> CustomRule:
+def _build(name: str, found: Any, arguments: Mapping[str, Any]) -> CustomPlugin:
     if mark := PerNode.of(found):
         call = mark.put_on(partial(found, **arguments))
         if mistake := mistake_in_call(found.__name__, call, STEPS[mark.step]):
             raise PluginLoadError(f'plugin "{name}": {mistake}')
-        return CustomRule(name, found, {mark.step: call})
+        return CustomPlugin(name, found, {mark.step: call})
     try:
         plugin = found(**arguments)
     except BaseException as error:
@@ -87,7 +87,7 @@ def _build(name: str, found: Any, arguments: Mapping[str, Any]) -> CustomRule:
     return _checked(name, plugin)
 
 
-def _checked(name: str, plugin: object) -> CustomRule:
+def _checked(name: str, plugin: object) -> CustomPlugin:
     try:
         steps = steps_of(plugin)
     except ShapeError as error:
@@ -102,7 +102,7 @@ def _checked(name: str, plugin: object) -> CustomRule:
         raise PluginLoadError(
             f'plugin "{name}" has neither a filter nor a score method, nor any other step'
         )
-    return CustomRule(name, plugin, steps)
+    return CustomPlugin(name, plugin, steps)
 
 
 def _takes_a_pod(found: Callable[..., Any]) -> bool:
@@ -135,42 +135,42 @@ _POINTS = {
 }
 
 
-def points_of(rule: CustomRule) -> tuple[str, ...]:
+def points_of(custom: CustomPlugin) -> tuple[str, ...]:
     """The extension points under which a file may enable it."""
-    found = (point for step, points in _POINTS.items() if step in rule.steps for point in points)
+    found = (point for step, points in _POINTS.items() if step in custom.steps for point in points)
     return tuple(dict.fromkeys(found))
 
 
-def sort_key_conflict(first: CustomRule, second: CustomRule) -> str:
+def sort_key_conflict(first: CustomPlugin, second: CustomPlugin) -> str:
     return f"{first.name} and {second.name} both have a sort_key, and the queue has one order"
 
 
-def with_rules(configuration: Configuration, rules: Iterable[object]) -> Configuration:
+def with_plugins(configuration: Configuration, rules: Iterable[object]) -> Configuration:
     """Adds instances, classes or functions to every profile. Raises ConfigurationError."""
     profiles = configuration.profiles
     for given in rules:
         try:
-            rule = adopt(given)
+            custom = adopt(given)
         except PluginLoadError as error:
             raise ConfigurationError(str(error)) from None
-        profiles = tuple(_with_rule(profile, rule) for profile in profiles)
+        profiles = tuple(_with_plugin(profile, custom) for profile in profiles)
     return replace(configuration, profiles=profiles)
 
 
-def _with_rule(profile: Profile, rule: CustomRule) -> Profile:
-    name, points = rule.name, points_of(rule)
-    if name in BUILT_IN or any(each.name == name for each in profile.rules):
+def _with_plugin(profile: Profile, custom: CustomPlugin) -> Profile:
+    name, points = custom.name, points_of(custom)
+    if name in BUILT_IN or any(each.name == name for each in profile.custom_plugins):
         raise ConfigurationError(f'there are two plugins called "{name}"')
-    profile = replace(profile, rules=(*profile.rules, rule))
+    profile = replace(profile, custom_plugins=(*profile.custom_plugins, custom))
     if "filter" in points:
-        profile = replace(profile, filters={**profile.filters, name: CheckedFilter(rule)})
+        profile = replace(profile, filters={**profile.filters, name: CheckedFilter(custom)})
     if "score" in points:
-        scorers = {**profile.scorers, name: CheckedScore(rule)}
+        scorers = {**profile.scorers, name: CheckedScore(custom)}
         profile = replace(profile, scorers=scorers, weights={**profile.weights, name: 1})
     if "queueSort" in points:
         if profile.sorter:
-            raise ConfigurationError(sort_key_conflict(profile.sorter, rule))
-        profile = replace(profile, sorter=rule)
+            raise ConfigurationError(sort_key_conflict(profile.sorter, custom))
+        profile = replace(profile, sorter=custom)
     if "postBind" in points:
-        profile = replace(profile, post_binders=(*profile.post_binders, rule))
+        profile = replace(profile, post_binders=(*profile.post_binders, custom))
     return profile

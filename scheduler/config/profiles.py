@@ -17,8 +17,8 @@ from scheduler.config.plugin_loading import (
     sort_key_conflict,
 )
 from scheduler.engine.custom.checked import CheckedFilter, CheckedScore
-from scheduler.engine.custom.plugin import CustomRule
-from scheduler.engine.profile import DEFAULT_WEIGHTS, GroupDefaults, Profile
+from scheduler.engine.custom.plugin import CustomPlugin
+from scheduler.engine.profile import DEFAULT_WEIGHTS, GangDefaults, Profile
 from scheduler.plugins.interface import Filter, PreFilter, Score
 
 _FILTERS = ("preFilter", "filter")
@@ -74,13 +74,13 @@ class _Loaded(Struct, frozen=True):
     points: Collection[str]
     filter: Any = None
     score: Any = None
-    rule: CustomRule | None = None
+    rule: CustomPlugin | None = None
 
 
 def build_profile(name: str, section: schema.ProfileSection, at: Field) -> Profile:
     sets = dict(zip(schema.Plugins.__struct_encode_fields__, astuple(section.plugins), strict=True))
     plugins = _load_plugins(sets, section.plugin_config, at)
-    groups = _group_defaults(section.plugin_config, plugins, at)
+    gangs = _gang_defaults(section.plugin_config, plugins, at)
     at /= "plugins"
     for point, listed in sets.items():
         _check_set(point, listed, plugins, at / point)
@@ -95,7 +95,7 @@ def build_profile(name: str, section: schema.ProfileSection, at: Field) -> Profi
         }
         return {name: plugin for name, plugin in found.items() if isinstance(plugin, protocol)}
 
-    def rules_at(*points: str) -> tuple[CustomRule, ...]:
+    def rules_at(*points: str) -> tuple[CustomPlugin, ...]:
         names = dict.fromkeys(name for point in points for name in running[point])
         return tuple(rule for name in names if (rule := plugins[name].rule))
 
@@ -110,10 +110,10 @@ def build_profile(name: str, section: schema.ProfileSection, at: Field) -> Profi
         scorers,
         {name: running["score"][name] or 1 for name in scorers},
         plugins["DefaultPreemption"].filter if preempts else None,
-        groups=groups,
+        gangs=gangs,
         dynamic_resources="DynamicResources" in post_filters,
         preempts_first=post_filters == ["DefaultPreemption", "DynamicResources"],
-        rules=rules_at(*running),
+        custom_plugins=rules_at(*running),
         sorter=sorters[0] if sorters else None,
         post_binders=rules_at("postBind"),
     )
@@ -155,16 +155,16 @@ def _load_plugins(
     return plugins
 
 
-def _group_defaults(
+def _gang_defaults(
     configs: Iterable[schema.PluginConfig], plugins: Collection[str], at: Field
-) -> GroupDefaults:
+) -> GangDefaults:
     """The arguments of `Groups`, unless a user's plugin has that name."""
     for index, config in enumerate(configs):
         if config.name == GROUPS and GROUPS not in plugins:
             here = at / "pluginConfig" / index / "args"
-            defaults: GroupDefaults = build_plugin(GROUPS, config.args or {}, here)
+            defaults: GangDefaults = build_plugin(GROUPS, config.args or {}, here)
             return defaults
-    return GroupDefaults()
+    return GangDefaults()
 
 
 def _check_mention(name: str, known: Collection[str], at: Field) -> None:

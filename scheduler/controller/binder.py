@@ -9,7 +9,7 @@ from typing import Protocol
 
 import structlog
 
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.controller.devices import DevicePreBind, release_claim
 from scheduler.controller.pod_locks import PodLocks
 from scheduler.controller.pre_bind import ObjectChanges, PreBind, Undoable
@@ -32,7 +32,7 @@ log = structlog.get_logger()
 READ_PAUSE = 1.0
 MAX_REPEATS = 3
 
-PRE_BIND: Mapping[str, Callable[[Client, Cluster], PreBind]] = {
+PRE_BIND: Mapping[str, Callable[[Client, ClusterCache], PreBind]] = {
     "VolumeBinding": VolumePreBind,
     "DynamicResources": DevicePreBind,
 }

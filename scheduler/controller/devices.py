@@ -10,7 +10,7 @@ from collections.abc import Collection, Hashable
 from contextlib import suppress
 from functools import partial
 
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.device_usage import shown_rivals
 from scheduler.cache.devices.inventory import ClaimChoice, DeviceChoices
 from scheduler.cache.devices.usage import Holding
@@ -30,7 +30,7 @@ from scheduler.plugins.interface import ReservationLostError
 class DevicePreBind:
     activity = "allocating devices"
 
-    def __init__(self, client: Client, cluster: Cluster) -> None:
+    def __init__(self, client: Client, cluster: ClusterCache) -> None:
         self._client, self._cluster, self._inventory = client, cluster, cluster.devices
         self._editor = ClaimEditor(client)
         self._written: dict[int, dict[str, ResourceClaim | None]] = {}

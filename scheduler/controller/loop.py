@@ -77,7 +77,7 @@ def _decide(
         if not results:
             continue
         deciding = time.perf_counter() - started + results[0].earlier_seconds
-        if not results[0].is_sequel:
+        if not results[0].is_continuation:
             metrics.algorithm_duration.observe(deciding)
         for result in results:
             if isinstance(result, Placed):

@@ -81,7 +81,7 @@ class ReleaseFollower:
     def _adopt(self, found: Release | None) -> None:
         self._found = found
         features = self._overrides.features(found)
-        self._scheduler.follow(features, time.time())
+        self._scheduler.set_features(features, time.time())
         self._metrics.release.info({"release": str(features.release)})
         log.info("Following Kubernetes", release=str(features.release), gates=self._overrides.gates)
         if found is None:

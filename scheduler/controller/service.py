@@ -103,7 +103,7 @@ class Controller:
         self._recorder = EventRecorder(self._writing_client(self._check_for_event), self._identity)
         self._lease = self._new_lease()
         self._rules: RunningRules | None = None
-        if configuration.rules:
+        if configuration.custom_plugins:
             client = self._client(LIST_TIMEOUT, keep_alive=False)
             self._rules = RunningRules(self._scheduler, client, self._metrics.registry, self._wake)
 

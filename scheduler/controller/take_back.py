@@ -6,7 +6,7 @@ from functools import partial
 
 import structlog
 
-from scheduler.cache.cluster import CONTROLLER_KINDS, Cluster
+from scheduler.cache.cluster import CONTROLLER_KINDS, ClusterCache
 from scheduler.controller.binder import Freshness
 from scheduler.controller.eviction_gate import COLLISION, Eviction, EvictionGate, Outcome
 from scheduler.controller.metrics import Metrics
@@ -31,7 +31,7 @@ _FORBIDDEN = (
 )
 
 
-def why_it_stays(pod: Pod, cluster: Cluster) -> str | None:
+def why_it_stays(pod: Pod, cluster: ClusterCache) -> str | None:
     """Why evicting the pod would do harm. None if its controller would simply make another."""
     owner = pod.owner
     if owner is None:
@@ -55,7 +55,7 @@ class TakeBack:
     def __init__(
         self,
         collisions: Collisions,
-        cluster: Cluster,
+        cluster: ClusterCache,
         cache: Freshness,
         gate: EvictionGate,
         recorder: events.EventRecorder,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable
 
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.storage import VolumeChoices
 from scheduler.kube.client import Client
 from scheduler.kube.resources import VOLUME
@@ -14,7 +14,7 @@ from scheduler.plugins.volume_binding import volumes_ready
 class VolumePreBind:
     activity = "binding volumes"
 
-    def __init__(self, client: Client, cluster: Cluster) -> None:
+    def __init__(self, client: Client, cluster: ClusterCache) -> None:
         self._client = client
         self._cluster = cluster
 

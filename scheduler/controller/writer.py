@@ -90,8 +90,8 @@ class Writer:
             task.cancel()
 
     def placed(self, placed: Placed, deciding: float) -> None:
-        if placed.group_waited is not None:
-            self._metrics.group_placed(placed.group_waited)
+        if placed.gang_waited is not None:
+            self._metrics.group_placed(placed.gang_waited)
         self.statuses.cancel(placed.pod.uid)
         self._collisions.we_decided(placed)
         self.binder.slots.take()
@@ -226,8 +226,8 @@ class Writer:
             self._recorder.record(events.SPREAD_RELAXED, pod, note)
         if pod.unknown_fields:
             self._report_unknown_fields(pod)
-        if pod.group and (why := why_alone(pod.group.key, self._scheduler.cluster)):
-            note = f'Placed without regard to group "{pod.group.name}": {why}'
+        if pod.gang and (why := why_alone(pod.gang.key, self._scheduler.cluster)):
+            note = f'Placed without regard to group "{pod.gang.name}": {why}'
             self._recorder.record(events.GROUP_IGNORED, pod, note)
 
     def _report_unknown_fields(self, pod: Pod) -> None:
@@ -255,7 +255,7 @@ class Writer:
 
     async def _preempt(self, unplaced: Unplaced) -> None:
         # The nomination first: without it, the next leader would evict others for the same pod.
-        await asyncio.gather(*map(self._write_nomination, unplaced.fellows or [unplaced.pod]))
+        await asyncio.gather(*map(self._write_nomination, unplaced.gang_members or [unplaced.pod]))
         for victim in unplaced.evictions:
             self._spawn(self._evict(victim, unplaced.pod))
 

@@ -104,7 +104,6 @@ _LIST_OPENING = re.compile(
     r'\s*\{(\s*("apiVersion"|"kind")\s*:\s*"(v1|List)"\s*,|\s*"metadata"\s*:\s*\{[^{}]*\}\s*,)*'
     r'\s*"items"\s*:\s*\['
 )
-_NOT_SPACE = re.compile(r"\S")
 _SKIPPER = json.JSONDecoder(parse_int=str)
 
 
@@ -145,7 +144,7 @@ class _Items:
 
     def _next_mark(self) -> str:
         """Goes to the next character that is not a space. Empty at the end."""
-        while not (found := _NOT_SPACE.search(self._text, self._at)):
+        while not ((found := _NOT_SPACE.search(self._text, self._at)) and found[0]):
             if not self._read_more():
                 return ""
         self._take(found.start())

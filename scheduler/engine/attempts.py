@@ -16,18 +16,18 @@ from scheduler.engine.cycle.framework import Framework, NodeError, PluginError, 
 from scheduler.engine.cycle.schedule_result import ScheduleResult
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.event_handlers import EventHandlers
-from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.fairness.turns import Steps
-from scheduler.engine.gangs.attempt import GroupAttempts
-from scheduler.engine.gangs.deciding import GroupDecider
-from scheduler.engine.other_schedulers.contest import Placement
+from scheduler.engine.gangs.attempt import GangAttempts
+from scheduler.engine.gangs.deciding import GangDecider
+from scheduler.engine.other_schedulers.contest import PlannedBinding
 from scheduler.engine.other_schedulers.give_way import GiveWay
-from scheduler.engine.outcomes import Conclusions
+from scheduler.engine.outcomes import AttemptOutcomes
 from scheduler.engine.preemption.post_filter import post_filter, still_possible
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
-from scheduler.engine.result_cache import LastFailures, LastResults
-from scheduler.model.pausable import Pausable, in_one_piece, unless
+from scheduler.engine.result_cache import FailureCache, ResultCache
+from scheduler.model.pausable import Pausable, abandon_if, uninterrupted
 from scheduler.plugins.not_evaluated import rule_count
 
 # A pod with more is known to be costly before any work is spent on it.
@@ -59,87 +59,87 @@ class Attempts:
         mode: Mode,
     ) -> None:
         self._framework = framework
-        self._last_results = LastResults(framework)
+        self._result_cache = ResultCache(framework)
         self._queue = queue
         self._events = events
         self._give_way = give_way
         self._rng = rng
         self._mode = mode
-        self._conclude = Conclusions(framework, queue, rng)
-        decider = GroupDecider(framework, queue, rng, mode.finishes_searches)
-        self._groups = GroupAttempts(
-            framework, queue, events, give_way, decider, self._conclude, mode
+        self._outcomes = AttemptOutcomes(framework, queue, rng)
+        decider = GangDecider(framework, queue, rng, mode.finishes_searches)
+        self._gangs = GangAttempts(
+            framework, queue, events, give_way, decider, self._outcomes, mode
         )
 
     def _may_relax(self, entry: QueuedPod, now: float) -> bool:
         return entry.may_relax(now, self._mode.waits_are_over)
 
     def steps(
-        self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None = None
+        self, entry: QueuedPod, pauses: PauseLog, failures: FailureCache | None = None
     ) -> Steps:
         """It has no result if the pod goes or changes during a pause."""
-        self._give_way.before_attempt(entry, meanwhile.now)
+        self._give_way.before_attempt(entry, pauses.now)
         try:
-            if entry.pod.group and (yield from self._as_member(entry, meanwhile)):
+            if entry.pod.gang and (yield from self._as_member(entry, pauses)):
                 return
             revision = entry.revision
-            attempt = self._schedule_one(entry, meanwhile, failures)
-            result = yield from unless(lambda: entry.revision != revision, attempt)
+            attempt = self._schedule_one(entry, pauses, failures)
+            result = yield from abandon_if(lambda: entry.revision != revision, attempt)
         except PluginError as error:
             if isinstance(error, NodeError):  # It would hold its room for as long as the error.
-                self._framework.nominations.release(entry.pod.uid, meanwhile.now)
-            result = self._fail(entry, str(error), (error.plugin,), meanwhile)
+                self._framework.nominations.release(entry.pod.uid, pauses.now)
+            result = self._fail(entry, str(error), (error.plugin,), pauses)
         except Exception as error:
             # Were it to end the process, the same pod would end the next one too.
-            result = self._fail(entry, f"internal error: {error!r:.500}", (), meanwhile)
+            result = self._fail(entry, f"internal error: {error!r:.500}", (), pauses)
         if result:
             yield result
 
     def _as_member(
-        self, entry: QueuedPod, meanwhile: Meanwhile
+        self, entry: QueuedPod, pauses: PauseLog
     ) -> Generator[ScheduleResult | None, None, bool]:
-        return self._groups.steps(entry, lambda it: self._may_relax(it, meanwhile.now), meanwhile)
+        return self._gangs.steps(entry, lambda it: self._may_relax(it, pauses.now), pauses)
 
     def _fail(
-        self, entry: QueuedPod, why: str, plugins: tuple[str, ...], meanwhile: Meanwhile
+        self, entry: QueuedPod, why: str, plugins: tuple[str, ...], pauses: PauseLog
     ) -> ScheduleResult | None:
         is_pending = self._queue.is_pending(entry)
-        return self._conclude.fail(entry, why, plugins, meanwhile.now) if is_pending else None
+        return self._outcomes.fail(entry, why, plugins, pauses.now) if is_pending else None
 
     def _schedule_one(
-        self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None
+        self, entry: QueuedPod, pauses: PauseLog, failures: FailureCache | None
     ) -> Pausable[ScheduleResult]:
         if rule_count(entry.pod) > MOST_RULES_OF_AN_ORDINARY_POD:
             yield
-        self._give_way.free_room((entry,), meanwhile.now)
-        evaluate = partial(self._evaluate, entry, meanwhile, failures)
-        found = yield from in_one_piece(evaluate)
+        self._give_way.free_room((entry,), pauses.now)
+        evaluate = partial(self._evaluate, entry, pauses, failures)
+        found = yield from uninterrupted(evaluate)
         while not found.choice:
-            started, events_before = perf_counter(), len(meanwhile.events)
+            started, events_before = perf_counter(), len(pauses.events)
             preemption = yield from post_filter(found.filtered, self._framework, self._rng)
-            if preemption and preemption.best and len(meanwhile.events) > events_before:
-                if (found := (yield from in_one_piece(evaluate))).choice:
+            if preemption and preemption.best and len(pauses.events) > events_before:
+                if (found := (yield from uninterrupted(evaluate))).choice:
                     break
-                vacated = partial(meanwhile.vacated_nodes, events_before)
+                vacated = partial(pauses.vacated_nodes, events_before)
                 preemption = yield from still_possible(
                     found.filtered.pod, preemption, self._framework, vacated
                 )
                 if preemption is None:
-                    found = yield from in_one_piece(evaluate)
+                    found = yield from uninterrupted(evaluate)
                     continue
             found.durations["PostFilter"] = perf_counter() - started
-            unplaced = self._conclude.reject(entry, found.filtered, preemption, meanwhile)
+            unplaced = self._outcomes.reject(entry, found.filtered, preemption, pauses)
             relaxed = found.filtered.pod.rules.spread != entry.pod.rules.spread
             return replace(unplaced, durations=found.durations, relaxed_spread=relaxed)
-        pod, (node, reservations, _), now = found.filtered.pod, found.choice, meanwhile.now
+        pod, (node, reservations, _), now = found.filtered.pod, found.choice, pauses.now
         if self._give_way.contenders and (
             theirs := self._give_way.wait_if_contested(
-                [entry], [Placement(pod, node, reservations)], now
+                [entry], [PlannedBinding(pod, node, reservations)], now
             )
         ):
-            return self._conclude.give_way(entry, theirs, now)
+            return self._outcomes.give_way(entry, theirs, now)
         relaxed = pod is not entry.pod
-        placed = self._conclude.assume(entry, *found.choice, relaxed, found.durations, now)
+        placed = self._outcomes.assume(entry, *found.choice, relaxed, found.durations, now)
         if error := self._framework.reserve_error(pod):
             entry.attempts -= 1  # Its failure counts the attempt again.
             self._events.binding_failed(pod.uid, now, backs_off=False)
@@ -147,13 +147,13 @@ class Attempts:
         return placed
 
     def _evaluate(
-        self, entry: QueuedPod, meanwhile: Meanwhile, failures: LastFailures | None
+        self, entry: QueuedPod, pauses: PauseLog, failures: FailureCache | None
     ) -> _Evaluation:
         pod, framework, started = entry.pod, self._framework, perf_counter()
         if failures and (failed := failures.of_replica(pod)):
             return _Evaluation(failed, None, {})
-        fit = self._last_results.fit(pod, View(framework.cluster))
-        may_relax = not fit and self._may_relax(entry, meanwhile.now)
+        fit = self._result_cache.fit(pod, View(framework.cluster))
+        may_relax = not fit and self._may_relax(entry, pauses.now)
         filtered = fit.filtered if fit else framework.filter_or_relax(pod, may_relax)
         filtered_at = perf_counter()
         durations = {"Filter": filtered_at - started}

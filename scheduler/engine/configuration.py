@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from scheduler.engine.profile import DEFAULT_NAME, Profile
 
 if TYPE_CHECKING:
-    from scheduler.engine.custom.plugin import CustomRule
+    from scheduler.engine.custom.plugin import CustomPlugin
 
 
 class LeaderElection(Struct, frozen=True):
@@ -32,9 +32,11 @@ class Configuration(Struct, frozen=True, dict=True):
     """Settings that have no effect here, to be logged once."""
 
     @cached_property
-    def rules(self) -> tuple["CustomRule", ...]:
+    def custom_plugins(self) -> tuple["CustomPlugin", ...]:
         """The user's own, of all profiles."""
-        return tuple(dict.fromkeys(rule for profile in self.profiles for rule in profile.rules))
+        return tuple(
+            dict.fromkeys(custom for profile in self.profiles for custom in profile.custom_plugins)
+        )
 
     @cached_property
     def _by_name(self) -> dict[str, Profile]:

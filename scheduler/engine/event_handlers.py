@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import CONTROLLER_KINDS, Cluster, Reservations
+from scheduler.cache.cluster import CONTROLLER_KINDS, ClusterCache, Reservations
 from scheduler.engine.fairness.pauses import ObjectChange, PodChange
 from scheduler.engine.nominations import Nominations
 from scheduler.engine.other_schedulers.give_way import GiveWay
@@ -35,7 +35,7 @@ class EventHandlers:
 
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: ClusterCache,
         queue: Queue,
         nominations: Nominations,
         give_way: GiveWay,
@@ -147,8 +147,8 @@ class EventHandlers:
             self._admit(entry, now)
         elif old and asks_differently(old, pod):
             self._queue.wake([pod.uid], now)
-            self._wake_group(old, now)
-            self._wake_group(pod, now)
+            self._wake_gang(old, now)
+            self._wake_gang(pod, now)
         elif was_nominated != self._nominations.node_of(pod.uid):
             self._queue.wake([pod.uid], now)
 
@@ -158,7 +158,7 @@ class EventHandlers:
         # Without its Namespace's labels, other pods' namespaceSelectors cannot be judged.
         if not entry.pod.gates and self._cluster.namespaces.get(entry.pod.namespace):
             self._queue.activate(entry)
-            self._wake_group(entry.pod, now)
+            self._wake_gang(entry.pod, now)
 
     def _claim_is_coming(self, pod: Pod) -> bool:
         """Every pod with a template starts so, and that is not worth a message."""
@@ -169,14 +169,14 @@ class EventHandlers:
         entry = self._queue.remove(uid)
         self._nominations.forget(uid, now)
         if entry and entry.state is not State.ASSUMED:
-            self._wake_group(entry.pod, now)
+            self._wake_gang(entry.pod, now)
 
     def _placed_pod_changed(self, old: Pod | None, new: Pod | None, now: float) -> None:
         self._queue.wake(self._queue.wakeups.helped_by_pod(old, new), now)
         self._queue.wake(self._nominations.placed_pod_changed(old, new), now)
-        if (old and old.group) != (new and new.group):
+        if (old and old.gang) != (new and new.gang):
             for pod in filter(None, (old, new)):
-                self._wake_group(pod, now)
+                self._wake_gang(pod, now)
 
     def _object_changed(self, kind: str, old: Named | None, new: Named | None, now: float) -> None:
         if old is None and new is None:
@@ -206,8 +206,8 @@ class EventHandlers:
         self, kind: str, old: PodGroup | None, new: PodGroup | None, now: float
     ) -> None:
         is_only_status = old and new and replace(old, status=new.status) == new
-        if (group := new or old) and not is_only_status:
-            self._wake_topic(Topic(kind, group.namespace, group.name), now)
+        if (gang := new or old) and not is_only_status:
+            self._wake_topic(Topic(kind, gang.namespace, gang.name), now)
 
     def _devices_changed(self, old: Named | None, new: Named | None, now: float) -> None:
         self._queue.journal.record(ObjectChange(Change.DEVICES))
@@ -234,7 +234,7 @@ class EventHandlers:
             self._queue.journal.record(ObjectChange(changes, node))
             self._queue.wake(self._queue.wakeups.helped_by(changes), now)
 
-    def _wake_group(self, member: Pod, now: float) -> None:
+    def _wake_gang(self, member: Pod, now: float) -> None:
         if member.member_of:
             self._wake_topic(topic_of(member.member_of.key), now)
 

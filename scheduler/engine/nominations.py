@@ -26,12 +26,12 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import Cluster, Reservations
+from scheduler.cache.cluster import ClusterCache, Reservations
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.view import View
 from scheduler.engine.profile import Profile
 from scheduler.model.devices.pod_claims import NO_CLAIMS
-from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
 
 
@@ -60,7 +60,7 @@ class Nominations:
     """`on_change` is given a nominee as it was and as it is, each on its node, and the time."""
 
     def __init__(
-        self, cluster: Cluster, on_change: Callable[[Pod, Pod | None, float], None]
+        self, cluster: ClusterCache, on_change: Callable[[Pod, Pod | None, float], None]
     ) -> None:
         self.cluster = cluster
         self.layer = cluster.new_layer(observed=True)
@@ -159,7 +159,7 @@ class Nominations:
         else:
             self._promise(self.layer[pod.uid], reservations)
         # A plan does not tell free devices from those that will be, and a review does.
-        self.cluster.promises.doubt([pod.uid])
+        self.cluster.promises.mark_stale([pod.uid])
         return is_new
 
     def release(self, uid: str, now: float) -> None:
@@ -236,7 +236,7 @@ class Nominations:
         if nominee.claims is not NO_CLAIMS or nominee.volumes.claims:
             self.cluster.promise(nominee, reservations)
             if reservations is None:
-                self.cluster.promises.doubt([nominee.uid])
+                self.cluster.promises.mark_stale([nominee.uid])
 
     def _remove(self, uid: str) -> Pod | None:
         nomination = self._by_uid.pop(uid, None)
@@ -262,11 +262,11 @@ REVIEWED_AT_ONCE = 16
 def review_promises(nominations: Nominations, profile: Callable[[str], Profile]) -> Pausable[None]:
     """The most important pod chooses first. No trial may have anything reserved meanwhile."""
     promises, reviewed = nominations.cluster.promises, 0
-    if not promises.doubted():
+    if not promises.stale():
         return
     for uid in sorted(promises.by_uid, key=lambda uid: -promises.by_uid[uid].pod.priority):
-        if uid in promises.doubted():
-            yield from in_one_piece(partial(review_promise, uid, nominations, profile))
+        if uid in promises.stale():
+            yield from uninterrupted(partial(review_promise, uid, nominations, profile))
             if not (reviewed := reviewed + 1) % REVIEWED_AT_ONCE:
                 yield
 

@@ -10,10 +10,10 @@ from scheduler.cache.cluster import Reservations
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import GIVES_WAY, SCHEDULER_ERROR, Placed, Unplaced
 from scheduler.engine.cycle.verdicts import FilterResult
-from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs.holds import who_holds
 from scheduler.engine.nominations import review_promise
-from scheduler.engine.preemption.post_filter import claim_to_release, postscript
+from scheduler.engine.preemption.post_filter import claim_to_release, message_suffix
 from scheduler.engine.preemption.search import Preemption
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
@@ -22,7 +22,7 @@ from scheduler.model.pod import UNSCHEDULABLE, Pod
 from scheduler.plugins.not_evaluated import obstacle
 
 
-class Conclusions:
+class AttemptOutcomes:
     def __init__(self, framework: Framework, queue: Queue, rng: Random) -> None:
         self._framework = framework
         self._cluster = framework.cluster
@@ -91,9 +91,9 @@ class Conclusions:
         entry: QueuedPod,
         filtered: FilterResult,
         preemption: Preemption | None,
-        meanwhile: Meanwhile,
+        pauses: PauseLog,
     ) -> Unplaced:
-        pod, now = entry.pod, meanwhile.now
+        pod, now = entry.pod, pauses.now
         rejections = [rejection for _, rejection in filtered.first_rejections]
         victims: Sequence[Pod] = ()
         evictions: Sequence[Pod] = ()
@@ -114,16 +114,16 @@ class Conclusions:
         plugins = {name for name, _ in filtered.first_rejections}
         hints = hints_of(rejections)
         unplaced = self.wait(entry, filtered.message or "", plugins, hints, now)
-        if not victims and meanwhile.may_have_helped(pod, hints, self._cluster):
+        if not victims and pauses.may_have_helped(pod, hints, self._cluster):
             self._queue.wake([pod.uid], now)
         release = claim_to_release(filtered, preempts=chosen is not None)
         remarks = (
-            postscript(filtered, preemption, chosen, release),
+            message_suffix(filtered, preemption, chosen, release),
             who_holds(filtered, self._framework),
         )
         return replace(
             unplaced,
-            postscript=" ".join(filter(None, remarks)),
+            message_suffix=" ".join(filter(None, remarks)),
             tried_preemption=preemption is not None,
             victims=tuple(victims),
             budget_violations=budget_violations,

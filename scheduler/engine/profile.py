@@ -25,7 +25,7 @@ from scheduler.plugins.volume_restrictions import VolumeRestrictions
 from scheduler.plugins.volume_zone import VolumeZone
 
 if TYPE_CHECKING:
-    from scheduler.engine.custom.plugin import CustomRule
+    from scheduler.engine.custom.plugin import CustomPlugin
 
 DEFAULT_NAME = "py-scheduler"
 
@@ -83,7 +83,7 @@ class DefaultPreemption(Struct, frozen=True):
         return max(share, self.min_candidate_nodes_absolute)
 
 
-class GroupDefaults(Struct, frozen=True):
+class GangDefaults(Struct, frozen=True):
     hold_room_after: float | None = None
     admits_empty_pod_groups: bool = False
     """Whether a Volcano PodGroup that has no pods yet is taken to be this profile's."""
@@ -100,15 +100,15 @@ class Profile(Struct, frozen=True, dict=True):
     scorers: Mapping[str, Score] = field(default_factory=lambda: _default(Score))
     weights: Mapping[str, int] = field(default_factory=lambda: DEFAULT_WEIGHTS)
     preemption: DefaultPreemption | None = DefaultPreemption()
-    groups: GroupDefaults = GroupDefaults()
+    gangs: GangDefaults = GangDefaults()
     dynamic_resources: bool = True
     """Its PostFilter step runs, which deallocates claims and adds words to failure messages."""
     preempts_first: bool = False
     """Preemption runs before that step, so its words come first."""
-    rules: tuple["CustomRule", ...] = ()
+    custom_plugins: tuple["CustomPlugin", ...] = ()
     """The user's own. Their holds, filters and scores are among `filters` and `scorers`."""
-    sorter: "CustomRule | None" = None
-    post_binders: tuple["CustomRule", ...] = ()
+    sorter: "CustomPlugin | None" = None
+    post_binders: tuple["CustomPlugin", ...] = ()
 
     @cached_property
     def all_pre_filters(self) -> Mapping[str, PreFilter]:

@@ -17,7 +17,7 @@ from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.measures import MOST_ASKED_SINGLY
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import (
-    FilterRule,
+    FilterStep,
     Framework,
     run_filter,
     run_score,
@@ -79,7 +79,7 @@ class _Followed(Struct):
     """The array that the follower gave last."""
 
 
-class LastScores:
+class ScoreCache:
     def __init__(self, pod: Pod, profile: Profile, view: View) -> None:
         self._profile, self._view = profile, view
         self._seen = len(view.changes.rows)
@@ -130,14 +130,14 @@ class LastScores:
 _MOST_REQUESTS = 256
 
 
-class LastResult:
+class CachedResult:
     def __init__(self, pod: Pod, profile: Profile, view: View) -> None:
         self.profile = profile
         self._pod, self._view = pod, view
         self._fixed = view.nodes.everywhere()
         self._followers: list[Fits] = []
-        self._afresh: list[tuple[str, str, FilterRule]] = []
-        self._scores: LastScores | None = None
+        self._afresh: list[tuple[str, str, FilterStep]] = []
+        self._scores: ScoreCache | None = None
         for name, first in profile.all_pre_filters.items():
             self._add("PreFilter", name, first, first.pre_filter)
         for name, plugin in profile.filters.items():
@@ -147,7 +147,7 @@ class LastResult:
             else:
                 self._add("Filter", name, plugin, plugin.filter)
 
-    def _add(self, step: str, name: str, plugin: object, rule: FilterRule) -> None:
+    def _add(self, step: str, name: str, plugin: object, rule: FilterStep) -> None:
         if not has_fixed_filter(plugin, self._pod):
             self._afresh.append((step, name, rule))
             return
@@ -168,32 +168,32 @@ class LastResult:
         if np.count_nonzero(feasible) < 2:
             return Ranking(self._view.nodes, feasible, {}, np.zeros(len(feasible), np.int64))
         # From the pod at hand: terms that do not select it may by now select the first.
-        self._scores = self._scores or LastScores(pod, self.profile, self._view)
+        self._scores = self._scores or ScoreCache(pod, self.profile, self._view)
         return self._scores.rank(pod, feasible)
 
 
-class Fit(NamedTuple):
+class CachedFit(NamedTuple):
     """Some nodes fit. `filtered` has no rejections."""
 
     filtered: FilterResult
-    last_result: LastResult
+    cached_result: CachedResult
 
     def rank(self, among: Mask | None = None) -> Ranking:
         feasible = self.filtered.feasible
-        return self.last_result.rank(
+        return self.cached_result.rank(
             self.filtered.pod, feasible if among is None else feasible & among
         )
 
 
-class LastResults:
+class ResultCache:
     def __init__(self, framework: Framework) -> None:
         self._framework = framework
-        self._previous: tuple[object, LastResult | None] = (None, None)
+        self._previous: tuple[object, CachedResult | None] = (None, None)
         self._requests: LRUCache[int, Request] = LRUCache(_MOST_REQUESTS)
 
-    def fit(self, pod: Pod, view: View, has_replicas: bool = False) -> Fit | None:
+    def fit(self, pod: Pod, view: View, has_replicas: bool = False) -> CachedFit | None:
         """None if no node fits, or if the pod cannot be followed or is not worth it."""
-        if not (view.can_keep and view.nodes) or (like := likeness(pod, view)) is None:
+        if not (view.is_cacheable and view.nodes) or (like := likeness(pod, view)) is None:
             return None
         if id(pod.request) not in self._requests:
             self._requests[id(pod.request)] = pod.request
@@ -202,29 +202,29 @@ class LastResults:
                 return None
         if (moment := (like, pod.labels, view.identity, view.changes.version)) != self._previous[0]:
             self._previous = (moment, self._find(pod, like, view))
-        if (last_result := self._previous[1]) is None:
+        if (cached_result := self._previous[1]) is None:
             return None
-        feasible, views = last_result.feasible(pod), self._framework.views(pod, view)
-        profile = last_result.profile
+        feasible, views = cached_result.feasible(pod), self._framework.views(pod, view)
+        profile = cached_result.profile
         if len(views) > 1 and np.count_nonzero(feasible):
             for name, plugin in profile.filters.items():
                 for rejection in run_filter("Filter", name, plugin.filter, pod, views[0]):
                     feasible &= ~rejection.nodes
         if not np.count_nonzero(feasible):
             return None
-        return Fit(FilterResult(pod, profile, views, feasible, ()), last_result)
+        return CachedFit(FilterResult(pod, profile, views, feasible, ()), cached_result)
 
-    def _find(self, pod: Pod, like: Hashable, view: View) -> LastResult | None:
+    def _find(self, pod: Pod, like: Hashable, view: View) -> CachedResult | None:
         if (labels := label_likeness(pod, view)) is None:
             return None
         profile = self._framework.configuration.profile(pod.scheduler_name)
-        return view.kept((like, labels), lambda: LastResult(pod, profile, view))
+        return view.cached((like, labels), lambda: CachedResult(pod, profile, view))
 
 
 _MOST_KEPT = 32
 
 
-class LastFailures:
+class FailureCache:
     """It follows no events: its owner must `clear` it whenever the cluster changes."""
 
     def __init__(self, framework: Framework) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from random import Random
 from typing import TYPE_CHECKING
 
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.engine.attempts import Attempts
 from scheduler.engine.configuration import Configuration, Mode
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import ScheduleResult
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.event_handlers import EventHandlers
-from scheduler.engine.fairness.pauses import Journal, Meanwhile, ObjectChange
+from scheduler.engine.fairness.pauses import Journal, ObjectChange, PauseLog
 from scheduler.engine.fairness.turns import Stopwatch, Turns
 from scheduler.engine.gangs.recovery import HalfBoundGangs
 from scheduler.engine.nominations import Nominations
@@ -22,14 +22,14 @@ from scheduler.engine.preemption.search import Preemption
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
 from scheduler.engine.queueing.wakeups import Wakeups
-from scheduler.engine.result_cache import LastFailures
+from scheduler.engine.result_cache import FailureCache
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pausable import finish
 from scheduler.model.wire import Json, Named
 from scheduler.plugins.interface import Change
 
 if TYPE_CHECKING:
-    from scheduler.engine.custom.plugin import CustomRule
+    from scheduler.engine.custom.plugin import CustomPlugin
 
 
 class Scheduler:
@@ -48,7 +48,7 @@ class Scheduler:
     ) -> None:
         mode = mode or Mode()
         self.configuration = configuration
-        self.cluster = Cluster(features)
+        self.cluster = ClusterCache(features)
         self.queue = Queue(configuration, Wakeups(self.cluster), Journal(self.cluster))
         self.nominations = Nominations(self.cluster, self.queue.nominee_changed)
         self.framework = Framework(self.cluster, configuration, self.nominations)
@@ -61,15 +61,15 @@ class Scheduler:
             self.nominations,
             give_way,
             is_ours=lambda pod: mode.takes_any_pod or configuration.serves(pod.scheduler_name),
-            keeps_owners=bool(configuration.rules),
+            keeps_owners=bool(configuration.custom_plugins),
             awaits_claims=not mode.takes_any_pod,
         )
         self._attempts = Attempts(self.framework, self.queue, self._events, give_way, rng, mode)
         self._half_bound = HalfBoundGangs(self.cluster, self.queue, self.nominations)
         self._turns = Turns(self.queue, self._attempts.steps, self._half_bound.next_member)
-        for rule in configuration.rules:
-            if rule.books:
-                rule.books.follow(self.cluster)
+        for custom in configuration.custom_plugins:
+            if custom.tracker:
+                custom.tracker.follow(self.cluster)
 
     # What the API server shows.
 
@@ -87,21 +87,23 @@ class Scheduler:
         """After a whole list: drops the objects that went while nobody was watching."""
         self._events.retain(kind, listed, now)
 
-    def follow(self, features: Features, now: float) -> None:
+    def set_features(self, features: Features, now: float) -> None:
         """The cluster's release has changed. The caller then applies every pod again."""
         self.cluster.features = features
         self.queue.wake_all(now)
 
-    def rule_data_changed(self, rule: "CustomRule", now: float) -> None:
+    def plugin_data_changed(self, custom: "CustomPlugin", now: float) -> None:
         """Wakes the pods that the rule rejected, and those of which that is not known."""
         queue, profiles = self.queue, self.configuration.profiles
-        others = {each.name for each in self.configuration.rules if each.has_data} - {rule.name}
-        queue.journal.record(ObjectChange(Change.RULE_DATA))
-        if any(profile.sorter is rule for profile in profiles):
+        others = {each.name for each in self.configuration.custom_plugins if each.has_data} - {
+            custom.name
+        }
+        queue.journal.record(ObjectChange(Change.PLUGIN_DATA))
+        if any(profile.sorter is custom for profile in profiles):
             queue.sort_again()
-        waiting = (queue.entries[uid] for uid in queue.wakeups.helped_by(Change.RULE_DATA))
+        waiting = (queue.entries[uid] for uid in queue.wakeups.helped_by(Change.PLUGIN_DATA))
         blamed = ((entry.pod.uid, entry.rejected_by) for entry in waiting)
-        queue.wake([uid for uid, by in blamed if rule.name in by or others.isdisjoint(by)], now)
+        queue.wake([uid for uid, by in blamed if custom.name in by or others.isdisjoint(by)], now)
 
     # What became of our writes.
 
@@ -164,10 +166,10 @@ class Scheduler:
         return self.attempt(entry, now) if entry else ()
 
     def attempt(
-        self, entry: QueuedPod, now: float, failures: LastFailures | None = None
+        self, entry: QueuedPod, now: float, failures: FailureCache | None = None
     ) -> Sequence[ScheduleResult]:
         """One result for a single pod, several for a group."""
-        return list(filter(None, self._attempts.steps(entry, Meanwhile(now), failures)))
+        return list(filter(None, self._attempts.steps(entry, PauseLog(now), failures)))
 
     def preempt(self, filtered: FilterResult) -> Preemption | None:
         """What preemption would do for a pod that fits nowhere. None if it would not run."""

@@ -9,7 +9,7 @@ from scheduler.inputs.reading.makers import notes_on_makers
 from scheduler.inputs.reading.manifest import READ_KINDS, dig, is_stored
 from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
-from scheduler.model.gangs import GROUP_KINDS, names_group_of, shows_groups_in_use
+from scheduler.model.gangs import POD_GROUP_KINDS, names_pod_group, shows_gangs_in_use
 from scheduler.model.storage import NO_PROVISIONER
 
 _FOR_NEW_PODS = ("LimitRange", "PriorityClass", "RuntimeClass", "ResourceQuota")
@@ -58,10 +58,10 @@ def notes_on_input(
 
 
 def _unread_groups(world: World, pods: Iterable[Object]) -> Iterator[str]:
-    members = [pod for pod in pods if shows_groups_in_use("Pod", pod)]
-    for key in GROUP_KINDS:
+    members = [pod for pod in pods if shows_gangs_in_use("Pod", pod)]
+    for key in POD_GROUP_KINDS:
         state, kind = world.availability.state(key), READ_KINDS[key]
-        if state is not KindState.SYNCED and any(names_group_of(key, pod) for pod in members):
+        if state is not KindState.SYNCED and any(names_pod_group(key, pod) for pod in members):
             why = world.availability.lack([key]) if world.reader else "the input has none"
             fate = "are judged singly" if state is KindState.NOT_SERVED else "count as waiting"
             yield f"Pods that name a {kind.name} of {kind.api_version} {fate}: {why}."

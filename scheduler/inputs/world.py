@@ -33,7 +33,7 @@ from scheduler.inputs.workloads import argo, autoscalers
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import AnyKind, Object
 from scheduler.model.features import Features
-from scheduler.model.gangs import GROUP_KINDS
+from scheduler.model.gangs import POD_GROUP_KINDS
 from scheduler.model.kinds import Kind
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
 
@@ -160,7 +160,7 @@ class World:
 
     def _settle_group_kinds(self) -> None:
         """A PodGroup kind counts as served if the files hold one. Offline, no other does."""
-        for key in GROUP_KINDS:
+        for key in POD_GROUP_KINDS:
             if not self._manifests[key] and self.reader is None:
                 self.availability.set_state(key, KindState.NOT_SERVED)
             elif self._manifests[key] and self.availability.state(key) is KindState.NOT_SERVED:

@@ -1,7 +1,7 @@
 """Asking the API server what we may do."""
 
 from scheduler.kube.client import Client
-from scheduler.kube.resources import AnyKind, group_of
+from scheduler.kube.resources import AnyKind, membership_of
 from scheduler.model.wire import Record
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
@@ -19,7 +19,7 @@ class Permission(Record, frozen=True):
     @property
     def target(self) -> str:
         """As RBAC writes it: `pods/binding`, `leases.coordination.k8s.io in kube-system`."""
-        text = f"{self.kind.plural}.{group_of(self.kind)}".rstrip(".")
+        text = f"{self.kind.plural}.{membership_of(self.kind)}".rstrip(".")
         text += f"/{self.subresource}" if self.subresource else ""
         text += f" {self.name}" if self.name else ""
         return f"{text} in {self.namespace}" if self.namespace else text
@@ -28,7 +28,7 @@ class Permission(Record, frozen=True):
 async def is_allowed(client: Client, permission: Permission) -> bool:
     attributes = {
         "verb": permission.verb,
-        "group": group_of(permission.kind),
+        "group": membership_of(permission.kind),
         "resource": permission.kind.plural,
         "subresource": permission.subresource,
         "namespace": permission.namespace if permission.kind.namespaced else None,

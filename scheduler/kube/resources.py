@@ -29,7 +29,7 @@ LEASE = Resource("Lease", "coordination.k8s.io/v1", "leases", True)
 PAGE_SIZE = 500
 
 
-def group_of(kind: AnyKind) -> str:
+def membership_of(kind: AnyKind) -> str:
     return kind.api_version.rpartition("/")[0]
 
 

@@ -41,6 +41,6 @@ class Settings:
                 read = file.load_configuration(Path(path_of(self._config, "config")))
             else:
                 read = Configuration()
-            return file.with_rules(read, self._rules)
+            return file.with_plugins(read, self._rules)
         except file.ConfigurationError as error:
             raise InputError(*str(error).splitlines()) from None

@@ -20,7 +20,7 @@ HOLD_ROOM_AFTER = PREFIX + "hold-room-after"
 REQUIRED_TOPOLOGY = PREFIX + "required-topology"
 PREFERRED_TOPOLOGY = PREFIX + "preferred-topology"
 SCHEDULER_NAME = PREFIX + "scheduler-name"
-OF_A_GROUP = (GROUP_PREEMPTION, HOLD_ROOM_AFTER, REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY)
+GANG_SETTINGS = (GROUP_PREEMPTION, HOLD_ROOM_AFTER, REQUIRED_TOPOLOGY, PREFERRED_TOPOLOGY)
 KNOWN = (
     DECISION,
     MAX_PER_DOMAIN,
@@ -28,12 +28,12 @@ KNOWN = (
     RELAX_SPREAD_AFTER,
     GROUP,
     GROUP_SIZE,
-    *OF_A_GROUP,
+    *GANG_SETTINGS,
     SCHEDULER_NAME,
 )
 
 MAX_VALUE_LENGTH = 1024
-MAX_GROUP_SIZE = 2000
+MAX_GANG_SIZE = 2000
 MAX_TOPOLOGY_KEYS = 8
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
@@ -44,12 +44,12 @@ _LONGEST_DURATION = 2**63 / 1e9
 T = TypeVar("T")
 
 
-class Group(Record, frozen=True):
+class AnnotatedGang(Record, frozen=True):
     name: str
     size: int
 
 
-class GroupPolicy(Record, frozen=True):
+class GangSettings(Record, frozen=True):
     """What a group asks for, on its PodGroup or on its pods."""
 
     preempts_as_one: bool = False
@@ -63,9 +63,9 @@ class GroupPolicy(Record, frozen=True):
         preferred = (key for key in self.preferred_topology if key not in self.required_topology)
         return (*preferred, *self.required_topology)
 
-    def over(self, other: "GroupPolicy") -> "GroupPolicy":
+    def over(self, other: "GangSettings") -> "GangSettings":
         """This policy, with the other's settings where it has none."""
-        return GroupPolicy(
+        return GangSettings(
             self.preempts_as_one or other.preempts_as_one,
             other.hold_room_after if self.hold_room_after is None else self.hold_room_after,
             self.preferred_topology or other.preferred_topology,
@@ -73,25 +73,27 @@ class GroupPolicy(Record, frozen=True):
         )
 
 
-NO_POLICY = GroupPolicy()
+NO_POLICY = GangSettings()
 
 
-class Options(Record, frozen=True):
+class PodOptions(Record, frozen=True):
     """A malformed annotation is absent from the options and described in `faults`."""
 
     max_per_domain: tuple[tuple[str, int], ...] = ()
     strict_preferences: bool = False
     relax_spread_after: float | None = None
-    group: Group | None = None
+    gang: AnnotatedGang | None = None
     faults: tuple[tuple[str, str], ...] = ()
     """Pairs of an annotation's name and a sentence that names it."""
-    group_policy: GroupPolicy = NO_POLICY
+    gang_settings: GangSettings = NO_POLICY
 
 
-NO_OPTIONS = Options()
+NO_OPTIONS = PodOptions()
 
 
-def parse_options(annotations: Mapping[str, str], anti_affinity_keys: Collection[str]) -> Options:
+def parse_options(
+    annotations: Mapping[str, str], anti_affinity_keys: Collection[str]
+) -> PodOptions:
     """`anti_affinity_keys` are the topology keys of the pod's required anti-affinity terms."""
     faults = {
         name: _unknown(name)
@@ -113,35 +115,37 @@ def parse_options(annotations: Mapping[str, str], anti_affinity_keys: Collection
     caps = value_of(MAX_PER_DOMAIN, lambda text: _parse_caps(text, anti_affinity_keys))
     strict = value_of(PREFERENCES, partial(_parse_word, "strict"))
     relax_after = value_of(RELAX_SPREAD_AFTER, parse_duration)
-    group, size = value_of(GROUP, _parse_name), value_of(GROUP_SIZE, _parse_size)
+    gang, size = value_of(GROUP, _parse_name), value_of(GROUP_SIZE, _parse_size)
     for present, partner in ((GROUP, GROUP_SIZE), (GROUP_SIZE, GROUP)):
         if present in annotations and partner not in annotations:
             faults[present] = f"annotation {present} is malformed: it needs {partner} beside it"
-    policy = GroupPolicy(
+    policy = GangSettings(
         bool(value_of(GROUP_PREEMPTION, partial(_parse_word, "as-one"))),
         value_of(HOLD_ROOM_AFTER, parse_duration),
         value_of(PREFERRED_TOPOLOGY, _parse_keys) or (),
         value_of(REQUIRED_TOPOLOGY, _parse_keys) or (),
     )
-    return Options(
+    return PodOptions(
         caps or (),
         bool(strict),
         relax_after,
-        Group(group, size) if group and size else None,
+        AnnotatedGang(gang, size) if gang and size else None,
         tuple(faults.items()),
         policy,
     )
 
 
-def parse_group_policy(annotations: Mapping[str, str]) -> GroupPolicy:
+def parse_gang_settings(annotations: Mapping[str, str]) -> GangSettings:
     """A PodGroup's policy. Annotations for pods are ignored, as operators copy a job's to it."""
     relevant = {
-        name: text for name, text in annotations.items() if name in OF_A_GROUP or name not in KNOWN
+        name: text
+        for name, text in annotations.items()
+        if name in GANG_SETTINGS or name not in KNOWN
     }
     options = parse_options(relevant, ())
     if options.faults:
         raise UnreadableError(options.faults[0][1])
-    return options.group_policy
+    return options.gang_settings
 
 
 def parse_duration(text: str) -> float:
@@ -195,7 +199,7 @@ def _parse_name(text: str) -> str:
 
 
 def _parse_size(text: str) -> int:
-    return _parse_count(text, MAX_GROUP_SIZE)
+    return _parse_count(text, MAX_GANG_SIZE)
 
 
 def _parse_count(text: str, most: int = 10**9) -> int:

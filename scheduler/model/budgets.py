@@ -74,11 +74,11 @@ def desired_healthy(spec: Json, expected: int) -> int | None:
     return None
 
 
-class _Spec(Wire, frozen=True):
+class _BudgetSpec(Wire, frozen=True):
     unhealthy_pod_eviction_policy: str = ""
 
 
-class _Status(Wire, frozen=True):
+class _BudgetStatus(Wire, frozen=True):
     disruptions_allowed: int = 0
     disrupted_pods: dict[str, Any] = {}
     current_healthy: int = 0
@@ -86,8 +86,8 @@ class _Status(Wire, frozen=True):
 
 
 def parse_disruption_budget(obj: Json) -> DisruptionBudget:
-    selection, status = parse_selection(obj), read(obj.get("status", {}), _Status)
-    policy = read(obj.get("spec", {}), _Spec).unhealthy_pod_eviction_policy
+    selection, status = parse_selection(obj), read(obj.get("status", {}), _BudgetStatus)
+    policy = read(obj.get("spec", {}), _BudgetSpec).unhealthy_pod_eviction_policy
     return DisruptionBudget(
         selection.uid,
         selection.namespace,

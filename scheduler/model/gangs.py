@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from scheduler.model.annotations import (
     GROUP,
-    MAX_GROUP_SIZE,
+    MAX_GANG_SIZE,
     NO_POLICY,
     SCHEDULER_NAME,
-    GroupPolicy,
-    Options,
-    parse_group_policy,
+    GangSettings,
+    PodOptions,
+    parse_gang_settings,
 )
 from scheduler.model.quantity import Quantity, parse_amount
 from scheduler.model.wire import (
@@ -30,7 +30,7 @@ COSCHEDULING = "CoschedulingPodGroup"
 VOLCANO = "VolcanoPodGroup"
 NATIVE = "PodGroup"
 WORKLOAD = "Workload"
-GROUP_KINDS = (COSCHEDULING, VOLCANO, NATIVE, WORKLOAD)
+POD_GROUP_KINDS = (COSCHEDULING, VOLCANO, NATIVE, WORKLOAD)
 FINISHED_POD = "FinishedPod"
 
 POD_GROUP_LABEL = "scheduling.x-k8s.io/pod-group"
@@ -38,7 +38,7 @@ GROUP_NAME_ANNOTATION = "scheduling.k8s.io/group-name"
 TASK = "volcano.sh/task-spec"
 
 
-class GroupKey(NamedTuple):
+class GangKey(NamedTuple):
     namespace: str
     name: str
     kind: str = ""
@@ -57,10 +57,10 @@ class GroupKey(NamedTuple):
 class Member(Record, frozen=True):
     """What a pod says of its group. It is the same for the replicas of a workload."""
 
-    key: GroupKey
+    key: GangKey
     size: int = 0
     """From our `group-size` annotation. 0 for the member of a PodGroup."""
-    policy: GroupPolicy = NO_POLICY
+    policy: GangSettings = NO_POLICY
     task: str = ""
     controller: str = ""
 
@@ -85,53 +85,53 @@ class WorkloadReference(Wire, frozen=True):
     pod_group_replica_key: str = ""
 
 
-class GroupSpec(Wire, frozen=True):
+class GangSpec(Wire, frozen=True):
     """The fields of a PodSpec that name a group."""
 
     scheduling_group: SchedulingGroup | None = None
     workload_ref: WorkloadReference | None = None
 
 
-def parse_member(meta: ObjectMeta, spec: GroupSpec, options: Options) -> Member | None:
+def parse_member(meta: ObjectMeta, spec: GangSpec, options: PodOptions) -> Member | None:
     """The pod's membership, if any. Our annotations take precedence over a PodGroup."""
-    group = options.group
-    key = GroupKey(meta.namespace, group.name) if group else _pod_group_of(meta, spec)
+    gang = options.gang
+    key = GangKey(meta.namespace, gang.name) if gang else _pod_group_of(meta, spec)
     if key is None:
         return None
     task = (meta.annotations.get(TASK) or meta.labels.get(TASK, "")) if key.kind == VOLCANO else ""
     controller = meta.controller.uid if meta.controller else ""
-    return Member(key, group.size if group else 0, options.group_policy, task, controller)
+    return Member(key, gang.size if gang else 0, options.gang_settings, task, controller)
 
 
-def _pod_group_of(meta: ObjectMeta, spec: GroupSpec) -> GroupKey | None:
+def _pod_group_of(meta: ObjectMeta, spec: GangSpec) -> GangKey | None:
     if native := spec.scheduling_group:
-        return GroupKey(meta.namespace, native.pod_group_name, NATIVE)
+        return GangKey(meta.namespace, native.pod_group_name, NATIVE)
     if ref := spec.workload_ref:
         part = ref.pod_group, ref.pod_group_replica_key
-        return GroupKey(meta.namespace, ref.name, WORKLOAD, part)
+        return GangKey(meta.namespace, ref.name, WORKLOAD, part)
     if name := meta.labels.get(POD_GROUP_LABEL):
-        return GroupKey(meta.namespace, name, COSCHEDULING)
+        return GangKey(meta.namespace, name, COSCHEDULING)
     if name := meta.annotations.get(GROUP_NAME_ANNOTATION):
-        return GroupKey(meta.namespace, name, VOLCANO)
+        return GangKey(meta.namespace, name, VOLCANO)
     return None
 
 
-def names_group_of(kind: str, pod: Json) -> bool:
-    key = _pod_group_of(read_metadata(pod), read_in_parts(pod.get("spec") or {}, GroupSpec)[0])
+def names_pod_group(kind: str, pod: Json) -> bool:
+    key = _pod_group_of(read_metadata(pod), read_in_parts(pod.get("spec") or {}, GangSpec)[0])
     return key is not None and key.kind == kind
 
 
-def shows_groups_in_use(kind: str, obj: Json) -> bool:
+def shows_gangs_in_use(kind: str, obj: Json) -> bool:
     """Whether the object defines or names a group. It is asked of every event, so parses none."""
     if kind != "Pod":
-        return kind in GROUP_KINDS
+        return kind in POD_GROUP_KINDS
     metadata, spec = obj.get("metadata") or {}, obj.get("spec") or {}
     annotations = metadata.get("annotations") or ()
     return (
         GROUP in annotations
         or GROUP_NAME_ANNOTATION in annotations
         or POD_GROUP_LABEL in (metadata.get("labels") or ())
-        or any(field in spec for field in GroupSpec.__struct_encode_fields__)
+        or any(field in spec for field in GangSpec.__struct_encode_fields__)
     )
 
 
@@ -148,7 +148,7 @@ class PodGroup(Named, frozen=True):
     min_resources: tuple[tuple[str, int], ...] = ()
     parts: tuple[tuple[str, int], ...] = ()
     """A Workload's groups, each with its minimum."""
-    policy: GroupPolicy = NO_POLICY
+    policy: GangSettings = NO_POLICY
     may_preempt: bool = True
     is_evicted_whole: bool | None = True
     """None if it does not say and its API's default is pod by pod. Our annotation then decides."""
@@ -217,7 +217,7 @@ def parse_coscheduling(obj: Json) -> PodGroup:
 
 
 def parse_volcano(obj: Json) -> PodGroup:
-    def fields(spec: VolcanoSpec, policy: GroupPolicy) -> dict[str, Any]:
+    def fields(spec: VolcanoSpec, policy: GangSettings) -> dict[str, Any]:
         tasks = {task: count for task, count in spec.min_task_member.items() if count > 0}
         # Volcano disregards the tasks' minima if together they exceed the group's.
         kept = tuple(sorted(tasks.items())) if sum(tasks.values()) <= spec.min_member else ()
@@ -227,14 +227,14 @@ def parse_volcano(obj: Json) -> PodGroup:
 
 
 def parse_native(obj: Json) -> PodGroup:
-    def fields(spec: NativeSpec, policy: GroupPolicy) -> dict[str, Any]:
+    def fields(spec: NativeSpec, policy: GangSettings) -> dict[str, Any]:
         if any(each.resource_claim_template_name for each in spec.resource_claims):
             raise UnreadableError("a template in spec.resourceClaims is not supported")
         constraints, mode = spec.scheduling_constraints, spec.disruption_mode
         keys = tuple(each.key for each in constraints.topology) if constraints else ()
         return {
             "min_member": spec.scheduling_policy.min_count,
-            "policy": GroupPolicy(required_topology=keys).over(policy),
+            "policy": GangSettings(required_topology=keys).over(policy),
             "may_preempt": spec.preemption_policy != "Never",
             "is_evicted_whole": mode in ("PodGroup", {"all": {}}) if mode else None,
         }
@@ -245,7 +245,7 @@ def parse_native(obj: Json) -> PodGroup:
 
 
 def parse_workload(obj: Json) -> PodGroup:
-    def fields(spec: WorkloadSpec, policy: GroupPolicy) -> dict[str, Any]:
+    def fields(spec: WorkloadSpec, policy: GangSettings) -> dict[str, Any]:
         parts = tuple((each.name, each.policy.min_count) for each in spec.pod_groups)
         return {"parts": parts, "policy": policy, "is_evicted_whole": None}
 
@@ -255,13 +255,13 @@ def parse_workload(obj: Json) -> PodGroup:
 def _parse(
     obj: Json,
     shape: type[S],
-    fields: Callable[[S, GroupPolicy], dict[str, Any]],
+    fields: Callable[[S, GangSettings], dict[str, Any]],
     inert: Mapping[str, object] = {},
 ) -> PodGroup:
     """`inert` has the unread fields that are harmless with the given value, or any if `...`."""
     meta, spec = read_metadata(obj), read(obj.get("spec") or {}, dict[str, Any])
     try:
-        own = fields(read(spec, shape), parse_group_policy(meta.annotations))
+        own = fields(read(spec, shape), parse_gang_settings(meta.annotations))
     except UnreadableError as error:
         own = {"fault": str(error)[:300]}
     unhonoured = (
@@ -281,7 +281,7 @@ def _parse(
     )
 
 
-def _minima(spec: CoschedulingSpec, policy: GroupPolicy) -> dict[str, Any]:
+def _minima(spec: CoschedulingSpec, policy: GangSettings) -> dict[str, Any]:
     resources = (
         (name, parse_amount(name, quantity))
         for name, quantity in spec.min_resources.items()
@@ -295,6 +295,6 @@ def _minima(spec: CoschedulingSpec, policy: GroupPolicy) -> dict[str, Any]:
 
 
 def _size(minimum: int) -> int:
-    if minimum > MAX_GROUP_SIZE:
-        raise UnreadableError(f"its minimum is {minimum:,}, and the limit is {MAX_GROUP_SIZE:,}")
+    if minimum > MAX_GANG_SIZE:
+        raise UnreadableError(f"its minimum is {minimum:,}, and the limit is {MAX_GANG_SIZE:,}")
     return max(minimum, 1)

@@ -65,7 +65,7 @@ def _of_groups(key: str, parse: Callable[[Json], Named], name: str, *api_version
         parse,
         other_api_versions=api_versions[1:],
         alias="" if key == name else key,
-        named_by=partial(member.names_group_of, key),
+        named_by=partial(member.names_pod_group, key),
     )
 
 
@@ -150,7 +150,7 @@ KINDS = {
             parse_finished_pod,
             alias=member.FINISHED_POD,
             field_selector=_FINISHED,
-            needed_once=member.shows_groups_in_use,
+            needed_once=member.shows_gangs_in_use,
         ),
     )
 }

@@ -1,12 +1,12 @@
-"""Work that can be put aside between its steps, so that other pods and events get their turn.
+"""Work that can be paused between its steps, so that other pods and events get their turn.
 
 Write long work as a generator that yields between steps of at most a few milliseconds. At a `yield`
-the cache may change in any way, rows included, and the work may be dropped for good: keep names
-across it, and leave nothing half done.
+the cache may change in any way, and the work may be abandoned. So remember nodes by name and not by
+row, and leave nothing half done.
 
-A rule cannot yield, since it answers for the cluster at one moment. It hands what would take long
-to `work_out` instead. That work leaves its result where the rule will look for it, and the whole
-decision then starts again.
+A plugin cannot yield, since it answers for the cluster at one moment. It hands its long work to
+`compute_or_restart` instead. That work leaves its result in a cache where the plugin will look for
+it, and the whole decision then starts again.
 """
 
 from collections.abc import Callable, Generator
@@ -21,7 +21,7 @@ Pausable: TypeAlias = Generator[None, None, T]
 # Events can undo the work as fast as it is done. After this many starts, a step is not paused.
 MOST_RESTARTS = 200
 
-# Under `in_one_piece`, the list that takes the work for which the step must start again.
+# Under `uninterrupted`, the list that takes the work for which the step must start again.
 _unfinished: ContextVar[list[Pausable[object]] | None] = ContextVar("unfinished", default=None)
 
 
@@ -39,7 +39,7 @@ def finish(work: Pausable[T]) -> T:
         return result
 
 
-def unless(is_moot: Callable[[], bool], work: Pausable[T]) -> Pausable[T | None]:
+def abandon_if(is_moot: Callable[[], bool], work: Pausable[T]) -> Pausable[T | None]:
     """Runs the work, but drops it and returns None if `is_moot` holds after a pause."""
     with closing(work):
         while True:
@@ -53,8 +53,8 @@ def unless(is_moot: Callable[[], bool], work: Pausable[T]) -> Pausable[T | None]
                 return None
 
 
-def work_out(work: Pausable[object]) -> None:
-    """Returns once the work is done. Under `in_one_piece`, work that yields restarts the step."""
+def compute_or_restart(work: Pausable[object]) -> None:
+    """Returns once the work is done. Under `uninterrupted`, work that yields restarts the step."""
     if (unfinished := _unfinished.get()) is None:
         finish(work)
         return
@@ -65,7 +65,7 @@ def work_out(work: Pausable[object]) -> None:
         raise Restart
 
 
-def in_one_piece(step: Callable[[], T]) -> Pausable[T]:
+def uninterrupted(step: Callable[[], T]) -> Pausable[T]:
     """Repeats a step that has no side effects until it runs without a pause.
 
     A bare `except` in a user's rule can catch the Restart. Whatever that run then answers or raises

@@ -13,7 +13,7 @@ from scheduler.model.devices.pod_claims import (
     parse_pod_claims,
 )
 from scheduler.model.features import DEFAULT_FEATURES, Features
-from scheduler.model.gangs import FinishedPod, GroupSpec, Member, parse_member
+from scheduler.model.gangs import FinishedPod, GangSpec, Member, parse_member
 from scheduler.model.node import Toleration
 from scheduler.model.request import NO_REQUEST, Request, RequestSpec, parse_request
 from scheduler.model.rules import NO_RULES, Rules, RulesSpec, parse_rules
@@ -88,7 +88,7 @@ class Pod(Named, frozen=True):
     condition: Condition | None = None
 
     @property
-    def group(self) -> Member | None:
+    def gang(self) -> Member | None:
         """Its membership of a group. None once it is terminating."""
         return None if self.terminating else self.member_of
 
@@ -179,7 +179,7 @@ class PodStatus(Wire, frozen=True):
 KNOWN_FIELDS = frozenset(unread_fields("PodSpec")).union(
     *(
         shape.__struct_encode_fields__
-        for shape in (PodSpec, RulesSpec, RequestSpec, NeedsSpec, GroupSpec)
+        for shape in (PodSpec, RulesSpec, RequestSpec, NeedsSpec, GangSpec)
     )
 )
 _NO_CONDITION = PodCondition("")
@@ -202,9 +202,9 @@ def parse_pod(obj: Json, features: Features = DEFAULT_FEATURES) -> Pod:
         in_request = str(error)
     volumes, in_volumes = parse_volumes(meta.name, spec.volumes)
     rules = parse_rules(raw_spec, meta.namespace, meta.annotations, features)
-    group_spec, in_group = read_in_parts(raw_spec, GroupSpec)
-    member = parse_member(meta, group_spec, rules.options)
-    unreadable = in_request or rules.unreadable or in_volumes or in_spec or in_status or in_group
+    gang_spec, in_gang = read_in_parts(raw_spec, GangSpec)
+    member = parse_member(meta, gang_spec, rules.options)
+    unreadable = in_request or rules.unreadable or in_volumes or in_spec or in_status or in_gang
 
     while_pending: dict[str, Any] = {}
     if not spec.node_name:
@@ -257,8 +257,8 @@ def parse_pod(obj: Json, features: Features = DEFAULT_FEATURES) -> Pod:
 def parse_finished_pod(obj: Json) -> FinishedPod:
     """A finished pod that is being deleted no longer belongs to its group."""
     meta, spec = read_metadata(obj), obj.get("spec") or {}
-    group_spec, _ = read_in_parts(spec, GroupSpec)
-    member = parse_member(meta, group_spec, parse_options(meta.annotations, ()))
+    gang_spec, _ = read_in_parts(spec, GangSpec)
+    member = parse_member(meta, gang_spec, parse_options(meta.annotations, ()))
     succeeded = read_in_parts(obj.get("status") or {}, PodStatus)[0].phase == "Succeeded"
     is_member = meta.deletion_timestamp is None
     return FinishedPod(

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from scheduler.model.gangs import GroupSpec
+from scheduler.model.gangs import GangSpec
 from scheduler.model.pod import PodSpec, PodStatus
 from scheduler.model.request import Container, ContainerStatus, RequestSpec, ResizeStatus
 from scheduler.model.rules import RulesSpec
@@ -48,7 +48,7 @@ LEAN_POD = _only(
 
 _placed_spec = msgspec.json.Decoder(
     _only(
-        _read_by(PodSpec, RequestSpec, RulesSpec, GroupSpec),
+        _read_by(PodSpec, RequestSpec, RulesSpec, GangSpec),
         containers=_containers,
         initContainers=_containers,
         volumes=_each(_only(["name", *READ_SOURCES])),

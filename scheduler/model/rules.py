@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec.structs import replace
 
-from scheduler.model.annotations import DECISION, NO_OPTIONS, PREFIX, Options, parse_options
+from scheduler.model.annotations import DECISION, NO_OPTIONS, PREFIX, PodOptions, parse_options
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.node import COMPARISONS, Toleration
 from scheduler.model.selectors import (
@@ -66,7 +66,7 @@ class Rules(Record, frozen=True, weakref=True):
     anti_affinity: tuple[PodTerm, ...] = ()
     preferred_pods: tuple[PodTerm, ...] = ()
     spread: tuple[SpreadConstraint, ...] = ()
-    options: Options = NO_OPTIONS
+    options: PodOptions = NO_OPTIONS
     unreadable: str | None = None
     """Why a term was left out. The others still count for a placed pod."""
     unknown_key: str | None = None

@@ -14,16 +14,7 @@ from scheduler.model.selectors import (
     to_selector,
 )
 from scheduler.model.volumes import Attachable, migrated_volume
-from scheduler.model.wire import (
-    Json,
-    Labels,
-    Named,
-    ObjectMeta,
-    Wire,
-    freeze,
-    read,
-    read_metadata,
-)
+from scheduler.model.wire import Json, Labels, Named, ObjectMeta, Wire, freeze, read, read_metadata
 
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
@@ -139,7 +130,7 @@ class _VolumeSpec(_VolumeTraits, frozen=True):
     csi: _CSISource | None = None
 
 
-class _Status(Wire, frozen=True):
+class _Phase(Wire, frozen=True):
     phase: str = ""
 
 
@@ -204,7 +195,7 @@ def parse_claim(obj: Json) -> PersistentVolumeClaim:
         storage_class=spec.storage_class(meta),
         volume_name=spec.volume_name,
         bound=bool(spec.volume_name) and BIND_COMPLETED in meta.annotations,
-        lost=read(obj.get("status", {}), _Status).phase == "Lost",
+        lost=read(obj.get("status", {}), _Phase).phase == "Lost",
         terminating=meta.deletion_timestamp is not None,
         selected_node=meta.annotations.get(SELECTED_NODE),
         size=parse_amount("storage", spec.resources.requests.get("storage", 0)),
@@ -227,7 +218,7 @@ def parse_volume(obj: Json) -> PersistentVolume:
         labels=freeze(meta.labels),
         storage_class=spec.storage_class(meta),
         claim_ref=spec.claim_ref,
-        available=read(obj.get("status", {}), _Status).phase == "Available",
+        available=read(obj.get("status", {}), _Phase).phase == "Available",
         terminating=meta.deletion_timestamp is not None,
         size=parse_amount("storage", spec.capacity.get("storage", 0)),
         access_modes=spec.access_modes,

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from scheduler.model.gangs import GroupSpec
+from scheduler.model.gangs import GangSpec
 from scheduler.model.request import Container, ResourceRequirements
 from scheduler.model.volumes import READ_SOURCES
 from scheduler.model.wire import Json, Wire
@@ -100,7 +100,7 @@ _LISTS = {"containers": _CONTAINER, "initContainers": _CONTAINER, "volumes": _VO
 _STRUCTURES: Mapping[str, FieldTree] = {
     "resources": known_fields(ResourceRequirements),
     "schedulingGates": {"name": None},
-    **{field: tree or {} for field, tree in known_fields(GroupSpec).items()},
+    **{field: tree or {} for field, tree in known_fields(GangSpec).items()},
 }
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.devices.inventory import ClaimChoice, DeviceChoices
 from scheduler.cache.view import View
 from scheduler.model.devices.claims import Allocation, ResourceClaim
@@ -112,7 +112,7 @@ class WithoutDynamicResources:
             )
 
 
-def ruled_out_by_claims(rejections: Iterable[Rejection], cluster: Cluster) -> Mask:
+def ruled_out_by_claims(rejections: Iterable[Rejection], cluster: ClusterCache) -> Mask:
     """The nodes that an allocated claim ruled out."""
     nodes = cluster.nodes.nowhere()
     for each in rejections:
@@ -121,7 +121,7 @@ def ruled_out_by_claims(rejections: Iterable[Rejection], cluster: Cluster) -> Ma
     return nodes
 
 
-def find_release(pod: Pod, cluster: Cluster, nodes: Mask) -> ClaimRelease | None:
+def find_release(pod: Pod, cluster: ClusterCache, nodes: Mask) -> ClaimRelease | None:
     """A claim to release for a pod that fits nowhere: one that rules out one of the nodes."""
     demand = Demand(pod, cluster)
     for claim, allocation in demand.allocated:
@@ -152,7 +152,7 @@ def _check_allocated(claim: ResourceClaim, allocation: Allocation, view: View) -
     return reject_nodes(_unavailable(claim, allocation, view.cluster), NOT_AVAILABLE, detail)
 
 
-def _unavailable(claim: ResourceClaim, allocation: Allocation, cluster: Cluster) -> Mask:
+def _unavailable(claim: ResourceClaim, allocation: Allocation, cluster: ClusterCache) -> Mask:
     if cluster.features.dra_waits_for_devices and claim.failed_conditions():
         return cluster.nodes.everywhere()
     return ~cluster.nodes.matching(allocation.nodes)

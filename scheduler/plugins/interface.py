@@ -40,7 +40,7 @@ class Change(Flag):
     STORAGE_CLASSES = auto()
     NODE_FEATURES = auto()
     """The features that a node's kubelet declares."""
-    RULE_DATA = auto()
+    PLUGIN_DATA = auto()
     """What a user's rule refreshes or follows."""
     DEVICES = auto()
     """Devices that the pod's claims could use were published or freed."""
@@ -79,7 +79,7 @@ class Cause(StrEnum):
     STORAGE_CAPACITY = "storage-capacity"
     MISSING_DRIVER = "missing-driver"
     UNDECLARED_FEATURE = "undeclared-feature"
-    GROUP = "group"
+    GANG = "group"
     HELD = "held"
     """A user's rule keeps the pod waiting, whatever the nodes are like."""
     DEVICES = "devices"

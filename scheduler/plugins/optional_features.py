@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from scheduler.cache.availability import KindState, Write
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.model import devices
-from scheduler.model.gangs import FINISHED_POD, GROUP_KINDS
+from scheduler.model.gangs import FINISHED_POD, POD_GROUP_KINDS
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.devices.extended import classes_providing
@@ -20,27 +20,27 @@ class OptionalFeature(NamedTuple):
     name: str
     kinds: tuple[str, ...]
     writes: tuple[Write, ...] = ()
-    needed_by: Callable[[Pod, Cluster], bool] = lambda _pod, _cluster: False
+    needed_by: Callable[[Pod, ClusterCache], bool] = lambda _pod, _cluster: False
     """Whether a pod cannot be judged without it, and so stays Pending while it is off."""
 
-    def why_off(self, cluster: Cluster) -> str | None:
+    def why_off(self, cluster: ClusterCache) -> str | None:
         lack = cluster.availability.lack(self.kinds, self.writes)
         return lack and f"py-scheduler's {self.name} feature is off: {lack}"
 
 
-def _has_volumes(pod: Pod, _cluster: Cluster) -> bool:
+def _has_volumes(pod: Pod, _cluster: ClusterCache) -> bool:
     return bool(pod.volumes.claims or pod.volumes.attachables)
 
 
-def _has_unbound_claims(pod: Pod, cluster: Cluster) -> bool:
+def _has_unbound_claims(pod: Pod, cluster: ClusterCache) -> bool:
     return any(not claim.volume_name for claim in cluster.storage.claims_of(pod))
 
 
-def _needs_a_claim_made(pod: Pod, cluster: Cluster) -> bool:
+def _needs_a_claim_made(pod: Pod, cluster: ClusterCache) -> bool:
     return bool(classes_providing(pod, cluster))
 
 
-def _heeds_taint_rules(pod: Pod, cluster: Cluster) -> bool:
+def _heeds_taint_rules(pod: Pod, cluster: ClusterCache) -> bool:
     features, state = cluster.features, cluster.availability.state(devices.TAINT_RULE)
     is_on = features.dra_device_taints and features.dra_device_taint_rules
     return is_on and state is not KindState.NOT_SERVED and wants_devices(pod, cluster)
@@ -81,7 +81,7 @@ PREEMPTION = OptionalFeature("Preemption", ("PodDisruptionBudget",), (Write("del
 
 # A member waits while its kind is forbidden, and is placed singly if the kind is not served.
 # Without finished pods, no member counts as succeeded.
-GROUPS = tuple(OptionalFeature(f"{kind}s", (kind,)) for kind in (*GROUP_KINDS, FINISHED_POD))
+GROUPS = tuple(OptionalFeature(f"{kind}s", (kind,)) for kind in (*POD_GROUP_KINDS, FINISHED_POD))
 
 OPTIONAL_FEATURES = (
     VOLUMES,
@@ -94,7 +94,7 @@ OPTIONAL_FEATURES = (
 )
 
 
-def missing_feature(pod: Pod, cluster: Cluster) -> str | None:
+def missing_feature(pod: Pod, cluster: ClusterCache) -> str | None:
     """Why a pod cannot be judged in this cluster as it is now."""
     if not cluster.availability.complete:
         for feature in OPTIONAL_FEATURES:

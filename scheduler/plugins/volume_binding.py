@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.promises import Promise
 from scheduler.cache.storage import Storage, VolumeChoices
 from scheduler.cache.view import View
@@ -86,7 +86,7 @@ class VolumeBinding(Record, frozen=True):
         )
 
 
-def volumes_ready(choices: VolumeChoices, cluster: Cluster) -> bool:
+def volumes_ready(choices: VolumeChoices, cluster: ClusterCache) -> bool:
     """Whether every claim is bound by now. Raises ReservationLostError if one never will be.
 
     Our writes carry the version that we chose from, so any later version has seen them.

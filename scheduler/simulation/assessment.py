@@ -113,7 +113,7 @@ class Assessment:
     @property
     def rivals(self) -> list[Pod]:
         """The nominees whose room the pod may not take, each as if it were on its node."""
-        return self._scheduler.framework.rivals_of(self.pod)
+        return self._scheduler.framework.competing_nominees(self.pod)
 
     def preempt(self) -> Preempting | None:
         """What preemption would do for a pod that fits nowhere. None if it would not run."""

@@ -13,7 +13,7 @@ from scheduler.inputs.reading.manifest import dig
 from scheduler.inputs.world import World
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import Object
-from scheduler.simulation.simulator import CustomRule, Monitor, RuleError, refresh_once
+from scheduler.simulation.simulator import CustomPlugin, Monitor, StepError, refresh_once
 
 
 class _Notes(Monitor):
@@ -22,7 +22,7 @@ class _Notes(Monitor):
     def __init__(self, notes: list[str]) -> None:
         self.notes = notes
 
-    def ran(self, rule: CustomRule, step: str, seconds: float, fault: RuleError | None) -> None:
+    def ran(self, rule: CustomPlugin, step: str, seconds: float, fault: StepError | None) -> None:
         if fault and step not in ("hold", "filter", "score"):
             start = f'The {step} of plugin "{rule.name}" failed: '
             if not any(note.startswith(start) for note in self.notes):
@@ -31,7 +31,7 @@ class _Notes(Monitor):
 
 def prepare(world: World, configuration: Configuration) -> None:
     """Readies the rules for a question. Their `refresh` runs only before the first."""
-    for rule in configuration.rules:
+    for rule in configuration.custom_plugins:
         if isinstance(rule.monitor, _Notes) and rule.monitor.notes is world.notes:
             continue
         rule.monitor = _Notes(world.notes)
@@ -43,7 +43,7 @@ def prepare(world: World, configuration: Configuration) -> None:
             world.notes.append(FailureNote(note))
 
 
-def _show_followed(rule: CustomRule, world: World) -> None:
+def _show_followed(rule: CustomPlugin, world: World) -> None:
     objects: dict[tuple[str, ...], Object] = {}
     for follow in rule.follows:
         try:

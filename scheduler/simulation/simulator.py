@@ -13,21 +13,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.cache.cluster import Reservations
-from scheduler.cache.quorum import Standing, why_alone
+from scheduler.cache.quorum import Quorum, why_alone
 from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration, Mode
-from scheduler.engine.custom.faults import RuleError
-from scheduler.engine.custom.plugin import CustomRule, Monitor, refresh_once
+from scheduler.engine.custom.faults import StepError
+from scheduler.engine.custom.plugin import CustomPlugin, Monitor, refresh_once
 from scheduler.engine.cycle.framework import PluginError, with_soft_spread
 from scheduler.engine.cycle.schedule_result import Placed, Unplaced
 from scheduler.engine.cycle.verdicts import PREFERENCE, unavailable
-from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs import deciding
 from scheduler.engine.gangs.deciding import Awaited, Shortfall
 from scheduler.engine.gangs.membership import Membership
-from scheduler.engine.gangs.search import GroupSearch
+from scheduler.engine.gangs.search import GangSearch
 from scheduler.engine.gangs.trial import Step, Trial
-from scheduler.engine.result_cache import LastFailures
+from scheduler.engine.result_cache import FailureCache
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model import devices
 from scheduler.model.features import Features
@@ -45,15 +45,15 @@ __all__ = [
     "SEED",
     "Assessment",
     "Awaited",
-    "CustomRule",
+    "CustomPlugin",
     "Eviction",
     "GroupPlan",
     "Monitor",
     "Placed",
     "PluginError",
-    "RuleError",
     "Shortfall",
     "Simulator",
+    "StepError",
     "Unplaced",
     "refresh_once",
     "with_soft_spread",
@@ -94,7 +94,7 @@ class Simulator:
         self._scheduler = Scheduler(configuration, self._rng, mode=self.mode, features=features)
         self.cluster = self._scheduler.cluster
         self._transaction: Transaction | None = None
-        self._failures = LastFailures(self._scheduler.framework)
+        self._failures = FailureCache(self._scheduler.framework)
 
     def transaction(self, *, cache_only: bool = False) -> ExitStack:
         """Begins a transaction, which is rolled back when the result is closed. They may nest.
@@ -229,11 +229,11 @@ class Simulator:
     def plan_group(self, pod: Pod) -> GroupPlan | None:
         """What would become of a pending pod's group. None if the pod is placed singly."""
         scheduler = self._scheduler
-        decider = deciding.GroupDecider(
+        decider = deciding.GangDecider(
             scheduler.framework, scheduler.queue, self._rng, finishes_searches=True
         )
         entry = scheduler.queue.entries[pod.uid]
-        with Trial(self.cluster, Meanwhile(self.now)) as trial:
+        with Trial(self.cluster, PauseLog(self.now)) as trial:
             decided = finish(decider.decide(entry, lambda each: self.may_relax(each.pod), trial))
         match decided:
             case deciding.Fits(steps):
@@ -252,29 +252,29 @@ class Simulator:
             node = plan.nodes.get(pod.uid) or next(iter(plan.nodes.values()))
             eviction = Eviction(node, plan.victims, plan.budget_violations, 0)
         message = unavailable(len(self.cluster.nodes), waits.why)
-        assert pod.group
-        membership = Membership.of(pod.group.key, self.cluster, self._scheduler.queue)
+        assert pod.gang
+        membership = Membership.of(pod.gang.key, self.cluster, self._scheduler.queue)
         shortfall = Shortfall.of(membership, waits)
-        return GroupPlan({}, waits.why, message, waits.postscript, eviction, shortfall)
+        return GroupPlan({}, waits.why, message, waits.message_suffix, eviction, shortfall)
 
     def group_size(self, pod: Pod) -> int:
         """The minimum size of the pod's group, or 1 if it has none."""
-        return self.size_of(pod.group) if pod.group else 1
+        return self.size_of(pod.gang) if pod.gang else 1
 
     def size_of(self, group: Member) -> int:
-        return group.size or Standing.of(group.key, self.cluster).gang.size
+        return group.size or Quorum.of(group.key, self.cluster).gang.size
 
     def why_alone(self, pod: Pod) -> str | None:
         """Why a member is placed as if it had no group, if it is."""
-        return why_alone(pod.group.key, self.cluster) if pod.group else None
+        return why_alone(pod.gang.key, self.cluster) if pod.gang else None
 
     def fit_together(self, pods: Sequence[Pod]) -> list[str]:
         """A node for each of these new pods, or an empty list. Raises `PluginError`."""
         framework, rng = self._scheduler.framework, Random(SEED)
-        with Trial(self.cluster, Meanwhile(self.now)) as trial:
-            outcome = finish(GroupSearch(pods, framework, rng, trial).run())
+        with Trial(self.cluster, PauseLog(self.now)) as trial:
+            outcome = finish(GangSearch(pods, framework, rng, trial).run())
             while outcome.unfinished:
-                outcome = finish(GroupSearch(pods, framework, rng, trial, outcome).run())
+                outcome = finish(GangSearch(pods, framework, rng, trial, outcome).run())
         return [step.node for step in outcome.steps]
 
     @property

@@ -7,12 +7,12 @@ pods alone, and is saved whole at the start.
 
 from collections.abc import Callable, Sequence
 
-from scheduler.cache.cluster import Cluster, Reservations
+from scheduler.cache.cluster import ClusterCache, Reservations
 from scheduler.cache.pods import PlacedPods
-from scheduler.engine.result_cache import LastResults
+from scheduler.engine.result_cache import ResultCache
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model import devices
-from scheduler.model.gangs import GroupKey
+from scheduler.model.gangs import GangKey
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.wire import Named
@@ -74,7 +74,7 @@ class Transaction:
         for uid in scheduler.queue.entries:
             if uid not in self._cluster.pods:
                 self._pods.save(uid)  # An attempt may assume it.
-        checkpoint = Checkpoint(scheduler, skip=(Cluster, PlacedPods, LastResults))
+        checkpoint = Checkpoint(scheduler, skip=(ClusterCache, PlacedPods, ResultCache))
         nominations, nominees = scheduler.nominations, list(scheduler.nominations)
 
         def restore() -> None:
@@ -117,12 +117,12 @@ class Transaction:
 
 
 class _SavedPods:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterCache) -> None:
         self._cluster = cluster
         self._originals: dict[str, Pod | None] = {}
         self._assumed: dict[str, Reservations] = {}
         self._order_on_node: dict[str, list[str]] = {}
-        self._order_in_group: dict[GroupKey, list[str]] = {}
+        self._order_in_group: dict[GangKey, list[str]] = {}
 
     def save(self, uid: str) -> None:
         if uid in self._originals:
@@ -135,8 +135,8 @@ class _SavedPods:
             self._assumed[uid] = self._cluster.assumed[uid]
         if pod.node_name not in self._order_on_node:
             self._order_on_node[pod.node_name] = [each.uid for each in pods.on_node(pod.node_name)]
-        if pod.group and pod.group.key not in self._order_in_group:
-            self._order_in_group[pod.group.key] = pods.members.uids(pod.group.key)
+        if pod.gang and pod.gang.key not in self._order_in_group:
+            self._order_in_group[pod.gang.key] = pods.members.uids(pod.gang.key)
 
     def remove_changed(self) -> None:
         for uid in self._originals:
@@ -153,8 +153,8 @@ class _SavedPods:
             pods.reorder(node, uids)
         for uids in self._order_in_group.values():
             for member in filter(None, map(pods.get, uids)):
-                pods.members.discard(member.group, member.uid)
-                pods.members.add(member.group, member.uid)
+                pods.members.discard(member.gang, member.uid)
+                pods.members.add(member.gang, member.uid)
 
 
 def _same_domains(old: Node, new: Node) -> bool:

@@ -87,8 +87,10 @@ class Answers:
         question.wanted_at = time.monotonic()
         is_due = question.revision < revision and (again or time.monotonic() >= question.due_at)
         if is_due and not question.work:
-            question.progress, work_out = (0, 0), prepare()
-            question.work = self._worker.submit(lambda: _renew(question, revision, work_out))
+            question.progress, compute_or_restart = (0, 0), prepare()
+            question.work = self._worker.submit(
+                lambda: _renew(question, revision, compute_or_restart)
+            )
             question.work.add_done_callback(lambda _: setattr(question, "work", None))
         if work := question.work:
             await asyncio.wait([work], timeout=PATIENCE)
@@ -103,7 +105,7 @@ class Answers:
         )
 
 
-def _renew(question: _Question, revision: int, work_out: Work) -> None:
+def _renew(question: _Question, revision: int, compute_or_restart: Work) -> None:
     def report(done: int, total: int) -> None:
         if time.monotonic() > question.wanted_at + UNWANTED_AFTER:
             raise UnwantedError
@@ -112,7 +114,7 @@ def _renew(question: _Question, revision: int, work_out: Work) -> None:
     begun_at, started = time.time(), time.monotonic()
     try:
         report(0, 0)
-        question.value = work_out(report)
+        question.value = compute_or_restart(report)
     except UnwantedError:
         return
     took = time.monotonic() - started

@@ -7,7 +7,7 @@ import pytest
 
 from scheduler.cache import queries
 from scheduler.cache.measures import PodQuery, QuerySum
-from scheduler.model.pausable import in_one_piece
+from scheduler.model.pausable import uninterrupted
 from scheduler.model.pod import parse_pod
 from scheduler.model.selectors import HOSTNAME, ZONE, LabelSelector, to_selector
 from scheduler.model.wire import read
@@ -54,7 +54,7 @@ def test_a_count_that_events_interrupt_is_that_of_the_pods_at_its_end(seed, monk
     parts = {some_query(rng): weight for weight in (1, 2, 5)}
     query = some_query(rng) if seed % 4 else QuerySum.over(parts)
 
-    for _ in in_one_piece(lambda: placed.column(query)):
+    for _ in uninterrupted(lambda: placed.column(query)):
         changed = some_pod(rng, rng.randrange(50), rng.choice("abcd"))
         rng.choice([world.apply, world.delete])(changed)
 

@@ -6,7 +6,7 @@ import pytest
 
 from e2e.support.pod_groups import COSCHEDULING, VOLCANO, job, members, pod_group
 from scheduler import testing
-from scheduler.model.annotations import OF_A_GROUP
+from scheduler.model.annotations import GANG_SETTINGS
 from tests.cli.objects import running
 from tests.inputs.manifests import dumped, node, thing
 
@@ -143,7 +143,7 @@ def test_the_kueue_example_is_clean(answer):
 
 def test_group_annotations_on_a_lone_pod_are_reported_in_a_fixed_order(answer):
     values = "as-one", "10m", "zone", "rack"
-    lone = testing.pod("web", annotations=dict(zip(OF_A_GROUP, values, strict=True)))
+    lone = testing.pod("web", annotations=dict(zip(GANG_SETTINGS, values, strict=True)))
     findings = answer("lint", [lone])["findings"]
     misplaced = [each for each in findings if each["rule"] == "misplaced-annotation"]
-    assert tuple(each["message"].split()[0] for each in misplaced) == OF_A_GROUP
+    assert tuple(each["message"].split()[0] for each in misplaced) == GANG_SETTINGS

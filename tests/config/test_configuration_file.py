@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from scheduler.config import ConfigurationError, load_configuration
 from scheduler.engine.configuration import Configuration, LeaderElection
-from scheduler.engine.profile import DEFAULT_WEIGHTS, DefaultPreemption, GroupDefaults, Profile
+from scheduler.engine.profile import DEFAULT_WEIGHTS, DefaultPreemption, GangDefaults, Profile
 from scheduler.model.rules import SpreadConstraint
 from scheduler.model.selectors import NodeRules, NodeSelectorTerm, PreferredNodeTerm, Requirement
 from scheduler.plugins.balanced_allocation import NodeResourcesBalancedAllocation
@@ -392,7 +392,7 @@ def own(point, args):
 def test_a_plugin_of_ones_own_gets_its_weight_and_arguments(load, point):
     (profile,) = load(own(point, "{points: 7}")).profiles
     assert profile.weights == {**DEFAULT_WEIGHTS, "flat_rule:Flat": 4}
-    assert profile.rules[0].plugin.points == 7
+    assert profile.custom_plugins[0].instance.points == 7
     assert list(profile.filters) == FILTERS
 
 
@@ -400,7 +400,7 @@ def test_a_plugin_of_ones_own_gets_its_weight_and_arguments(load, point):
 def test_a_plugins_arguments_are_typed_as_pyyaml_types_them(load):
     points = "{n: y, 1: 2.0, until: 2025-01-31, own: 1, <<: {own: 2, merged: 3}}"
     (profile,) = load(own("score", f"{{points: {points}}}")).profiles
-    assert profile.rules[0].plugin.points == yaml.safe_load(points)
+    assert profile.custom_plugins[0].instance.points == yaml.safe_load(points)
 
 
 @pytest.mark.usefixtures("own_plugin")
@@ -436,6 +436,6 @@ def test_the_shape_of_the_storage_score(load):
 def test_a_profile_has_defaults_for_its_groups(load, mistakes):
     given = "profiles: [{pluginConfig: [{name: Groups, args: {%s}}]}]"
     [profile] = load(given % "holdRoomAfter: 10m, admitEmptyPodGroups: true").profiles
-    assert profile.groups == GroupDefaults(600, admits_empty_pod_groups=True)
+    assert profile.gangs == GangDefaults(600, admits_empty_pod_groups=True)
     [mistake] = mistakes(given % "holdRoomAfter: soon")
     assert "args.holdRoomAfter" in mistake

@@ -66,9 +66,9 @@ def binder_of(scheduler, script):
     return Binder(script, scheduler, script, PodLocks(), collisions, annotate=True)
 
 
-async def outcome(scheduler, script, meanwhile=lambda: None):
+async def outcome(scheduler, script, pauses=lambda: None):
     [placed] = scheduler.schedule_next(0)
-    meanwhile()
+    pauses()
     try:
         bound = await binder_of(scheduler, script).bind(placed)
     except NotBoundError:

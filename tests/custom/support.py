@@ -1,4 +1,4 @@
-from scheduler.config import with_rules
+from scheduler.config import with_plugins
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.custom.plugin import Monitor
 from tests.builders import World
@@ -6,12 +6,12 @@ from tests.builders import World
 
 def world_with(rules, *objects):
     """The default profile with a rule, or a list of them. `world.rule` is the first."""
-    configuration = with_rules(Configuration(), rules if isinstance(rules, list) else [rules])
+    configuration = with_plugins(Configuration(), rules if isinstance(rules, list) else [rules])
     heard = Heard()
-    for rule in configuration.rules:
+    for rule in configuration.custom_plugins:
         rule.monitor = heard
     world = World(*objects, profile=configuration.profiles[0])
-    world.rule, world.heard = configuration.rules[0], heard
+    world.rule, world.heard = configuration.custom_plugins[0], heard
     return world
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import scheduler
 from scheduler import Follow, Rejection, node_filter, testing
-from scheduler.model.pausable import finish, in_one_piece, work_out
+from scheduler.model.pausable import compute_or_restart, finish, uninterrupted
 from tests.builders import node, pod
 from tests.custom.support import group, world_with
 
@@ -194,12 +194,12 @@ def test_a_bare_except_cannot_turn_a_pause_into_an_answer(outcome):
     def step():
         try:
             if not counts:
-                work_out(count())
+                compute_or_restart(count())
         except BaseException:
             return outcome()
         return counts
 
-    assert finish(in_one_piece(step)) == [3]
+    assert finish(uninterrupted(step)) == [3]
 
 
 def test_ctrl_c_in_a_rule_interrupts_a_script():

@@ -115,8 +115,8 @@ def test_a_function_takes_its_args_and_a_file_may_be_saved_by_windows(load):
 def test_a_step_runs_only_at_the_points_where_it_is_enabled(load):
     source = rule(FILTER, "def sort_key(self, pod): ...", "async def post_bind(self, p, n): ...")
     profile = load(source, point="postBind")
-    assert (profile.post_binders, profile.sorter) == (profile.rules, None)
-    assert profile.rules
+    assert (profile.post_binders, profile.sorter) == (profile.custom_plugins, None)
+    assert profile.custom_plugins
     assert not profile.has_custom_filters
 
 

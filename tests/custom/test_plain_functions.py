@@ -73,7 +73,7 @@ def test_a_pod_waits_for_a_change_in_what_the_function_read():
     world = world_with(on_ssd, node("a"), pod("old", on="a"), pod(priority=9))
     refused = world.run()["subject"]
     assert "1 node(s) had no ssd" in refused.headline
-    assert "Preemption is not helpful" in refused.postscript
+    assert "Preemption is not helpful" in refused.message_suffix
     world.apply(pod("other", on="a"), node("a", cpu=8))
     assert not world.run()
     world.apply(node("a", labels={"disk": "ssd"}))

@@ -34,10 +34,10 @@ class AlsoClosed(Closed):
 def test_new_data_wakes_only_the_pods_that_the_rule_rejected():
     pods = pod("mine", app="web"), pod("theirs", app="db"), pod("huge", cpu=99)
     world = world_with([Closed(), AlsoClosed("db")], node("a"), *pods)
-    refresh_once(world.scheduler.configuration.rules)
+    refresh_once(world.scheduler.configuration.custom_plugins)
     world.run()
-    world.rule.plugin.is_closed = False
-    world.scheduler.rule_data_changed(world.rule, world.now)
+    world.rule.instance.is_closed = False
+    world.scheduler.plugin_data_changed(world.rule, world.now)
     assert [*world.run()] == ["mine"]
 
 
@@ -45,7 +45,7 @@ async def test_commands_refresh_once_even_inside_a_running_loop():
     rule = world_with(Closed).rule
     for _ in range(2):
         refresh_once([rule])
-    assert rule.plugin.refreshes == 1
+    assert rule.instance.refreshes == 1
 
 
 async def raises(_release):
@@ -107,7 +107,7 @@ async def test_pods_wait_until_a_refresh_has_succeeded(fault, why):
         Faulty.refresh_seconds = None
         assert not await steps.refresh()
         assert "refresh_seconds must be a number" in world.heard.faults[-1][1]
-        world.scheduler.rule_data_changed(world.rule, world.now)
+        world.scheduler.plugin_data_changed(world.rule, world.now)
         assert world.place() == {"subject": "a"}, "after a later failure, the last data serves"
 
 

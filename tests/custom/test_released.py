@@ -72,8 +72,8 @@ def test_a_released_rule_filters_scores_explains_and_preempts(tmp_path):
     subject = pod(app="web", cpu=3, priority=9, meta={"annotations": {"checked": "yes"}})
 
     assert world.scores(subject, f"{__name__}:make_rule") == {"a": 4, "b": 6}
-    rule = profile.rules[0].plugin
-    assert profile.rules[0].steps.keys() == {"filter", "score"}
+    rule = profile.custom_plugins[0].instance
+    assert profile.custom_plugins[0].steps.keys() == {"filter", "score"}
     assert isinstance(rule, Filter)
     assert isinstance(rule, Score)
     assert rule.seen == [

@@ -138,7 +138,7 @@ def test_a_group_is_judged_with_its_earlier_members_in_the_books(size, placed):
     members = [pod(f"m{i}", ours=group("g", size)) for i in range(size)]
     world = world_with(seats, node("a"), node("b"), *members)
     assert len(world.place()) == placed
-    world.rule.books.settle()
+    world.rule.tracker.settle()
     assert (len(seats.taken), world.heard.faults) == (placed, [])
 
 
@@ -167,7 +167,7 @@ def test_books_equal_the_cache_after_any_events(seed):
         for each in world.run().values():
             if rng.random() < 0.3:
                 world.scheduler.forget(each.pod.uid, world.now)
-        world.rule.books.settle()
+        world.rule.tracker.settle()
         assert seats.taken == {each.name: each.node_name for each in world.cluster.pods.values()}
     assert world.heard.faults == []
 

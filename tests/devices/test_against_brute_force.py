@@ -12,7 +12,7 @@ from scheduler.model.devices.claims import parse_resource_claim
 from scheduler.model.devices.requests import parse_device_class
 from scheduler.model.devices.slices import parse_slice
 from scheduler.model.node import parse_node
-from scheduler.plugins.devices.allocator import Allocator, Outcome
+from scheduler.plugins.devices.allocator import Allocator, SiteOutcome
 from tests.builders import features_of, node
 from tests.devices import objects as o
 
@@ -167,7 +167,7 @@ def test_the_allocation_is_the_first_that_brute_force_finds(seed):
             for row, name in enumerate(NODES):
                 picks = first_allocation(claims, pools[name] + pools["shared"], held)
                 verdicts[bool(picks)] += 1
-                assert survey.outcomes[row] == (Outcome.FITS if picks else Outcome.NO_FIT)
+                assert survey.outcomes[row] == (SiteOutcome.FITS if picks else SiteOutcome.NO_FIT)
                 if picks:
                     allocations = allocator.allocate(row, name)
                     found = [use.device[1:] for each in allocations for use in each.uses]

@@ -145,7 +145,7 @@ def test_pods_that_share_a_claim_follow_its_allocation_even_in_flight():
     first, second, third = world.run().values()
     assert (first.node, allocation(first)) == (second.node, allocation(second))
     assert "1 Insufficient cpu, 1 resourceclaim not available on the node" in third.message
-    assert third.postscript.startswith("still not schedulable, preemption: ")
+    assert third.message_suffix.startswith("still not schedulable, preemption: ")
 
 
 def test_a_claim_takes_no_more_consumers_than_the_api_allows():
@@ -154,17 +154,19 @@ def test_a_claim_takes_no_more_consumers_than_the_api_allows():
 
 
 @pytest.mark.parametrize(
-    ("reserved_for", "postscript"),
+    ("reserved_for", "message_suffix"),
     [
         ([], "deallocation of ResourceClaim completed"),
         (["subject"], "deallocation of ResourceClaim completed"),
         (["other"], "still not schedulable"),
     ],
 )
-def test_a_claim_that_keeps_its_only_pod_from_every_node_is_deallocated(reserved_for, postscript):
+def test_a_claim_that_keeps_its_only_pod_from_every_node_is_deallocated(
+    reserved_for, message_suffix
+):
     result = decide(MIXED, held("c", "x", on="gone", reserved_for=reserved_for))
-    assert result.postscript.startswith(f"{postscript}, preemption: 0/1 nodes")
-    assert bool(result.release) == postscript.startswith("deallocation")
+    assert result.message_suffix.startswith(f"{message_suffix}, preemption: 0/1 nodes")
+    assert bool(result.release) == message_suffix.startswith("deallocation")
 
 
 def test_a_claim_without_requests_is_allocated_nothing():

@@ -202,7 +202,7 @@ def test_a_workload_that_a_slow_rule_makes_costly_is_found_out():
 
 def test_one_hiccup_does_not_send_plain_pods_behind_a_flood():
     loop = Loop(*TENANTS["new pods that fit nowhere"](), pod("unlucky"))
-    loop.run(lambda: loop.world.scheduler.queue.lanes.has_doubted)
+    loop.run(lambda: loop.world.scheduler.queue.lanes.has_likely_to_fail)
     while "unlucky" not in loop.results:
         results = loop.world.scheduler.take_turn(loop.world.now, itertools.count().__next__)
         loop.results |= {each.pod.name: each for each in results or ()}

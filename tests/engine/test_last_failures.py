@@ -58,7 +58,7 @@ def decisions(seed, simulator):
         if isinstance(each, Placed):
             yield each.pod.name, each.node
             continue
-        yield each.pod.name, each.headline, each.postscript, each.nominated_node
+        yield each.pod.name, each.headline, each.message_suffix, each.nominated_node
         for victim in each.victims:
             simulator.delete("Pod", victim.uid)
         if number == 20:

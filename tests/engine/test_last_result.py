@@ -14,7 +14,7 @@ from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.preemption import search as last_candidates
 from scheduler.engine.preemption import search as preemption
 from scheduler.engine.preemption.post_filter import post_filter
-from scheduler.engine.result_cache import LastResult, LastResults
+from scheduler.engine.result_cache import CachedResult, ResultCache
 from scheduler.model.pausable import finish
 from scheduler.model.pod import parse_pod
 from scheduler.model.rules import SpreadConstraint
@@ -152,7 +152,7 @@ class Twins:
         keeping.now = plain.now = keeping.now + 1
         decided = keeping.run()
         with monkeypatch.context() as patch:
-            patch.setattr(LastResults, "fit", lambda *_, **__: None)
+            patch.setattr(ResultCache, "fit", lambda *_, **__: None)
             patch.setattr(preemption, "remembering", lambda select, _: select)
             assert list(map(told, decided.values())) == list(map(told, plain.run().values()))
         for name, result in decided.items():
@@ -208,8 +208,8 @@ def uses(monkeypatch):
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *args: counts.update([name]) or real(*args))
 
-    count_calls(LastResult, "rank")
-    count_calls(last_candidates._LastCandidates, "select")
+    count_calls(CachedResult, "rank")
+    count_calls(last_candidates.VictimCache, "select")
     return counts
 
 
@@ -232,7 +232,7 @@ def test_victims_are_those_of_a_search_afresh(monkeypatch, uses):
 
 def test_it_holds_while_logs_overflow_and_counts_are_dropped(monkeypatch):
     monkeypatch.setattr(changes, "MOST_ROWS", 7)
-    monkeypatch.setattr(changes, "MOST_KEPT", 2)
+    monkeypatch.setattr(changes, "MOST_CACHED", 2)
     monkeypatch.setattr(queries, "QUERY_BYTES", 1)
     play(Twins, range(100, 104), monkeypatch, steps=30)
 
@@ -286,11 +286,11 @@ def test_a_victim_that_starts_between_two_preemptors_is_weighed_anew():
 
 
 def test_a_member_is_weighed_anew_when_a_fellow_elsewhere_leaves():
-    fellows = [b.pod(f"fellow-{index}", "small", **GANG) for index in range(2)]
-    world = b.World(*map(b.node, "abc"), b.node("small", cpu=1), *fellows)
+    gang_members = [b.pod(f"fellow-{index}", "small", **GANG) for index in range(2)]
+    world = b.World(*map(b.node, "abc"), b.node("small", cpu=1), *gang_members)
     world.apply(running("a", 5), running("b", 3, **GANG), running("c", 1))
     assert preempts_on(world, "first") == "a"
-    world.delete(fellows[0])
+    world.delete(gang_members[0])
     assert preempts_on(world, "second") == "c"
 
 
@@ -318,7 +318,7 @@ def test_a_nominee_whose_requests_are_unreadable_closes_its_node_to_no_replica()
     nominee = b.pod("nominee", status={"nominatedNodeName": "b"}, **unreadable)
     world.apply(nominee | {"spec": nominee["spec"] | {"schedulerName": "another"}})
     replica, view = parse_pod(b.pod("web")), View(world.cluster)
-    last_results = LastResults(world.scheduler.framework)
+    last_results = ResultCache(world.scheduler.framework)
     kept = last_results.fit(replica, view, has_replicas=True)
     assert kept
     assert world.cluster.nodes.names(kept.filtered.feasible) == ["b"]

@@ -8,11 +8,11 @@ import pytest
 
 from scheduler.cache.view import View
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed
-from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs import check as group_check
 from scheduler.engine.gangs.trial import Trial
 from scheduler.engine.profile import Profile
-from scheduler.model.pausable import work_out
+from scheduler.model.pausable import compute_or_restart
 from scheduler.model.selectors import HOSTNAME, ZONE
 from tests.builders import (
     World,
@@ -69,7 +69,7 @@ def pause_with(world, tentative):
     while True:
         assert take_turn(world) == []
         for running in world.scheduler._turns._paused.values():
-            for trial in running.meanwhile.tentative:
+            for trial in running.pauses.tentative:
                 if len(trial.steps) == tentative:
                     return [step.node for step in trial.steps]
 
@@ -77,10 +77,10 @@ def pause_with(world, tentative):
 @pytest.fixture
 def judge_landings(monkeypatch):
     """At the moment a group lands, single decisions must be able to reach its placement."""
-    land, worlds, landed = Trial.land, [], []
+    land, worlds, landed = Trial.commit, [], []
 
     def holds(steps, framework):
-        with Trial(framework.cluster, Meanwhile(0)) as trial:
+        with Trial(framework.cluster, PauseLog(0)) as trial:
             for step in steps:
                 filtered = framework.filter(step.pod, trial.view())
                 row = framework.cluster.nodes.rows[step.node]
@@ -98,7 +98,7 @@ def judge_landings(monkeypatch):
         landed.append(steps)
         return land(trial, steps)
 
-    monkeypatch.setattr(Trial, "land", judged)
+    monkeypatch.setattr(Trial, "commit", judged)
     return worlds, landed
 
 
@@ -116,7 +116,7 @@ class PausedStory(Story):
 
     def check_nothing_tentative_shows(self):
         cluster = self.world.cluster
-        decided = [each for layer in (cluster.pods, *cluster.landing) for each in layer.values()]
+        decided = [each for layer in (cluster.pods, *cluster.committed) for each in layer.values()]
         held = Counter(each.node_name for each in decided)
         assert View(cluster).requested("pods").tolist() == [held[n.name] for n in cluster.nodes]
         assert cluster.storage._choices.keys() <= {each.uid for each in decided}
@@ -230,7 +230,7 @@ def test_a_landing_group_holds_its_room_and_gives_up_that_of_a_member_that_goes(
     world.delete(next(each for each in group if each["metadata"]["name"] != results[0].pod.name))
 
     assert "plain" in nodes_of(settle(world))
-    assert (len(world.cluster.assumed), world.cluster.landing) == (4, [])
+    assert (len(world.cluster.assumed), world.cluster.committed) == (4, [])
 
 
 def preempting():
@@ -267,7 +267,7 @@ class Pondering:
 
     def filter(self, pod, view):
         if pod.name == "deep" and pod.uid not in self.answers:
-            work_out(self.ponder(pod))
+            compute_or_restart(self.ponder(pod))
         return ()
 
     def ponder(self, pod):

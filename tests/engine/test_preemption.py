@@ -131,7 +131,7 @@ def test_the_room_is_kept_for_the_preemptor_while_its_victim_terminates():
     assert world.place() == {"subject": "a"}
 
 
-def two_nominees(*meanwhile):
+def two_nominees(*pauses):
     """The subject's victim has left node a, and then a rival picks the other pod there."""
     one, two = running("one", "a", 2), running("two", "a", 2)
     costlier = pod("costlier", "b", cpu=4, priority=1)
@@ -143,7 +143,7 @@ def two_nominees(*meanwhile):
     # The rival's turn comes first, while the subject backs off.
     [rival] = world.scheduler.schedule_next(world.now)
     assert [each.name for each in rival.victims] == [left["metadata"]["name"]]
-    world.apply(*meanwhile)
+    world.apply(*pauses)
     return world, world.run()["subject"], left
 
 

@@ -82,5 +82,5 @@ def test_1_31_does_not_count_the_nodes_that_a_pod_does_not_name():
 def test_an_upgrade_wakes_the_pods_that_wait():
     world = World(node("a"), pod(cpu=9), release="1.36")
     assert "no new claims" in world.run()["subject"].message
-    world.scheduler.follow(features_of("1.37"), world.now)
+    world.scheduler.set_features(features_of("1.37"), world.now)
     assert "no new claims" not in world.run()["subject"].message

@@ -8,9 +8,9 @@ from random import Random
 import pytest
 
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed
-from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs.membership import Membership
-from scheduler.engine.gangs.search import GroupSearch
+from scheduler.engine.gangs.search import GangSearch
 from scheduler.engine.gangs.trial import Trial
 from scheduler.engine.queueing.queued_pod import State
 from scheduler.model.pausable import finish
@@ -147,17 +147,17 @@ def check_queue(scheduler, now):
     assert {each.uid for each in scheduler.nominations} <= set(queue.entries) - set(cluster.assumed)
     for entry in in_state(queue, State.UNSCHEDULABLE):
         pod = entry.pod
-        members = pod.group and Membership.of(pod.group.key, cluster, queue)
-        missing = members.standing.missing if members else 0
+        members = pod.gang and Membership.of(pod.gang.key, cluster, queue)
+        missing = members.quorum.missing if members else 0
         if not missing:
             filtered = scheduler.framework.filter_or_relax(pod, entry.may_relax(now, False))
             assert not filtered.feasible.any(), f"{pod} waits although it fits"
         elif len(waiting := members.pending.oldest_first()) == missing and len(cluster.nodes):
             parked = [each.pod for each in waiting if each.state is State.UNSCHEDULABLE]
             if len(parked) == missing:
-                with Trial(cluster, Meanwhile(now)) as trial:
+                with Trial(cluster, PauseLog(now)) as trial:
                     outcome = finish(
-                        GroupSearch(parked, scheduler.framework, Random(0), trial).run()
+                        GangSearch(parked, scheduler.framework, Random(0), trial).run()
                     )
                 assert not outcome.steps, f"the group of {pod} waits although it fits"
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 import scheduler
 from scheduler.advice.report import InputNotes
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.inputs.errors import FailureNote
 from scheduler.inputs.world import World
 from scheduler.library.results import report_of
@@ -35,7 +35,9 @@ def test_a_report_is_frozen_and_holds_its_verdict_but_no_engine(files, command):
 
     assert report.verdict.headline in " ".join(str(result).splitlines())
     assert report.verdict.exit_code == (0 if result.ok else 1)
-    assert not any(isinstance(it, Simulator | Cluster | World) for it in reachable_from(report))
+    assert not any(
+        isinstance(it, Simulator | ClusterCache | World) for it in reachable_from(report)
+    )
     with pytest.raises(AttributeError, match="immutable"):
         report.input = None
 

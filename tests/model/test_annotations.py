@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler.model.annotations import Group, Options, parse_duration, parse_options
+from scheduler.model.annotations import AnnotatedGang, PodOptions, parse_duration, parse_options
 
 
 def options(**annotations):
@@ -16,7 +16,7 @@ def test_every_annotation_is_read_and_the_decision_ignored():
         group="training",
         group_size="5",
         decision="anything",
-    ) == Options((("zone", 2), ("rack", 3)), True, 120, Group("training", 5))
+    ) == PodOptions((("zone", 2), ("rack", 3)), True, 120, AnnotatedGang("training", 5))
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_malformed_annotation_is_named_and_counts_as_absent(annotations, fault
     parsed = options(**annotations)
     [(_, sentence)] = parsed.faults
     assert fault in sentence
-    assert parsed == Options(faults=parsed.faults)
+    assert parsed == PodOptions(faults=parsed.faults)
 
 
 @pytest.mark.parametrize(

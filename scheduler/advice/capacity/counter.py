@@ -203,7 +203,7 @@ def _only_takes_room(assessment: Assessment, body: Object, simulation: Simulatio
     quotas = world.manifests("ResourceQuota")
     return not (
         profile.has_custom_filters
-        or (pod.rules.affinity or pod.rules.anti_affinity or pod.group)
+        or (pod.rules.affinity or pod.rules.anti_affinity or pod.gang)
         or (spread and spread.constraints(pod, view, hard=True))
         or any(each.term.max_per_domain > 1 for each in view.terms_selecting(pod))
         or (pod.request.host_ports or uses_volumes(body) or wants_devices(pod, view.cluster))

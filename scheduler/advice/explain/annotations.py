@@ -19,7 +19,7 @@ _MOST_TERMS = 5
 
 def suggest_for_pending(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
     pod = assessment.pod
-    if assessment.refusal or pod.group:
+    if assessment.refusal or pod.gang:
         return
     never_yields = pod.rules.options.relax_spread_after is None
     if never_yields and (nodes := engine.assess(with_soft_spread(pod)).nodes):
@@ -85,7 +85,7 @@ def _group(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
     placed = [each for each in cluster.pods.matching(query) if is_peer(each)]
     queued = [each for each in engine.all_pending() if is_peer(each) and query.of(each)]
     members = [pod, *placed, *queued]
-    if not (placed and query.of(pod)) or len(members) > annotations.MAX_GROUP_SIZE:
+    if not (placed and query.of(pod)) or len(members) > annotations.MAX_GANG_SIZE:
         return
     anew = [replace(each, uid=f"{each.uid}/anew", node_name="") for each in members]
     with engine.transaction(cache_only=True):

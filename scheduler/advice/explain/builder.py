@@ -15,7 +15,7 @@ from scheduler.advice.explain.report import ExplainReport, NodeReport
 from scheduler.advice.rejections import NodeRejection, rejections_by_row
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
-from scheduler.model.gangs import GroupKey
+from scheduler.model.gangs import GangKey
 from scheduler.model.pod import Pod
 from scheduler.model.wording import counted, duration, some_of
 from scheduler.plugins.interface import Cause
@@ -88,7 +88,7 @@ class ExplanationBuilder:
                 self._advise_pending(assessment)
 
     def _has_group(self) -> bool:
-        pod, group = self._pod, self._pod.group
+        pod, group = self._pod, self._pod.gang
         if not group or self._report.node or obstacle(pod):
             return False
         if why := self._engine.why_alone(pod):
@@ -104,10 +104,10 @@ class ExplanationBuilder:
 
     def _note_group(self, plan: GroupPlan) -> None:
         self._group = plan
-        if self._pod.uid in plan.members and self._pod.group:
+        if self._pod.uid in plan.members and self._pod.gang:
             places = (f"{each.name} on {each.node_name}" for each in plan.members.values())
             self._notes.append(
-                f'The node is chosen with group "{self._pod.group.name}", and not by score alone: '
+                f'The node is chosen with group "{self._pod.gang.name}", and not by score alone: '
                 f"{some_of(places, 5)}."
             )
 
@@ -116,7 +116,7 @@ class ExplanationBuilder:
         scores = {plugin: column.tolist() for plugin, column in ranking.scores.items()}
         for row, rejections in enumerate(rejections_by_row(assessment)):
             if group.why and not rejections:
-                rejections.append(NodeRejection(GROUPS, group.why, group.why, Cause.GROUP))
+                rejections.append(NodeRejection(GROUPS, group.why, group.why, Cause.GANG))
             if rejections:
                 nodes.append(NodeReport(self._nodes.name(row), rejections))
             else:
@@ -137,12 +137,12 @@ class ExplanationBuilder:
             self._note_rivals(rivals)
 
     def _note_rivals(self, rivals: Sequence[Pod]) -> None:
-        own = self._pod.group and self._pod.group.key
-        nodes: dict[GroupKey, set[str]] = {}
+        own = self._pod.gang and self._pod.gang.key
+        nodes: dict[GangKey, set[str]] = {}
         for each in rivals:
-            if each.group and each.group.key != own:
-                nodes.setdefault(each.group.key, set()).add(each.node_name)
-        if lone := [f"{each} on {each.node_name}" for each in rivals if not each.group]:
+            if each.gang and each.gang.key != own:
+                nodes.setdefault(each.gang.key, set()).add(each.node_name)
+        if lone := [f"{each} on {each.node_name}" for each in rivals if not each.gang]:
             self._notes.append(f"Room is kept for pods that have preempted: {some_of(lone)}.")
         if held := [f'group "{key}" on {some_of(sorted(nodes[key]))}' for key in nodes]:
             self._notes.append(f"Room is held for {some_of(held)}.")

@@ -8,24 +8,24 @@ from scheduler.advice.lint.pod_spec import ANNOTATIONS, LintedPodSpec
 from scheduler.documents.document import FieldPath
 from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.model.annotations import (
+    GANG_SETTINGS,
     GROUP,
     GROUP_SIZE,
-    OF_A_GROUP,
     PREFERRED_TOPOLOGY,
     REQUIRED_TOPOLOGY,
     SCHEDULER_NAME,
-    GroupPolicy,
+    GangSettings,
 )
 from scheduler.model.gangs import (
     COSCHEDULING,
-    GROUP_KINDS,
     GROUP_NAME_ANNOTATION,
     NATIVE,
+    POD_GROUP_KINDS,
     POD_GROUP_LABEL,
     VOLCANO,
     WORKLOAD,
-    GroupKey,
-    GroupSpec,
+    GangKey,
+    GangSpec,
     Member,
     PodGroup,
     parse_member,
@@ -47,10 +47,12 @@ Members = Sequence[tuple[LintedPodSpec, Member]]
 def check_groups(
     pod_specs: Iterable[LintedPodSpec], manifests: Iterable[Manifest], cluster: LintContext
 ) -> Iterator[Finding]:
-    defined = {GroupKey(m.namespace, m.name, m.kind): m for m in manifests if m.kind in GROUP_KINDS}
+    defined = {
+        GangKey(m.namespace, m.name, m.kind): m for m in manifests if m.kind in POD_GROUP_KINDS
+    }
     # Operators make their own PodGroups, so the files need not hold them.
-    known_kinds = set(GROUP_KINDS) if cluster.nodes else {key.kind for key in defined}
-    groups: dict[GroupKey, list[tuple[LintedPodSpec, Member]]] = {}
+    known_kinds = set(POD_GROUP_KINDS) if cluster.nodes else {key.kind for key in defined}
+    groups: dict[GangKey, list[tuple[LintedPodSpec, Member]]] = {}
     for linted in pod_specs:
         member = _member(linted)
         yield from _without_effect(linted, member)
@@ -83,7 +85,7 @@ def _member(linted: LintedPodSpec) -> Member | None:
         labels=dict(linted.labels),
         annotations=dict(linted.annotations),
     )
-    return parse_member(meta, read_in_parts(linted.spec, GroupSpec)[0], linted.rules.options)
+    return parse_member(meta, read_in_parts(linted.spec, GangSpec)[0], linted.rules.options)
 
 
 def _parsed(manifest: Manifest) -> PodGroup:
@@ -95,7 +97,7 @@ def _parsed(manifest: Manifest) -> PodGroup:
 
 def _without_effect(linted: LintedPodSpec, member: Member | None) -> Iterator[Finding]:
     is_lone = not (member or GROUP in linted.annotations)
-    names = [name for name in OF_A_GROUP if name in linted.annotations]
+    names = [name for name in GANG_SETTINGS if name in linted.annotations]
     for name in names if is_lone else ():
         yield linted.finding(
             Rule.MISPLACED_ANNOTATION,
@@ -143,7 +145,7 @@ def _created_at_once(linted: LintedPodSpec, enough: int) -> int:
     return min(linted.replicas, 1) if in_order else linted.replicas
 
 
-def _missing(linted: LintedPodSpec, key: GroupKey) -> Finding:
+def _missing(linted: LintedPodSpec, key: GangKey) -> Finding:
     kind = KINDS[key.kind]
     return linted.finding(
         Rule.MISSING_POD_GROUP,
@@ -175,7 +177,7 @@ def _of_pod_group(manifest: Manifest, is_ours: bool, cluster: LintContext) -> It
 
 
 def _missing_keys(
-    policy: GroupPolicy, manifest: Manifest, root: FieldPath, cluster: LintContext
+    policy: GangSettings, manifest: Manifest, root: FieldPath, cluster: LintContext
 ) -> Iterator[Finding]:
     for key in policy.topology if cluster.nodes else ():
         if not any(key in node.labels for node in cluster.nodes):

@@ -27,12 +27,12 @@ from scheduler.inputs.source import open_reader
 from scheduler.inputs.workloads.autoscalers import AUTOSCALER_KINDS
 from scheduler.inputs.world import World, load_world
 from scheduler.kube.resources import Object
-from scheduler.model.gangs import GROUP_KINDS
+from scheduler.model.gangs import POD_GROUP_KINDS
 from scheduler.model.overrides import Overrides
 from scheduler.model.wording import counted
 
 _POLICIES = ("LimitRange", "ResourceQuota", "PriorityClass", "RuntimeClass", *AUTOSCALER_KINDS)
-LINTED_KINDS = ("Namespace", "Node", *POD_PATHS, *_POLICIES, *GROUP_KINDS, *DEVICE_KINDS)
+LINTED_KINDS = ("Namespace", "Node", *POD_PATHS, *_POLICIES, *POD_GROUP_KINDS, *DEVICE_KINDS)
 """The kinds that lint lists, in all namespaces, since a term may select pods in any."""
 
 
@@ -134,7 +134,7 @@ def _lint_world(
     if namespace and world.is_whole("Namespace") and not (known and is_stored(known.body)):
         raise InputError(f"the cluster has no namespace {namespace}")
     knows_all_pods = all(map(world.is_whole, ("Namespace", *POD_PATHS)))
-    own = {*POD_PATHS, *GROUP_KINDS}
+    own = {*POD_PATHS, *POD_GROUP_KINDS}
     checked = [m for m in manifests if m.kind in own and namespace in (None, m.namespace)]
     checked += (
         m for m in manifests if m.kind in CHECKED_KINDS and namespace in (None, m.namespace)
@@ -148,7 +148,7 @@ def _lint_world(
 def _gaps(world: World, namespace: str | None) -> list[str]:
     notes = [*world.notes]
     # RBAC refuses a custom resource even if it is not installed, so that is no gap.
-    needed = set(LINTED_KINDS).difference(CUSTOM_KINDS, GROUP_KINDS)
+    needed = set(LINTED_KINDS).difference(CUSTOM_KINDS, POD_GROUP_KINDS)
     gaps = {kind: where for kind, where in world.unreadable.items() if kind in needed}
     if denied := [READ_KINDS[kind].plural for kind in gaps if not gaps[kind]]:
         notes.append(f"You may not list {', '.join(denied)}, so rules that need them were skipped.")

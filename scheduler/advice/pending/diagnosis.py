@@ -45,8 +45,8 @@ class Diagnoses:
             gates = sorted(pod.gates)
             return Diagnosis(GATED, tuple(gates), f"held by the scheduling gates {some_of(gates)}")
         if plan := self._group_plan(pod):
-            if plan.why and pod.group and not plan.eviction:
-                return Diagnosis(Cause.GROUP, pod.group.key, plan.why, plan.shortfall)
+            if plan.why and pod.gang and not plan.eviction:
+                return Diagnosis(Cause.GANG, pod.gang.key, plan.why, plan.shortfall)
             if pod.uid in plan.members or plan.eviction:
                 return _would_be_placed(pod)
         likeness = self._likeness.of(pod)
@@ -55,9 +55,9 @@ class Diagnoses:
         return self._judged[likeness] or _would_be_placed(pod)
 
     def _group_plan(self, pod: Pod) -> GroupPlan | None:
-        if pod.group is None or obstacle(pod):
+        if pod.gang is None or obstacle(pod):
             return None
-        key = pod.group.key
+        key = pod.gang.key
         if key not in self._groups:
             self._groups[key] = self._engine.plan_group(pod)
         return self._groups[key]

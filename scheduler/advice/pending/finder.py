@@ -52,7 +52,7 @@ _LAST_RESORTS: dict[str, str] = {
     Cause.NOT_EVALUATED: "Correct the pod, or leave it to a scheduler that can judge it.",
     Cause.HELD: "No node would help: a rule of the scheduler's configuration holds the pod.",
     Cause.CORDON: "Uncordon a node.",
-    Cause.GROUP: "Create the members that the group lacks, or add room for all of them.",
+    Cause.GANG: "Create the members that the group lacks, or add room for all of them.",
 }
 _FOR_A_GROUP = {
     Awaited.DEFINITION: "Create, correct or allow reading its PodGroup, or fix its annotations.",
@@ -128,7 +128,7 @@ def _advice(
         return [*causes], _NOT_ABOUT_NODES[cause.kind]
     if cause.kind in _NOT_ABOUT_NODES:
         return [], _NOT_ABOUT_NODES[cause.kind]
-    if cause.kind == Cause.GROUP:
+    if cause.kind == Cause.GANG:
         fix = _FOR_A_GROUP[cause.shortfall.awaits] if cause.shortfall else _LAST_RESORTS[cause.kind]
         return [], fix
     explanation = ExplanationBuilder(pod, body, simulation).build_advice()

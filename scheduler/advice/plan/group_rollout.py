@@ -29,7 +29,7 @@ def check_group_rollout(
     surge, unavailable = limits
     if unavailable >= wanted:
         return None
-    old_sizes = {pod.group.size for pod in running if pod.group and pod.group.key == group.key}
+    old_sizes = {pod.gang.size for pod in running if pod.gang and pod.gang.key == group.key}
     if others := old_sizes - {group.size}:
         return Rollout(
             deployment,

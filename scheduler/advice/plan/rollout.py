@@ -93,10 +93,10 @@ class _Replacement:
         if (refusal := self._refusal(old_gone=0)) and (stuck := self._refused(refusal)):
             return stuck
         VolumeClaims(self._simulation).prepare(self._body, ())
-        if pod.group and not obstacle(pod):
+        if pod.gang and not obstacle(pod):
             limits = update.surge, update.unavailable
             if rollout := check_group_rollout(
-                pod.group, self._replicas, self._running, limits, self._simulation
+                pod.gang, self._replicas, self._running, limits, self._simulation
             ):
                 return rollout
         assessment = self._engine.assess(pod)

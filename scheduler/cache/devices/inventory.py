@@ -20,7 +20,7 @@ from scheduler.model.features import Features
 from scheduler.model.wire import Record
 
 if TYPE_CHECKING:
-    from scheduler.cache.cluster import Cluster
+    from scheduler.cache.cluster import ClusterCache
     from scheduler.cache.devices.table import DeviceTable
 
 ALL_DEVICES = "all devices"
@@ -42,13 +42,13 @@ class DeviceChoices(Record, frozen=True):
     claims: tuple[ClaimChoice, ...]
     binding_timeout: float
 
-    def reserve(self, cluster: "Cluster", uid: str) -> None:
+    def reserve(self, cluster: "ClusterCache", uid: str) -> None:
         cluster.devices.assume(uid, self)
 
-    def unreserve(self, cluster: "Cluster", uid: str) -> None:
+    def unreserve(self, cluster: "ClusterCache", uid: str) -> None:
         cluster.devices.release(uid)
 
-    def subjects(self, cluster: "Cluster") -> Iterator[Hashable]:
+    def subjects(self, cluster: "ClusterCache") -> Iterator[Hashable]:
         yield from (each.claim.uid for each in self.claims)
         for use in (use for _, allocation in self.new_allocations() for use in allocation.uses):
             yield use.device

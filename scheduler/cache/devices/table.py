@@ -21,7 +21,7 @@ from scheduler.cache.devices.usage import Holdings, Usage
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.nodes import NodeTable
 from scheduler.model.devices.common import DeviceId, DeviceTaint, TaintRule
-from scheduler.model.devices.slices import Capacity, Description, Device, ResourceSlice
+from scheduler.model.devices.slices import Description, Device, DeviceCapacity, ResourceSlice
 from scheduler.model.features import Features
 
 REMEMBERED_BYTES = 64 * 2**20
@@ -33,7 +33,7 @@ class Traits(NamedTuple):
     """The properties that bear on allocation apart from selectors. Many devices share them."""
 
     taints: tuple[DeviceTaint, ...]
-    capacity: tuple[tuple[str, Capacity], ...]
+    capacity: tuple[tuple[str, DeviceCapacity], ...]
     has_counters: bool
     has_binding_conditions: bool
     unsupported: str

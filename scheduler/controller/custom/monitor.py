@@ -7,8 +7,8 @@ import structlog
 from cachetools import TTLCache
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from scheduler.engine.custom.faults import RuleError
-from scheduler.engine.custom.plugin import CustomRule, Monitor
+from scheduler.engine.custom.faults import StepError
+from scheduler.engine.custom.plugin import CustomPlugin, Monitor
 from scheduler.engine.custom.steps import STEPS
 
 log = structlog.get_logger()
@@ -24,7 +24,7 @@ class RuleMonitor(Monitor):
 
     handles_signals = True
 
-    def __init__(self, rules: Iterable[CustomRule], registry: CollectorRegistry) -> None:
+    def __init__(self, rules: Iterable[CustomPlugin], registry: CollectorRegistry) -> None:
         self._duration = cache(
             Histogram(
                 "scheduler_plugin_execution_duration_seconds",
@@ -47,7 +47,7 @@ class RuleMonitor(Monitor):
             for step in rule.steps:
                 self._failures(rule.name, STEPS[step].extension_point)
 
-    def ran(self, rule: CustomRule, step: str, seconds: float, fault: RuleError | None) -> None:
+    def ran(self, rule: CustomPlugin, step: str, seconds: float, fault: StepError | None) -> None:
         status = "Error" if fault else "Success"
         self._duration(rule.name, STEPS[step].extension_point, status).observe(seconds)
         if fault:
@@ -55,16 +55,16 @@ class RuleMonitor(Monitor):
         if seconds > SLOW_SECONDS and not STEPS[step].is_async:
             self._report("A rule is slow", rule, step, seconds=round(seconds, 3))
 
-    def failed(self, rule: CustomRule, step: str, why: str) -> None:
+    def failed(self, rule: CustomPlugin, step: str, why: str) -> None:
         self._failures(rule.name, STEPS[step].extension_point).inc()
         if step not in _DECIDING:
             self._report("A rule failed", rule, step, error=why)
 
-    def blocks(self, rule: CustomRule) -> None:
+    def blocks(self, rule: CustomPlugin) -> None:
         cause = "it blocks without an await, so decisions run beside it"
         self._report("A rule is slow", rule, "refresh", cause=cause)
 
-    def _report(self, event: str, rule: CustomRule, step: str, **fields: object) -> None:
+    def _report(self, event: str, rule: CustomPlugin, step: str, **fields: object) -> None:
         if (key := (event, rule.name, step)) not in self._reported:
             self._reported[key] = None
             log.warning(event, rule=rule.name, step=step, **fields)

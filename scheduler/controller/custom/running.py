@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 from scheduler.controller.custom.follower import Follower
 from scheduler.controller.custom.monitor import RuleMonitor
 from scheduler.engine.custom.coroutines import TIMEOUT
-from scheduler.engine.custom.plugin import CustomRule
+from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.client import Client
@@ -33,11 +33,11 @@ class RunningRules:
         self._scheduler = scheduler
         self._client = client
         self._wake = wake
-        self._rules = scheduler.configuration.rules
+        self._rules = scheduler.configuration.custom_plugins
         self._monitor = RuleMonitor(self._rules, registry)
         self._shown = {rule: asyncio.Event() for rule in self._rules if rule.follows}
         self._refreshed = {rule: asyncio.Event() for rule in self._rules if "refresh" in rule.steps}
-        self._post_binds: dict[CustomRule, set[asyncio.Task[None]]] = {
+        self._post_binds: dict[CustomPlugin, set[asyncio.Task[None]]] = {
             rule: set() for rule in self._rules
         }
 
@@ -72,13 +72,13 @@ class RunningRules:
     async def drain(self) -> None:
         await asyncio.gather(*(task for tasks in self._post_binds.values() for task in tasks))
 
-    async def _wait_until_shown(self, rules: Iterable[CustomRule]) -> None:
+    async def _wait_until_shown(self, rules: Iterable[CustomPlugin]) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(TIMEOUT):
                 for shown in filter(None, map(self._shown.get, rules)):
                     await shown.wait()
 
-    async def _refresh_forever(self, rule: CustomRule) -> None:
+    async def _refresh_forever(self, rule: CustomPlugin) -> None:
         await self._wait_until_shown([rule])
         retry_after = FIRST_RETRY
         while True:
@@ -92,7 +92,7 @@ class RunningRules:
             await asyncio.sleep(max(started + period - time.monotonic(), 0))
 
     async def _show_forever(
-        self, rule: CustomRule, followers: list[Follower], news: asyncio.Event
+        self, rule: CustomPlugin, followers: list[Follower], news: asyncio.Event
     ) -> None:
         while True:
             news.clear()
@@ -107,6 +107,6 @@ class RunningRules:
             await asyncio.sleep(PAUSE_AFTER_CHANGE)
             await news.wait()
 
-    def _data_changed(self, rule: CustomRule) -> None:
-        self._scheduler.rule_data_changed(rule, time.time())
+    def _data_changed(self, rule: CustomPlugin) -> None:
+        self._scheduler.plugin_data_changed(rule, time.time())
         self._wake.set()

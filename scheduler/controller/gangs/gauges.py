@@ -11,7 +11,7 @@ from scheduler.cache.quorum import why_alone
 from scheduler.engine.gangs.holds import Holds
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.scheduler import Scheduler
-from scheduler.model.gangs import GroupKey
+from scheduler.model.gangs import GangKey
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY
 
@@ -30,14 +30,14 @@ def group_gauges(scheduler: Scheduler) -> Iterator[Metric]:
             continue
         if membership.why_not_ready():
             states["incomplete"] += 1
-        elif not membership.standing.missing:
+        elif not membership.quorum.missing:
             states["placed"] += 1
         elif nominees and holds.is_due(membership, now) and not holds.awaits_victims(nominees):
             states["holding"] += 1
             holders += nominees
         else:
             states["preempting" if nominees else "waiting"] += 1
-        if membership.standing.missing or membership.gang.fault:
+        if membership.quorum.missing or membership.gang.fault:
             longest = max(longest, now - membership.pending.waiting_since(now))
 
     groups = GaugeMetricFamily("py_scheduler_groups", "Groups, by state.", labels=["state"])
@@ -57,10 +57,10 @@ def group_gauges(scheduler: Scheduler) -> Iterator[Metric]:
     yield held
 
 
-def _has_pod_of_ours(scheduler: Scheduler) -> Callable[[GroupKey], bool]:
+def _has_pod_of_ours(scheduler: Scheduler) -> Callable[[GangKey], bool]:
     pods = scheduler.cluster.pods
 
-    def has(key: GroupKey) -> bool:
+    def has(key: GangKey) -> bool:
         firsts = (next(iter(uids)) for uids in pods.members.of(key).values())
         return any(scheduler.configuration.serves(pods[uid].scheduler_name) for uid in firsts)
 

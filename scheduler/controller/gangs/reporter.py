@@ -14,7 +14,7 @@ from scheduler.kube.errors import ClusterError
 from scheduler.kube.pod_group_writes import patch_pod_group_status, warn_once
 from scheduler.kube.resources import POD, Object
 from scheduler.kube.timestamps import timestamp
-from scheduler.model.gangs import FINISHED_POD, GROUP_KINDS, VOLCANO, GroupKey, PodGroup
+from scheduler.model.gangs import FINISHED_POD, POD_GROUP_KINDS, VOLCANO, GangKey, PodGroup
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod
 
@@ -35,9 +35,9 @@ class PodGroupReporter:
         self._client = client
         self._scheduler, self._cluster = scheduler, scheduler.cluster
         self._knows_finished_pods = knows_finished_pods
-        self._stale: dict[GroupKey, None] = {}
+        self._stale: dict[GangKey, None] = {}
         self._has_stale = asyncio.Event()
-        self._group_of: dict[str, GroupKey] = {}
+        self._group_of: dict[str, GangKey] = {}
         """By the UID of a live member."""
         self._written: dict[str, Object] = {}
         self._warned: dict[str, tuple[str, ...]] = {}
@@ -46,7 +46,7 @@ class PodGroupReporter:
     # What the watches show, once the engine has taken it in.
 
     def object_changed(self, kind: str, obj: Object) -> None:
-        metadata, groups = obj["metadata"], self._cluster.groups
+        metadata, groups = obj["metadata"], self._cluster.gangs
         uid = metadata["uid"]
         if kind == POD.key:
             entry = self._scheduler.queue.entries.get(uid)
@@ -54,8 +54,8 @@ class PodGroupReporter:
             if pod and pod.member_of and pod.member_of.key.kind:
                 self._group_of[uid] = pod.member_of.key
             self._mark_stale(self._group_of.get(uid))
-        elif kind in GROUP_KINDS:
-            self._mark_stale(GroupKey(metadata["namespace"], metadata["name"], kind))
+        elif kind in POD_GROUP_KINDS:
+            self._mark_stale(GangKey(metadata["namespace"], metadata["name"], kind))
         elif kind == FINISHED_POD and (ended := groups.finished.by_uid.get(uid)) and ended.member:
             self._mark_stale(ended.member.key)
 
@@ -67,7 +67,7 @@ class PodGroupReporter:
     def objects_listed(self, kind: str, uids: Collection[str]) -> None:
         if kind == POD.key:
             self._group_of = {uid: key for uid, key in self._group_of.items() if uid in uids}
-        if kind in (POD.key, FINISHED_POD, *GROUP_KINDS):
+        if kind in (POD.key, FINISHED_POD, *POD_GROUP_KINDS):
             self._start_afresh()
 
     def another_bound(self, pod: Pod, obj: Object) -> None:
@@ -86,20 +86,20 @@ class PodGroupReporter:
 
     def _start_afresh(self) -> None:
         """A list may follow a restore of etcd, which undoes what we wrote."""
-        definitions = self._cluster.groups.definitions
+        definitions = self._cluster.gangs.definitions
         exist = {uid for store in definitions.values() for uid in store.by_uid}
         self._written.clear()
         self._warned = {uid: fields for uid, fields in self._warned.items() if uid in exist}
         for kind, store in definitions.items():
             for each in store:
-                self._mark_stale(GroupKey(each.namespace, each.name, kind))
+                self._mark_stale(GangKey(each.namespace, each.name, kind))
 
-    def _mark_stale(self, key: GroupKey | None) -> None:
+    def _mark_stale(self, key: GangKey | None) -> None:
         if key and key.kind:
             self._stale[key] = None
             self._has_stale.set()
 
-    async def _report_all(self, keys: Iterator[GroupKey]) -> list[GroupKey]:
+    async def _report_all(self, keys: Iterator[GangKey]) -> list[GangKey]:
         failed = []
         for key in keys:
             try:
@@ -113,9 +113,9 @@ class PodGroupReporter:
             await asyncio.sleep(0)
         return failed
 
-    async def _report(self, key: GroupKey) -> None:
+    async def _report(self, key: GangKey) -> None:
         cluster = self._cluster
-        if (group := cluster.groups.definition(key)) is None:
+        if (group := cluster.gangs.definition(key)) is None:
             return
         if not self._knows_finished_pods():
             self._mark_stale(key)
@@ -141,9 +141,9 @@ class PodGroupReporter:
                 await patch_pod_group_status(self._client, kind, group, timed)
             self._written[group.uid] = status
 
-    def _profile_of(self, key: GroupKey, group: PodGroup, live: list[Pod]) -> str | None:
+    def _profile_of(self, key: GangKey, group: PodGroup, live: list[Pod]) -> str | None:
         """Our profile that its pods name or, if it has no pods, the one that claims it."""
-        configuration, finished = self._scheduler.configuration, self._cluster.groups.finished
+        configuration, finished = self._scheduler.configuration, self._cluster.gangs.finished
         ended = (*finished.succeeded.uids(key), *finished.failed.uids(key))
         names = {pod.scheduler_name for pod in live}
         names = names or {finished.by_uid[uid].scheduler_name for uid in ended}
@@ -152,15 +152,15 @@ class PodGroupReporter:
         elif not names and group.uid in self._written:
             names = {configuration.profiles[0].name}
         elif not names and key.kind == VOLCANO and group.status.get("phase") in (None, "Pending"):
-            names = {p.name for p in configuration.profiles if p.groups.admits_empty_pod_groups}
+            names = {p.name for p in configuration.profiles if p.gangs.admits_empty_pod_groups}
         return min(filter(configuration.serves, names), default=None)
 
     def _progress(self, membership: Membership, waiting: list[Pod], placed: list[Pod]) -> Progress:
-        gang, finished = membership.gang, self._cluster.groups.finished
+        gang, finished = membership.gang, self._cluster.gangs.finished
         told = (pod.condition.message for pod in waiting if pod.condition)
         return Progress(
             gang.size,
-            is_whole=not (gang.fault or membership.standing.missing)
+            is_whole=not (gang.fault or membership.quorum.missing)
             or (not (waiting or placed) and finished.succeeded.count(gang.key) >= gang.size),
             waiting=len(waiting),
             bound=len(placed),

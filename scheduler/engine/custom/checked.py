@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask, read_only
-from scheduler.cache.rule_call import RuleCall
+from scheduler.cache.rule_call import PluginCall
 from scheduler.cache.view import View
 from scheduler.engine.custom.faults import encodable, fault_in, may_be_ctrl_c
-from scheduler.engine.custom.plugin import CustomRule
+from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import ANY_CHANGE, MAX_SCORE, Cause, Change, Rejection, reject_pod
 from scheduler.plugins.per_node import PerNode
@@ -19,39 +19,39 @@ from scheduler.plugins.per_node import PerNode
 class CheckedFilter:
     """A rule's hold and filter. A hold rejects the whole pod, so commands and searches heed it."""
 
-    def __init__(self, rule: CustomRule) -> None:
-        self._rule = rule
-        self._filter = _over_all_nodes(rule, "filter") if "filter" in rule.steps else None
+    def __init__(self, custom: CustomPlugin) -> None:
+        self._custom = custom
+        self._filter = _over_all_nodes(custom, "filter") if "filter" in custom.steps else None
 
     def filter(self, pod: Pod, view: View) -> list[Rejection]:
-        rule = self._rule
-        if rule.lacks:
-            return [reject_pod(view, rule.lacks, Change.RULE_DATA, Cause.HELD)]
-        if rule.books:
-            rule.books.require_right(view)
+        custom = self._custom
+        if custom.lacks:
+            return [reject_pod(view, custom.lacks, Change.PLUGIN_DATA, Cause.HELD)]
+        if custom.tracker:
+            custom.tracker.require_right(view)
         # A view with local differences asks about single nodes, and a hold is about none.
-        if "hold" in rule.steps and not view.has_local_changes:
-            held = rule.call("hold", partial(self._hold, pod, view))
+        if "hold" in custom.steps and not view.has_local_changes:
+            held = custom.call("hold", partial(self._hold, pod, view))
             if held:
                 return [held]
         if (step := self._filter) is None:
             return []
-        return rule.call("filter", partial(self._rejections, step, pod, view))
+        return custom.call("filter", partial(self._rejections, step, pod, view))
 
     def _hold(self, pod: Pod, view: View) -> Rejection | None:
-        reason = self._rule.steps["hold"](pod, view.read_by(RuleCall(pod.namespace)))
+        reason = self._custom.steps["hold"](pod, view.read_by(PluginCall(pod.namespace)))
         if reason is None:
             return None
         if not (isinstance(reason, str) and reason):
             raise TypeError(f"hold must return a reason or None, not {reason!r:.80}")
-        retry_on = self._retry_on(getattr(self._rule.plugin, "retry_on", ANY_CHANGE))
+        retry_on = self._retry_on(getattr(self._custom.instance, "retry_on", ANY_CHANGE))
         return reject_pod(view, encodable(reason).removesuffix("."), retry_on, Cause.HELD)
 
     def _rejections(self, step: Callable[..., Any], pod: Pod, view: View) -> list[Rejection]:
         def run(view: View) -> list[Rejection]:
             return [self._checked(each, view) for each in _yielded(step(pod, view))]
 
-        return run(view.read_by(RuleCall(pod.namespace, run)))
+        return run(view.read_by(PluginCall(pod.namespace, run)))
 
     def _checked(self, given: object, view: View) -> Rejection:
         """A copy of the public fields, since the rule may go on to change its arrays."""
@@ -69,21 +69,23 @@ class CheckedFilter:
 
     def _retry_on(self, given: Change) -> Change:
         changes = Change(given)
-        return changes | Change.RULE_DATA if self._rule.has_data else changes & ~Change.RULE_DATA
+        return (
+            changes | Change.PLUGIN_DATA if self._custom.has_data else changes & ~Change.PLUGIN_DATA
+        )
 
 
 class CheckedScore:
-    def __init__(self, rule: CustomRule) -> None:
-        self._rule = rule
-        self._score = _over_all_nodes(rule, "score")
+    def __init__(self, custom: CustomPlugin) -> None:
+        self._custom = custom
+        self._score = _over_all_nodes(custom, "score")
 
     def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
-        if self._rule.books:
-            self._rule.books.show(view)
-        return self._rule.call("score", partial(self._checked, pod, view, feasible))
+        if self._custom.tracker:
+            self._custom.tracker.show(view)
+        return self._custom.call("score", partial(self._checked, pod, view, feasible))
 
     def _checked(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
-        result = self._score(pod, view.read_by(RuleCall(pod.namespace)), read_only(feasible))
+        result = self._score(pod, view.read_by(PluginCall(pod.namespace)), read_only(feasible))
         if result is None:
             return None
         scores = np.where(feasible, _as_column(result, view, "biuf", "score needs one number"), 0)
@@ -92,8 +94,8 @@ class CheckedScore:
         return scores.astype(np.int64)
 
 
-def _over_all_nodes(rule: CustomRule, step: str) -> Callable[..., Any]:
-    function = rule.steps[step]
+def _over_all_nodes(custom: CustomPlugin, step: str) -> Callable[..., Any]:
+    function = custom.steps[step]
     mark = PerNode.of(function)
     return mark.over_all_nodes(function) if mark else function
 

@@ -9,12 +9,12 @@ from concurrent.futures import Future
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from scheduler.engine.custom.faults import RuleError, require_finished
+from scheduler.engine.custom.faults import StepError, require_finished
 from scheduler.engine.custom.steps import mistakes_in_periods
 from scheduler.model.pod import Pod
 
 if TYPE_CHECKING:
-    from scheduler.engine.custom.plugin import CustomRule
+    from scheduler.engine.custom.plugin import CustomPlugin
 
 
 TIMEOUT = 10.0
@@ -23,43 +23,43 @@ PATIENCE = 0.1
 
 
 class Coroutines:
-    def __init__(self, rule: "CustomRule") -> None:
+    def __init__(self, custom: "CustomPlugin") -> None:
         self.refreshes = 0
         self.period = TIMEOUT
         """The rule's `refresh_seconds`, when it was last read."""
-        self._rule = rule
+        self._custom = custom
         self._loops: dict[str, OwnLoop] = {}
         self._is_blocked = self._may_have_news = False
 
     async def refresh(self) -> bool:
         """Whether the rule's data may have changed. One that failed may have got half way."""
         self.refreshes += 1
-        rule, lacked = self._rule, self._rule.lacks_refresh
+        custom, lacked = self._custom, self._custom.lacks_refresh
         try:
             has_news = await self._call("refresh", self._read_periods())
-        except RuleError as fault:
+        except StepError as fault:
             self._may_have_news = True
             if lacked:
-                rule.lacks_refresh = f"{rule.name} has no data, as its refresh failed: {fault}"
+                custom.lacks_refresh = f"{custom.name} has no data, as its refresh failed: {fault}"
             return False
-        rule.lacks_refresh = None
+        custom.lacks_refresh = None
         has_news, self._may_have_news = has_news or self._may_have_news, False
         return has_news
 
     def _read_periods(self) -> float:
         """Returns the time limit. A rule may change both as it runs, so each read is checked."""
-        plugin: Any = self._rule.plugin
+        plugin: Any = self._custom.instance
         try:
             for mistake in mistakes_in_periods(plugin):
                 raise ValueError(mistake)
             self.period = float(plugin.refresh_seconds)
             return float(getattr(plugin, "refresh_timeout_seconds", TIMEOUT))
         except BaseException as error:
-            raise self._rule.failed("refresh", error, time.perf_counter()) from error
+            raise self._custom.failed("refresh", error, time.perf_counter()) from error
 
     def refresh_and_close(self) -> None:
         """Refreshes once from synchronous code, whose thread may already be running a loop."""
-        with closing(self), closing(OwnLoop(self._rule.name)) as loop:
+        with closing(self), closing(OwnLoop(self._custom.name)) as loop:
             loop.submit(self.refresh()).result()
 
     def pause_refresh(self) -> Callable[[], None] | None:
@@ -72,11 +72,11 @@ class Coroutines:
         was_blocked = self._is_blocked
         self._is_blocked = not loop.busy.acquire(timeout=0 if was_blocked else PATIENCE)
         if self._is_blocked and not was_blocked:
-            self._rule.monitor.blocks(self._rule)
+            self._custom.monitor.blocks(self._custom)
         return None if self._is_blocked else loop.busy.release
 
     async def post_bind(self, pod: Pod, node: str) -> None:
-        with suppress(RuleError):
+        with suppress(StepError):
             await self._call("post_bind", TIMEOUT, pod, node)
 
     def close(self) -> None:
@@ -85,7 +85,7 @@ class Coroutines:
             self._loops.popitem()[1].close()
 
     async def _call(self, step: str, seconds: float, *arguments: object) -> bool:
-        rule, started = self._rule, time.perf_counter()
+        custom, started = self._custom, time.perf_counter()
         overdue = TimeoutError(f"it took more than {seconds:g} s")
 
         async def guarded() -> bool | BaseException:
@@ -93,16 +93,16 @@ class Coroutines:
             if time.perf_counter() > started + seconds:
                 return overdue
             try:
-                returned = await rule.steps[step](*arguments)
+                returned = await custom.steps[step](*arguments)
                 require_finished(step, returned)
                 return bool(returned)
             except BaseException as error:
                 return error
 
         if step not in self._loops:
-            self._loops[step] = OwnLoop(f"{rule.name}.{step}")
-        if rule.books:
-            rule.books.settle()
+            self._loops[step] = OwnLoop(f"{custom.name}.{step}")
+        if custom.tracker:
+            custom.tracker.settle()
         try:
             async with asyncio.timeout(seconds):
                 result = await asyncio.wrap_future(self._loops[step].submit(guarded()))
@@ -114,8 +114,8 @@ class Coroutines:
                 raise
             result = error
         if isinstance(result, BaseException):
-            raise rule.failed(step, result, started)
-        rule.monitor.ran(rule, step, time.perf_counter() - started, None)
+            raise custom.failed(step, result, started)
+        custom.monitor.ran(custom, step, time.perf_counter() - started, None)
         return result
 
 

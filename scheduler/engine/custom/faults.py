@@ -9,7 +9,7 @@ from traceback import walk_tb
 _LONGEST = 300
 
 
-class RuleError(Exception):
+class StepError(Exception):
     """Its text names the cause, the file and the line."""
 
 
@@ -32,7 +32,7 @@ def require_finished(step: str, result: object) -> None:
         raise TypeError(f"{step} returned a {type(result).__name__}, whose body has not run")
 
 
-def fault_in(function: Callable[..., object], error: BaseException) -> RuleError:
+def fault_in(function: Callable[..., object], error: BaseException) -> StepError:
     """The error with the line that raised it or, for a wrong result, the function's first line."""
     while isinstance(function, partial):
         function = function.func
@@ -40,7 +40,7 @@ def fault_in(function: Callable[..., object], error: BaseException) -> RuleError
     where = _last_line_in(getattr(function, "__module__", None) or "", error)
     if not where and (code := getattr(function, "__code__", None)):
         where = f"{code.co_filename}:{code.co_firstlineno}"
-    return RuleError(_describe(error, where))
+    return StepError(_describe(error, where))
 
 
 def describe_in(module: str, error: BaseException) -> str:

@@ -6,8 +6,8 @@ from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from scheduler.engine.custom.faults import RuleError, fault_in, may_be_ctrl_c, require_finished
-from scheduler.engine.custom.reserve_tracker import Books, Ledger
+from scheduler.engine.custom.faults import StepError, fault_in, may_be_ctrl_c, require_finished
+from scheduler.engine.custom.reserve_tracker import ReservedPods, ReserveTracker
 from scheduler.engine.custom.steps import Follow, follows_of, hint_at_decorator
 from scheduler.model.pausable import Restart
 from scheduler.model.wire import Json
@@ -25,17 +25,19 @@ class Monitor:
     handles_signals = False
     """Whether the process handles SIGINT itself, so that a KeyboardInterrupt is a rule's own."""
 
-    def ran(self, rule: "CustomRule", step: str, seconds: float, fault: RuleError | None) -> None:
+    def ran(
+        self, custom: "CustomPlugin", step: str, seconds: float, fault: StepError | None
+    ) -> None:
         pass
 
-    def blocks(self, rule: "CustomRule") -> None:
+    def blocks(self, custom: "CustomPlugin") -> None:
         """Its `refresh` has run for long without an `await`."""
 
 
-class CustomRule:
+class CustomPlugin:
     def __init__(self, name: str, plugin: object, steps: Mapping[str, Callable[..., Any]]) -> None:
         self.name = name
-        self.plugin = plugin
+        self.instance = plugin
         self.steps = steps
         self.follows = follows_of(plugin) if "on_change" in steps else ()
         self.has_data = bool(self.follows) or "refresh" in steps
@@ -45,10 +47,12 @@ class CustomRule:
         """Why no `refresh` has succeeded yet."""
         self._lacks_objects: str | None = None
         self._has_taken_objects = False
-        self.books: Books | None = None
+        self.tracker: ReserveTracker | None = None
         if "reserve" in steps:
-            ledger = getattr(plugin, "__dict__", {}).setdefault("_py_scheduler_ledger", Ledger())
-            self.books = Books(ledger, self._call_for_effect)
+            ledger = getattr(plugin, "__dict__", {}).setdefault(
+                "_py_scheduler_ledger", ReservedPods()
+            )
+            self.tracker = ReserveTracker(ledger, self._call_for_effect)
 
     @property
     def lacks(self) -> str | None:
@@ -63,7 +67,7 @@ class CustomRule:
         return Coroutines(self)
 
     def call(self, step: str, work: Callable[[], T]) -> T:
-        """`work` calls the step and checks what it returns. Any fault becomes a RuleError."""
+        """`work` calls the step and checks what it returns. Any fault becomes a StepError."""
         resume = self.coroutines.pause_refresh() if "refresh" in self.steps else None
         started = time.perf_counter()
         try:
@@ -87,7 +91,7 @@ class CustomRule:
         try:
             self._call_for_effect("on_change", copies)
             self._has_taken_objects, self._lacks_objects = True, None
-        except RuleError as fault:
+        except StepError as fault:
             why = f"{self.name} cannot take in what it follows: {fault}"
             self._lacks_objects = None if self._has_taken_objects else why
 
@@ -98,18 +102,18 @@ class CustomRule:
     def _call_for_effect(self, step: str, *arguments: object) -> None:
         self.call(step, lambda: require_finished(step, self.steps[step](*arguments)))
 
-    def failed(self, step: str, error: BaseException, started: float) -> RuleError:
+    def failed(self, step: str, error: BaseException, started: float) -> StepError:
         function = self.steps[step]
-        fault = RuleError(f"{fault_in(function, error)}{hint_at_decorator(step, function)}")
+        fault = StepError(f"{fault_in(function, error)}{hint_at_decorator(step, function)}")
         self.monitor.ran(self, step, time.perf_counter() - started, fault)
         return fault
 
 
-def refresh_once(rules: Sequence[CustomRule]) -> None:
+def refresh_once(rules: Sequence[CustomPlugin]) -> None:
     """Refreshes the rules that have never been refreshed, and waits for them."""
-    for rule in rules:
-        if "refresh" in rule.steps and not rule.coroutines.refreshes:
-            rule.coroutines.refresh_and_close()
+    for custom in rules:
+        if "refresh" in custom.steps and not custom.coroutines.refreshes:
+            custom.coroutines.refresh_and_close()
 
 
 def _object_key(obj: Json) -> tuple[str, ...]:

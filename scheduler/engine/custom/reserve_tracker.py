@@ -7,32 +7,32 @@ from weakref import ref
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.view import View
-from scheduler.engine.custom.faults import RuleError
+from scheduler.engine.custom.faults import StepError
 from scheduler.model.pod import Pod
 from scheduler.model.wire import NO_LABELS
 
 
-class Ledger(Struct):
+class ReservedPods(Struct):
     """What a rule has been told. It outlives any one engine, as the rule's books do."""
 
     pods: dict[str, Pod] = {}
-    cluster: Callable[[], Cluster | None] = lambda: None
+    cluster: Callable[[], ClusterCache | None] = lambda: None
     differing: Collection[str] = ()
     """The pods that are booked as the last view had them, and not as the cache has."""
     faults: dict[str, str] = {}
     """By UID, why a pod could not be booked. A call that raised counts as not made."""
 
 
-class Books:
+class ReserveTracker:
     """The cache's changes are passed on at once, and a view's differences when it is shown."""
 
-    def __init__(self, ledger: Ledger, call: Callable[[str, Pod, str], object]) -> None:
+    def __init__(self, ledger: ReservedPods, call: Callable[[str, Pod, str], object]) -> None:
         self._ledger = ledger
         self._call = call
 
-    def follow(self, cluster: Cluster) -> None:
+    def follow(self, cluster: ClusterCache) -> None:
         cluster.observers.append(partial(self._pod_changed, ref(cluster)))
         self.show(View(cluster))
 
@@ -47,7 +47,7 @@ class Books:
             self._book(back | differences)
 
     def require_right(self, view: View) -> None:
-        """Shows the view, and repeats the calls that raised. Raises RuleError if one does again."""
+        """Shows the view, and repeats the calls that raised. Raises StepError if one does again."""
         self.show(view)
         faults = self._ledger.faults
         differences = view.shared_differences() if faults else {}
@@ -55,7 +55,7 @@ class Books:
             uid = next(iter(faults))
             self._book({uid: differences.get(uid, view.cluster.pods.get(uid))})
             if uid in faults:
-                raise RuleError(faults[uid])
+                raise StepError(faults[uid])
 
     def fault_about(self, uid: str) -> str | None:
         return self._ledger.faults.get(uid)
@@ -65,7 +65,7 @@ class Books:
         if cluster := self._ledger.cluster():
             self.show(View(cluster))
 
-    def _pod_changed(self, source: Callable[[], Cluster | None], pod: Pod, _sign: int) -> None:
+    def _pod_changed(self, source: Callable[[], ClusterCache | None], pod: Pod, _sign: int) -> None:
         if (cluster := source()) and cluster is self._ledger.cluster():
             self._book({pod.uid: cluster.pods.get(pod.uid)})
 
@@ -84,7 +84,7 @@ class Books:
     def _succeeds(self, step: str, pod: Pod) -> bool:
         try:
             self._call(step, _as_placed(pod), pod.node_name)
-        except RuleError as fault:
+        except StepError as fault:
             self._ledger.faults[pod.uid] = f"its {step} failed for pod {pod}: {fault}"
             return False
         return True

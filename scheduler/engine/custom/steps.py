@@ -54,7 +54,7 @@ def follows_of(plugin: object) -> tuple[Follow, ...]:
     return tuple(listed) if all(isinstance(each, Follow) for each in listed) else ()
 
 
-class Step(NamedTuple):
+class StepSpec(NamedTuple):
     extension_point: str
     """Its name in the metrics."""
     parameters: tuple[str, ...]
@@ -63,16 +63,16 @@ class Step(NamedTuple):
     """Another member without which it makes no sense."""
 
 
-STEPS: Mapping[str, Step] = {
-    "sort_key": Step("QueueSort", ("pod",)),
-    "hold": Step("Hold", ("pod", "view")),
-    "filter": Step("Filter", ("pod", "view")),
-    "score": Step("Score", ("pod", "view", "feasible")),
-    "reserve": Step("Reserve", ("pod", "node_name"), needs="unreserve"),
-    "unreserve": Step("Unreserve", ("pod", "node_name"), needs="reserve"),
-    "post_bind": Step("PostBind", ("pod", "node_name"), is_async=True),
-    "refresh": Step("Refresh", (), is_async=True, needs="refresh_seconds"),
-    "on_change": Step("OnChange", ("objects",), needs="follows"),
+STEPS: Mapping[str, StepSpec] = {
+    "sort_key": StepSpec("QueueSort", ("pod",)),
+    "hold": StepSpec("Hold", ("pod", "view")),
+    "filter": StepSpec("Filter", ("pod", "view")),
+    "score": StepSpec("Score", ("pod", "view", "feasible")),
+    "reserve": StepSpec("Reserve", ("pod", "node_name"), needs="unreserve"),
+    "unreserve": StepSpec("Unreserve", ("pod", "node_name"), needs="reserve"),
+    "post_bind": StepSpec("PostBind", ("pod", "node_name"), is_async=True),
+    "refresh": StepSpec("Refresh", (), is_async=True, needs="refresh_seconds"),
+    "on_change": StepSpec("OnChange", ("objects",), needs="follows"),
 }
 
 # kube-scheduler's steps that we lack, each with the nearest that we have.
@@ -111,7 +111,7 @@ def steps_of(plugin: object) -> dict[str, Callable[..., Any]]:
     return steps
 
 
-def mistake_in_call(name: str, function: Callable[..., Any], step: Step) -> str | None:
+def mistake_in_call(name: str, function: Callable[..., Any], step: StepSpec) -> str | None:
     parameters = ("pod", "node") if PerNode.of(function) else step.parameters
     wanted = f"{'async ' * step.is_async}def {name}({', '.join(parameters)})"
     if not callable(function):

@@ -7,28 +7,28 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.cluster import Cluster, Reservations
+from scheduler.cache.cluster import ClusterCache, Reservations
 from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.custom.faults import RuleError
+from scheduler.engine.custom.faults import StepError
 from scheduler.engine.cycle.verdicts import FilterResult, Ranking
 from scheduler.engine.fairness.pauses import has_claims
 from scheduler.engine.nominations import Nominations, review_promises
 from scheduler.engine.profile import Profile
-from scheduler.model.pausable import Pausable, work_out
+from scheduler.model.pausable import Pausable, compute_or_restart
 from scheduler.model.pod import Pod
 from scheduler.model.wire import UnreadableError
 from scheduler.plugins.interface import Cause, Rejection
 from scheduler.plugins.strict_preferences import preference
 
-FilterRule: TypeAlias = Callable[[Pod, View], Iterable[Rejection]]
+FilterStep: TypeAlias = Callable[[Pod, View], Iterable[Rejection]]
 
 
 class PluginError(Exception):
     """A plugin raised. That fails one pod's attempt, and nothing else."""
 
     def __init__(self, step: str, plugin: str, pod: Pod, cause: Exception) -> None:
-        kind = "" if isinstance(cause, UnreadableError | RuleError) else f"{type(cause).__name__}: "
+        kind = "" if isinstance(cause, UnreadableError | StepError) else f"{type(cause).__name__}: "
         super().__init__(f'running {step} plugin "{plugin}": {kind}{str(cause)[:500]}')
         self.plugin = plugin
         self.pod = pod
@@ -48,8 +48,8 @@ def run_filters(pod: Pod, profile: Profile, views: Sequence[View]) -> FilterResu
     feasible = views[-1].nodes.everywhere()
     runs: list[tuple[str, list[Rejection]]] = []
 
-    def run(step: str, name: str, rule: FilterRule, view: View) -> None:
-        if rejections := run_filter(step, name, rule, pod, view):
+    def run(step: str, name: str, custom: FilterStep, view: View) -> None:
+        if rejections := run_filter(step, name, custom, pod, view):
             runs.append((name, rejections))
             for rejection in rejections:
                 feasible[:] &= ~rejection.nodes
@@ -63,9 +63,9 @@ def run_filters(pod: Pod, profile: Profile, views: Sequence[View]) -> FilterResu
     return FilterResult(pod, profile, views, feasible, runs)
 
 
-def run_filter(step: str, name: str, rule: FilterRule, pod: Pod, view: View) -> list[Rejection]:
+def run_filter(step: str, name: str, custom: FilterStep, pod: Pod, view: View) -> list[Rejection]:
     try:
-        return [each for each in rule(pod, view) if np.count_nonzero(each.nodes)]
+        return [each for each in custom(pod, view) if np.count_nonzero(each.nodes)]
     except Exception as error:
         raise PluginError(step, name, pod, error) from error
 
@@ -107,7 +107,7 @@ class Framework:
     """Runs a pod's profile on the cluster, keeping the room that preemption has promised."""
 
     def __init__(
-        self, cluster: Cluster, configuration: Configuration, nominations: Nominations
+        self, cluster: ClusterCache, configuration: Configuration, nominations: Nominations
     ) -> None:
         self.cluster = cluster
         self.configuration = configuration
@@ -132,14 +132,14 @@ class Framework:
     def views(self, pod: Pod, view: View) -> tuple[View, ...]:
         """A nominee may never arrive, so the pod must fit both with it and without."""
         if self.cluster.promises.by_uid and not view.is_tentative and has_claims(pod, self.cluster):
-            work_out(self.review_promises())
+            compute_or_restart(self.review_promises())
         with_rivals = view.with_nominees(self.nominations.layer, pod)
         return (view,) if with_rivals is view else (with_rivals, view)
 
     def review_promises(self) -> Pausable[None]:
         return review_promises(self.nominations, self.configuration.profile)
 
-    def rivals_of(self, pod: Pod) -> list[Pod]:
+    def competing_nominees(self, pod: Pod) -> list[Pod]:
         """The nominees whose room the pod must leave."""
         return [
             nominee
@@ -158,14 +158,14 @@ class Framework:
 
     def reserve_error(self, pod: Pod) -> PluginError | None:
         """If a rule's `reserve` has raised for the pod. Bound, it would spoil that rule's books."""
-        for rule in self.configuration.rules:
-            if rule.books and (fault := rule.books.fault_about(pod.uid)):
-                return PluginError("Reserve", rule.name, pod, RuleError(fault))
+        for custom in self.configuration.custom_plugins:
+            if custom.tracker and (fault := custom.tracker.fault_about(pod.uid)):
+                return PluginError("Reserve", custom.name, pod, StepError(fault))
         return None
 
     def require_reserved(self, members: Iterable[Pod], view: View) -> None:
         """The same for a group whose members stand in the view."""
-        books = [rule.books for rule in self.configuration.rules if rule.books]
+        books = [custom.tracker for custom in self.configuration.custom_plugins if custom.tracker]
         for each in books:
             each.show(view)
         for error in filter(None, map(self.reserve_error, members if books else ())):

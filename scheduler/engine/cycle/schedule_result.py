@@ -36,7 +36,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     """Seconds spent in each of Filter, Score and PostFilter."""
     earlier_seconds: float = 0.0
     """The work of the attempt's earlier turns."""
-    is_sequel: bool = False
+    is_continuation: bool = False
     """An earlier turn of the same attempt had results too."""
     gave_way: GaveWay | None = None
 
@@ -51,7 +51,7 @@ class Placed(Attempt, frozen=True, kw_only=True):
     reservations: Reservations = {}
     """Each is written by its rule's pre-bind step, before the pod is bound."""
     relaxed_spread: bool = False
-    group_waited: float | None = None
+    gang_waited: float | None = None
     """On one member of a group that is placed: the seconds since the group was first refused."""
 
 
@@ -60,7 +60,7 @@ class Unplaced(Attempt, frozen=True, kw_only=True):
     """Unschedulable or SchedulerError. With GivesWay nothing has failed, and nothing is written."""
     headline: str
     """The message, up to the part on preemption."""
-    postscript: str = ""
+    message_suffix: str = ""
     since: float
     """The condition's lastTransitionTime."""
     nominated_node: str = ""
@@ -75,7 +75,7 @@ class Unplaced(Attempt, frozen=True, kw_only=True):
     """On how many other nodes preemption would have cost the same."""
     evictions: tuple[Pod, ...] = ()
     """The victims that no other nominee has asked for. Report how each eviction ends."""
-    fellows: tuple[Pod, ...] = ()
+    gang_members: tuple[Pod, ...] = ()
     """The members of a group for which the evictions are. Record their nominations first."""
     displaced: tuple[Pod, ...] = ()
     """Lower-priority pods that lose their nomination to the same node."""
@@ -86,7 +86,7 @@ class Unplaced(Attempt, frozen=True, kw_only=True):
     @property
     def message(self) -> str:
         hold = self.held_node and HELD_NODE + self.held_node
-        return " ".join(filter(None, (self.headline, self.postscript, hold)))
+        return " ".join(filter(None, (self.headline, self.message_suffix, hold)))
 
 
 ScheduleResult: TypeAlias = Placed | Unplaced

@@ -14,7 +14,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class Place(NamedTuple):
+class HeapEntry(NamedTuple):
     rank: float
     order: int
     uid: str
@@ -22,8 +22,8 @@ class Place(NamedTuple):
 
 class Heap:
     def __init__(self) -> None:
-        self._heap: list[Place] = []
-        self._live: dict[str, Place] = {}
+        self._heap: list[HeapEntry] = []
+        self._live: dict[str, HeapEntry] = {}
 
     def __len__(self) -> int:
         return len(self._live)
@@ -32,7 +32,7 @@ class Heap:
         return uid in self._live
 
     def push(self, uid: str, rank: float, order: int) -> None:
-        place = self._live[uid] = Place(rank, order, uid)
+        place = self._live[uid] = HeapEntry(rank, order, uid)
         heapq.heappush(self._heap, place)
         # Removed entries stay until they surface. Don't let them outnumber the live ones.
         if len(self._heap) > 2 * len(self._live) + 64:
@@ -41,7 +41,7 @@ class Heap:
     def discard(self, uid: str) -> None:
         self._live.pop(uid, None)
 
-    def peek(self) -> Place | None:
+    def peek(self) -> HeapEntry | None:
         while self._heap:
             if self._live.get(self._heap[0].uid) is self._heap[0]:
                 return self._heap[0]
@@ -90,7 +90,7 @@ class Share:
 
 class Lane(Enum):
     NEW = auto()
-    DOUBTED = auto()
+    LIKELY_TO_FAIL = auto()
     RETRY = auto()
     COSTLY = auto()
 
@@ -103,8 +103,8 @@ class Turn(NamedTuple):
 
 class Lanes:
     def __init__(self) -> None:
-        self.shares = {lane: Share() for lane in (Lane.DOUBTED, Lane.RETRY, Lane.COSTLY)}
-        self._new, self._doubted, self._retries = Heap(), Heap(), Heap()
+        self.shares = {lane: Share() for lane in (Lane.LIKELY_TO_FAIL, Lane.RETRY, Lane.COSTLY)}
+        self._new, self._likely_to_fail, self._retries = Heap(), Heap(), Heap()
         self._backing_off = Heap()
         self._costly = _ByNamespace()
         self._passed_over_since: float | None = None
@@ -116,11 +116,11 @@ class Lanes:
         return bool(self._new)
 
     @property
-    def has_doubted(self) -> bool:
-        return bool(self._doubted)
+    def has_likely_to_fail(self) -> bool:
+        return bool(self._likely_to_fail)
 
     def is_first_attempt(self, uid: str) -> bool:
-        return uid in self._new or uid in self._doubted
+        return uid in self._new or uid in self._likely_to_fail
 
     def push(self, uid: str, rank: float, order: int, is_retry: bool) -> None:
         (self._retries if is_retry else self._new).push(uid, rank, order)
@@ -132,17 +132,23 @@ class Lanes:
     def push_costly(self, uid: str, namespace: str, rank: float, order: int) -> None:
         self._costly.push(uid, namespace, rank, order)
 
-    def doubt_while(self, is_doubted: Callable[[str], bool], most: int) -> int:
+    def demote_while(self, is_likely_to_fail: Callable[[str], bool], most: int) -> int:
         """Moves new pods from the front to the lane of the doubted. Returns how many."""
         moved = 0
-        while moved < most and (first := self._new.peek()) and is_doubted(first.uid):
+        while moved < most and (first := self._new.peek()) and is_likely_to_fail(first.uid):
             self._new.discard(first.uid)
-            self._doubted.push(first.uid, first.rank, first.order)
+            self._likely_to_fail.push(first.uid, first.rank, first.order)
             moved += 1
         return moved
 
     def discard(self, uid: str) -> None:
-        for lane in (self._new, self._doubted, self._retries, self._backing_off, self._costly):
+        for lane in (
+            self._new,
+            self._likely_to_fail,
+            self._retries,
+            self._backing_off,
+            self._costly,
+        ):
             lane.discard(uid)
 
     def follow_clock(self, now: float) -> None:
@@ -174,10 +180,10 @@ class Lanes:
         times = (self.shares[lane].ready_at(events_wait) for lane, _ in self._firsts())
         return min(times, default=math.inf)
 
-    def _firsts(self) -> Iterator[tuple[Lane, Place]]:
+    def _firsts(self) -> Iterator[tuple[Lane, HeapEntry]]:
         """Of the lanes that have a share."""
-        if place := self._doubted.peek():
-            yield Lane.DOUBTED, place
+        if place := self._likely_to_fail.peek():
+            yield Lane.LIKELY_TO_FAIL, place
         if place := self._retries.peek() or (None if self._new else self._backing_off.peek()):
             yield Lane.RETRY, place
         if place := self._costly.peek():
@@ -189,7 +195,7 @@ class Lanes:
         since = self._passed_over_since
         return since is not None and now >= since + LONGEST_PASSED_OVER
 
-    def _costly_turn(self, first: Place, now: float) -> Turn:
+    def _costly_turn(self, first: HeapEntry, now: float) -> Turn:
         """Once they queue up, every other turn goes round the namespaces."""
         self._passed_over_since = None
         is_busy = self.shares[Lane.COSTLY].is_spent(now - BURST_SECONDS)
@@ -215,10 +221,10 @@ class _ByNamespace:
             if not self._round[namespace]:
                 del self._round[namespace]
 
-    def peek(self) -> Place | None:
+    def peek(self) -> HeapEntry | None:
         return self._all.peek()
 
-    def next_in_round(self) -> Place:
+    def next_in_round(self) -> HeapEntry:
         namespace, heap = next(iter(self._round.items()))
         self._round.move_to_end(namespace)
         first = heap.peek()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.engine.queueing.wakeups import Hint, Wakeups
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import wants_devices
@@ -31,19 +31,19 @@ class Tentative(Protocol):
     def restore(self) -> None: ...
 
 
-class Meanwhile:
+class PauseLog:
     """One attempt's account of its pauses. If nothing happened in them, `events` is empty."""
 
-    __slots__ = ("events", "now", "pauses", "tentative")
+    __slots__ = ("count", "events", "now", "tentative")
 
     def __init__(self, now: float) -> None:
         self.now = now
         """The time of the present turn."""
-        self.pauses = 0
+        self.count = 0
         self.events: list[PodChange | ObjectChange] = []
         self.tentative: list[Tentative] = []
 
-    def may_have_helped(self, pod: Pod, hints: Iterable[Hint], cluster: Cluster) -> bool:
+    def may_have_helped(self, pod: Pod, hints: Iterable[Hint], cluster: ClusterCache) -> bool:
         """Whether the pod would have been woken, had it been waiting for the hints."""
         if not self.events:
             return False
@@ -73,30 +73,30 @@ class Meanwhile:
 class Journal:
     """Tells the paused attempts of each change."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._paused: dict[Meanwhile, None] = {}
+    def __init__(self, cluster: ClusterCache) -> None:
+        self._paused: dict[PauseLog, None] = {}
         cluster.observers.append(self._pod_changed)
 
-    def pause(self, meanwhile: Meanwhile) -> None:
-        for each in meanwhile.tentative:
+    def pause(self, pauses: PauseLog) -> None:
+        for each in pauses.tentative:
             each.withdraw()
-        self._paused[meanwhile] = None
+        self._paused[pauses] = None
 
-    def resume(self, meanwhile: Meanwhile, now: float) -> None:
-        del self._paused[meanwhile]
-        meanwhile.now = now
-        meanwhile.pauses += 1
-        for each in meanwhile.tentative:
+    def resume(self, pauses: PauseLog, now: float) -> None:
+        del self._paused[pauses]
+        pauses.now = now
+        pauses.count += 1
+        for each in pauses.tentative:
             each.restore()
 
     def record(self, event: PodChange | ObjectChange) -> None:
-        for meanwhile in self._paused:
-            meanwhile.events.append(event)
+        for pauses in self._paused:
+            pauses.events.append(event)
 
     def _pod_changed(self, pod: Pod, sign: int) -> None:
         if self._paused:
             self.record(PodChange(pod, sign > 0))
 
 
-def has_claims(pod: Pod, cluster: Cluster) -> bool:
+def has_claims(pod: Pod, cluster: ClusterCache) -> bool:
     return bool(pod.volumes.claims or pod.volumes.attachables or wants_devices(pod, cluster))

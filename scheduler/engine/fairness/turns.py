@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from scheduler.engine.cycle.schedule_result import Placed, ScheduleResult
 from scheduler.engine.fairness.lanes import Lane, Share
-from scheduler.engine.fairness.pauses import Meanwhile
+from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.queueing.queue import MOVED_AT_ONCE, Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
 from scheduler.model.pod import Pod
@@ -40,7 +40,7 @@ LONGEST_GAP = 0.25
 class _Running(Struct):
     namespace: str
     steps: Steps
-    meanwhile: Meanwhile
+    pauses: PauseLog
     began: float
     seconds: float = 0.0
     has_results: bool = False
@@ -59,14 +59,14 @@ class Turns:
     def __init__(
         self,
         queue: Queue,
-        attempt: Callable[[QueuedPod, Meanwhile], Steps],
+        attempt: Callable[[QueuedPod, PauseLog], Steps],
         goes_first: Callable[[float], QueuedPod | None],
     ) -> None:
         self._queue = queue
         self._attempt = attempt
         self._goes_first = goes_first
         self._paused: dict[str, _Running] = {}
-        self._doubts = Doubts()
+        self._streaks = FailureStreaks()
         self._gap: tuple[Share, float] | None = None
         """The share that pays for the time until the next turn, and when the last one ended."""
 
@@ -85,10 +85,10 @@ class Turns:
             queue.catch_up(now)
             lanes.shares[Lane.RETRY].charge(stopwatch() - started, now)
             return []
-        if self._doubts:
-            if not (lanes.has_doubted or lanes.shares[Lane.DOUBTED].is_spent(now)):
-                self._doubts.clear()
-            elif lanes.doubt_while(self._is_doubted, MOVED_AT_ONCE) == MOVED_AT_ONCE:
+        if self._streaks:
+            if not (lanes.has_likely_to_fail or lanes.shares[Lane.LIKELY_TO_FAIL].is_spent(now)):
+                self._streaks.clear()
+            elif lanes.demote_while(self._is_likely_to_fail, MOVED_AT_ONCE) == MOVED_AT_ONCE:
                 return []
         turn = lanes.next(now, events_wait)
         if turn is None:
@@ -97,27 +97,27 @@ class Turns:
             return self._take_costly(turn.uid, now, stopwatch)
         return self._take_ordinary(queue.entries[turn.uid], turn.lane, now, stopwatch)
 
-    def _is_doubted(self, uid: str) -> bool:
-        return self._queue.entries[uid].pod in self._doubts
+    def _is_likely_to_fail(self, uid: str) -> bool:
+        return self._queue.entries[uid].pod in self._streaks
 
     def _take_ordinary(
         self, entry: QueuedPod, lane: Lane, now: float, stopwatch: Stopwatch
     ) -> list[ScheduleResult]:
         started = stopwatch()
-        with closing(self._attempt(entry, Meanwhile(now))) as steps:
+        with closing(self._attempt(entry, PauseLog(now))) as steps:
             result = next(steps)
         if result is None:
             self._queue.move_to_costly(entry)
         seconds, is_placed = stopwatch() - started, isinstance(result, Placed)
         if is_placed and seconds <= TURN_SECONDS:
-            self._doubts.lift(entry.pod)
+            self._streaks.lift(entry.pod)
         else:
-            share = self._queue.lanes.shares[Lane.DOUBTED if lane is Lane.NEW else lane]
+            share = self._queue.lanes.shares[Lane.LIKELY_TO_FAIL if lane is Lane.NEW else lane]
             share.charge(seconds, now)
             if self._queue.lanes.has_new:
                 self._gap = share, now + seconds
             if lane is Lane.NEW and share.is_spent(now + seconds):
-                self._doubts.count(entry.pod, was_only_slow=is_placed)
+                self._streaks.count(entry.pod, was_only_slow=is_placed)
         return [result] if result else []
 
     def _take_costly(self, uid: str, now: float, stopwatch: Stopwatch) -> list[ScheduleResult]:
@@ -127,7 +127,7 @@ class Turns:
         for result in running.steps:
             results += [result] if result else []
             if len(results) >= RESULTS_IN_A_TURN or stopwatch() - started >= TURN_SECONDS:
-                self._queue.journal.pause(running.meanwhile)
+                self._queue.journal.pause(running.pauses)
                 self._paused[running.name] = running
                 break
         else:
@@ -142,7 +142,7 @@ class Turns:
         if has_placed or self._queue.lanes.has_new:
             self._gap = share, now + seconds
         results = [
-            replace(each, earlier_seconds=running.seconds, is_sequel=running.has_results)
+            replace(each, earlier_seconds=running.seconds, is_continuation=running.has_results)
             for each in results
         ]
         running.seconds += seconds
@@ -157,8 +157,8 @@ class Turns:
 
     def _resume_or_start(self, uid: str, now: float) -> _Running:
         if entry := self._queue.entries.get(uid):
-            pod, meanwhile = entry.pod, Meanwhile(now)
-            new = _Running(pod.namespace, self._attempt(entry, meanwhile), meanwhile, now)
+            pod, pauses = entry.pod, PauseLog(now)
+            new = _Running(pod.namespace, self._attempt(entry, pauses), pauses, now)
             if new.name in self._paused:
                 uid = new.name
             elif len(self._paused) >= MOST_PAUSED:
@@ -167,7 +167,7 @@ class Turns:
                 self._queue.lanes.push_costly(new.name, pod.namespace, entry.rank, entry.order)
                 return new
         running = self._paused.pop(uid)
-        self._queue.journal.resume(running.meanwhile, now)
+        self._queue.journal.resume(running.pauses, now)
         return running
 
 
@@ -175,7 +175,7 @@ class Turns:
 STREAK = 3
 
 
-class Doubts:
+class FailureStreaks:
     """Counts the failed or slow attempts in a row of similar pods, until a flood is over."""
 
     def __init__(self) -> None:
@@ -209,4 +209,4 @@ def _outline(pod: Pod) -> Hashable:
     rules, amounts = pod.rules, pod.request.amounts
     sizes = (amounts.get(resource, 0).bit_length() for resource in (CPU, MEMORY))
     lists = (rules.pod_terms, rules.spread, rules.nodes.terms, pod.volumes.claims)
-    return pod.namespace, pod.priority, len(amounts), *sizes, bool(pod.group), *map(bool, lists)
+    return pod.namespace, pod.priority, len(amounts), *sizes, bool(pod.gang), *map(bool, lists)

@@ -10,14 +10,14 @@ from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import Placed, ScheduleResult, Unplaced
 from scheduler.engine.cycle.verdicts import unavailable
 from scheduler.engine.event_handlers import EventHandlers
-from scheduler.engine.fairness.pauses import Meanwhile, has_claims
-from scheduler.engine.gangs.deciding import PLUGIN_NAME, Fails, Fits, GroupDecider, Waits
-from scheduler.engine.gangs.preemption import Plan
+from scheduler.engine.fairness.pauses import PauseLog, has_claims
+from scheduler.engine.gangs.deciding import PLUGIN_NAME, Fails, Fits, GangDecider, Waits
+from scheduler.engine.gangs.preemption import NominationPlan
 from scheduler.engine.gangs.recovery import idle_claim
-from scheduler.engine.gangs.trial import Landing, Step, Trial
-from scheduler.engine.other_schedulers.contest import Placement
+from scheduler.engine.gangs.trial import CommittedGang, Step, Trial
+from scheduler.engine.other_schedulers.contest import PlannedBinding
 from scheduler.engine.other_schedulers.give_way import GiveWay
-from scheduler.engine.outcomes import Conclusions
+from scheduler.engine.outcomes import AttemptOutcomes
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
 from scheduler.engine.queueing.wakeups import Hint
@@ -27,15 +27,15 @@ from scheduler.plugins.dynamic_resources import ClaimRelease
 from scheduler.plugins.interface import ANY_CHANGE
 
 
-class GroupAttempts:
+class GangAttempts:
     def __init__(
         self,
         framework: Framework,
         queue: Queue,
         events: EventHandlers,
         give_way: GiveWay,
-        decider: GroupDecider,
-        conclude: Conclusions,
+        decider: GangDecider,
+        outcomes: AttemptOutcomes,
         mode: Mode,
     ) -> None:
         self._framework, self._nominations = framework, framework.nominations
@@ -43,55 +43,55 @@ class GroupAttempts:
         self._events = events
         self._give_way = give_way
         self._decider = decider
-        self._conclude = conclude
+        self._outcomes = outcomes
         self._mode = mode
 
     def steps(
-        self, entry: QueuedPod, may_relax: Callable[[QueuedPod], bool], meanwhile: Meanwhile
+        self, entry: QueuedPod, may_relax: Callable[[QueuedPod], bool], pauses: PauseLog
     ) -> Generator[ScheduleResult | None, None, bool]:
         """Returns False if the pod is to be placed singly."""
-        with Trial(self._framework.cluster, meanwhile) as trial:
+        with Trial(self._framework.cluster, pauses) as trial:
             decided = yield from self._decider.decide(entry, may_relax, trial)
-            landing = theirs = None
-            if isinstance(decided, Fits) and not (theirs := self._contest(decided, meanwhile.now)):
-                landing = trial.land(decided.steps)
+            committed = theirs = None
+            if isinstance(decided, Fits) and not (theirs := self._contest(decided, pauses.now)):
+                committed = trial.commit(decided.steps)
         match decided:
             case Fits() if theirs:
-                now = meanwhile.now
-                yield from [self._conclude.give_way(each, theirs, now) for each in decided.waiting]
-            case Fits() if landing:
-                yield from self._assume(decided, landing, meanwhile)
+                now = pauses.now
+                yield from [self._outcomes.give_way(each, theirs, now) for each in decided.waiting]
+            case Fits() if committed:
+                yield from self._assume(decided, committed, pauses)
             case Fails(failing, why, plugin):
-                self._give_way.free_room(failing, meanwhile.now)
+                self._give_way.free_room(failing, pauses.now)
                 for each in filter(self._queue.is_pending, failing):
                     if self._nominations.is_hold(each.pod.uid):  # The error may last.
-                        self._nominations.release(each.pod.uid, meanwhile.now)
-                    failed = self._conclude.fail(each, why, (plugin,), meanwhile.now)
+                        self._nominations.release(each.pod.uid, pauses.now)
+                    failed = self._outcomes.fail(each, why, (plugin,), pauses.now)
                     yield replace(failed, release=self._idle_claim(each.pod))
-            case Waits(plan=Plan() as plan):
+            case Waits(plan=NominationPlan() as plan):
                 self._give_way.hand_over_room(decided.members)
-                yield from self._nominate(decided, plan, meanwhile)
+                yield from self._nominate(decided, plan, pauses)
             case Waits():
                 self._give_way.hand_over_room(decided.members)
-                yield from self._wait(decided, meanwhile, decided.keeps_nominations)
+                yield from self._wait(decided, pauses, decided.keeps_nominations)
         return decided is not None
 
     def _contest(self, fits: Fits, now: float) -> Pod | None:
         """The gang gives way as a whole, so that it is never left half bound."""
         self._give_way.free_room(fits.waiting, now)
-        placements = [Placement(step.pod, step.node, step.reservations) for step in fits.steps]
+        placements = [PlannedBinding(step.pod, step.node, step.reservations) for step in fits.steps]
         return self._give_way.wait_if_contested(fits.waiting, placements, now)
 
     def _assume(
-        self, fits: Fits, landing: Landing, meanwhile: Meanwhile
+        self, fits: Fits, committed: CommittedGang, pauses: PauseLog
     ) -> Iterator[Placed | None]:
         members, waited = {each.pod.uid: each for each in fits.waiting}, fits.waited
-        landed_at = meanwhile.now
-        for step in landing:
-            if placed := self._assume_member(members[step.pod.uid], step, meanwhile.now):
-                placed, waited = replace(placed, group_waited=waited, decided_at=landed_at), None
+        committed_at = pauses.now
+        for step in committed:
+            if placed := self._assume_member(members[step.pod.uid], step, pauses.now):
+                placed, waited = replace(placed, gang_waited=waited, decided_at=committed_at), None
             yield placed
-        self._queue.wake(members, meanwhile.now)
+        self._queue.wake(members, pauses.now)
 
     def _assume_member(self, entry: QueuedPod, step: Step, now: float) -> Placed | None:
         if not self._queue.is_pending(entry) or step.node not in self._framework.cluster.nodes:
@@ -100,11 +100,11 @@ class GroupAttempts:
             return None
         relaxed = step.pod.rules.spread != entry.pod.rules.spread
         choice = step.node, step.reservations, step.summary
-        return self._conclude.assume(entry, *choice, relaxed, {}, now)
+        return self._outcomes.assume(entry, *choice, relaxed, {}, now)
 
-    def _nominate(self, waits: Waits, plan: Plan, meanwhile: Meanwhile) -> Sequence[Unplaced]:
+    def _nominate(self, waits: Waits, plan: NominationPlan, pauses: PauseLog) -> Sequence[Unplaced]:
         """In one piece. The last result asks for the evictions, once all are nominated."""
-        nominations, now = self._nominations, meanwhile.now
+        nominations, now = self._nominations, pauses.now
         pods = {each.pod.uid: each.pod for each in waits.members}
         first_on = {node: uid for uid, node in reversed([*plan.nodes.items()])}
         victims: dict[str, list[Pod]] = {uid: [] for uid in plan.nodes}
@@ -113,7 +113,7 @@ class GroupAttempts:
         # Before any nomination is replaced, which forgets who has asked for a victim.
         asked = {victim.uid for victim in plan.victims if nominations.is_victim(victim.uid)}
         evictions: list[Pod] = []
-        displaced = self._conclude.displace(waits.displaced, now)
+        displaced = self._outcomes.displace(waits.displaced, now)
         for uid in pods.keys() - plan.nodes.keys():
             nominations.release(uid, now)
         for uid, node in plan.nodes.items():
@@ -125,11 +125,11 @@ class GroupAttempts:
                 evictions += nominations.nominate(
                     pods[uid], node, victims[uid], now, asked, reserved
                 )
-            outranked = self._conclude.outranked_by(pods[uid], node)
-            displaced += self._conclude.displace((p for p in outranked if p.uid not in pods), now)
+            outranked = self._outcomes.outranked_by(pods[uid], node)
+            displaced += self._outcomes.displace((p for p in outranked if p.uid not in pods), now)
         results = [
             replace(each, victims=tuple(victims.get(each.pod.uid, ())))
-            for each in self._wait(waits, meanwhile, keeps_nominations=True)
+            for each in self._wait(waits, pauses, keeps_nominations=True)
         ]
         results.sort(key=lambda each: each.pod.uid in plan.nodes)
         results[-1] = replace(
@@ -137,26 +137,24 @@ class GroupAttempts:
             tried_preemption=bool(plan.victims),
             budget_violations=plan.budget_violations,
             evictions=tuple(sorted(evictions, key=lambda pod: pod.node_name in first_on)),
-            fellows=tuple(pods[uid] for uid in plan.nodes),
+            gang_members=tuple(pods[uid] for uid in plan.nodes),
             displaced=tuple(displaced),
         )
         return results
 
-    def _wait(
-        self, waits: Waits, meanwhile: Meanwhile, keeps_nominations: bool
-    ) -> Iterator[Unplaced]:
+    def _wait(self, waits: Waits, pauses: PauseLog, keeps_nominations: bool) -> Iterator[Unplaced]:
         cluster, members, hints = self._framework.cluster, waits.members, waits.hints
         headline = unavailable(len(cluster.nodes), waits.why)
         if not keeps_nominations:
             # All at once, or those that wait already would be woken by the rest.
             for entry in members:
-                self._nominations.release(entry.pod.uid, meanwhile.now)
+                self._nominations.release(entry.pod.uid, pauses.now)
         if hints and any(self._nominations.node_of(each.pod.uid) for each in members):
             # Any change may make the plan useless, and its other nodes must not then lie idle.
             hints = [Hint(ANY_CHANGE), *hints]
         # One member that is woken has the whole group tried again. Its claims are its own hints.
         missed = hints and any(
-            meanwhile.may_have_helped(each.pod, hints, cluster)
+            pauses.may_have_helped(each.pod, hints, cluster)
             for each in [
                 *members[:1],
                 *islice((m for m in members if has_claims(m.pod, cluster)), 1),
@@ -164,26 +162,26 @@ class GroupAttempts:
         )
         for entry in filter(self._queue.is_pending, members):
             is_nominated = bool(self._nominations.node_of(entry.pod.uid))
-            unplaced = self._conclude.wait(
+            unplaced = self._outcomes.wait(
                 entry,
                 headline,
                 (PLUGIN_NAME,),
                 None if missed and not is_nominated else hints,
-                meanwhile.now,
+                pauses.now,
                 waits.until,
             )
             if is_nominated:
-                self._queue.shorten_backoff(entry, meanwhile.now)
+                self._queue.shorten_backoff(entry, pauses.now)
                 if wants_devices(entry.pod, cluster):
                     self._queue.wakeups.watch_devices(entry.pod.uid)
             # A search is costly, and members that arrive one by one would each wake all the others.
             entry.serves_full_backoff = not self._mode.waits_are_over
             if missed:
-                self._queue.wake([entry.pod.uid], meanwhile.now)
+                self._queue.wake([entry.pod.uid], pauses.now)
             release = None if keeps_nominations else self._idle_claim(entry.pod)
-            yield replace(unplaced, postscript=waits.postscript, release=release)
+            yield replace(unplaced, message_suffix=waits.message_suffix, release=release)
 
     def _idle_claim(self, member: Pod) -> ClaimRelease | None:
         # The pod may have left its group while the attempt was paused.
-        waiting = self._queue.members.of(member.group.key).waiting if member.group else ()
+        waiting = self._queue.members.of(member.gang.key).waiting if member.gang else ()
         return idle_claim(member, waiting, self._framework)

@@ -33,7 +33,7 @@ def domains_of(keys: Sequence[str], view: View, optional_keys: Sequence[str] = (
     return domains
 
 
-def group_bounds(
+def gang_bounds(
     shapes: Sequence[Sequence[Pod]],
     configuration: Configuration,
     usable: Mask,

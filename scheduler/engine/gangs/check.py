@@ -14,7 +14,7 @@ from scheduler.engine.cycle.framework import Framework, run_scores
 from scheduler.engine.fairness.pauses import ObjectChange, PodChange, has_claims
 from scheduler.engine.gangs.trial import Step, Trial
 from scheduler.engine.profile import BUILT_IN, Profile
-from scheduler.model.pausable import Pausable, finish, in_one_piece
+from scheduler.model.pausable import Pausable, finish, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.plugins.inter_pod_affinity import placed_query
 from scheduler.plugins.interface import Change
@@ -22,7 +22,7 @@ from scheduler.plugins.not_evaluated import rule_count
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
 
 # So many ordinary members are checked without a pause, if the cluster does not hold still.
-MOST_IN_ONE_PIECE = 500
+MOST_UNINTERRUPTED = 500
 # These at once, since changes never cease in a busy cluster.
 FEW = 40
 PATIENT_ROUNDS = 2
@@ -32,7 +32,7 @@ _RULES_OF_AN_ORDINARY_MEMBER = 20
 _MOVES_DOMAINS = Change.NODE_LABELS | Change.NAMESPACE_LABELS
 
 
-class GroupCheck:
+class GangCheck:
     def __init__(self, trial: Trial, framework: Framework, rng: Random) -> None:
         self._trial, self._framework, self._rng = trial, framework, rng
         pods = [step.pod for step in trial.steps]
@@ -48,12 +48,12 @@ class GroupCheck:
         for attempt in range(MOST_ROUNDS):
             nodes = self._disturbed_nodes(self._trial.news())
             steps = self._trial.steps
-            doubted = steps if nodes is None else [step for step in steps if step.node in nodes]
-            if not doubted:
+            disturbed = steps if nodes is None else [step for step in steps if step.node in nodes]
+            if not disturbed:
                 return True
-            work = self._recheck(doubted) if nodes and not self._spreads else self._retake()
-            size = len(steps if self._spreads else doubted) * self._weight
-            if size <= (FEW if attempt < PATIENT_ROUNDS else MOST_IN_ONE_PIECE):
+            work = self._recheck(disturbed) if nodes and not self._spreads else self._retake()
+            size = len(steps if self._spreads else disturbed) * self._weight
+            if size <= (FEW if attempt < PATIENT_ROUNDS else MOST_UNINTERRUPTED):
                 return finish(work)
             if not (yield from work):
                 return False
@@ -91,17 +91,17 @@ class GroupCheck:
                 return False
         return True
 
-    def _recheck(self, doubted: Sequence[Step]) -> Pausable[bool]:
+    def _recheck(self, disturbed: Sequence[Step]) -> Pausable[bool]:
         """Each as if it were the last. Without a hard spread, only affinity depends on the order,
         and that stays as it was while each member stays in its domains."""
-        for step in doubted:
+        for step in disturbed:
             self._trial.undo(self._trial.steps.index(step))
             if not (yield from self._take_again(step)):
                 return False
         return True
 
     def _take_again(self, step: Step) -> Pausable[bool]:
-        checked = yield from in_one_piece(partial(self._in_place_of, step))
+        checked = yield from uninterrupted(partial(self._in_place_of, step))
         if checked:
             self._trial.take(checked)
             yield

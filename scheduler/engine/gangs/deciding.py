@@ -9,19 +9,19 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler.cache.quorum import group_of
+from scheduler.cache.quorum import membership_of
 from scheduler.engine.cycle.framework import Framework, PluginError, with_soft_spread
-from scheduler.engine.fairness.pauses import Meanwhile, has_claims
-from scheduler.engine.gangs.holds import Holds, Rivals, who_holds
+from scheduler.engine.fairness.pauses import PauseLog, has_claims
+from scheduler.engine.gangs.holds import CompetingNominees, Holds, who_holds
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.gangs.placing import Placing
-from scheduler.engine.gangs.preemption import GroupPreemption, Plan
-from scheduler.engine.gangs.trial import GroupOutcome, Step, Trial
+from scheduler.engine.gangs.preemption import GangPreemption, NominationPlan
+from scheduler.engine.gangs.trial import SearchOutcome, Step, Trial
 from scheduler.engine.preemption.victims import left_behind
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, Refusal, asks_differently
 from scheduler.engine.queueing.wakeups import Hint
-from scheduler.model.pausable import Pausable, in_one_piece, unless
+from scheduler.model.pausable import Pausable, abandon_if, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Change
 from scheduler.plugins.not_evaluated import obstacle
@@ -50,8 +50,8 @@ class Waits(Struct, frozen=True):
     why: str
     hints: Iterable[Hint] | None = ()
     """None if they are to be tried again after a backoff."""
-    postscript: str = ""
-    plan: Plan | None = None
+    message_suffix: str = ""
+    plan: NominationPlan | None = None
     """The members are to be nominated, and the victims evicted, before the next pause."""
     displaced: Sequence[Pod] = ()
     """Members of other groups whose holds give way to the plan."""
@@ -67,7 +67,7 @@ class Fails(NamedTuple):
     plugin: str
 
 
-class GroupDecider:
+class GangDecider:
     def __init__(
         self, framework: Framework, queue: Queue, rng: Random, finishes_searches: bool
     ) -> None:
@@ -82,28 +82,30 @@ class GroupDecider:
     ) -> Pausable[Fits | Waits | Fails | None]:
         """None if the pod is to be placed singly. It pauses only if it has to search."""
         pod, cluster = entry.pod, self._framework.cluster
-        group = group_of(pod, cluster)
-        if group is None or obstacle(pod):
+        gang = membership_of(pod, cluster)
+        if gang is None or obstacle(pod):
             return None
-        look = partial(Membership.of, group.key, cluster, self._queue)
+        look = partial(Membership.of, gang.key, cluster, self._queue)
         has_paused = False
         while pod.uid in self._queue.entries and not asks_differently(pod, entry.pod):
             membership = look()
             if why := membership.why_not_ready():
                 return Waits([entry], why)
-            if not (membership.standing.missing or membership.gang.policy.topology):
+            if not (membership.quorum.missing or membership.gang.policy.topology):
                 return None
             if not len(cluster.nodes):
                 return Waits([entry], "")
             refusal = membership.pending.refusal
-            if refusal and membership.standing.missing and trial.meanwhile.now < refusal.until:
-                return Waits([entry], refusal.why, None, refusal.postscript, keeps_nominations=True)
+            if refusal and membership.quorum.missing and trial.pauses.now < refusal.until:
+                return Waits(
+                    [entry], refusal.why, None, refusal.message_suffix, keeps_nominations=True
+                )
             if not has_paused:
                 has_paused = True
                 yield
                 continue
-            together = _Together(entry, look, self._framework, may_relax, trial.meanwhile)
-            if decided := (yield from unless(together.is_outdated, self._try(together, trial))):
+            together = _Together(entry, look, self._framework, may_relax, trial.pauses)
+            if decided := (yield from abandon_if(together.is_outdated, self._try(together, trial))):
                 return decided
             trial.clear()
         return Waits([], "")
@@ -112,30 +114,32 @@ class GroupDecider:
         membership, gang = together.membership, together.membership.gang
         if any(has_claims(pod, trial.cluster) for pod in together.pods):
             yield from self._framework.review_promises()
-        rivals = self._holds.rivals_of(membership, trial.meanwhile.now)
-        trial.disregard(pod.uid for pod in (*together.pods, *rivals.yielding))
+        competitors = self._holds.competing_nominees(membership, trial.pauses.now)
+        trial.disregard(pod.uid for pod in (*together.pods, *competitors.yielding))
         try:
-            waits = yield from self._place(together, rivals, trial)
+            waits = yield from self._place(together, competitors, trial)
             if waits is None:
                 self._framework.require_reserved((step.pod for step in trial.steps), trial.view())
         except PluginError as error:
             why = gang.say(f"member {error.pod.name}: {error}")
             return Fails(together.waiting(), why, error.plugin)
-        now, pending = trial.meanwhile.now, membership.pending
+        now, pending = trial.pauses.now, membership.pending
         if waits is None:
             how = f"placed with its group of {gang.size}"
             steps = [step._replace(summary=f"{how}; {step.summary}") for step in trial.steps]
-            waited = now - pending.waiting_since(now) if membership.standing.missing else None
+            waited = now - pending.waiting_since(now) if membership.quorum.missing else None
             return Fits(steps, together.waiting(), waited)
         waits = replace(waits, members=together.waiting())
-        if membership.standing.missing and not self._finishes_searches:
+        if membership.quorum.missing and not self._finishes_searches:
             # Room that is being made for it is not to lie idle.
             attempts = 1 if waits.plan or waits.keeps_nominations else waits.members[0].attempts + 1
             until = now + self._queue.backoff_after(attempts)
-            pending.refusal = Refusal(waits.why, waits.postscript, until)
+            pending.refusal = Refusal(waits.why, waits.message_suffix, until)
         return waits
 
-    def _place(self, together: "_Together", rivals: Rivals, trial: Trial) -> Pausable[Waits | None]:
+    def _place(
+        self, together: "_Together", competitors: CompetingNominees, trial: Trial
+    ) -> Pausable[Waits | None]:
         """None if the members stand in the trial."""
         membership, framework, pods = together.membership, self._framework, together.relaxed
         placing = Placing(membership.gang, framework, self._rng, trial)
@@ -145,7 +149,7 @@ class GroupDecider:
             if membership.why_too_small(trial.view().without_local_pods_below(priority + 1)):
                 return waits  # A hold could not free enough either.
         else:
-            preemption = GroupPreemption(placing, pods, priority, evicts=True)
+            preemption = GangPreemption(placing, pods, priority, evicts=True)
             for form in together.forms if preemption.nominated else ():
                 if (yield from placing.as_planned(form, preemption.nominated)):
                     return None
@@ -159,25 +163,27 @@ class GroupDecider:
             if may_preempt and trial.view().has_pods_below(priority):
                 waits = yield from self._preempt(preemption, waits)
         if not (waits.plan or waits.keeps_nominations):
-            if self._holds.is_due(membership, trial.meanwhile.now):
-                hold = GroupPreemption(placing, pods, priority + 1, evicts=False)
-                waits = yield from self._hold(hold, placing, rivals, waits)
+            if self._holds.is_due(membership, trial.pauses.now):
+                hold = GangPreemption(placing, pods, priority + 1, evicts=False)
+                waits = yield from self._hold(hold, placing, competitors, waits)
             else:
-                waits = replace(waits, until=self._holds.due_at(membership, trial.meanwhile.now))
-        if waits.plan and not waits.plan.victims and waits.postscript == AWAITS_VICTIMS:
+                waits = replace(waits, until=self._holds.due_at(membership, trial.pauses.now))
+        if waits.plan and not waits.plan.victims and waits.message_suffix == AWAITS_VICTIMS:
             # The search with evictions has found room that needs none.
             if (yield from placing.as_planned(pods, waits.plan.nodes)):
                 return None
             return replace(waits, plan=None, hints=None)
         if waits.plan:
             nodes = set(waits.plan.nodes.values())
-            return replace(waits, displaced=[p for p in rivals.yielding if p.node_name in nodes])
+            return replace(
+                waits, displaced=[p for p in competitors.yielding if p.node_name in nodes]
+            )
         if waits.keeps_nominations or not framework.nominations.layer.members:
             return waits
-        held = yield from in_one_piece(
+        held = yield from uninterrupted(
             lambda: who_holds(trial.filter(framework, pods[0]), framework)
         )
-        return replace(waits, postscript=f"{waits.postscript} {held}".strip())
+        return replace(waits, message_suffix=f"{waits.message_suffix} {held}".strip())
 
     def _why_too_small(self, together: "_Together", trial: Trial, below: int | None) -> str | None:
         """With the pods of a priority `below` gone."""
@@ -196,7 +202,7 @@ class GroupDecider:
             and not PREEMPTION.why_off(self._framework.cluster)
         )
 
-    def _preempt(self, preemption: GroupPreemption, waits: Waits) -> Pausable[Waits]:
+    def _preempt(self, preemption: GangPreemption, waits: Waits) -> Pausable[Waits]:
         cluster, is_victim = self._framework.cluster, self._framework.nominations.is_victim
         leaving = preemption.leaving()
         plan = None
@@ -205,18 +211,18 @@ class GroupDecider:
             if plan and not (
                 rest := left_behind(plan.victims, cluster, is_victim, preemption.below)
             ):
-                return replace(waits, postscript=AWAITS_VICTIMS, keeps_nominations=True)
+                return replace(waits, message_suffix=AWAITS_VICTIMS, keeps_nominations=True)
             plan = plan and plan._replace(victims=[*rest, *plan.victims])
         plan = plan or (yield from preemption.find(leaving))
         hints = {*(waits.hints or ()), *preemption.hints}
         return replace(
-            waits, hints=hints, plan=plan, postscript=AWAITS_VICTIMS if plan else NO_VICTIMS
+            waits, hints=hints, plan=plan, message_suffix=AWAITS_VICTIMS if plan else NO_VICTIMS
         )
 
     def _hold(
-        self, hold: GroupPreemption, placing: Placing, rivals: Rivals, waits: Waits
+        self, hold: GangPreemption, placing: Placing, competitors: CompetingNominees, waits: Waits
     ) -> Pausable[Waits]:
-        taken = self._framework.cluster.nodes.named(pod.node_name for pod in rivals.standing)
+        taken = self._framework.cluster.nodes.named(pod.node_name for pod in competitors.blocking)
         with placing.confined(~taken):
             plan = yield from hold.find()
             # It moves only to gain room, so that it cannot wander for ever.
@@ -224,15 +230,15 @@ class GroupDecider:
                 kept = yield from hold.verify(hold.nominated, hold.on_nominated_nodes())
                 plan = kept or (plan and (yield from hold.find()))
         if plan:
-            held = Plan(plan.nodes, reservations=plan.reservations, is_hold=True)
-            return replace(waits, plan=held, postscript=HOLDS_ROOM)
+            held = NominationPlan(plan.nodes, reservations=plan.reservations, is_hold=True)
+            return replace(waits, plan=held, message_suffix=HOLDS_ROOM)
         if hold.awaits_deallocation():
-            return replace(waits, keeps_nominations=True, postscript=HOLDS_ROOM)
+            return replace(waits, keeps_nominations=True, message_suffix=HOLDS_ROOM)
         # The placing of the group that comes before it ends that one's hold.
-        its_turn = [Hint(Change.POD_ADDED)] if rivals.standing else []
+        its_turn = [Hint(Change.POD_ADDED)] if competitors.blocking else []
         return replace(waits, hints={*(waits.hints or ()), *hold.hints, *its_turn})
 
-    def _search(self, together: "_Together", placing: Placing) -> Pausable[GroupOutcome]:
+    def _search(self, together: "_Together", placing: Placing) -> Pausable[SearchOutcome]:
         """The hard form first. An unfinished search is kept, for the next attempt to go on with."""
         searches = together.membership.pending.searches
         for is_relaxed, pods in zip((False, True), together.forms, strict=False):
@@ -257,9 +263,9 @@ class _Together:
         look: Callable[[], Membership],
         framework: Framework,
         may_relax: Callable[[QueuedPod], bool],
-        meanwhile: Meanwhile,
+        pauses: PauseLog,
     ) -> None:
-        self._meanwhile, self._pauses = meanwhile, meanwhile.pauses
+        self._pause_log, self._pauses = pauses, pauses.count
         self.membership = membership = look()
         self._entry, self._look = entry, look
         self._revision = membership.pending.revision
@@ -270,16 +276,16 @@ class _Together:
 
     def waiting(self) -> list[QueuedPod]:
         """Those that share the search's fate."""
-        is_whole = not self.membership.standing.missing
+        is_whole = not self.membership.quorum.missing
         return [self._entry] if is_whole else self.membership.pending.oldest_first()
 
     def is_outdated(self) -> bool:
         """Newcomers do not outdate it, as they are younger."""
-        if self._pauses == self._meanwhile.pauses:
+        if self._pauses == self._pause_log.count:
             return False
-        self._pauses = self._meanwhile.pauses
+        self._pauses = self._pause_log.count
         now, then = self._look(), self.membership
-        if now.standing != then.standing or now.pending is not then.pending:
+        if now.quorum != then.quorum or now.pending is not then.pending:
             return True
         if now.pending.revision == self._revision:
             return False
@@ -311,17 +317,17 @@ class Shortfall(NamedTuple):
 
     @classmethod
     def of(cls, membership: Membership, waits: Waits) -> "Shortfall":
-        gang, standing = membership.gang, membership.standing
+        gang, quorum = membership.gang, membership.quorum
         remarks = {AWAITS_VICTIMS: Awaited.VICTIMS, HOLDS_ROOM: Awaited.HELD_ROOM}
-        awaits = remarks.get(waits.postscript, Awaited.ROOM)
+        awaits = remarks.get(waits.message_suffix, Awaited.ROOM)
         if membership.why_not_ready():
             awaits = Awaited.DEFINITION if gang.fault else Awaited.MEMBERS
         return cls(
             str(gang.key),
             awaits,
             None if gang.fault else gang.size,
-            standing.placed.total(),
-            standing.succeeded.total(),
+            quorum.placed.total(),
+            quorum.succeeded.total(),
             len(membership.pending.waiting),
             waits.room_for,
         )

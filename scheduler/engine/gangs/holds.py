@@ -14,16 +14,16 @@ from scheduler.engine.cycle.framework import Framework, run_filters
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.queueing.queue import Queue
-from scheduler.model.gangs import GroupKey
+from scheduler.model.gangs import GangKey
 from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
 
 
-class Rivals(NamedTuple):
+class CompetingNominees(NamedTuple):
     """The nominated members of other groups, each on its node."""
 
     yielding: Sequence[Pod] = ()
-    standing: Sequence[Pod] = ()
+    blocking: Sequence[Pod] = ()
 
 
 class Holds:
@@ -33,31 +33,31 @@ class Holds:
     def due_at(self, membership: Membership, now: float) -> float | None:
         """When room is held for the group, if ever."""
         first = next(iter(membership.pending.waiting.values()), None)
-        if first is None or not membership.standing.missing:
+        if first is None or not membership.quorum.missing:
             return None
         wait = membership.gang.policy.hold_room_after
         if wait is None:
             profile = self._framework.configuration.profile(first.pod.scheduler_name)
-            wait = profile.groups.hold_room_after
+            wait = profile.gangs.hold_room_after
         return None if wait is None else membership.pending.waiting_since(now) + wait
 
     def is_due(self, membership: Membership, now: float) -> bool:
         due = self.due_at(membership, now)
         return due is not None and due <= now
 
-    def rivals_of(self, membership: Membership, now: float) -> Rivals:
-        is_partly_placed = bool(membership.standing.placed and membership.standing.missing)
+    def competing_nominees(self, membership: Membership, now: float) -> CompetingNominees:
+        is_partly_placed = bool(membership.quorum.placed and membership.quorum.missing)
         if not (is_partly_placed or self.is_due(membership, now)):
-            return Rivals()
+            return CompetingNominees()
         layer, rank = self._framework.nominations.layer, _rank(membership, now)
         yielding: list[Pod] = []
-        standing: list[Pod] = []
+        blocking: list[Pod] = []
         for key in (key for key in layer.members if key != membership.gang.key):
             other = Membership.of(key, self._framework.cluster, self._queue)
             nominees = [layer[uid] for uid in layer.members.uids(key)]
             is_hold = self.is_due(other, now) and not self.awaits_victims(nominees)
-            (yielding if is_hold and rank < _rank(other, now) else standing).extend(nominees)
-        return Rivals(yielding, standing)
+            (yielding if is_hold and rank < _rank(other, now) else blocking).extend(nominees)
+        return CompetingNominees(yielding, blocking)
 
     def awaits_victims(self, nominees: Iterable[Pod]) -> bool:
         pods, nominations = self._framework.cluster.pods, self._framework.nominations
@@ -71,10 +71,10 @@ class Holds:
         )
 
 
-def _rank(membership: Membership, now: float) -> tuple[bool, int, float, GroupKey]:
+def _rank(membership: Membership, now: float) -> tuple[bool, int, float, GangKey]:
     priority = min(entry.pod.priority for entry in membership.pending.waiting.values())
     since = membership.pending.waiting_since(now)
-    return not membership.standing.placed, -priority, since, membership.gang.key
+    return not membership.quorum.placed, -priority, since, membership.gang.key
 
 
 def who_holds(filtered: FilterResult, framework: Framework) -> str:
@@ -82,14 +82,14 @@ def who_holds(filtered: FilterResult, framework: Framework) -> str:
     if len(filtered.views) < 2 or not framework.nominations.layer.members:
         return ""
     named = sorted(set(_holders(filtered, framework)))
-    groups = some_of([f'"{key}"' for key in named])
-    return f"Room that would do is held for group {groups}." if named else ""
+    gangs = some_of([f'"{key}"' for key in named])
+    return f"Room that would do is held for group {gangs}." if named else ""
 
 
-def _holders(filtered: FilterResult, framework: Framework) -> Iterator[GroupKey]:
-    pod, own = filtered.pod, filtered.pod.group and filtered.pod.group.key
+def _holders(filtered: FilterResult, framework: Framework) -> Iterator[GangKey]:
+    pod, own = filtered.pod, filtered.pod.gang and filtered.pod.gang.key
     unheld = run_filters(pod, filtered.profile, [filtered.view]).feasible & ~filtered.feasible
     for node in filtered.view.nodes.names(unheld):
         for nominee in framework.nominations.on_node(node):
-            if nominee.group and nominee.group.key != own and nominee.priority >= pod.priority:
-                yield nominee.group.key
+            if nominee.gang and nominee.gang.key != own and nominee.priority >= pod.priority:
+                yield nominee.gang.key

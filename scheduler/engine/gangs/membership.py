@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.cache.cluster import Cluster
-from scheduler.cache.quorum import Gang, Standing
+from scheduler.cache.cluster import ClusterCache
+from scheduler.cache.quorum import Gang, Quorum
 from scheduler.cache.view import View
-from scheduler.engine.gangs.trial import GroupOutcome
+from scheduler.engine.gangs.trial import SearchOutcome
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import Members
-from scheduler.model.gangs import GroupKey
+from scheduler.model.gangs import GangKey
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import format_amount
 from scheduler.model.selectors import HOSTNAME, REGION, ZONE
@@ -21,20 +21,20 @@ _DOMAIN_NAMES = {HOSTNAME: "host", ZONE: "zone", REGION: "region"}
 
 
 class Membership(NamedTuple):
-    standing: Standing
+    quorum: Quorum
     pending: Members
 
     @classmethod
-    def of(cls, key: GroupKey, cluster: Cluster, queue: Queue) -> "Membership":
+    def of(cls, key: GangKey, cluster: ClusterCache, queue: Queue) -> "Membership":
         pending = queue.members.of(key)
-        return cls(Standing.of(key, cluster, pending.stated), pending)
+        return cls(Quorum.of(key, cluster, pending.stated), pending)
 
     @property
     def gang(self) -> Gang:
-        return self.standing.gang
+        return self.quorum.gang
 
     def why_not_ready(self) -> str | None:
-        gang, existing = self.gang, self.standing.present
+        gang, existing = self.gang, self.quorum.present
         if gang.fault:
             return gang.say(gang.fault)
         for member, count in self.pending.stated.items():
@@ -52,17 +52,17 @@ class Membership(NamedTuple):
         """The oldest that make the group whole. Those for which room is being made come first."""
         waiting = (entry.pod for entry in self.pending.oldest_first())
         pods = sorted(waiting, key=lambda pod: not is_nominated(pod.uid))
-        short, for_tasks = Counter(self.gang.tasks) - self.standing.present, set()
+        short, for_tasks = Counter(self.gang.tasks) - self.quorum.present, set()
         for pod in pods:
-            if pod.group and short[pod.group.task] > 0:
-                short[pod.group.task] -= 1
+            if pod.gang and short[pod.gang.task] > 0:
+                short[pod.gang.task] -= 1
                 for_tasks.add(pod.uid)
-        return sorted(pods, key=lambda pod: pod.uid not in for_tasks)[: self.standing.missing]
+        return sorted(pods, key=lambda pod: pod.uid not in for_tasks)[: self.quorum.missing]
 
     def why_too_small(self, view: View) -> str | None:
         """Whether the view's free room is under minResources, which a started group is past."""
         gang, cluster = self.gang, view.cluster
-        for resource, wanted in () if self.standing.present else gang.min_resources:
+        for resource, wanted in () if self.quorum.present else gang.min_resources:
             free = view.nodes.allocatable(resource) - view.requested(resource)
             room = int(np.maximum(free, 0).sum(dtype=object))
             if room < wanted and not cluster.class_providing(resource):
@@ -71,11 +71,11 @@ class Membership(NamedTuple):
                 return gang.say(text.format(*amounts, resource=resource))
         return None
 
-    def why_not_placed(self, outcome: GroupOutcome) -> str:
-        placed, succeeded = self.standing.placed.total(), self.standing.succeeded.total()
+    def why_not_placed(self, outcome: SearchOutcome) -> str:
+        placed, succeeded = self.quorum.placed.total(), self.quorum.succeeded.total()
         size, most = self.gang.size, placed + succeeded + max(outcome.most_placed, 0)
         domain = " and ".join(_DOMAIN_NAMES.get(key, key) for key in outcome.shared_keys)
-        if not self.standing.missing:
+        if not self.quorum.missing:
             shortfall = f"its {domain or 'cluster'} holds no further member"
         elif outcome.unfinished:
             wanted = f"a {domain or 'place'} that holds all {size}"

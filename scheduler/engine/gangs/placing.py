@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.nodes import Kept
+from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.quorum import Gang
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.fairness.pauses import has_claims
-from scheduler.engine.gangs.capacity import domains_of, group_bounds, room_for
-from scheduler.engine.gangs.check import GroupCheck
-from scheduler.engine.gangs.search import GroupSearch, RoomMaker, may_become_feasible
+from scheduler.engine.gangs.capacity import domains_of, gang_bounds, room_for
+from scheduler.engine.gangs.check import GangCheck
+from scheduler.engine.gangs.search import GangSearch, RoomMaker, may_become_feasible
 from scheduler.engine.gangs.shapes import by_shape
-from scheduler.engine.gangs.trial import GroupOutcome, Step, Trial
+from scheduler.engine.gangs.trial import SearchOutcome, Step, Trial
 from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
-from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Change
 
@@ -44,7 +44,7 @@ class Level(NamedTuple):
 
 
 class Domains(NamedTuple):
-    numbers: Kept[Column]
+    numbers: NodeAligned[Column]
     roomy: list[int]
     """Those whose bound allows the group, the closest fit first."""
     largest: int
@@ -69,13 +69,13 @@ class Placing:
         self._homes = {pods[uid].node_name for uid in uids}
 
     def search(
-        self, pods: Sequence[Pod], earlier: GroupOutcome | None = None
-    ) -> Pausable[GroupOutcome]:
+        self, pods: Sequence[Pod], earlier: SearchOutcome | None = None
+    ) -> Pausable[SearchOutcome]:
         for level in self._levels:
             outcome = yield from self._in_one(level, pods, explains=level is self.required)
             if outcome.steps or level is self.required:
                 return outcome
-        return (yield from GroupSearch(pods, self.framework, self.rng, self.trial, earlier).run())
+        return (yield from GangSearch(pods, self.framework, self.rng, self.trial, earlier).run())
 
     def fits(self, pods: Sequence[Pod]) -> Pausable[bool]:
         """As `search`, without the preferences and without the account of a failure."""
@@ -89,11 +89,11 @@ class Placing:
         explains: bool,
         backtracks: bool = True,
         room: RoomMaker | None = None,
-    ) -> Pausable[GroupOutcome]:
+    ) -> Pausable[SearchOutcome]:
         """One search within the trial's confines, taken up again while it is unfinished."""
         outcome = None
         for _ in range(MOST_RESUMPTIONS):
-            search = GroupSearch(pods, self.framework, self.rng, self.trial, outcome, room)
+            search = GangSearch(pods, self.framework, self.rng, self.trial, outcome, room)
             outcome = yield from search.run(explains, backtracks)
             if not outcome.unfinished:
                 break
@@ -109,7 +109,7 @@ class Placing:
             inside = (numbers == numbers[row]) & self._near_home(numbers, must_be_one=False)
         with self.confined(inside):
             if (yield from self._take_all(pods, nodes)):
-                check = GroupCheck(trial, self.framework, self.rng)
+                check = GangCheck(trial, self.framework, self.rng)
                 if (yield from check.run()) and self._share(self.required):
                     return True
         trial.clear()
@@ -123,7 +123,7 @@ class Placing:
             later = []
             for pod in pods:
                 yield
-                step, may_yet = yield from in_one_piece(partial(self._on, pod, nodes[pod.uid]))
+                step, may_yet = yield from uninterrupted(partial(self._on, pod, nodes[pod.uid]))
                 if step:
                     self.trial.take(step)
                 elif may_yet:
@@ -149,7 +149,7 @@ class Placing:
         before = self.trial.within
         if nodes is not None:
             inside = nodes & before.now() if before else nodes
-            self.trial.within = Kept(inside, self.framework.cluster.nodes)
+            self.trial.within = NodeAligned(inside, self.framework.cluster.nodes)
         try:
             yield
         finally:
@@ -164,7 +164,7 @@ class Placing:
     ) -> Pausable[Domains]:
         """With `room`, the bounds are those after evictions, and the fewest lacking come first."""
         nodes, shapes = self.framework.cluster.nodes, by_shape(pods, self.framework)
-        usable, hints = Kept(nodes.nowhere(), nodes), {_ROOM_OR_DOMAINS}
+        usable, hints = NodeAligned(nodes.nowhere(), nodes), {_ROOM_OR_DOMAINS}
 
         def view() -> View:
             return room.emptied(self.trial.view()) if room else self.trial.view()
@@ -180,7 +180,7 @@ class Placing:
             is_ours = level in self._levels
             if is_ours:
                 numbers = numbers * self._near_home(numbers, level is not self.required)
-            bounds = group_bounds(shapes, self.framework.configuration, usable.now(), numbers, now)
+            bounds = gang_bounds(shapes, self.framework.configuration, usable.now(), numbers, now)
             slots = room_for(pods, usable.now(), self.trial.view())
             # Of two domains that fit alike, the one in the fuller wider domain keeps more free.
             around = [Level(key).domains(now) for key in reversed(level.wider)]
@@ -188,17 +188,19 @@ class Placing:
             rows = np.lexsort([-rank for rank in ranks] if room else ranks)
             order = numbers[rows[bounds[numbers[rows]] >= len(pods)]]
             roomy = list(dict.fromkeys(order.tolist()))
-            return Domains(Kept(numbers, nodes), roomy, int(bounds.argmax()), widen_if_many(hints))
+            return Domains(
+                NodeAligned(numbers, nodes), roomy, int(bounds.argmax()), widen_if_many(hints)
+            )
 
         for shape in shapes:
             yield
-            yield from in_one_piece(partial(survey, shape[0]))
+            yield from uninterrupted(partial(survey, shape[0]))
         yield
-        return (yield from in_one_piece(rank))
+        return (yield from uninterrupted(rank))
 
-    def _in_one(self, level: Level, pods: Sequence[Pod], explains: bool) -> Pausable[GroupOutcome]:
+    def _in_one(self, level: Level, pods: Sequence[Pod], explains: bool) -> Pausable[SearchOutcome]:
         domains = yield from self.domains(pods, level)
-        failure = GroupOutcome(hints=domains.hints, gave_up=len(domains.roomy) > TRIED_DOMAINS)
+        failure = SearchOutcome(hints=domains.hints, gave_up=len(domains.roomy) > TRIED_DOMAINS)
         # If none is large enough, the largest tells how near the group came.
         largest = [domains.largest] if explains and domains.largest else []
         tried = domains.roomy[:TRIED_DOMAINS] or largest

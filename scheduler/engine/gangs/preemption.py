@@ -1,8 +1,8 @@
-"""A group preempts as one: only if all its missing members then fit, and no more than they need.
+"""A gang preempts as one: only if all its missing members then fit, and no more than they need.
 
-The ordinary search places the members, and where one fits nowhere, `Room` evicts for it as for a
-single pod. A later member's victims can make an earlier one's needless, so in the end each victim
-is put back, and stays back if the group still fits anywhere.
+The ordinary search places the members. Where one fits nowhere, a `VictimFinder` evicts for it as
+for a single pod. A later member's victims can make an earlier member's needless, so in the end each
+victim is put back, and is spared if the gang still fits anywhere.
 """
 
 import math
@@ -14,11 +14,11 @@ from itertools import combinations, islice
 from typing import NamedTuple
 
 from scheduler.cache.cluster import Reservations
-from scheduler.cache.device_usage import lack_of_devices
+from scheduler.cache.device_usage import departed_users, lack_of_devices
 from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.engine.gangs.placing import SEARCHED_DOMAINS, TRIED_DOMAINS, Level, Placing
-from scheduler.engine.gangs.shapes import by_shape, ties_of
-from scheduler.engine.gangs.victim_finder import Room
+from scheduler.engine.gangs.shapes import by_shape, gang_affinity
+from scheduler.engine.gangs.victim_finder import VictimFinder
 from scheduler.engine.preemption.victims import Candidate, Victims
 from scheduler.engine.profile import DefaultPreemption
 from scheduler.engine.queueing.wakeups import Hint, widen_if_many
@@ -34,7 +34,7 @@ REPRIEVE_EVALUATIONS = 20_000
 CHOICES_OF_SPARE_MEMBERS = 64
 
 
-class Plan(NamedTuple):
+class NominationPlan(NamedTuple):
     nodes: Mapping[str, str]
     """By the member's UID."""
     victims: Sequence[Pod] = ()
@@ -44,7 +44,7 @@ class Plan(NamedTuple):
     is_hold: bool = False
 
 
-class GroupPreemption:
+class GangPreemption:
     """Pods of a priority `below` may go. Unless it `evicts`, they are only waited for, and
     so are their devices."""
 
@@ -72,8 +72,7 @@ class GroupPreemption:
         if not (self._frees_devices and self.nominated):
             return False
         view = self._trial.view()
-        table = view.cluster.devices.table(view.features)
-        return bool(departed_users(view.narrowed(view.nodes.named(self._familiar)), table))
+        return bool(departed_users(view.narrowed(view.nodes.named(self._familiar))))
 
     def leaving(self) -> list[Pod]:
         """The pods that an earlier plan counts on, be it another leader's, and that are going."""
@@ -86,7 +85,7 @@ class GroupPreemption:
             {pod.uid: pod for pod in (*going, *map(pods.__getitem__, sorted(own)))}.values()
         )
 
-    def is_nearer(self, plan: Plan) -> bool:
+    def is_nearer(self, plan: NominationPlan) -> bool:
         """Whether less has to be freed for the plan than on the nominated nodes."""
         lack = partial(self._lack, reservations=plan.reservations)
         return lack(plan.nodes) < lack(self.nominated)
@@ -115,14 +114,16 @@ class GroupPreemption:
             shares[node] = max(shares.get(node, 0), lack_of_devices(table, row, devices[node]))
         return math.fsum(shares.values())
 
-    def verify(self, nodes: Mapping[str, str], gone: Iterable[Pod]) -> Pausable[Plan | None]:
+    def verify(
+        self, nodes: Mapping[str, str], gone: Iterable[Pod]
+    ) -> Pausable[NominationPlan | None]:
         """The plan as it is at the moment of return, if the members fit on those nodes."""
         with self._without(gone):
             if not (yield from self._placing.as_planned(self._pods, nodes)):
                 return None
             return self._plan()
 
-    def find(self, leaving: Sequence[Pod] = ()) -> Pausable[Plan | None]:
+    def find(self, leaving: Sequence[Pod] = ()) -> Pausable[NominationPlan | None]:
         """`leaving` pods cost nothing, and are not among the victims."""
         with self._without(leaving):
             free = {pod.uid for pod in leaving}
@@ -131,16 +132,16 @@ class GroupPreemption:
             plan = yield from self._reprieve(plan, leaving)
         return plan and (yield from self.verify(plan.nodes, [*leaving, *plan.victims]))
 
-    def _cheapest(self, free: Collection[str]) -> Pausable[Plan | None]:
+    def _cheapest(self, free: Collection[str]) -> Pausable[NominationPlan | None]:
         placing, pods = self._placing, self._pods
-        ties = yield from ties_of(by_shape(pods, self._framework), self._trial.view)
-        keys = ties.keys if ties.are_binding else []
+        affinity = yield from gang_affinity(by_shape(pods, self._framework), self._trial.view)
+        keys = affinity.keys if affinity.must_share_domain else []
         if not (placing.required or keys):
             return (yield from self._search(free, backtracks=True))
         level = placing.required or Level(keys[0])
         domains = yield from placing.domains(pods, level, keys, self._room())
         self.hints |= domains.hints
-        found: list[tuple[Candidate, Plan]] = []
+        found: list[tuple[Candidate, NominationPlan]] = []
         for index, number in enumerate(domains.roomy[:TRIED_DOMAINS]):
             with placing.confined(domains.nodes_of(number)):
                 plan = yield from self._search(free, index < SEARCHED_DOMAINS)
@@ -152,14 +153,14 @@ class GroupPreemption:
                 break
         return min(found, key=lambda each: each[0].cost)[1] if found else None
 
-    def _search(self, free: Collection[str], backtracks: bool) -> Pausable[Plan | None]:
+    def _search(self, free: Collection[str], backtracks: bool) -> Pausable[NominationPlan | None]:
         outcome = yield from self._placing.run(self._pods, False, backtracks, self._room())
         self.hints = widen_if_many(self.hints | outcome.hints)
         plan = self._plan(free) if outcome.steps else None
         self._trial.clear()
         return plan
 
-    def _room(self) -> Room:
+    def _room(self) -> VictimFinder:
         framework, trial = self._framework, self._trial
         profile = framework.configuration.profile(self._pods[0].scheduler_name)
         wanted = (profile.preemption or DefaultPreemption()).candidates(
@@ -167,9 +168,9 @@ class GroupPreemption:
         )
         victims = partial(self._victims, chosen=trial.evicted)
         sample = max(wanted, 2 * len(self._pods))
-        return Room(framework, self._placing.rng, trial, victims, sample, self._familiar)
+        return VictimFinder(framework, self._placing.rng, trial, victims, sample, self._familiar)
 
-    def _reprieve(self, plan: Plan, leaving: Sequence[Pod]) -> Pausable[Plan]:
+    def _reprieve(self, plan: NominationPlan, leaving: Sequence[Pod]) -> Pausable[NominationPlan]:
         """Until nobody is spared: with affinity, a pod that stays can let another stay."""
         limit, before = self._trial.evaluations + REPRIEVE_EVALUATIONS, None
         while plan.victims != before:
@@ -180,7 +181,9 @@ class GroupPreemption:
                 plan = yield from self._spare(unit, plan, leaving)
         return plan
 
-    def _spare(self, unit: Sequence[Pod], plan: Plan, leaving: Sequence[Pod]) -> Pausable[Plan]:
+    def _spare(
+        self, unit: Sequence[Pod], plan: NominationPlan, leaving: Sequence[Pod]
+    ) -> Pausable[NominationPlan]:
         """A whole gang or, failing that, as much of it as keeps it at its minimum."""
         if spared := (yield from self._fits_with(unit, plan, leaving)):
             return spared
@@ -201,20 +204,20 @@ class GroupPreemption:
         return plan
 
     def _fits_with(
-        self, staying: Sequence[Pod], plan: Plan, leaving: Sequence[Pod]
-    ) -> Pausable[Plan | None]:
+        self, staying: Sequence[Pod], plan: NominationPlan, leaving: Sequence[Pod]
+    ) -> Pausable[NominationPlan | None]:
         stay = {pod.uid for pod in staying}
         victims = [pod for pod in plan.victims if pod.uid not in stay]
         with self._without([*leaving, *victims], keeps_layer=True):
             if not (yield from self._placing.fits(self._pods)):
                 return None
-            return Plan({step.pod.uid: step.node for step in self._trial.steps}, victims)
+            return NominationPlan({step.pod.uid: step.node for step in self._trial.steps}, victims)
 
-    def _plan(self, free: Collection[str] = ()) -> Plan:
+    def _plan(self, free: Collection[str] = ()) -> NominationPlan:
         victims = [pod for pod in self._trial.evicted.values() if pod.uid not in free]
         nodes = {step.pod.uid: step.node for step in self._trial.steps}
         reservations = {step.pod.uid: step.reservations for step in self._trial.steps}
-        return Plan(nodes, victims, self._victims().violations(victims), reservations)
+        return NominationPlan(nodes, victims, self._victims().violations(victims), reservations)
 
     @contextmanager
     def _without(self, pods: Iterable[Pod], keeps_layer: bool = False) -> Iterator[None]:

@@ -11,14 +11,14 @@ or none, or two gangs could each hold a part of what the other waits for.
 
 from collections.abc import Container
 
-from scheduler.cache.cluster import Cluster
-from scheduler.cache.quorum import Standing, group_of
+from scheduler.cache.cluster import ClusterCache
+from scheduler.cache.quorum import Quorum, membership_of
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.nominations import Nominations
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
-from scheduler.model.gangs import GroupKey
+from scheduler.model.gangs import GangKey
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import Demand, wants_devices
 from scheduler.plugins.dynamic_resources import ClaimRelease
@@ -31,9 +31,9 @@ MOST_RETRIES_IN_PLACE = 5
 
 
 class HalfBoundGangs:
-    def __init__(self, cluster: Cluster, queue: Queue, nominations: Nominations) -> None:
+    def __init__(self, cluster: ClusterCache, queue: Queue, nominations: Nominations) -> None:
         self._cluster, self._queue, self._nominations = cluster, queue, nominations
-        self._inherited: list[GroupKey] | None = None
+        self._inherited: list[GangKey] | None = None
         """The gangs that were half bound at this leader's first turn. The next to go is last."""
         self._head_start_ends = 0.0
         self._displaced: dict[str, tuple[int, float]] = {}
@@ -78,15 +78,15 @@ class HalfBoundGangs:
 
     def _needed_member(self, uid: str) -> QueuedPod | None:
         entry = self._queue.entries.get(uid)
-        group = entry and group_of(entry.pod, self._cluster)
-        return entry if group and Standing.of(group.key, self._cluster, [group]).missing else None
+        gang = entry and membership_of(entry.pod, self._cluster)
+        return entry if gang and Quorum.of(gang.key, self._cluster, [gang]).missing else None
 
-    def _is_half_bound(self, key: GroupKey) -> bool:
+    def _is_half_bound(self, key: GangKey) -> bool:
         membership = Membership.of(key, self._cluster, self._queue)
-        standing = membership.standing
-        return bool(standing.placed and standing.missing) and not membership.why_not_ready()
+        quorum = membership.quorum
+        return bool(quorum.placed and quorum.missing) and not membership.why_not_ready()
 
-    def _urgency(self, key: GroupKey) -> tuple[int, float]:
+    def _urgency(self, key: GangKey) -> tuple[int, float]:
         """The highest priority goes first, and then the oldest."""
         oldest = self._queue.members.of(key).oldest_first()[0].pod
         return oldest.priority, -oldest.created_at

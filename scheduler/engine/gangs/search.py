@@ -21,18 +21,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.nodes import Kept
+from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework, run_scores
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.fairness.pauses import has_claims
-from scheduler.engine.gangs.capacity import domains_of, group_bounds
-from scheduler.engine.gangs.check import GroupCheck
-from scheduler.engine.gangs.shapes import Ties, by_shape, ties_of
-from scheduler.engine.gangs.trial import GroupOutcome, Step, Trial
+from scheduler.engine.gangs.capacity import domains_of, gang_bounds
+from scheduler.engine.gangs.check import GangCheck
+from scheduler.engine.gangs.shapes import GangAffinity, by_shape, gang_affinity
+from scheduler.engine.gangs.trial import SearchOutcome, Step, Trial
 from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
-from scheduler.engine.result_cache import Fit, LastResults
-from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.engine.result_cache import CachedFit, ResultCache
+from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from scheduler.plugins.interface import Change, Rejection
@@ -41,7 +41,7 @@ from scheduler.plugins.pod_topology_spread import PodTopologySpread
 # How many times the filters may run, beyond once for each member.
 SPARE_EVALUATIONS = 800
 
-Confinement: TypeAlias = dict[int, Kept[Mask]]
+Confinement: TypeAlias = dict[int, NodeAligned[Mask]]
 """The nodes to which some shapes are held. A shape is a set of interchangeable members."""
 
 
@@ -54,30 +54,30 @@ class RoomMaker(Protocol):
     def step(self, pod: Pod, shape: int, allowed: Callable[[], Mask]) -> Pausable[Step | None]: ...
 
 
-class GroupSearch:
+class GangSearch:
     def __init__(
         self,
         members: Sequence[Pod],
         framework: Framework,
         rng: Random,
         trial: Trial,
-        earlier: GroupOutcome | None = None,
+        earlier: SearchOutcome | None = None,
         room: RoomMaker | None = None,
     ) -> None:
         self._room = room
         self._framework, self._rng, self._trial = framework, rng, trial
         self._nodes = framework.cluster.nodes
         self._members = members
-        self._last_results = LastResults(framework)
+        self._result_cache = ResultCache(framework)
         self._has_skipped_reasons = False
         self._shapes = by_shape(members, framework)
         self._budget = len(members) + len(self._shapes) + SPARE_EVALUATIONS
-        self._outcome = earlier or GroupOutcome()
+        self._outcome = earlier or SearchOutcome()
         self._order_matters = any(
             pod.rules.affinity or any(each.hard for each in pod.rules.spread) for pod in members
         )
 
-    def run(self, explains: bool = True, backtracks: bool = True) -> Pausable[GroupOutcome]:
+    def run(self, explains: bool = True, backtracks: bool = True) -> Pausable[SearchOutcome]:
         """Steps that it returns hold at that moment, unless room was made for them.
 
         If it `explains`, a failure says how near the group came.
@@ -85,7 +85,7 @@ class GroupSearch:
         outcome = self._outcome
         outcome.unfinished = False
         if (yield from self._search(explains, backtracks)):
-            check = GroupCheck(self._trial, self._framework, self._rng)
+            check = GangCheck(self._trial, self._framework, self._rng)
             if self._room or (yield from check.run()):
                 return replace(outcome, steps=list(self._trial.steps))
             outcome.unfinished = True
@@ -93,28 +93,31 @@ class GroupSearch:
         alike = {(pod.rules, pod.needed_features): pod for pod in self._members}
         for pod in alike.values() if self._has_skipped_reasons else ():
             yield
-            self._note((yield from in_one_piece(partial(self._possible_rejections, pod))))
+            self._note((yield from uninterrupted(partial(self._possible_rejections, pod))))
         outcome.gave_up = self._budget <= 0
         return outcome
 
     def _search(self, explains: bool, backtracks: bool) -> Pausable[bool]:
-        ties, outcome = (yield from ties_of(self._shapes, self._trial.view)), self._outcome
-        outcome.shared_keys = ties.keys
-        domains, bounds, order = yield from self._survey(ties)
-        needed = sum(len(self._shapes[shape]) for shape in ties.shapes)
+        affinity, outcome = (
+            (yield from gang_affinity(self._shapes, self._trial.view)),
+            self._outcome,
+        )
+        outcome.shared_keys = affinity.keys
+        domains, bounds, order = yield from self._survey(affinity)
+        needed = sum(len(self._shapes[shape]) for shape in affinity.shapes)
         roomy = [domain for domain in order if bounds[domain] >= needed]
 
         def within(domain: int) -> Confinement:
-            return self._confined(ties, domains.now() == domain)
+            return self._confined(affinity, domains.now() == domain)
 
-        if (yield from self._try_each_once(roomy, domains, ties)) or outcome.unfinished:
+        if (yield from self._try_each_once(roomy, domains, affinity)) or outcome.unfinished:
             return not outcome.unfinished
-        if not ties.are_binding and (yield from self._greedily({})):
+        if not affinity.must_share_domain and (yield from self._greedily({})):
             return True
         for domain in self._while_budget(roomy if backtracks else []):
             if (yield from self._exhaustively(within(domain))):
                 return True
-        if backtracks and not ties.are_binding and (yield from self._exhaustively({})):
+        if backtracks and not affinity.must_share_domain and (yield from self._exhaustively({})):
             return True
         if not explains:
             return False
@@ -124,64 +127,72 @@ class GroupSearch:
             is_promising = outcome.most_placed < bounds[domain] < needed
             if is_promising and (yield from self._greedily(within(domain))):
                 return True
-        anywhere = self._confined(ties, domains.now() > 0)
+        anywhere = self._confined(affinity, domains.now() > 0)
         return outcome.most_placed < 0 and (yield from self._greedily(anywhere))
 
-    def _try_each_once(self, roomy: list[int], domains: Kept[Column], ties: Ties) -> Pausable[bool]:
+    def _try_each_once(
+        self, roomy: list[int], domains: NodeAligned[Column], affinity: GangAffinity
+    ) -> Pausable[bool]:
         outcome, is_first = self._outcome, True
         for domain in roomy:
             yield
             inside = domains.now() == domain
             labels = self._nodes[int(inside.argmax())].labels if inside.any() else {}
-            name = tuple(labels.get(key, "") for key in ties.keys)
+            name = tuple(labels.get(key, "") for key in affinity.keys)
             if name in outcome.tried_domains:
                 continue
             if self._budget < len(self._members) and not is_first:
                 outcome.unfinished = True
                 break
-            if (yield from self._greedily(self._confined(ties, inside))):
+            if (yield from self._greedily(self._confined(affinity, inside))):
                 return True
             outcome.tried_domains.add(name)
             is_first = False
         return False
 
-    def _confined(self, ties: Ties, nodes: Mask) -> Confinement:
-        return dict.fromkeys(ties.shapes, Kept(nodes, self._nodes))
+    def _confined(self, affinity: GangAffinity, nodes: Mask) -> Confinement:
+        return dict.fromkeys(affinity.shapes, NodeAligned(nodes, self._nodes))
 
     def _while_budget(self, domains: list[int]) -> Iterator[int]:
         return takewhile(lambda _: self._budget > 0, domains)
 
-    def _survey(self, ties: Ties) -> Pausable[tuple[Kept[Column], Column, list[int]]]:
+    def _survey(
+        self, affinity: GangAffinity
+    ) -> Pausable[tuple[NodeAligned[Column], Column, list[int]]]:
         """Each node's domain, each domain's bound, and those worth entering, the best first."""
-        usable, fits_now = (Kept(self._nodes.nowhere(), self._nodes) for _ in range(2))
+        usable, fits_now = (NodeAligned(self._nodes.nowhere(), self._nodes) for _ in range(2))
         judge = None
-        for pod in (self._shapes[shape][0] for shape in ties.shapes):
+        for pod in (self._shapes[shape][0] for shape in affinity.shapes):
             yield
-            filtered = yield from in_one_piece(partial(self._filter, pod, emptied=True))
+            filtered = yield from uninterrupted(partial(self._filter, pod, emptied=True))
             usable.now()[may_become_feasible(filtered)] = True
             fits_now.now()[filtered.feasible] = True
             judge = judge or (pod if filtered.feasible.any() else None)
-        tied = [self._shapes[shape] for shape in ties.shapes]
+        tied = [self._shapes[shape] for shape in affinity.shapes]
         # If all members are tied, one of them has to be the first in its domain.
-        entrances = fits_now if len(ties.shapes) == len(self._shapes) else usable
+        entrances = fits_now if len(affinity.shapes) == len(self._shapes) else usable
 
-        def rank() -> tuple[Kept[Column], Column, list[int]]:
+        def rank() -> tuple[NodeAligned[Column], Column, list[int]]:
             view = self._view(emptied=True)
-            domains = domains_of(ties.keys, view)
-            bounds = group_bounds(tied, self._framework.configuration, usable.now(), domains, view)
+            domains = domains_of(affinity.keys, view)
+            bounds = gang_bounds(tied, self._framework.configuration, usable.now(), domains, view)
             doors = entrances.now() & (domains > 0)
             rows = (
                 self._best_first(doors, judge or tied[0][0])
-                if ties.keys
+                if affinity.keys
                 else doors.nonzero()[0][:1]
             )
-            return Kept(domains, self._nodes), bounds, list(dict.fromkeys(domains[rows].tolist()))
+            return (
+                NodeAligned(domains, self._nodes),
+                bounds,
+                list(dict.fromkeys(domains[rows].tolist())),
+            )
 
         # The bounds stand in for rejections that the search then never meets.
         freed = Change.ROOM_FREED | Change.NODE_ALLOCATABLE | Change.NODE_LABELS
         self._outcome.hints.add(Hint(freed))
         yield
-        return (yield from in_one_piece(rank))
+        return (yield from uninterrupted(rank))
 
     def _best_first(self, nodes: Mask, judge: Pod) -> Column:
         """Their rows: first those that the pod fits now, then by its scores among them all."""
@@ -204,11 +215,11 @@ class GroupSearch:
         while not self._is_whole and self._budget > 0:
             if step := (yield from self._next(confinement, tried[-1], None)):
                 tried[-1].setdefault(step.shape, []).append(step.node)
-                if not dead_ends or _standing([*self._trial.steps, step]) not in dead_ends:
+                if not dead_ends or _layout([*self._trial.steps, step]) not in dead_ends:
                     self._take(step)
                     tried.append({})
             elif self._trial.steps:
-                dead_ends.add(_standing(self._trial.steps))
+                dead_ends.add(_layout(self._trial.steps))
                 self._put_back([self._trial.undo()])
                 tried.pop()
             else:
@@ -237,11 +248,11 @@ class GroupSearch:
                 continue
             yield
             where = confinement.get(shape), tried.get(shape, ())
-            step, filtered = yield from in_one_piece(partial(self._choose, shape, *where))
+            step, filtered = yield from uninterrupted(partial(self._choose, shape, *where))
             if self._room and not step:
                 step = yield from self._room.step(waiting[-1], shape, partial(self._open, *where))
                 if not step:
-                    filtered = yield from in_one_piece(partial(self._filter, waiting[-1], True))
+                    filtered = yield from uninterrupted(partial(self._filter, waiting[-1], True))
             if step:
                 return step
             domain = self._open(where[0], ())
@@ -255,7 +266,7 @@ class GroupSearch:
         return None
 
     def _choose(
-        self, shape: int, confined: Kept[Mask] | None, tried: Sequence[str]
+        self, shape: int, confined: NodeAligned[Mask] | None, tried: Sequence[str]
     ) -> tuple[Step | None, FilterResult]:
         pod, nodes, untried = self._shapes[shape][-1], self._nodes, self._open(confined, tried)
         if fit := self._fit(self._shapes[shape], untried):
@@ -269,13 +280,13 @@ class GroupSearch:
         step = Step(filtered.pod, shape, nodes.name(row), reserved, ranking.summarize(row))
         return step, filtered
 
-    def _fit(self, alike: Sequence[Pod], among: Mask) -> Fit | None:
+    def _fit(self, alike: Sequence[Pod], among: Mask) -> CachedFit | None:
         """Reuses the last member's result, unless the pod has claims or users' filters apply."""
         pod = alike[-1]
         profile = self._framework.configuration.profile(pod.scheduler_name)
         if has_claims(pod, self._framework.cluster) or profile.has_custom_filters:
             return None
-        fit = self._last_results.fit(pod, self._trial.view(), has_replicas=len(alike) > 1)
+        fit = self._result_cache.fit(pod, self._trial.view(), has_replicas=len(alike) > 1)
         if not (fit and np.count_nonzero(fit.filtered.feasible & among)):
             return None
         self._budget -= 1
@@ -291,7 +302,7 @@ class GroupSearch:
         latent = (each for rule in rules if rule for each in rule.filter(pod, filtered.view))
         return [*(each for _, each in filtered.rejections), *latent]
 
-    def _open(self, confined: Kept[Mask] | None, tried: Sequence[str]) -> Mask:
+    def _open(self, confined: NodeAligned[Mask] | None, tried: Sequence[str]) -> Mask:
         nodes = confined.now() if confined else self._nodes.everywhere()
         if within := self._trial.within:
             nodes = nodes & within.now()
@@ -321,7 +332,7 @@ class GroupSearch:
         self._outcome.hints = widen_if_many(self._outcome.hints | hints)
 
 
-def _standing(steps: Sequence[Step]) -> Hashable:
+def _layout(steps: Sequence[Step]) -> Hashable:
     """Where the members stand, whatever the order in which they got there."""
     return frozenset(Counter(map(attrgetter("shape", "node"), steps)).items())
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scheduler.cache.measures import PodQuery
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
-from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import OF_ONE_REPLICA
@@ -15,11 +15,11 @@ from scheduler.plugins.devices.demand import likeness_of_claims, shared_claims
 from scheduler.plugins.inter_pod_affinity import affinity_query
 
 
-class Ties(NamedTuple):
+class GangAffinity(NamedTuple):
     keys: list[str]
     shapes: list[int]
     """Those that attract or are attracted. All, if none does."""
-    are_binding: bool
+    must_share_domain: bool
     """If not, sharing a domain is only a good guess: the members' terms differ, or matching pods
     run in several domains already."""
 
@@ -62,7 +62,9 @@ def _unread_labels(members: Sequence[Pod], framework: Framework) -> frozenset[st
     return OF_ONE_REPLICA - read
 
 
-def ties_of(shapes: Sequence[Sequence[Pod]], view: Callable[[], View]) -> Pausable[Ties]:
+def gang_affinity(
+    shapes: Sequence[Sequence[Pod]], view: Callable[[], View]
+) -> Pausable[GangAffinity]:
     firsts = [pods[0] for pods in shapes]
     holders_of: dict[tuple[PodTerm, ...], set[int]] = {}
     for shape, pod in enumerate(firsts):
@@ -79,8 +81,8 @@ def ties_of(shapes: Sequence[Sequence[Pod]], view: Callable[[], View]) -> Pausab
             keys |= own_keys
             tied |= targets | holders
             binding &= len(targets & holders) == len(firsts)
-            binding &= yield from in_one_piece(partial(_is_in_one_domain, query, own_keys, view))
-    return Ties(sorted(keys), sorted(tied) or list(range(len(firsts))), binding)
+            binding &= yield from uninterrupted(partial(_is_in_one_domain, query, own_keys, view))
+    return GangAffinity(sorted(keys), sorted(tied) or list(range(len(firsts))), binding)
 
 
 def _is_in_one_domain(query: PodQuery, keys: set[str], view: Callable[[], View]) -> bool:

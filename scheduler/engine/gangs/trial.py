@@ -7,14 +7,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Mask
-from scheduler.cache.cluster import Cluster, Reservations
+from scheduler.cache.cluster import ClusterCache, Reservations
 from scheduler.cache.devices.inventory import is_used_only_by
-from scheduler.cache.nodes import Kept
+from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.pods import PlacedPods
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.verdicts import FilterResult
-from scheduler.engine.fairness.pauses import Meanwhile, ObjectChange, PodChange
+from scheduler.engine.fairness.pauses import ObjectChange, PauseLog, PodChange
 from scheduler.engine.queueing.wakeups import Hint
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.pod import Pod
@@ -35,16 +35,16 @@ class Step(NamedTuple):
 class Trial:
     """The pods are in a layer of their own. What they reserve is in the cache, but not in a pause.
 
-    Enter it with `with`, which gives up whatever has not been handed over by `land`.
+    Enter it with `with`, which gives up whatever has not been handed over by `commit`.
     """
 
-    def __init__(self, cluster: Cluster, meanwhile: Meanwhile) -> None:
+    def __init__(self, cluster: ClusterCache, pauses: PauseLog) -> None:
         self.cluster = cluster
         self.steps: list[Step] = []
         self.layer = cluster.new_layer()
         self.evicted = cluster.new_layer()
         """Placed pods that it takes to be gone."""
-        self.within: Kept[Mask] | None = None
+        self.within: NodeAligned[Mask] | None = None
         """The only nodes that members may have."""
         self.lowest_priority: int | None = None
         """Members count as having at least this, so that none becomes another's victim."""
@@ -52,18 +52,18 @@ class Trial:
         """Whether the pods that it takes to be gone give up their devices, as those that end do."""
         self._freed: dict[str, ResourceClaim] = {}
         self.evaluations = 0
-        self.meanwhile = meanwhile
+        self.pauses = pauses
         self._disregarded: frozenset[str] = frozenset()
-        self._events_seen = len(meanwhile.events)
+        self._events_seen = len(pauses.events)
         self._is_withdrawn = False
         self._last_view: tuple[object, View] | None = None
 
     def __enter__(self) -> Self:
-        self.meanwhile.tentative.append(self)
+        self.pauses.tentative.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.meanwhile.tentative.remove(self)
+        self.pauses.tentative.remove(self)
         self.withdraw()
 
     def view(self) -> View:
@@ -72,7 +72,7 @@ class Trial:
             self.layer.identity,
             self._disregarded,
             self.frees_devices,
-            self.meanwhile.pauses,
+            self.pauses.count,
         )
         if self._last_view is None or self._last_view[0] != made_of:
             view = View(self.cluster).with_layer(self.layer)
@@ -86,7 +86,7 @@ class Trial:
         if self.within is None:
             return filtered
         inside = self.within.now()
-        outside = Rejection(~inside, OUTSIDE, retry_on=Change.NODE_LABELS, cause=Cause.GROUP)
+        outside = Rejection(~inside, OUTSIDE, retry_on=Change.NODE_LABELS, cause=Cause.GANG)
         runs = [("Groups", [outside]), *filtered.runs]
         return FilterResult(pod, filtered.profile, filtered.views, filtered.feasible & inside, runs)
 
@@ -121,20 +121,20 @@ class Trial:
         for step in self.steps:
             self._give_up(step)
         steps, self.steps, self.layer = self.steps, [], self.cluster.new_layer()
-        self._events_seen = len(self.meanwhile.events)
+        self._events_seen = len(self.pauses.events)
         return steps
 
     def news(self) -> Sequence[PodChange | ObjectChange]:
         """What has happened since the trial was started, or since this was last asked."""
-        events = self.meanwhile.events[self._events_seen :]
+        events = self.pauses.events[self._events_seen :]
         self._events_seen += len(events)
         return events
 
-    def land(self, steps: Sequence[Step]) -> "Landing":
+    def commit(self, steps: Sequence[Step]) -> "CommittedGang":
         """Makes its steps final, at one stroke: from now on every decision counts the members."""
-        landing = Landing(self.cluster, self.layer, steps)
+        committed = CommittedGang(self.cluster, self.layer, steps)
         self.steps, self.layer = [], self.cluster.new_layer()
-        return landing
+        return committed
 
     def withdraw(self) -> None:
         if not self._is_withdrawn:
@@ -188,14 +188,14 @@ class Trial:
             reservation.unreserve(self.cluster, step.pod.uid)
 
 
-class Landing:
+class CommittedGang:
     """A group that has been given its nodes. Its members hold their room until each is assumed."""
 
-    def __init__(self, cluster: Cluster, layer: PlacedPods, steps: Sequence[Step]) -> None:
+    def __init__(self, cluster: ClusterCache, layer: PlacedPods, steps: Sequence[Step]) -> None:
         self._cluster = cluster
         self._layer = layer
         self._left = list(reversed(steps))
-        cluster.landing.append(layer)
+        cluster.committed.append(layer)
         for pod in layer.values():
             for observe in cluster.observers:
                 observe(pod, 1)
@@ -212,11 +212,13 @@ class Landing:
         for reservation in step.reservations.values():
             reservation.unreserve(self._cluster, step.pod.uid)
         if not self._left:
-            self._cluster.landing[:] = [it for it in self._cluster.landing if it is not self._layer]
+            self._cluster.committed[:] = [
+                it for it in self._cluster.committed if it is not self._layer
+            ]
         return step
 
 
-class GroupOutcome(Struct):
+class SearchOutcome(Struct):
     steps: Sequence[Step] = ()
     """One for each member, as they stand in the trial, or none."""
     shared_keys: Sequence[str] = ()

@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 
 from scheduler.cache.arrays import Mask
-from scheduler.cache.nodes import Kept
+from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.verdicts import FilterResult
@@ -14,14 +14,14 @@ from scheduler.engine.fairness.pauses import has_claims
 from scheduler.engine.gangs.trial import Step, Trial
 from scheduler.engine.preemption.search import select_victims
 from scheduler.engine.preemption.victims import Candidate, Victims
-from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
 
 # Victims are chosen on many nodes in step, so a few cost no more than one.
 REFRESHED_AT_ONCE = 8
 
 
-class Room:
+class VictimFinder:
     """A node's cost is remembered from step to step, and worked out again before it is chosen.
 
     `victims` gives the rules, for those that the trial has taken away so far. `sample` is how many
@@ -47,9 +47,9 @@ class Room:
         return view.without_local_pods_below(self._below)
 
     def step(self, pod: Pod, shape: int, allowed: Callable[[], Mask]) -> Pausable[Step | None]:
-        emptied = yield from in_one_piece(partial(self._filter, pod))
+        emptied = yield from uninterrupted(partial(self._filter, pod))
         nodes = emptied.view.nodes
-        possible = Kept(emptied.feasible & allowed(), nodes)
+        possible = NodeAligned(emptied.feasible & allowed(), nodes)
         costs, seen = self._costs.setdefault(shape, {}), self._seen.setdefault(shape, set())
         last = {step.node for step in self._trial.steps[-1:]}
         victims = self._victims()
@@ -72,11 +72,11 @@ class Room:
             if not batch:
                 if not best:
                     return None
-                if step := (yield from in_one_piece(partial(self._step_on, best, pod, shape))):
+                if step := (yield from uninterrupted(partial(self._step_on, best, pod, shape))):
                     return step
                 fresh[best.node] = None
                 continue
-            able = yield from in_one_piece(partial(self._with_devices, pod, batch))
+            able = yield from uninterrupted(partial(self._with_devices, pod, batch))
             found = yield from select_victims(emptied, self._trial.view(), able, victims)
             seen.update(batch)
             fresh |= dict.fromkeys(batch) | {each.node: each for each in found}

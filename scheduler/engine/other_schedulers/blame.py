@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.measures import PodQuery
 from scheduler.cache.view import View
 from scheduler.engine.profile import Profile
@@ -45,7 +45,7 @@ def hard_spread(pod: Pod, profile: Profile, view: View) -> list[SpreadConstraint
     return plugin.constraints(pod, view, hard=True) if plugin else []
 
 
-def _selects(term: PodTerm, pod: Pod, cluster: Cluster) -> bool:
+def _selects(term: PodTerm, pod: Pod, cluster: ClusterCache) -> bool:
     return (
         term.selector is not None
         and term.selector.matches(pod.labels)
@@ -70,7 +70,7 @@ def disks_clash(one: Pod, other: Pod) -> bool:
     )
 
 
-def share_exclusive_claim(one: Pod, other: Pod, cluster: Cluster) -> bool:
+def share_exclusive_claim(one: Pod, other: Pod, cluster: ClusterCache) -> bool:
     """Whether they mount the same ReadWriteOncePod claim. That clashes on any two nodes."""
     if not (one.volumes.claims and other.volumes.claims):
         return False
@@ -113,7 +113,7 @@ class Blame(NamedTuple):
 class Judged:
     """A pod on its node, as the filters see it now. It must not be kept across an event."""
 
-    def __init__(self, pod: Pod, profile: Profile, cluster: Cluster) -> None:
+    def __init__(self, pod: Pod, profile: Profile, cluster: ClusterCache) -> None:
         self._pod, self._profile, self._cluster = pod, profile, cluster
         self._view = View(cluster).without([pod])
 

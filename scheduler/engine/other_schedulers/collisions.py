@@ -13,7 +13,7 @@ from typing import NamedTuple
 from cachetools import TTLCache
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.device_usage import shown_rivals
 from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.cache.measures import MOST_ASKED_SINGLY
@@ -50,7 +50,7 @@ class Collision(NamedTuple):
 
 class Collisions:
     def __init__(
-        self, cluster: Cluster, configuration: Configuration, contenders: Contenders
+        self, cluster: ClusterCache, configuration: Configuration, contenders: Contenders
     ) -> None:
         self._cluster, self._configuration, self._contenders = cluster, configuration, contenders
         self._in_flight: dict[str, Placed] = {}
@@ -99,7 +99,7 @@ class Collisions:
 
     def theirs_arrived(self, theirs: Pod, now: float, was_bound: bool = True) -> list[Collision]:
         """A pod that was created with its node, as a static pod is, has raced with no decision."""
-        if self._in_flight or self._cluster.landing:
+        if self._in_flight or self._cluster.committed:
             self._arrivals.append((now, theirs.uid))
         else:
             self._arrivals.clear()
@@ -170,7 +170,7 @@ class Collisions:
         """Our pods that may never arrive, or are leaving. No running pod is evicted for them."""
         cluster = self._cluster
         yield from filter(None, map(cluster.pods.get, (*cluster.assumed, *self.being_evicted)))
-        for layer in cluster.landing:
+        for layer in cluster.committed:
             yield from layer.values()
 
     def _judge(self, collision: Collision) -> Judged:

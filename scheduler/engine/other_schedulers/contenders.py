@@ -18,7 +18,7 @@ def awaits_first_answer(pod: Pod) -> bool:
     return not (pod.gates or was_refused)
 
 
-class Replicas(NamedTuple):
+class ContenderReplicas(NamedTuple):
     """Pending pods that differ in nothing that a contest reads."""
 
     newest: Pod
@@ -80,11 +80,11 @@ class Contenders:
         oldest = now - LONGEST_WAIT - 1
         return self._give_up_on([uid for uid, p in self._pods.items() if p.created_at < oldest])
 
-    def with_equal_rules(self) -> Iterator[Iterator[Replicas]]:
+    def with_equal_rules(self) -> Iterator[Iterator[ContenderReplicas]]:
         """The pods in runs that share their placement rules, the newest first in each."""
         for kinds in reversed(self._by_rules.values()):
             yield (
-                Replicas(next(reversed(pods.values())), len(pods))
+                ContenderReplicas(next(reversed(pods.values())), len(pods))
                 for pods in reversed(kinds.values())
             )
 

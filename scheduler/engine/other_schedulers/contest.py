@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.cache.arrays import MAX_SUM, Column, Mask
-from scheduler.cache.cluster import Cluster, Reservations
+from scheduler.cache.cluster import ClusterCache, Reservations
 from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.cache.storage import VolumeChoices
 from scheduler.cache.view import View
@@ -24,7 +24,7 @@ from scheduler.engine.other_schedulers.blame import (
     share_exclusive_claim,
     ties,
 )
-from scheduler.engine.other_schedulers.contenders import Replicas
+from scheduler.engine.other_schedulers.contenders import ContenderReplicas
 from scheduler.engine.profile import Profile
 from scheduler.model.devices.slices import Description
 from scheduler.model.node import CORDON
@@ -44,7 +44,7 @@ _OVERHEAD = 10
 _ATTACHMENTS = "attachments of "
 
 
-class Placement(NamedTuple):
+class PlannedBinding(NamedTuple):
     pod: Pod
     node: str
     reservations: Reservations
@@ -60,7 +60,9 @@ class _Ours(NamedTuple):
 class Contest:
     """The placements must not be in the cache yet. Arrays have one element for each of `_rows`."""
 
-    def __init__(self, placements: Sequence[Placement], profile: Profile, cluster: Cluster) -> None:
+    def __init__(
+        self, placements: Sequence[PlannedBinding], profile: Profile, cluster: ClusterCache
+    ) -> None:
         self._placements, self._profile = placements, profile
         self._cluster, self._view = cluster, View(cluster)
         self._names = list(dict.fromkeys(each.node for each in placements))
@@ -84,7 +86,7 @@ class Contest:
         self._free: dict[str, Column] = {}
         self._left: dict[str, Column] = {}
 
-    def find(self, contenders: Iterable[Iterator[Replicas]]) -> Pod | None:
+    def find(self, contenders: Iterable[Iterator[ContenderReplicas]]) -> Pod | None:
         """A pod to wait for. The contenders come in runs that share their placement rules."""
         comparisons = 0
         for run in contenders:
@@ -229,7 +231,7 @@ def _may_select(expressions: Sequence[str], description: Description) -> bool:
         return True  # The other scheduler may know CEL functions that we lack.
 
 
-def _group_replicas(placements: Sequence[Placement], cluster: Cluster) -> list[_Ours]:
+def _group_replicas(placements: Sequence[PlannedBinding], cluster: ClusterCache) -> list[_Ours]:
     groups: dict[object, _Ours] = {}
     for pod, node, _ in placements:
         key = id(pod.rules), id(pod.request), pod.volumes, frozenset(pod.labels.items())

@@ -17,7 +17,7 @@ from scheduler.engine.other_schedulers.contenders import (
     Contenders,
     awaits_first_answer,
 )
-from scheduler.engine.other_schedulers.contest import Contest, Placement
+from scheduler.engine.other_schedulers.contest import Contest, PlannedBinding
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
 from scheduler.model.pod import Pod
@@ -59,8 +59,8 @@ class GiveWay:
         """Ends the wait of the pod and its gang. Their room stays held, as a search may pause."""
         if not self._awaited_by:
             return
-        group = entry.pod.group
-        for uid in (entry.pod.uid, *(self._queue.members.of(group.key).waiting if group else ())):
+        gang = entry.pod.gang
+        for uid in (entry.pod.uid, *(self._queue.members.of(gang.key).waiting if gang else ())):
             if self._stop_waiting(uid):
                 waiting = self._queue.entries[uid]
                 waiting.gave_way = waiting.gave_way and waiting.gave_way._replace(ended=now)
@@ -79,7 +79,7 @@ class GiveWay:
         self._holding_room.difference_update(entry.pod.uid for entry in entries)
 
     def wait_if_contested(
-        self, entries: Sequence[QueuedPod], placements: Sequence[Placement], now: float
+        self, entries: Sequence[QueuedPod], placements: Sequence[PlannedBinding], now: float
     ) -> Pod | None:
         """For pods that are placed together. Returns the pod that they wait for now, if any."""
         if not self.contenders:
@@ -94,7 +94,11 @@ class GiveWay:
         return theirs
 
     def _wait(
-        self, entries: Sequence[QueuedPod], placements: Sequence[Placement], theirs: Pod, now: float
+        self,
+        entries: Sequence[QueuedPod],
+        placements: Sequence[PlannedBinding],
+        theirs: Pod,
+        now: float,
     ) -> None:
         nominations = self._framework.nominations
         for pod, node, reservations in placements:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from random import Random
 
-from scheduler.cache.quorum import Standing, group_of
+from scheduler.cache.quorum import Quorum, membership_of
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.preemption.search import Preemption, find_preemption
 from scheduler.engine.preemption.victims import Candidate, left_behind
-from scheduler.model.pausable import Pausable, in_one_piece
+from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.dynamic_resources import (
@@ -35,7 +35,7 @@ def post_filter(
         return None
     if _stops_post_filters(filtered) or (filtered.refusal and obstacle(pod)):
         return None
-    if not _group_lets_preempt(pod, framework):
+    if not _gang_lets_preempt(pod, framework):
         return Preemption(message="not eligible as a member of a group.", searched=False)
     if not pod.may_preempt:
         return Preemption(message=NEVER, searched=False)
@@ -62,17 +62,17 @@ def still_possible(
         return row is not None and bool(framework.filter(pod, view).feasible[row])
 
     for candidate in [*found.best, *found.others]:
-        if (yield from in_one_piece(partial(holds, candidate))):
+        if (yield from uninterrupted(partial(holds, candidate))):
             return Preemption([candidate])
         yield
     return None
 
 
-def _group_lets_preempt(pod: Pod, framework: Framework) -> bool:
+def _gang_lets_preempt(pod: Pod, framework: Framework) -> bool:
     """A member past the minimum preempts singly, if its group preempts at all."""
-    group = group_of(pod, framework.cluster)
-    standing = group and Standing.of(group.key, framework.cluster, [group])
-    return not standing or (standing.gang.may_preempt and not standing.missing)
+    gang = membership_of(pod, framework.cluster)
+    quorum = gang and Quorum.of(gang.key, framework.cluster, [gang])
+    return not quorum or (quorum.gang.may_preempt and not quorum.missing)
 
 
 def _unfinished(pod: Pod, framework: Framework) -> Preemption | None:
@@ -116,7 +116,7 @@ def claim_to_release(filtered: FilterResult, preempts: bool) -> ClaimRelease | N
     return find_release(pod, cluster, ruled_out_by_claims(own, cluster))
 
 
-def postscript(
+def message_suffix(
     filtered: FilterResult,
     preemption: Preemption | None,
     chosen: Candidate | None = None,

@@ -19,7 +19,7 @@ from scheduler.engine.nominations import Nominations
 from scheduler.engine.preemption.victims import Candidate, Victims
 from scheduler.engine.profile import DefaultPreemption
 from scheduler.engine.result_cache import label_likeness, likeness
-from scheduler.model.pausable import Pausable, finish, in_one_piece
+from scheduler.model.pausable import Pausable, finish, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import PODS
 from scheduler.plugins.incremental.rules import sees_one_node
@@ -69,7 +69,7 @@ def find_preemption(
         wanted = limits.candidates(int(np.count_nonzero(helpful)))
         # Each term is tried on each pod that might go, so hundreds of terms get fewer nodes.
         wanted = max(1, wanted // (1 + len(pod.rules.pod_terms) // 32))
-        own = pod.group.key if pod.group else None
+        own = pod.gang.key if pod.gang else None
         victims = Victims(view.cluster, pod.priority, own, nominations.is_victim)
         select: Select = partial(select_victims, emptied, view, victims=victims)
         # A nominee does not see its own nomination, as its replicas do.
@@ -122,11 +122,11 @@ def select_victims(
             # A falling gang frees more of the node than was needed, so others there may stay.
             for gang in candidate.gangs if candidate else ():
                 yield
-                fellows = {pod.uid for pod in gang}
-                theirs = [entry for entry in queue if entry[0].uid in fellows]
-                if len(theirs) > sum(pod.uid in fellows for pod, _ in needed[node]):
+                gang_members = {pod.uid for pod in gang}
+                theirs = [entry for entry in queue if entry[0].uid in gang_members]
+                if len(theirs) > sum(pod.uid in gang_members for pod, _ in needed[node]):
                     going[node] += theirs
-                    again[node] = [entry for entry in queue if entry[0].uid not in fellows]
+                    again[node] = [entry for entry in queue if entry[0].uid not in gang_members]
                     break
         queues = again
     return list(filter(None, found.values()))
@@ -151,7 +151,7 @@ def _put_back(
     for turn in zip_longest(*queues.values()):
         yield
         returning = [entry[0] for entry in turn if entry]
-        result = yield from in_one_piece(partial(try_with, returning, evicted))
+        result = yield from uninterrupted(partial(try_with, returning, evicted))
         views, fits, evicted = result.views, result.feasible, []
         for node, entry in zip(queues, turn, strict=True):
             if entry and node in nodes.rows and not fits[nodes.rows[node]]:
@@ -172,15 +172,15 @@ def remembering(select: Select, filtered: FilterResult) -> Select:
     pod, view, with_nominees = filtered.pod, filtered.view, filtered.views[0]
     key = (likeness(pod, view), label_likeness(pod, with_nominees))
     filters = filtered.profile.filters.values()
-    if None in key or not view.can_keep:
+    if None in key or not view.is_cacheable:
         return select
     if not all(sees_one_node(plugin, pod, with_nominees) for plugin in filters):
         return select
-    last = view.kept((_LastCandidates, key, pod.priority), lambda: _LastCandidates(pod, view))
+    last = view.cached((VictimCache, key, pod.priority), lambda: VictimCache(pod, view))
     return partial(last.select, select, last.catch_up())
 
 
-class _LastCandidates:
+class VictimCache:
     def __init__(self, pod: Pod, view: View) -> None:
         self._pod, self._view = pod, view
         self._by_node: _Known = {}
@@ -223,7 +223,7 @@ class _LastCandidates:
 
     def _has_members(self, node: str) -> bool:
         """What evicting a member costs depends on its fellows elsewhere."""
-        return any(pod.group for pod in self._pods_on(node))
+        return any(pod.gang for pod in self._pods_on(node))
 
     def _pods_on(self, node: str) -> list[Pod]:
         row = self._view.nodes.rows.get(node)

@@ -10,10 +10,10 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from scheduler.cache.cluster import Cluster
-from scheduler.cache.quorum import Standing
+from scheduler.cache.cluster import ClusterCache
+from scheduler.cache.quorum import Quorum
 from scheduler.model.budgets import spend_on_preemption
-from scheduler.model.gangs import GroupKey
+from scheduler.model.gangs import GangKey
 from scheduler.model.pod import Pod
 
 
@@ -51,9 +51,9 @@ class Victims:
 
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: ClusterCache,
         below: int,
-        own: GroupKey | None,
+        own: GangKey | None,
         is_victim: Callable[[str], bool],
         chosen: Mapping[str, Pod] = {},
         evicts: bool = True,
@@ -61,12 +61,12 @@ class Victims:
         self.below = below
         self._cluster, self._own, self._chosen, self._evicts = cluster, own, chosen, evicts
         self._is_victim = is_victim
-        self._going: dict[GroupKey, list[Pod]] = {}
-        self._standings: dict[GroupKey, Standing | None] = {}
-        self._members: dict[GroupKey, list[Pod]] = {}
+        self._going: dict[GangKey, list[Pod]] = {}
+        self._quorums: dict[GangKey, Quorum | None] = {}
+        self._members: dict[GangKey, list[Pod]] = {}
 
     def may_go(self, pod: Pod) -> bool:
-        return pod.priority < self.below and not (pod.group and pod.group.key == self._own)
+        return pod.priority < self.below and not (pod.gang and pod.gang.key == self._own)
 
     def reprieve_order(self, pods: Iterable[Pod]) -> list[tuple[Pod, bool]]:
         """Each pod, and whether evicting it would break a disruption budget. Those come first,
@@ -78,7 +78,9 @@ class Victims:
         marked = zip(ordered, self._violating(ordered), strict=True)
 
         def must_stay(pod: Pod) -> bool:
-            return not all(map(self.may_go, self._fellows(pod) if pod.uid in essential else [pod]))
+            return not all(
+                map(self.may_go, self._gang_members(pod) if pod.uid in essential else [pod])
+            )
 
         return sorted(marked, key=lambda entry: (not must_stay(entry[0]), not entry[1]))
 
@@ -111,8 +113,8 @@ class Victims:
 
     def spare_members(self, member: Pod) -> int:
         """How far its gang is past the minimum."""
-        standing = self._standing(member)
-        return standing.present.total() - standing.gang.size if standing else 0
+        quorum = self._quorum(member)
+        return quorum.present.total() - quorum.gang.size if quorum else 0
 
     def _violating(self, pods: Sequence[Pod]) -> list[bool]:
         spent = Counter(self._spent)
@@ -133,54 +135,54 @@ class Victims:
         """The members without which their gang would fall. The spare are those of the lowest
         priority, and then the largest, which free the most."""
         essential: set[str] = set()
-        spare: dict[GroupKey, list[Pod]] = {}
-        members = [pod for pod in reversed(ordered) if pod.group]
+        spare: dict[GangKey, list[Pod]] = {}
+        members = [pod for pod in reversed(ordered) if pod.gang]
         members.sort(
             key=lambda pod: (-pod.priority, sorted(pod.request.amounts.items())), reverse=True
         )
         for pod in members:
-            if standing := self._standing(pod):
-                others = spare.setdefault(standing.gang.key, [])
-                if self._holds_without(standing, [*others, pod]):
+            if quorum := self._quorum(pod):
+                others = spare.setdefault(quorum.gang.key, [])
+                if self._holds_without(quorum, [*others, pod]):
                     others.append(pod)
                 else:
                     essential.add(pod.uid)
         return essential
 
     def _falling(self, victims: Iterable[Pod]) -> list[list[Pod]]:
-        hit: dict[GroupKey, tuple[Standing, list[Pod]]] = {}
+        hit: dict[GangKey, tuple[Quorum, list[Pod]]] = {}
         for pod in victims:
-            if standing := self._standing(pod):
-                hit.setdefault(standing.gang.key, (standing, []))[1].append(pod)
+            if quorum := self._quorum(pod):
+                hit.setdefault(quorum.gang.key, (quorum, []))[1].append(pod)
         fallen = (pods for it, pods in hit.values() if not self._holds_without(it, pods))
-        return [self._fellows(pods[0]) for pods in fallen]
+        return [self._gang_members(pods[0]) for pods in fallen]
 
-    def _holds_without(self, standing: Standing, members: Sequence[Pod]) -> bool:
-        leaving = {pod.uid: pod for pod in (*members, *self._going[standing.gang.key])}
-        return standing.holds_without(leaving.values())
+    def _holds_without(self, quorum: Quorum, members: Sequence[Pod]) -> bool:
+        leaving = {pod.uid: pod for pod in (*members, *self._going[quorum.gang.key])}
+        return quorum.holds_without(leaving.values())
 
-    def _standing(self, pod: Pod) -> Standing | None:
+    def _quorum(self, pod: Pod) -> Quorum | None:
         """Its gang without the chosen victims, or None if evicting the pod takes no others."""
-        if not (pod.group and self._evicts):
+        if not (pod.gang and self._evicts):
             return None
-        key = pod.group.key
-        if key not in self._standings:
-            standing = Standing.of(key, self._cluster)
-            counts = standing.gang.is_evicted_whole and standing.placed.total() > 1
+        key = pod.gang.key
+        if key not in self._quorums:
+            quorum = Quorum.of(key, self._cluster)
+            counts = quorum.gang.is_evicted_whole and quorum.placed.total() > 1
             if counts:
-                fellows = self._fellows(pod)
-                self._going[key] = [each for each in fellows if self._is_victim(each.uid)]
-                counts = len(self._going[key]) < len(fellows)
+                gang_members = self._gang_members(pod)
+                self._going[key] = [each for each in gang_members if self._is_victim(each.uid)]
+                counts = len(self._going[key]) < len(gang_members)
             if counts and self._chosen:
-                left = Counter(each.group.task for each in self._fellows(pod) if each.group)
-                standing = Standing(standing.gang, left, standing.succeeded)
-            self._standings[key] = standing if counts else None
-        return self._standings[key]
+                left = Counter(each.gang.task for each in self._gang_members(pod) if each.gang)
+                quorum = Quorum(quorum.gang, left, quorum.succeeded)
+            self._quorums[key] = quorum if counts else None
+        return self._quorums[key]
 
-    def _fellows(self, member: Pod) -> list[Pod]:
+    def _gang_members(self, member: Pod) -> list[Pod]:
         """The placed members of its group, itself included, but for the chosen."""
-        assert member.group
-        key, pods = member.group.key, self._cluster.pods
+        assert member.gang
+        key, pods = member.gang.key, self._cluster.pods
         if key not in self._members:
             uids = (uid for uid in pods.members.uids(key) if uid not in self._chosen)
             self._members[key] = [pods[uid] for uid in uids]
@@ -188,7 +190,7 @@ class Victims:
 
 
 def left_behind(
-    leaving: Iterable[Pod], cluster: Cluster, is_victim: Callable[[str], bool], below: int
+    leaving: Iterable[Pod], cluster: ClusterCache, is_victim: Callable[[str], bool], below: int
 ) -> list[Pod]:
     """What still runs of the gangs that these victims have brought down.
 
@@ -197,10 +199,10 @@ def left_behind(
     rest: list[Pod] = []
     evicted = (pod for pod in leaving if pod.preempted or is_victim(pod.uid))
     for key in dict.fromkeys(pod.member_of.key for pod in evicted if pod.member_of):
-        standing = Standing.of(key, cluster)
+        quorum = Quorum.of(key, cluster)
         members = [cluster.pods[uid] for uid in cluster.pods.members.uids(key)]
         going = [pod for pod in members if is_victim(pod.uid)]
-        has_fallen = standing.gang.is_evicted_whole and not standing.holds_without(going)
+        has_fallen = quorum.gang.is_evicted_whole and not quorum.holds_without(going)
         if has_fallen and all(pod.priority < below for pod in members):
             rest += (pod for pod in members if not is_victim(pod.uid))
     return rest

@@ -135,8 +135,8 @@ class Queue:
 
     def move_to_costly(self, entry: QueuedPod) -> None:
         """For this attempt only: the next may be cheap. A small group's ready members go along."""
-        group = entry.pod.group
-        members = self.members.of(group.key).waiting if group else {}
+        gang = entry.pod.gang
+        members = self.members.of(gang.key).waiting if gang else {}
         for each in (entry, *(members.values() if len(members) <= MOVED_AT_ONCE else ())):
             if each is entry or self.lanes.is_first_attempt(each.pod.uid):
                 self.move(each, State.ACTIVE)

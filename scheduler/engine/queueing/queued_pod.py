@@ -12,11 +12,11 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from scheduler.engine.custom.faults import RuleError
-from scheduler.engine.custom.plugin import CustomRule
+from scheduler.engine.custom.faults import StepError
+from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, GaveWay
-from scheduler.engine.gangs.trial import GroupOutcome
-from scheduler.model.gangs import GroupKey, Member
+from scheduler.engine.gangs.trial import SearchOutcome
+from scheduler.model.gangs import GangKey, Member
 from scheduler.model.pod import UNSCHEDULABLE, Pod
 from scheduler.plugins.not_evaluated import obstacle
 
@@ -90,18 +90,18 @@ def asks_differently(old: Pod, new: Pod) -> bool:
 _SIGN = 2**63
 
 
-def sort_key(rule: CustomRule, pod: Pod) -> float | None:
+def sort_key(custom: CustomPlugin, pod: Pod) -> float | None:
     """None if the rule gives no key or fails. The pod is scheduled all the same."""
 
     def checked() -> float | None:
-        key = rule.steps["sort_key"](pod)
+        key = custom.steps["sort_key"](pod)
         if key is not None and (not isinstance(key, Real) or math.isnan(key)):
             raise TypeError(f"sort_key must return a number or None, not {key!r:.80}")
         return None if key is None else float(key)
 
     try:
-        return rule.call("sort_key", checked)
-    except RuleError:
+        return custom.call("sort_key", checked)
+    except StepError:
         return None
 
 
@@ -115,7 +115,7 @@ class Refusal(NamedTuple):
     """How a group's last search failed. Until the backoff ends, it answers for a new one."""
 
     why: str
-    postscript: str
+    message_suffix: str
     until: float
 
 
@@ -129,7 +129,7 @@ class Members(Struct):
     revision: int = 0
     """Changes whenever a member comes, goes or changes."""
     refusal: Refusal | None = None
-    searches: dict[bool, GroupOutcome] = {}
+    searches: dict[bool, SearchOutcome] = {}
     """Those that are to go on, by whether the spread was relaxed."""
 
     def oldest_first(self) -> list[QueuedPod]:
@@ -143,45 +143,45 @@ class Members(Struct):
 
 class PendingMembers:
     def __init__(self) -> None:
-        self._groups: dict[GroupKey, Members] = {}
+        self._gangs: dict[GangKey, Members] = {}
         self._counted: dict[str, tuple[Pod, Member]] = {}
         self._revisions = count(1)
 
-    def __iter__(self) -> Iterator[GroupKey]:
-        return iter(self._groups)
+    def __iter__(self) -> Iterator[GangKey]:
+        return iter(self._gangs)
 
-    def of(self, key: GroupKey) -> Members:
-        return self._groups.get(key) or Members()
+    def of(self, key: GangKey) -> Members:
+        return self._gangs.get(key) or Members()
 
     def update(self, entry: QueuedPod) -> None:
         pod = entry.pod
-        group = None if entry.state in (State.GATED, State.ASSUMED) else pod.group
+        gang = None if entry.state in (State.GATED, State.ASSUMED) else pod.gang
         counted = self._counted.get(pod.uid)
-        if counted and group and (counted[0] is pod or not asks_differently(counted[0], pod)):
-            self._counted[pod.uid] = pod, group
+        if counted and gang and (counted[0] is pod or not asks_differently(counted[0], pod)):
+            self._counted[pod.uid] = pod, gang
             return
         self.remove(pod.uid)
-        if group:
-            self._counted[pod.uid] = pod, group
-            members = self._groups.setdefault(group.key, Members())
+        if gang:
+            self._counted[pod.uid] = pod, gang
+            members = self._gangs.setdefault(gang.key, Members())
             members.revision = next(self._revisions)
             if obstacle(pod):
                 members.unevaluated.add(pod.uid)
             else:
                 members.waiting[pod.uid] = entry
-                members.stated[group] += 1
+                members.stated[gang] += 1
 
     def remove(self, uid: str) -> None:
         if uid not in self._counted:
             return
-        _, group = self._counted.pop(uid)
-        members = self._groups[group.key]
+        _, gang = self._counted.pop(uid)
+        members = self._gangs[gang.key]
         members.revision, members.refusal = next(self._revisions), None
         members.searches = {}
         members.unevaluated.discard(uid)
         if members.waiting.pop(uid, None):
-            members.stated[group] -= 1
-            if not members.stated[group]:
-                del members.stated[group]
+            members.stated[gang] -= 1
+            if not members.stated[gang]:
+                del members.stated[gang]
         if not (members.waiting or members.unevaluated):
-            del self._groups[group.key]
+            del self._gangs[gang.key]

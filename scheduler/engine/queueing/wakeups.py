@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from scheduler.cache.arrays import Mask
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.indexes import CROWDED, MultiMap, SelectorIndex
 from scheduler.cache.measures import MOST_ASKED_SINGLY, PodQuery
 from scheduler.model import devices
@@ -21,9 +21,9 @@ from scheduler.model.devices.common import TaintRule
 from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.devices.requests import IMPLICIT_RESOURCE_PREFIX, ClaimSpec, DeviceClass
 from scheduler.model.devices.slices import ResourceSlice
-from scheduler.model.gangs import GroupKey
+from scheduler.model.gangs import GangKey
 from scheduler.model.node import Node
-from scheduler.model.pausable import in_one_piece
+from scheduler.model.pausable import uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import Selector
 from scheduler.model.wire import Named
@@ -32,7 +32,7 @@ from scheduler.plugins.devices.selectors import missing_library
 from scheduler.plugins.interface import Change, Rejection
 
 VOLUME_CLAIM = "PersistentVolumeClaim"
-GROUP = "group"
+ANNOTATED_GANG = "group"
 
 _ABOUT_PODS = (Change.POD_ADDED, Change.POD_REMOVED)
 
@@ -70,8 +70,8 @@ WakeKey: TypeAlias = Hint | Need | DeviceNeed | Topic
 _ANY_DEVICE = Topic(devices.SLICE, "", "")
 
 
-def topic_of(key: GroupKey) -> Topic:
-    return Topic(key.kind or GROUP, key.namespace, key.name)
+def topic_of(key: GangKey) -> Topic:
+    return Topic(key.kind or ANNOTATED_GANG, key.namespace, key.name)
 
 
 def hints_of(rejections: Iterable[Rejection]) -> set[Hint]:
@@ -99,7 +99,7 @@ def node_changes(old: Node, new: Node) -> Change:
 
 
 class Wakeups:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterCache) -> None:
         self._cluster = cluster
         self._waiting: MultiMap[WakeKey, str] = MultiMap()
         self._awaited: dict[str, set[WakeKey]] = {}
@@ -225,7 +225,7 @@ def _whole_namespace(query: PodQuery) -> PodQuery | None:
     return PodQuery(query.namespaces, Selector()) if is_one else None
 
 
-def _awaited_by(pod: Pod, hints: Iterable[Hint], cluster: Cluster) -> Iterator[WakeKey]:
+def _awaited_by(pod: Pod, hints: Iterable[Hint], cluster: ClusterCache) -> Iterator[WakeKey]:
     for changes, query, resource in hints:
         for change in changes:
             if change is Change.ROOM_FREED and resource and resource in pod.request.amounts:
@@ -241,8 +241,8 @@ def _awaited_by(pod: Pod, hints: Iterable[Hint], cluster: Cluster) -> Iterator[W
         yield from (Topic(devices.CLASS, "", name) for name in classes_asked_for(pod, cluster))
     for claim in pod.volumes.claims:
         yield Topic(VOLUME_CLAIM, pod.namespace, claim.name)
-    if pod.group:
-        yield topic_of(pod.group.key)
+    if pod.gang:
+        yield topic_of(pod.gang.key)
 
 
 def _frees_room(old: Pod, new: Pod | None) -> bool:
@@ -258,12 +258,12 @@ def _frees_room(old: Pod, new: Pod | None) -> bool:
 MOST_CHECKED = 32
 
 
-def needs_of(pod: Pod, cluster: Cluster) -> Iterator[DeviceNeed]:
+def needs_of(pod: Pod, cluster: ClusterCache) -> Iterator[DeviceNeed]:
     for variant in Demand(pod, cluster).variants():
         yield DeviceNeed(tuple(claim.spec for claim in variant.claims))
 
 
-def classes_asked_for(pod: Pod, cluster: Cluster) -> set[str]:
+def classes_asked_for(pod: Pod, cluster: ClusterCache) -> set[str]:
     """By their names, or by those of the extended resources that they may come to provide."""
     options = (each for claim in Demand(pod, cluster).unallocated for each in claim.spec.options)
     extended = pod.claims.extended if cluster.features.dra_extended_resource else ()
@@ -276,7 +276,7 @@ def names_of(device_class: DeviceClass) -> tuple[str, ...]:
 
 
 def needs_helped(
-    needs: Collection[DeviceNeed], old: Named | None, new: Named | None, cluster: Cluster
+    needs: Collection[DeviceNeed], old: Named | None, new: Named | None, cluster: ClusterCache
 ) -> Iterator[DeviceNeed]:
     """Those that can now be met, or fail differently, on a node that the change bears on."""
     if not needs:
@@ -304,8 +304,8 @@ def _pools_improved(old: Named | None, new: Named | None) -> Iterable[tuple[str,
     return (each.pool for each in (old, new) if isinstance(each, ResourceSlice))
 
 
-def _may_fit(need: DeviceNeed, nodes: Mask, cluster: Cluster) -> bool:
-    from scheduler.plugins.devices.allocator import Allocator, Outcome
+def _may_fit(need: DeviceNeed, nodes: Mask, cluster: ClusterCache) -> bool:
+    from scheduler.plugins.devices.allocator import Allocator, SiteOutcome
 
     for spec in need.specs:
         for option in spec.options:
@@ -316,10 +316,10 @@ def _may_fit(need: DeviceNeed, nodes: Mask, cluster: Cluster) -> bool:
     def fits() -> bool:
         claims = [ResourceClaim(str(n), "", "", spec) for n, spec in enumerate(need.specs)]
         survey = Allocator(claims, cluster.devices, cluster.features).survey(nodes)
-        return bool(np.isin(survey.outcomes[nodes], (Outcome.FITS, Outcome.ERROR)).any())
+        return bool(np.isin(survey.outcomes[nodes], (SiteOutcome.FITS, SiteOutcome.ERROR)).any())
 
     try:
-        next(in_one_piece(fits))
+        next(uninterrupted(fits))
     except StopIteration as answer:
         return bool(answer.value)
     return True  # It would take a pause, which only the pod's own attempt can afford.

@@ -8,7 +8,7 @@ from datetime import datetime
 from scheduler.inputs.policies.amounts import containers_of, in_millis, total
 from scheduler.inputs.reading.manifest import READ_KINDS, dig, has_finished
 from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
-from scheduler.kube.resources import Object, group_of
+from scheduler.kube.resources import Object, membership_of
 from scheduler.model import devices
 from scheduler.model.devices.claims import FOR_EXTENDED_RESOURCES
 from scheduler.model.devices.requests import MAX_DEVICES, parse_claim_spec
@@ -29,7 +29,7 @@ _DEMANDED = {
 def usage(kind: str, body: Object, now: float, provided: Mapping[str, Sequence[str]]) -> Millis:
     """An object's charge by quota name. `provided` has each DeviceClass's extended resources."""
     served = READ_KINDS[kind]
-    charged = {f"count/{served.plural}.{group_of(served)}".rstrip("."): ONE}
+    charged = {f"count/{served.plural}.{membership_of(served)}".rstrip("."): ONE}
     if kind == "Pod":
         return charged if _has_ended(body, now) else charged | _of_pod(body["spec"])
     if kind == "PersistentVolumeClaim":

@@ -27,7 +27,7 @@ from scheduler.inputs.snapshot import stored
 from scheduler.inputs.snapshot.stored import Snapshot
 from scheduler.kube.resources import LEASE, Object
 from scheduler.model import devices
-from scheduler.model.gangs import GROUP_KINDS
+from scheduler.model.gangs import POD_GROUP_KINDS
 from scheduler.model.wire import UnreadableError, read
 from scheduler.model.wording import cached_closest, counted, quoted, some_of
 
@@ -315,7 +315,7 @@ def _known_kind(written: str, api_version: str) -> str | None:
         return None
     for key in _NAMESAKES.get(name or "", ()):
         # A PodGroup says nothing without its API group, and many projects have a Workload.
-        is_implied = "." not in group and key not in GROUP_KINDS
+        is_implied = "." not in group and key not in POD_GROUP_KINDS
         if is_implied or READ_KINDS[key].api_version.startswith(f"{group}/"):
             return key
     return None

@@ -21,7 +21,7 @@ from scheduler.inputs.snapshot.stored import Header, ListRefusal, resource_of
 from scheduler.inputs.snapshot.withheld import Withholder
 from scheduler.inputs.source import Reader
 from scheduler.kube.errors import ApiError
-from scheduler.kube.resources import LEASE, AnyKind, Object, group_of
+from scheduler.kube.resources import LEASE, AnyKind, Object, membership_of
 from scheduler.model.devices import SLICE
 from scheduler.model.features import Release
 from scheduler.model.kinds import Kind
@@ -179,7 +179,7 @@ def _server_version(reader: Reader) -> dict[str, str]:
 
 def _named(lists: Iterable[_List]) -> str:
     """The resources' names as RBAC writes them."""
-    return ", ".join(f"{each.kind.plural}.{group_of(each.kind)}".rstrip(".") for each in lists)
+    return ", ".join(f"{each.kind.plural}.{membership_of(each.kind)}".rstrip(".") for each in lists)
 
 
 def _probe(reader: Reader, namespaces: list[str]) -> Iterator[_List]:

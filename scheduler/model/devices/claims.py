@@ -224,7 +224,7 @@ class _DeviceStatus(Wire, frozen=True):
     conditions: tuple[_Condition, ...] | None = None
 
 
-class _Status(Wire, frozen=True):
+class _ClaimStatus(Wire, frozen=True):
     allocation: AllocationResult | None = None
     reserved_for: tuple[Consumer, ...] = ()
     devices: tuple[_DeviceStatus, ...] = ()
@@ -240,7 +240,7 @@ class _TemplateSpec(Wire, frozen=True):
 
 def parse_resource_claim(obj: Json) -> ResourceClaim:
     """A claim whose spec we cannot evaluate still holds its devices."""
-    meta, status = read_metadata(obj), read(obj.get("status", {}), _Status)
+    meta, status = read_metadata(obj), read(obj.get("status", {}), _ClaimStatus)
     result, owner = status.allocation, meta.controller
     spec, nodes, unreadable = ClaimSpec(), NOWHERE, None
     try:

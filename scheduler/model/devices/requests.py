@@ -94,7 +94,7 @@ class _Alternative(_Option, frozen=True, kw_only=True):
     name: str
 
 
-class _Request(Strict, frozen=True):
+class _DeviceRequest(Strict, frozen=True):
     name: str
     exactly: _Exactly | None = None
     first_available: Annotated[
@@ -109,12 +109,12 @@ class _Constraint(Strict, frozen=True):
 
 
 class _Devices(Strict, frozen=True):
-    requests: Annotated[tuple[_Request, ...], msgspec.Meta(max_length=32)] | None = None
+    requests: Annotated[tuple[_DeviceRequest, ...], msgspec.Meta(max_length=32)] | None = None
     constraints: Annotated[tuple[_Constraint, ...], msgspec.Meta(max_length=32)] = ()
     config: tuple[ConfigEntry, ...] = ()
 
 
-class _Spec(Strict, frozen=True):
+class _ResourceClaimSpec(Strict, frozen=True):
     devices: _Devices = _Devices()
 
 
@@ -122,7 +122,7 @@ _specs: WeakValueDictionary[bytes, ClaimSpec] = WeakValueDictionary()
 
 
 def parse_claim_spec(raw: object) -> ClaimSpec:
-    devices = read(raw, _Spec).devices
+    devices = read(raw, _ResourceClaimSpec).devices
     source = msgspec.json.encode(devices)
     spec = _specs.get(source)
     if spec is None:
@@ -134,7 +134,7 @@ def parse_claim_spec(raw: object) -> ClaimSpec:
     return spec
 
 
-def _to_request(request: _Request) -> DeviceRequest:
+def _to_request(request: _DeviceRequest) -> DeviceRequest:
     if bool(request.exactly) == bool(request.first_available):
         raise UnreadableError(f"request {request.name} needs either exactly or firstAvailable")
     if request.exactly:

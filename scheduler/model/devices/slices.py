@@ -25,7 +25,7 @@ class Attribute(NamedTuple):
         return str(self.value).lower() if self.type == "bool" else str(self.value)
 
 
-class Capacity(Record, frozen=True):
+class DeviceCapacity(Record, frozen=True):
     """An amount that a device has, in billionths, and the portions in which it may be shared."""
 
     value: int
@@ -54,7 +54,7 @@ class Description(Record, frozen=True, weakref=True):
     driver: str
     attributes: tuple[tuple[str, Attribute], ...] = ()
     """By qualified name, such as `gpu.example.com/model`."""
-    capacity: tuple[tuple[str, Capacity], ...] = ()
+    capacity: tuple[tuple[str, DeviceCapacity], ...] = ()
     """By name as it was published, since a request must spell it the same way."""
     shareable: bool = False
 
@@ -223,11 +223,11 @@ def _parse_device(raw: Json, pool: tuple[str, str], reach: Reach | None, unknown
     )
 
 
-def _to_capacity(capacity: _Capacity) -> Capacity:
+def _to_capacity(capacity: _Capacity) -> DeviceCapacity:
     policy, limits = capacity.request_policy, capacity.request_policy.valid_range
     default, least, most, step = (
         None if each is None else parse_nano(each)
         for each in (policy.default, limits.min, limits.max, limits.step)
     )
     values = tuple(sorted(map(parse_nano, policy.valid_values)))
-    return Capacity(parse_nano(capacity.value), default, values, least, most, step)
+    return DeviceCapacity(parse_nano(capacity.value), default, values, least, most, step)

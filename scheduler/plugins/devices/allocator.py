@@ -20,7 +20,7 @@ from scheduler.model.devices.claims import DeviceUse, NewAllocation, ResourceCla
 from scheduler.model.devices.requests import MAX_ALTERNATIVES, MAX_DEVICES, DeviceClass
 from scheduler.model.devices.slices import Device
 from scheduler.model.features import Features
-from scheduler.model.pausable import Pausable, work_out
+from scheduler.model.pausable import Pausable, compute_or_restart
 from scheduler.model.selectors import (
     ANY_NODE,
     NODE_NAME_FIELD,
@@ -28,7 +28,7 @@ from scheduler.model.selectors import (
     NodeSelectorTerm,
     Requirement,
 )
-from scheduler.plugins.devices.candidates import Candidate, Candidates
+from scheduler.plugins.devices.candidates import DeviceCandidate, DeviceCandidates
 from scheduler.plugins.devices.matching import AllocationError, Match, Want, list_wants
 from scheduler.plugins.devices.occupancy import Occupancy
 from scheduler.plugins.devices.search import MAX_EXTRA_STEPS, Search, SearchTooLargeError
@@ -41,7 +41,7 @@ EXTRA_STEPS_IN_ALL = 5 * MAX_EXTRA_STEPS
 """Shared by all sites. Once they are spent, each further search has only its free steps."""
 
 
-class Outcome(IntEnum):
+class SiteOutcome(IntEnum):
     FITS = 0
     NO_FIT = 1
     INVALID_POOL = 2
@@ -73,7 +73,7 @@ class Allocator:
         self.requests = list_wants(claims, inventory, self.table)
         self.wants = [want for options in self.requests for want in options]
         self.occupancy = Occupancy(self.table, view, claims)
-        self.candidates = Candidates(self.table, self.occupancy)
+        self.candidates = DeviceCandidates(self.table, self.occupancy)
 
     def survey(self, scope: Mask | None = None) -> Survey:
         """Each node's outcome. Outside the scope, a node that needs a search is said to fit."""
@@ -82,9 +82,9 @@ class Allocator:
         for want in self.wants:
             if want.matches.has_timeouts:
                 unknown = self.table.by_site(want.matches.codes == Match.TIMED_OUT) > 0
-                outcomes[unknown], is_open[unknown] = Outcome.TIMED_OUT, False
+                outcomes[unknown], is_open[unknown] = SiteOutcome.TIMED_OUT, False
         if np.count_nonzero(is_open):
-            outcomes[is_open] = Outcome.FITS
+            outcomes[is_open] = SiteOutcome.FITS
             is_open &= sites.of_nodes(
                 np.ones(len(sites.of_row), np.bool_) if scope is None else scope
             )
@@ -93,7 +93,7 @@ class Allocator:
 
     def search(
         self, row: int, requests: Sequence[Sequence[Want]] | None = None
-    ) -> list[Candidate] | None:
+    ) -> list[DeviceCandidate] | None:
         """The devices to take on a node, or None. Raises AllocationError or SearchTooLargeError."""
         site = int(self.table.sites.of_row[row])
         return Search(requests or self.requests, site, self.table, self.candidates).run()
@@ -125,7 +125,7 @@ class Allocator:
                     is_certain &= table.by_site(divisible) == 0
                 preference += is_chosen * _preference(want)
             is_possible &= ~is_unmet
-        outcomes = np.where(is_possible, Outcome.FITS, Outcome.NO_FIT)
+        outcomes = np.where(is_possible, SiteOutcome.FITS, SiteOutcome.NO_FIT)
         if not self._is_countable():
             is_certain[:] = False
         return outcomes, preference, (is_possible & ~is_certain) | self._may_raise()
@@ -185,7 +185,7 @@ class Allocator:
         )
         is_newer = changed_at[sites.pair_reach] > searched_at[sites.pair_site]
         stale = wanted & ((sites.total_of_pairs(is_newer) > 0) | (searched_at == 0))
-        work_out(self._fill_in(memo, np.flatnonzero(stale).tolist()))
+        compute_or_restart(self._fill_in(memo, np.flatnonzero(stale).tolist()))
         return outcomes[wanted], preference[wanted]
 
     def _fill_in(self, memo: Column, sites: list[int]) -> Pausable[None]:
@@ -196,35 +196,37 @@ class Allocator:
                 return  # The decision starts again, with the new devices.
             if table.clock > as_of:
                 self.occupancy.refresh()
-                self.candidates, as_of = Candidates(table, self.occupancy), table.clock
+                self.candidates, as_of = DeviceCandidates(table, self.occupancy), table.clock
             outcome, preference, spent = self._search_site(site, min(spare, MAX_EXTRA_STEPS))
             memo[:, site] = as_of, outcome, preference
             spare -= spent
             if spent or not done % _SEARCHES_AT_ONCE:
                 yield
 
-    def _search_site(self, site: int, extra_steps: int) -> tuple[Outcome, int, int]:
+    def _search_site(self, site: int, extra_steps: int) -> tuple[SiteOutcome, int, int]:
         """The outcome, the preference, and how many of the extra steps it took."""
         try:
             search = Search(self.requests, site, self.table, self.candidates, extra_steps)
             picks = search.run()
         except AllocationError:
-            return Outcome.ERROR, 0, 0
+            return SiteOutcome.ERROR, 0, 0
         except SearchTooLargeError:
-            return Outcome.TIMED_OUT, 0, extra_steps
+            return SiteOutcome.TIMED_OUT, 0, extra_steps
         spent = max(0, extra_steps - search.steps_left)
         if picks is not None:
             chosen = {pick.want for pick in picks}
-            return Outcome.FITS, sum(map(_preference, chosen)), spent
+            return SiteOutcome.FITS, sum(map(_preference, chosen)), spent
         passed_over = search.met_invalid_pool and self.table.features.dra_needs_whole_pools
-        return Outcome.INVALID_POOL if passed_over else Outcome.NO_FIT, 0, spent
+        return SiteOutcome.INVALID_POOL if passed_over else SiteOutcome.NO_FIT, 0, spent
 
 
 def _preference(want: Want) -> int:
     return MAX_ALTERNATIVES - want.position if want.option.is_alternative else 0
 
 
-def to_allocation(claim: ResourceClaim, picks: Sequence[Candidate], node: str) -> NewAllocation:
+def to_allocation(
+    claim: ResourceClaim, picks: Sequence[DeviceCandidate], node: str
+) -> NewAllocation:
     wants = list(dict.fromkeys(pick.want for pick in picks))
     requests_by_class: dict[DeviceClass, tuple[str, ...]] = {}
     for want in wants:
@@ -247,7 +249,7 @@ def to_allocation(claim: ResourceClaim, picks: Sequence[Candidate], node: str) -
     )
 
 
-def _to_use(claim: ResourceClaim, pick: Candidate) -> DeviceUse:
+def _to_use(claim: ResourceClaim, pick: DeviceCandidate) -> DeviceUse:
     option, device = pick.want.option, pick.device
     share = f"{claim.uid} {claim.resource_version} {option.name} {device.id}"
     return DeviceUse(

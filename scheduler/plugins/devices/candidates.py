@@ -25,7 +25,7 @@ class Load(NamedTuple):
     limit: float
 
 
-class Candidate(NamedTuple):
+class DeviceCandidate(NamedTuple):
     want: Want
     device: Device
     share: Amounts | None
@@ -45,20 +45,20 @@ class Candidate(NamedTuple):
         return (*self.counter_loads, *self.distinct, *self.agreements)
 
 
-class Candidates:
+class DeviceCandidates:
     """Builds candidates on demand and keeps them. Valid until a device is allocated or freed."""
 
     def __init__(self, table: DeviceTable, occupancy: Occupancy) -> None:
         self._table, self.occupancy = table, occupancy
-        self._known: dict[tuple[Want, int], Candidate] = {}
+        self._known: dict[tuple[Want, int], DeviceCandidate] = {}
         self._counters_left: dict[tuple[tuple[str, str], int], Counter[CounterKey]] = {}
 
-    def get(self, want: Want, pool: Pool, slot: int) -> Candidate:
+    def get(self, want: Want, pool: Pool, slot: int) -> DeviceCandidate:
         if (want, slot) not in self._known:
             self._known[want, slot] = self._build(want, pool, slot)
         return self._known[want, slot]
 
-    def _build(self, want: Want, pool: Pool, slot: int) -> Candidate:
+    def _build(self, want: Want, pool: Pool, slot: int) -> DeviceCandidate:
         table, device, claim = self._table, self._table.devices[slot], want.claim.uid
         share = None
         if table.is_shareable(device):
@@ -85,7 +85,7 @@ class Candidates:
                 distinct.append(Load((claim, number, value), 1, 1))
             else:
                 agreements.append(((claim, number), value))
-        return Candidate(want, device, share, loads, counter_loads, distinct, agreements)
+        return DeviceCandidate(want, device, share, loads, counter_loads, distinct, agreements)
 
     def _counter_loads(self, pool: Pool, slot: int) -> list[Load]:
         generation = (pool.id, pool.slices[0].generation)
@@ -98,11 +98,11 @@ class Candidates:
         return [Load(("counter", *key), amount, left[key]) for key, amount in amounts.items()]
 
 
-class Ledger:
+class DevicePicks:
     """The candidates picked so far, and what they add up to."""
 
     def __init__(self) -> None:
-        self.picks: list[Candidate] = []
+        self.picks: list[DeviceCandidate] = []
         self._sums: Counter[Hashable] = Counter()
         self._borne: list[list[Load]] = []
         self._agreed: dict[Hashable, list[Attribute]] = {}
@@ -110,13 +110,13 @@ class Ledger:
     def has_picked(self, device: Device) -> bool:
         return self._sums[device.id] > 0
 
-    def has_room_for(self, candidate: Candidate) -> bool:
+    def has_room_for(self, candidate: DeviceCandidate) -> bool:
         return self._bears(self._physical_loads(candidate))
 
-    def has_capacity_for(self, candidate: Candidate) -> bool:
+    def has_capacity_for(self, candidate: DeviceCandidate) -> bool:
         return self._bears(candidate.loads)
 
-    def keeps_constraints(self, candidate: Candidate) -> bool:
+    def keeps_constraints(self, candidate: DeviceCandidate) -> bool:
         return self._bears(candidate.distinct) and all(
             (self._agreed.get(on) or [value])[0] == value for on, value in candidate.agreements
         )
@@ -124,12 +124,12 @@ class Ledger:
     def _bears(self, loads: Sequence[Load]) -> bool:
         return all(self._sums[on] + amount <= limit for on, amount, limit in loads)
 
-    def _physical_loads(self, candidate: Candidate) -> Sequence[Load]:
+    def _physical_loads(self, candidate: DeviceCandidate) -> Sequence[Load]:
         if candidate.share is not None and self.has_picked(candidate.device):
             return candidate.loads
         return [*candidate.loads, *candidate.counter_loads]
 
-    def push(self, candidate: Candidate) -> None:
+    def push(self, candidate: DeviceCandidate) -> None:
         self._borne.append([*self._physical_loads(candidate), *candidate.distinct])
         self.picks.append(candidate)
         for on, amount, _ in self._borne[-1]:

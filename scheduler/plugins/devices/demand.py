@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Mask
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.view import View
 from scheduler.model.devices.claims import MAX_CONSUMERS, Allocation, ResourceClaim
 from scheduler.model.devices.pod_claims import NO_CLAIMS, ClaimReference, RequestMapping
@@ -27,11 +27,11 @@ class Variant(NamedTuple):
     """If there are any, the last claim is still to be made."""
 
 
-def wants_devices(pod: Pod, cluster: Cluster) -> bool:
+def wants_devices(pod: Pod, cluster: ClusterCache) -> bool:
     return bool(pod.claims.references or (pod.claims.extended and classes_providing(pod, cluster)))
 
 
-def is_being_made(pod: Pod, cluster: Cluster) -> bool:
+def is_being_made(pod: Pod, cluster: ClusterCache) -> bool:
     """Whether the controller manager has yet to make a claim from one of the pod's templates."""
     claims = cluster.devices.claims
     return any(
@@ -40,7 +40,9 @@ def is_being_made(pod: Pod, cluster: Cluster) -> bool:
     )
 
 
-def likeness_of_claims(pod: Pod, cluster: Cluster, shared: Container[str | None] = ()) -> Hashable:
+def likeness_of_claims(
+    pod: Pod, cluster: ClusterCache, shared: Container[str | None] = ()
+) -> Hashable:
     """Equal for pods that can stand in for each other, such as replicas with a claim each.
 
     `shared` are the claims that several of them name, where they are to be placed together.
@@ -58,13 +60,13 @@ def shared_claims(pods: Iterable[Pod]) -> set[str | None]:
     return {name for name, count in users.items() if count > 1}
 
 
-def awaited_claim(pod: Pod, cluster: Cluster) -> str | None:
+def awaited_claim(pod: Pod, cluster: ClusterCache) -> str | None:
     """Why one of the pod's claims is missing or cannot be used, if so."""
     reasons = (_absence(reference, pod, cluster) for reference in pod.claims.references)
     return next(filter(None, reasons), None)
 
 
-def _absence(reference: ClaimReference, pod: Pod, cluster: Cluster) -> str | None:
+def _absence(reference: ClaimReference, pod: Pod, cluster: ClusterCache) -> str | None:
     if reference.claim is None:
         return f'pod "{pod}": ResourceClaim not created yet'
     claim = cluster.devices.claims.get(reference.claim, pod.namespace)
@@ -78,7 +80,7 @@ def _absence(reference: ClaimReference, pod: Pod, cluster: Cluster) -> str | Non
 
 
 class Demand:
-    def __init__(self, pod: Pod, cluster: Cluster) -> None:
+    def __init__(self, pod: Pod, cluster: ClusterCache) -> None:
         self._pod, self._cluster, inventory = pod, cluster, cluster.devices
         names = dict.fromkeys(each.claim for each in pod.claims.references if each.claim)
         self.claims = [claim for n in names if (claim := inventory.claims.get(n, pod.namespace))]
@@ -141,7 +143,7 @@ def _detail(pod: Pod) -> Callable[[int], str] | None:
 
 
 def _reasons(
-    pod: Pod, demand: Demand, to_allocate: Sequence[ResourceClaim], cluster: Cluster
+    pod: Pod, demand: Demand, to_allocate: Sequence[ResourceClaim], cluster: ClusterCache
 ) -> Iterator[str]:
     if not cluster.features.dynamic_resource_allocation:
         yield "resourceClaims need the feature gate DynamicResourceAllocation, on from 1.34"
@@ -169,7 +171,7 @@ def _reasons(
             )
 
 
-def _unusable(option: Option, claim: ResourceClaim, cluster: Cluster) -> Iterator[str]:
+def _unusable(option: Option, claim: ResourceClaim, cluster: ClusterCache) -> Iterator[str]:
     features, name = cluster.features, option.device_class
     if option.is_alternative:
         yield from _gated(

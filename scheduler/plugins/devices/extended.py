@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.cluster import Cluster
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.view import View
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.devices.pod_claims import ContainerNeed, RequestMapping
@@ -27,14 +27,14 @@ class MadeClaim(NamedTuple):
     mappings: tuple[RequestMapping, ...]
 
 
-def classes_providing(pod: Pod, cluster: Cluster) -> dict[str, DeviceClass]:
+def classes_providing(pod: Pod, cluster: ClusterCache) -> dict[str, DeviceClass]:
     classes = {
         need.resource: cluster.class_providing(need.resource) for need in pod.claims.extended
     }
     return {resource: found for resource, found in classes.items() if found}
 
 
-def claims_by_nodes(pod: Pod, cluster: Cluster) -> Iterator[tuple[Mask, MadeClaim | None]]:
+def claims_by_nodes(pod: Pod, cluster: ClusterCache) -> Iterator[tuple[Mask, MadeClaim | None]]:
     """The claim that the pod needs, for each set of nodes that lack the same device plugins."""
     classes = classes_providing(pod, cluster)
     lacking = np.array([cluster.nodes.allocatable(resource) == 0 for resource in classes])
@@ -123,7 +123,7 @@ def counting_devices(
     return columns
 
 
-def _count_devices(device_class: DeviceClass, cluster: Cluster) -> tuple[Column, Column]:
+def _count_devices(device_class: DeviceClass, cluster: ClusterCache) -> tuple[Column, Column]:
     from scheduler.plugins.devices.matching import Match, match_devices
 
     table = cluster.devices.table(cluster.features)

@@ -15,9 +15,9 @@ from scheduler.cache.devices.table import DeviceTable, Traits
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.devices.common import Amounts
 from scheduler.model.devices.requests import Constraint, DeviceClass, Option
-from scheduler.model.devices.slices import Capacity, Description
+from scheduler.model.devices.slices import Description, DeviceCapacity
 from scheduler.model.features import Features
-from scheduler.model.pausable import Pausable, work_out
+from scheduler.model.pausable import Pausable, compute_or_restart
 from scheduler.plugins.devices.selectors import SelectorError, compile_selector
 
 Codes: TypeAlias = NDArray[np.int8]
@@ -94,7 +94,7 @@ def evaluate(expression: str, slots: Mask, table: DeviceTable) -> Codes:
     known: Codes = table.recall(expression, (len(table.descriptions),), np.int8)
     wanted = np.unique(table.description_of[slots])
     if len(missing := wanted[known[wanted] == Match.UNKNOWN]):
-        work_out(_fill_in(known, missing.tolist(), expression, table.descriptions))
+        compute_or_restart(_fill_in(known, missing.tolist(), expression, table.descriptions))
     return known[table.description_of]
 
 
@@ -134,7 +134,7 @@ def _judge_traits(traits: Traits, option: Option, features: Features) -> Match:
     return Match.YES
 
 
-def portions(option: Option, capacity: tuple[tuple[str, Capacity], ...]) -> Amounts | None:
+def portions(option: Option, capacity: tuple[tuple[str, DeviceCapacity], ...]) -> Amounts | None:
     """What the option would consume of each capacity. None if even an unused device lacks it."""
     requested = dict(option.capacity)
     amounts = []

@@ -9,6 +9,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask
+from scheduler.cache.device_usage import departed_users
 from scheduler.cache.devices.table import DeviceTable
 from scheduler.cache.devices.usage import Holding, Holdings
 from scheduler.cache.promises import Promise
@@ -36,7 +37,7 @@ class Occupancy(Holdings):
             # The nodes that are chosen are looked at again.
             self._is_all_free = gone is None
             if gone is not None:
-                self._freed = view.cluster.devices.used_only_by(gone | departed_users(view, table))
+                self._freed = view.cluster.devices.used_only_by(gone | departed_users(view))
         self.foresees = self._is_all_free or bool(self._freed)
         """Whether it counts devices as free that are still in use."""
         self.refresh()
@@ -98,25 +99,6 @@ class Occupancy(Holdings):
     def _slots_taken_by(self, uses: Iterable[DeviceUse]) -> Column:
         whole = (use.device for use in uses if not (use.share_id or use.admin_access))
         return np.array([slot for each in whole for slot in self._table.slots_of(each)], np.int64)
-
-
-def departed_users(view: View, table: DeviceTable) -> set[str]:
-    """The pods that are on no node, and whose claims still have devices of the nodes in scope.
-
-    The controller manager frees a claim only some time after its pod has gone.
-    """
-    if view.scope is None:
-        return set()
-    sites, claims = table.sites, view.cluster.devices.claims
-    reaches = sites.pair_reach[sites.of_nodes(view.scope)[sites.pair_site]]
-    return {
-        user.uid
-        for slot in np.flatnonzero(np.isin(table.reach_of, reaches)).tolist()
-        for holding in table.usage.holdings(table.devices[slot].id)
-        if (claim := claims.get(holding.claim, holding.namespace))
-        for user in claim.reserved_for
-        if view.placed(user.uid) is None
-    }
 
 
 def _uses(promise: Promise) -> Iterator[tuple[ResourceClaim, DeviceUse]]:

@@ -15,7 +15,7 @@ from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.devices.slices import Description, qualify
 from scheduler.model.quantity import format_nano
 from scheduler.model.wording import MOST_NAMED, some_of
-from scheduler.plugins.devices.allocator import Allocator, Outcome
+from scheduler.plugins.devices.allocator import Allocator, SiteOutcome
 from scheduler.plugins.devices.demand import RETRY_ON, Variant, reject_nodes
 from scheduler.plugins.devices.matching import AllocationError, Match, Want
 from scheduler.plugins.devices.search import SearchTooLargeError
@@ -35,12 +35,12 @@ def check_unallocated(variant: Variant, view: View) -> Iterator[Rejection]:
     inventory = view.cluster.devices
     scope = variant.nodes if view.scope is None else variant.nodes & view.scope
     allocator = Allocator(variant.claims, inventory, view.features, view)
-    outcomes = np.where(variant.nodes, allocator.survey(scope).outcomes, Outcome.FITS)
+    outcomes = np.where(variant.nodes, allocator.survey(scope).outcomes, SiteOutcome.FITS)
     if not np.count_nonzero(outcomes):
         return
 
     def shortfall(row: int) -> str:
-        return Shortfall(allocator, inventory, row).describe()
+        return DeviceShortfall(allocator, inventory, row).describe()
 
     def error(row: int) -> str:
         try:
@@ -49,18 +49,18 @@ def check_unallocated(variant: Variant, view: View) -> Iterator[Rejection]:
             return str(raised)
         raise AssertionError("a search that failed has to fail again")
 
-    no_fit = outcomes == Outcome.NO_FIT
+    no_fit = outcomes == SiteOutcome.NO_FIT
     for field, nodes in _with_unsupported_devices(allocator):
         reason = f"node(s) had devices with {field}, which py-scheduler does not evaluate"
         yield reject_nodes(no_fit & nodes, reason, shortfall)
         no_fit &= ~nodes
     yield reject_nodes(no_fit, CANNOT_ALLOCATE, shortfall)
-    if outcomes.max() > Outcome.NO_FIT:
+    if outcomes.max() > SiteOutcome.NO_FIT:
         too_much = "the selectors or the combinations of devices take too long to try"
-        yield reject_nodes(outcomes == Outcome.INVALID_POOL, INVALID_POOLS, shortfall)
-        yield reject_nodes(outcomes == Outcome.TIMED_OUT, TIMED_OUT, lambda _: too_much)
+        yield reject_nodes(outcomes == SiteOutcome.INVALID_POOL, INVALID_POOLS, shortfall)
+        yield reject_nodes(outcomes == SiteOutcome.TIMED_OUT, TIMED_OUT, lambda _: too_much)
         yield Rejection(
-            outcomes == Outcome.ERROR, FAILED, error, retry_on=RETRY_ON, cause=Cause.ERROR
+            outcomes == SiteOutcome.ERROR, FAILED, error, retry_on=RETRY_ON, cause=Cause.ERROR
         )
 
 
@@ -83,7 +83,7 @@ def _with_unsupported_devices(allocator: Allocator) -> Iterator[tuple[str, Mask]
         yield field, table.by_site(slots)[table.sites.of_row] > 0
 
 
-class Shortfall:
+class DeviceShortfall:
     """Finds the simplest cause: one request, else a constraint, else requests together."""
 
     def __init__(self, allocator: Allocator, inventory: Inventory, row: int) -> None:

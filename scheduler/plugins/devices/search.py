@@ -12,7 +12,7 @@ from itertools import groupby
 from scheduler.cache.devices.pools import Pool
 from scheduler.cache.devices.table import DeviceTable
 from scheduler.model.devices.requests import MAX_DEVICES
-from scheduler.plugins.devices.candidates import Candidate, Candidates, Ledger
+from scheduler.plugins.devices.candidates import DeviceCandidate, DeviceCandidates, DevicePicks
 from scheduler.plugins.devices.matching import AllocationError, Match, Want
 
 FREE_STEPS = 200
@@ -32,12 +32,12 @@ class Search:
         requests: Sequence[Sequence[Want]],
         site: int,
         table: DeviceTable,
-        candidates: Candidates,
+        candidates: DeviceCandidates,
         extra_steps: int = MAX_EXTRA_STEPS,
     ) -> None:
         self._requests, self._table, self._candidates = requests, table, candidates
         self._pools, self._taken = table.pools_at(site), candidates.occupancy.taken
-        self._ledger = Ledger()
+        self._ledger = DevicePicks()
         self._size: Counter[str] = Counter()
         self._may_raise = False
         """Whether the search may meet an error. Then even hopeless branches are followed."""
@@ -49,7 +49,7 @@ class Search:
     def met_invalid_pool(self) -> bool:
         return any(pool.fault and not pool.incomplete for pool, _ in self._pools)
 
-    def run(self) -> list[Candidate] | None:
+    def run(self) -> list[DeviceCandidate] | None:
         self._check_sizes()
         # One suspended generator for each request that is met: its picks stand in the ledger.
         met: list[Iterator[bool]] = []
@@ -143,7 +143,7 @@ class Search:
             if is_untouched:
                 failed.add(self._likeness(*offers[index]))
 
-    def _consider(self, want: Want, pool: Pool, slot: int) -> Candidate:
+    def _consider(self, want: Want, pool: Pool, slot: int) -> DeviceCandidate:
         self._spend(1)
         if slot == _INVALID_POOL:
             raise AllocationError(f"pool {pool.id[1]} is invalid: {pool.fault}")

@@ -18,7 +18,7 @@ _REMEMBERED_ROWS = 256
 
 def room(plugin: NodeResourcesFit, pod: Pod, view: View) -> list[Fits]:
     amounts = tuple(pair for pair in pod.request.amounts.items() if plugin.counts(pair[0]))
-    return [view.kept((_Room, amounts), lambda: _Room(amounts, view))]
+    return [view.cached((_Room, amounts), lambda: _Room(amounts, view))]
 
 
 def usage(
@@ -27,7 +27,7 @@ def usage(
     """Workloads with the same request share it."""
     if (formula := plugin.formula(pod, view.features)) is None:
         return None
-    return view.kept(
+    return view.cached(
         (id(plugin), *formula.measures, formula.arguments), lambda: _Usage(formula, view)
     )
 

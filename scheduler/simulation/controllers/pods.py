@@ -266,7 +266,7 @@ class PodControllers:
                 node, victims, decision.budget_violations, decision.equal_nodes
             )
         # A group's victims make room for all its members.
-        for member in decision.fellows if decision.evictions else ():
+        for member in decision.gang_members if decision.evictions else ():
             own = self._simulation.engine.nominated_node(member)
             eviction = Eviction(own, decision.evictions, decision.budget_violations, 0)
             self._by_uid[member.uid].eviction = eviction

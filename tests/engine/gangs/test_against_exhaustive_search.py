@@ -29,7 +29,7 @@ class Running(NamedTuple):
     node: str
     cpu: int
     priority: int
-    group: str
+    gang: str
 
 
 class Case:
@@ -37,7 +37,7 @@ class Case:
         rng = self.rng = Random(seed)
         self.cpus = {f"{rng.choice('ab')}{i}": rng.randint(2, 5) for i in range(rng.randint(2, 4))}
         self.running = list(self._fill())
-        sizes = Counter(each.group for each in self.running if each.group)
+        sizes = Counter(each.gang for each in self.running if each.gang)
         self.minimum = {name: rng.randint(max(size - 1, 1), size) for name, size in sizes.items()}
         self.requests = [rng.randint(1, 3) for _ in range(rng.randint(2, 3))]
         self.rule = rng.choice(list(RULES))
@@ -109,7 +109,7 @@ class Case:
 
     def may_evict(self, gone):
         """Only pods of lower priority, and no gang is left between nothing and its minimum."""
-        left = Counter(each.group for each in self.running if each.name not in gone)
+        left = Counter(each.gang for each in self.running if each.name not in gone)
         return all(each.priority < PRIORITY for each in self.running if each.name in gone) and all(
             not 0 < left[name] < size for name, size in self.minimum.items()
         )

@@ -1,7 +1,7 @@
 import pytest
 
 from scheduler.controller.gangs.gauges import group_gauges
-from scheduler.engine.profile import GroupDefaults, Profile
+from scheduler.engine.profile import GangDefaults, Profile
 from scheduler.model.selectors import HOSTNAME
 from tests.builders import apart, node, pod, term
 from tests.engine.gangs.builders import Stage, gang, pod_group
@@ -28,7 +28,7 @@ def test_no_room_is_held_unless_asked_for_and_due(asks, wait):
 @pytest.mark.parametrize("where", ["group", "template", "profile", "next leader"])
 def test_freed_room_is_held_until_the_gang_fits(where):
     asked = {"template": {"ours": HOLD}, "profile": {}}.get(where, {"asks": HOLD})
-    profile = Profile(groups=GroupDefaults(600)) if where == "profile" else None
+    profile = Profile(gangs=GangDefaults(600)) if where == "profile" else None
     stage = holding(*busy("ab"), *gang("job", 2, cpu=2, **asked), profile=profile)
     stage = stage.successor() if where == "next leader" else stage
     stage.remove("on-a")
