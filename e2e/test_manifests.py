@@ -19,7 +19,7 @@ from e2e.support.waiting import placements, wait_bound, wait_placed, wait_unsche
 from hack.cluster import leader_pod
 from hack.image import local_image
 from hack.kubectl import Kubectl
-from scheduler.inputs.reading.manifest import READ_KINDS
+from scheduler.inputs.manifest import READ_KINDS
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import path_of
 from scheduler.sandbox.api import Api

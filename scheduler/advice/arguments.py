@@ -1,9 +1,9 @@
 """Resolves the names that a user types: `shop`, `web`, `shop/web` or `deploy/web`."""
 
+from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
 from scheduler.inputs.owners import controller_of
-from scheduler.inputs.reading.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
-from scheduler.inputs.world import World
 from scheduler.model.wording import closest, quoted, some_of
 
 _SHORT_NAMES = {

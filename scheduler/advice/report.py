@@ -13,7 +13,7 @@ from scheduler.inputs.errors import FailureNote
 from scheduler.kube.resources import Object
 
 if TYPE_CHECKING:
-    from scheduler.inputs.world import World
+    from scheduler.inputs.cluster.objects import World
 
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)

@@ -54,11 +54,11 @@ def snapshot(
     addresses or foreign annotations. With -f it gives every command the answer that the
     cluster would have.
     """
+    from scheduler.inputs.cluster.connection import open_reader, read_valid_files
     from scheduler.inputs.snapshot.spool import PodSpool
     from scheduler.inputs.snapshot.withheld import Withholder
-    from scheduler.inputs.snapshot.writer import MOST_BUFFERED, SnapshotWriter
-    from scheduler.inputs.source import open_reader, read_valid_files
-    from scheduler.library.settings import Settings
+    from scheduler.inputs.snapshot_writer import MOST_BUFFERED, SnapshotWriter
+    from scheduler.simulation.settings import Settings
 
     out = sys.stdout.buffer
     with reading_input(), SpooledTemporaryFile(MOST_BUFFERED) as scratch:

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import chain, starmap
 from typing import Self
 
+from scheduler.inputs.cluster.connection import Reader
+from scheduler.inputs.cluster.objects import Key, World, shows_need
+from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.reading.files import Files
-from scheduler.inputs.reading.manifest import Manifest
-from scheduler.inputs.source import Reader
-from scheduler.inputs.world import Key, World, shows_need
 from scheduler.kube.resources import Object
 from scheduler.model.kinds import KINDS
 

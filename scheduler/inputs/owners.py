@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from scheduler.inputs.reading.manifest import Manifest, dig
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import Manifest, dig
 from scheduler.inputs.validation.intent import REQUIRED
 from scheduler.inputs.workloads.argo import ROLLOUT_HASH
-from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 
 WORKLOAD_KINDS = (

@@ -1,8 +1,8 @@
 """Which kinds a question needs, and whether the user may list them across the cluster."""
 
+from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.manifest import READ_KINDS
-from scheduler.inputs.world import World
+from scheduler.inputs.manifest import READ_KINDS
 from scheduler.kube.resources import Object
 from scheduler.model.kinds import KINDS
 from scheduler.model.volumes import SOURCES

@@ -1,8 +1,8 @@
 """Which release of Kubernetes a command answers for."""
 
+from scheduler.inputs.cluster.connection import Reader
+from scheduler.inputs.manifest import dig
 from scheduler.inputs.reading.files import Files
-from scheduler.inputs.reading.manifest import dig
-from scheduler.inputs.source import Reader
 from scheduler.kube.errors import ApiError
 from scheduler.model.features import ASSUMED, Features, Release
 from scheduler.model.overrides import Overrides

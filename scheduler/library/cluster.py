@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from scheduler.inputs.cluster.connection import validated
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.reading.files import Files, read_files
-from scheduler.inputs.source import validated
 from scheduler.library.arguments import (
     Config,
     Source,
@@ -18,8 +18,8 @@ from scheduler.library.arguments import (
     texts_of,
 )
 from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
-from scheduler.library.settings import Settings
 from scheduler.library.source import ClusterSource
+from scheduler.simulation.settings import Settings
 
 if TYPE_CHECKING:
     from scheduler.advice.plan.report import Detail
@@ -49,8 +49,8 @@ class Cluster:
 
     def without(self, *nodes: str | Iterable[str]) -> "Cluster":
         """This cluster without these nodes. Each name or label selector must match a node."""
-        from scheduler.advice.plan.outage import select_nodes
         from scheduler.inputs.permissions import require_whole_view
+        from scheduler.simulation.node_selection import select_nodes
 
         wanted = [text for each in nodes for text in texts_of(each, "a node")]
         with self._session_with_all_nodes() as session:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import READ_KINDS
 from scheduler.inputs.reading.files import Files, read_files
-from scheduler.inputs.reading.manifest import READ_KINDS
-from scheduler.inputs.source import Reader
 from scheduler.library import arguments
 from scheduler.library.arguments import (
     Config,
@@ -17,7 +17,6 @@ from scheduler.library.arguments import (
     text_of,
 )
 from scheduler.library.cluster import Cluster
-from scheduler.library.settings import Settings
 from scheduler.library.source import (
     ClusterSource,
     ProgressReporter,
@@ -26,6 +25,7 @@ from scheduler.library.source import (
     world_over,
 )
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
+from scheduler.simulation.settings import Settings
 
 
 def load(

@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 
 from scheduler.engine.configuration import Configuration
 from scheduler.inputs.branch import Branch
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.reading.files import ENDS_SOON
-from scheduler.inputs.reading.manifest import Manifest
 from scheduler.inputs.reading.nulls import clean_served
 from scheduler.inputs.workloads import argo
-from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.plugin_data import prepare

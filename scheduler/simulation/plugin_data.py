@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.custom.steps import Follow
+from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import FailureNote
-from scheduler.inputs.reading.manifest import dig
-from scheduler.inputs.world import World
+from scheduler.inputs.manifest import dig
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import Object
 from scheduler.simulation.simulator import CustomPlugin, Monitor, StepError, refresh_once

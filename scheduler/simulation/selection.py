@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, is_stored
 from scheduler.inputs.owners import HASH_LABELS, WORKLOAD_KINDS, Workload, controller_of
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig, is_stored
 from scheduler.inputs.workloads.argo import reference_of
-from scheduler.inputs.world import World
 from scheduler.model.wording import some_of
 
 _TEST_HOOKS = {"test", "test-success", "test-failure"}

@@ -7,10 +7,10 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from scheduler.engine.configuration import Configuration
-from scheduler.inputs.creation import renamed
+from scheduler.inputs.api_server.creation import renamed
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import Manifest, has_finished
 from scheduler.inputs.reading.files import collector_paused
-from scheduler.inputs.reading.manifest import Manifest, has_finished
-from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import FINISHED_POD
 from scheduler.model.kinds import KINDS

@@ -12,8 +12,8 @@ from scheduler.advice.explain.lookup import split_name
 from scheduler.advice.pending.finder import find_pending
 from scheduler.advice.pending.report import PendingReport
 from scheduler.cache.device_usage import fullness_by_driver
+from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.reading.files import Files
-from scheduler.inputs.source import Reader
 from scheduler.kube.resources import Object
 from scheduler.library.cluster import Cluster, loaded_of, plan_in_detail, session_of
 from scheduler.library.loading import cluster_of

@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from scheduler.controller.logs import configure_logs
+from scheduler.inputs.cluster.connection import validated
+from scheduler.inputs.manifest import is_stored
 from scheduler.inputs.reading.files import Files, read_files
-from scheduler.inputs.reading.manifest import is_stored
-from scheduler.inputs.source import validated
 from scheduler.kube.client import Client
 from scheduler.kube.login import Login
 from scheduler.kube.reader import TIMEOUT, ClusterReader
 from scheduler.library.arguments import ClusterFlags
-from scheduler.library.settings import Settings
 from scheduler.model.wording import some_of
+from scheduler.simulation.settings import Settings
 from scheduler.ui.mirror import Mirror
 from scheduler.ui.questions import Questions
 from scheduler.ui.server import serve

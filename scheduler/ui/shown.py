@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.permissions import READER_ROLE
-from scheduler.inputs.source import Reader
 from scheduler.kube.errors import ApiError, ClusterError
 from scheduler.kube.resources import Object
 from scheduler.model.wording import some_of

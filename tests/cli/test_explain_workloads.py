@@ -160,4 +160,4 @@ def test_one_pod_is_explained_without_importing_the_planner(tmp_path):
     command = [sys.executable, "-c", code, save(tmp_path, *NODES, pod())]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "scheduler.advice.explain" in imported
-    assert not {"scheduler.advice.plan.planner", "scheduler.advice.pending"} & set(imported)
+    assert not {"scheduler.simulation.planner", "scheduler.advice.pending"} & set(imported)

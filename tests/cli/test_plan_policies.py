@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from scheduler.inputs.reading.manifest import READ_KINDS
+from scheduler.inputs.manifest import READ_KINDS
 from tests.cli.objects import asks, claim, deployment, running, storage_class
 from tests.inputs.manifests import apart, container, dumped, node, pod, selecting, thing, workload
 from tests.inputs.policies import (

@@ -7,7 +7,7 @@ import pytest
 from scheduler import testing
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.scheduler import Scheduler
-from scheduler.inputs.creation import identified
+from scheduler.inputs.api_server.creation import identified
 from scheduler.model.features import DEFAULT_FEATURES
 from scheduler.simulation.simulator import SEED, Placed, Simulator
 

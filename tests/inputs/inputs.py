@@ -1,8 +1,8 @@
 """A world and a lint report from files, built as the commands build them."""
 
 from scheduler.advice.lint.report import lint_read
+from scheduler.inputs.manifest import READ_KINDS
 from scheduler.inputs.reading.files import read_files
-from scheduler.inputs.reading.manifest import READ_KINDS
 from scheduler.library.source import world_of_command
 from scheduler.model.overrides import NO_OVERRIDES
 

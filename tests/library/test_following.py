@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
+from scheduler.inputs.manifest import has_finished
 from scheduler.inputs.reading.files import Files, read_files
-from scheduler.inputs.reading.manifest import has_finished
 from scheduler.inputs.reading.memory import Objects
 from scheduler.library.cluster import loaded_of
 from scheduler.library.loading import cluster_of

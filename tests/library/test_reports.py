@@ -9,8 +9,8 @@ from msgspec.structs import replace
 import scheduler
 from scheduler.advice.report import InputNotes
 from scheduler.cache.cluster import ClusterCache
+from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import FailureNote
-from scheduler.inputs.world import World
 from scheduler.library.results import report_of
 from scheduler.simulation.simulator import Simulator
 from scheduler.testing import deployment, node

@@ -8,17 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from scheduler.advice.plan.planner import Planner, simulate_for_plans
 from scheduler.advice.rejections import describe
 from scheduler.advice.report import InputNotes, Report, Verdict
 from scheduler.cache.arrays import Mask
 from scheduler.inputs import limits
-from scheduler.inputs.creation import as_pending, identified
+from scheduler.inputs.api_server.creation import as_pending, identified
 from scheduler.inputs.errors import FailureNote, InputError
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
 from scheduler.inputs.owners import Workload
 from scheduler.inputs.permissions import require_whole_view, uses_volumes
 from scheduler.inputs.policies.refusal import RefusalReason
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import ZONE
@@ -31,6 +30,7 @@ from scheduler.simulation.controllers.attachments import Attached, Attachments
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.controllers.replicas import Replicas, next_job
 from scheduler.simulation.loaded import WhatIfSession
+from scheduler.simulation.planner import Planner, simulate_for_plans
 from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import Assessment, PluginError
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from scheduler.advice.misspellings import LabelIndex
 from scheduler.cache.arrays import Mask
-from scheduler.inputs.world import World
+from scheduler.inputs.cluster.objects import World
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause, Rejection

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from scheduler.advice.explain.report import Event
 from scheduler.engine.configuration import Configuration
-from scheduler.inputs.reading.manifest import dig
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import dig
 from scheduler.inputs.scheduler_names import known_schedulers, meant_scheduler
-from scheduler.inputs.world import World
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, Object, Resource
 from scheduler.model.devices import CLAIM

@@ -14,15 +14,15 @@ from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.linter import lint_manifest
 from scheduler.advice.report import InputNotes
 from scheduler.engine.configuration import Configuration
-from scheduler.inputs.creation import as_pending
+from scheduler.inputs.api_server.creation import as_pending
+from scheduler.inputs.api_server.quotas import has_been_created
+from scheduler.inputs.cluster.missing_kinds import notes_on_input
+from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.missing_kinds import notes_on_input
+from scheduler.inputs.manifest import Manifest, dig, is_stored
 from scheduler.inputs.owners import HASH_LABELS, Workload, controller_of, daemon_node
 from scheduler.inputs.permissions import missing_permissions, uses_volumes
-from scheduler.inputs.policies.quota_usage import has_been_created
 from scheduler.inputs.policies.refusal import AdmissionRefusal
-from scheduler.inputs.reading.manifest import Manifest, dig, is_stored
-from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE, Condition, Pod, parse_pod
@@ -130,7 +130,7 @@ def _findings(
 
 def _stalled_update(workload: Workload, simulation: Simulation) -> Iterator[str]:
     # Only a workload can be stalled, and one pod is explained sooner without this import.
-    from scheduler.advice.pending.not_created import stalled_updates
+    from scheduler.advice.not_created import stalled_updates
 
     for each in stalled_updates(simulation, workload.namespace):
         if each.workload == workload:

@@ -8,8 +8,8 @@ from scheduler.advice.explain.report import ExplainHint, HintTopic, NodeReport
 from scheduler.advice.explain.sources import source_hints
 from scheduler.advice.explain.unadvertised import unadvertised_hints
 from scheduler.advice.explain.volume_misses import volume_hints
-from scheduler.advice.pitfalls.operating_systems import OperatingSystems
-from scheduler.inputs.reading.manifest import dig
+from scheduler.advice.operating_systems import OperatingSystems
+from scheduler.inputs.manifest import dig
 from scheduler.simulation.controllers.attachments import Attachments
 
 # The most relevant finder comes first, because `pending` shows only the first hint's fix.

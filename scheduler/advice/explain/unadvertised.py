@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.report import ExplainHint, HintTopic
 from scheduler.advice.misspellings import nearest
+from scheduler.inputs.manifest import Manifest, is_healthy
 from scheduler.inputs.owners import Workload, controller_of, daemon_node
-from scheduler.inputs.reading.manifest import Manifest, is_healthy
 from scheduler.kube.resources import Object
 from scheduler.model.quantity import is_extended, is_hugepages
 from scheduler.model.wording import some_of

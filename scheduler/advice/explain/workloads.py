@@ -1,18 +1,18 @@
 """The pod that stands for a workload."""
 
 from scheduler.advice.explain.lookup import ChosenPod
-from scheduler.advice.pitfalls.operating_systems import OperatingSystems
-from scheduler.advice.plan.planner import Planner, simulate_for_plans
+from scheduler.advice.operating_systems import OperatingSystems
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import Manifest, dig, is_active
 from scheduler.inputs.owners import Workload, controller_of, workload_of
 from scheduler.inputs.permissions import missing_permissions
-from scheduler.inputs.reading.manifest import Manifest, dig, is_active
 from scheduler.kube.resources import Object
 from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.controllers.replicas import Replicas, next_job, wanted_replicas
 from scheduler.simulation.loaded import WhatIfSession
+from scheduler.simulation.planner import Planner, simulate_for_plans
 from scheduler.simulation.selection import select
 from scheduler.simulation.simulation import Simulation
 

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from scheduler.advice.lint.pod_spec import ADDED_BY_CONTROLLERS, may_match
-from scheduler.advice.pitfalls.operating_systems import OperatingSystems
-from scheduler.inputs import creation
-from scheduler.inputs.admission import Admission
-from scheduler.inputs.policies.quota_usage import QuotaUsage
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig
+from scheduler.advice.operating_systems import OperatingSystems
+from scheduler.inputs.api_server import creation
+from scheduler.inputs.api_server.admission import Admission
+from scheduler.inputs.api_server.quotas import QuotaUsage
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
 from scheduler.inputs.scheduler_names import known_schedulers
 from scheduler.inputs.workloads import autoscalers
 from scheduler.kube.resources import Object

@@ -6,7 +6,7 @@ from functools import cached_property
 from scheduler.advice.lint.findings import Finding, Rule, Severity, error_if
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.documents.document import FieldPath
-from scheduler.inputs.reading.manifest import Manifest, dig
+from scheduler.inputs.manifest import Manifest, dig
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.slices import qualify

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from scheduler.documents.document import FieldPath, field_name
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.manifest import Manifest
+from scheduler.inputs.manifest import Manifest
 from scheduler.model.wording import closest
 
 

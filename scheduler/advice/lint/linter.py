@@ -7,24 +7,24 @@ from msgspec.structs import replace
 from scheduler.advice.lint import (
     annotations,
     destinations,
-    groups,
     node_terms,
-    pod_terms,
     refusals,
     requests,
     rollouts,
     topology,
 )
+from scheduler.advice.lint import gangs as groups
+from scheduler.advice.lint import terms as pod_terms
 from scheduler.advice.lint.context import LintContext
 from scheduler.advice.lint.devices import DEVICE_KINDS, DeviceRules
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.documents.document import field_name
-from scheduler.inputs.admission import RefusedError
-from scheduler.inputs.creation import identified
+from scheduler.inputs.api_server.admission import RefusedError
+from scheduler.inputs.api_server.creation import identified
+from scheduler.inputs.api_server.quotas import has_been_created
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, without_field
 from scheduler.inputs.owners import controller_of
-from scheduler.inputs.policies.quota_usage import has_been_created
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig, without_field
 from scheduler.inputs.validation.by_release import release_problems
 from scheduler.inputs.validation.objects import validate
 from scheduler.inputs.validation.problem import (

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.documents.document import FieldPath
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
 from scheduler.inputs.owners import HASH_LABELS
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig
 from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
 from scheduler.inputs.validation.problem import Problem
 from scheduler.inputs.workloads.autoscalers import Autoscaler

@@ -6,10 +6,10 @@ from scheduler.advice.lint.context import LintContext
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.documents.document import FieldPath, field_name
-from scheduler.inputs.creation import identified
-from scheduler.inputs.policies.quota_usage import CLAIM, has_been_created
+from scheduler.inputs.api_server.creation import identified
+from scheduler.inputs.api_server.quotas import CLAIM, has_been_created
+from scheduler.inputs.manifest import Manifest, dig
 from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
-from scheduler.inputs.reading.manifest import Manifest, dig
 from scheduler.model.wording import counted
 
 

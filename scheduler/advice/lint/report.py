@@ -12,20 +12,20 @@ from scheduler.advice.lint.findings import Finding, Ignored, Rule, Severity
 from scheduler.advice.lint.linter import lint
 from scheduler.advice.report import InputNotes, Report, Verdict
 from scheduler.documents.document import Document
+from scheduler.inputs.cluster.connection import open_reader
+from scheduler.inputs.cluster.objects import World, load_world
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.files import Files, collector_paused
-from scheduler.inputs.reading.makers import notes_on_makers
-from scheduler.inputs.reading.manifest import (
+from scheduler.inputs.manifest import (
     CUSTOM_KINDS,
     POD_PATHS,
     READ_KINDS,
     Manifest,
     is_stored,
 )
+from scheduler.inputs.reading.files import Files, collector_paused
+from scheduler.inputs.reading.unknown_workloads import notes_on_makers
 from scheduler.inputs.release import features_of_files
-from scheduler.inputs.source import open_reader
 from scheduler.inputs.workloads.autoscalers import AUTOSCALER_KINDS
-from scheduler.inputs.world import World, load_world
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import POD_GROUP_KINDS
 from scheduler.model.overrides import Overrides

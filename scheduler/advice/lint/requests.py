@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.documents.document import FieldPath
-from scheduler.inputs.reading.manifest import dig
+from scheduler.inputs.manifest import dig
 from scheduler.model.quantity import EPHEMERAL_STORAGE, MEMORY, parse_milli
 
 # The API server writes 0.1Gi back as 107374182400m, which is no mistake.

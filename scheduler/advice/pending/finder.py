@@ -7,16 +7,16 @@ from scheduler.advice.arguments import require_namespace
 from scheduler.advice.explain.builder import ExplanationBuilder
 from scheduler.advice.explain.causes import outside_causes
 from scheduler.advice.explain.report import HintTopic
+from scheduler.advice.not_created import refused_workloads, stalled_updates
 from scheduler.advice.pending import diagnosis
 from scheduler.advice.pending.diagnosis import Diagnoses, Diagnosis
-from scheduler.advice.pending.not_created import refused_workloads, stalled_updates
 from scheduler.advice.pending.report import PendingReport, StuckPods
 from scheduler.advice.rejections import example_rejections
 from scheduler.advice.report import InputNotes
-from scheduler.inputs.missing_kinds import notes_on_input
+from scheduler.inputs.cluster.missing_kinds import notes_on_input
+from scheduler.inputs.manifest import dig, is_stored
 from scheduler.inputs.owners import workload_of
 from scheduler.inputs.permissions import require_whole_view, uses_volumes
-from scheduler.inputs.reading.manifest import dig, is_stored
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of

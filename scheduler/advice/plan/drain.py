@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from scheduler.inputs.manifest import dig, is_healthy, is_terminating
 from scheduler.inputs.owners import Workload
-from scheduler.inputs.reading.manifest import dig, is_healthy, is_terminating
 from scheduler.kube.resources import Object
 from scheduler.model.budgets import DisruptionBudget, EvictionBudgets
 from scheduler.model.wording import counted, some_of

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from scheduler.advice.plan.outage import label_hint
-from scheduler.advice.plan.planner import Planner
 from scheduler.advice.plan.report import PlanReport
 from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
@@ -16,6 +14,8 @@ from scheduler.inputs.owners import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, quoted
 from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.node_selection import label_hint
+from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 
 

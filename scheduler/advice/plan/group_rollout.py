@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from scheduler.advice.plan.state import Rollout
-from scheduler.inputs.creation import as_pending
+from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.owners import Workload
 from scheduler.model.annotations import GROUP
 from scheduler.model.gangs import Member

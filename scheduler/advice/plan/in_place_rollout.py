@@ -5,10 +5,10 @@ from itertools import islice
 
 from scheduler.advice.plan.state import Rollout
 from scheduler.advice.rejections import describe
-from scheduler.inputs.creation import as_pending
+from scheduler.advice.updates import Update
+from scheduler.inputs.api_server.creation import as_pending
+from scheduler.inputs.manifest import dig
 from scheduler.inputs.owners import Workload, daemon_node
-from scheduler.inputs.reading.manifest import dig
-from scheduler.inputs.workloads.updates import Update
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.wording import counted, some_of

@@ -6,25 +6,26 @@ from functools import cache
 from itertools import count, islice
 from typing import NamedTuple
 
-from scheduler.advice.plan.planner import Planner
 from scheduler.advice.plan.report import Detail, PlanReport
 from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.report import Report, Verdict
-from scheduler.inputs import creation, limits
+from scheduler.inputs import limits
+from scheduler.inputs.api_server import creation
+from scheduler.inputs.cluster.connection import validated
+from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import Manifest, is_stored
 from scheduler.inputs.owners import daemon_node
 from scheduler.inputs.reading.files import read_files
-from scheduler.inputs.reading.manifest import Manifest, is_stored
 from scheduler.inputs.reading.memory import Objects, Text
-from scheduler.inputs.source import validated
-from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model.devices import SLICE
 from scheduler.model.selectors import HOSTNAME
 from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
 from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 
 # These taints tell of the state that a dumped node was in, so a copy does not get them.

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from scheduler.advice.plan.planner import PlacingProgress, Planner, simulate_for_plans
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.loaded import WhatIfSession
+from scheduler.simulation.planner import PlacingProgress, Planner, simulate_for_plans
 
 
 def lose_nodes(session: WhatIfSession, without: Sequence[str], progress: PlacingProgress) -> None:

@@ -9,16 +9,16 @@ from msgspec.structs import replace
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.hints import find_hints
-from scheduler.advice.pitfalls.operating_systems import OperatingSystems
+from scheduler.advice.operating_systems import OperatingSystems
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.rejections import describe
 from scheduler.advice.report import grouped
-from scheduler.inputs.missing_kinds import notes_on_input
+from scheduler.inputs.cluster.missing_kinds import notes_on_input
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import dig, is_stored
 from scheduler.inputs.owners import Workload
 from scheduler.inputs.policies.namespace_selectors import namespace_selector
-from scheduler.inputs.reading.manifest import dig, is_stored
 from scheduler.inputs.scheduler_names import meant_scheduler
-from scheduler.inputs.world import World
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules

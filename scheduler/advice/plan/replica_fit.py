@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from scheduler.advice.plan.state import PlanState, Scaled
-from scheduler.inputs.creation import as_pending
+from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.owners import Workload
 from scheduler.inputs.policies.refusal import AdmissionRefusal
 from scheduler.kube.resources import Object

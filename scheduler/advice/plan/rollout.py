@@ -8,12 +8,12 @@ from scheduler.advice.plan.group_rollout import check_group_rollout
 from scheduler.advice.plan.in_place_rollout import check_daemon_set, check_stateful_set
 from scheduler.advice.plan.replica_fit import fit_replicas
 from scheduler.advice.plan.state import Rollout
-from scheduler.inputs.creation import as_pending
+from scheduler.advice.updates import Style, Update, update_of
+from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.owners import Workload
 from scheduler.inputs.policies.refusal import AdmissionRefusal
-from scheduler.inputs.reading.manifest import Manifest
-from scheduler.inputs.workloads.updates import Style, Update, update_of
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
 from scheduler.plugins.interface import Cause

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from scheduler.inputs.reading.manifest import dig
+from scheduler.inputs.manifest import dig
 from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES
 from scheduler.model.quantity import CPU, format_amount, parse_milli, to_amount

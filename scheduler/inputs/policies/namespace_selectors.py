@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from scheduler.inputs.reading.manifest import dig, is_stored
+from scheduler.inputs.manifest import dig, is_stored
 from scheduler.kube.resources import Object
 
 OF_A_PROJECT = "openshift.io/node-selector"

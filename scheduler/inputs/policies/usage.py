@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
+from scheduler.inputs.manifest import READ_KINDS, dig, has_finished
 from scheduler.inputs.policies.amounts import containers_of, in_millis, total
-from scheduler.inputs.reading.manifest import READ_KINDS, dig, has_finished
 from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
 from scheduler.kube.resources import Object, membership_of
 from scheduler.model import devices

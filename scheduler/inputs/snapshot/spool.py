@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import IO
 
-from scheduler.inputs.reading.manifest import Manifest, is_stored
+from scheduler.inputs.manifest import Manifest, is_stored
 from scheduler.inputs.snapshot import stored
-from scheduler.inputs.snapshot.kept import trimmed
+from scheduler.inputs.snapshot.fields import trimmed
 from scheduler.inputs.snapshot.withheld import Withholder
 from scheduler.inputs.validation.objects import validate
 

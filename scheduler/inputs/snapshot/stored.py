@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from scheduler.inputs.reading.manifest import READ_KINDS, dig
+from scheduler.inputs.manifest import READ_KINDS, dig
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, AnyKind, Object
 from scheduler.model.features import Release

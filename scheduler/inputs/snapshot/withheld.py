@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig
-from scheduler.inputs.snapshot.kept import STAND_IN, host_port_of, ports_of
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
+from scheduler.inputs.snapshot.fields import STAND_IN, host_port_of, ports_of
 from scheduler.inputs.snapshot.stored import NOTHING_WITHHELD, Snapshot, Withheld
 from scheduler.kube.resources import Object
 from scheduler.model import devices

@@ -20,7 +20,7 @@ from scheduler.inputs.validation.checks import (
     timestamp,
     unique,
 )
-from scheduler.inputs.validation.names import label_key, label_value, object_name
+from scheduler.inputs.validation.fields import label_key, label_value, object_name
 from scheduler.inputs.validation.placement import node_selector
 from scheduler.inputs.validation.problem import Problem
 from scheduler.inputs.validation.resources import quantity

@@ -9,7 +9,7 @@ from scheduler.inputs.validation.checks import (
     record,
     string,
 )
-from scheduler.inputs.validation.names import label_key
+from scheduler.inputs.validation.fields import label_key
 from scheduler.inputs.validation.pods import preemption_policy
 from scheduler.inputs.validation.resources import quantity
 from scheduler.model.gangs import COSCHEDULING, FINISHED_POD, NATIVE, VOLCANO, WORKLOAD

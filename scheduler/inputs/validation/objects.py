@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scheduler.inputs.reading.manifest import READ_KINDS, Manifest, is_stored
+from scheduler.inputs.manifest import READ_KINDS, Manifest, is_stored
 from scheduler.inputs.validation import (
     devices,
     groups,
@@ -25,13 +25,13 @@ from scheduler.inputs.validation.checks import (
     timestamp,
     unique,
 )
-from scheduler.inputs.validation.intent import SCHEDULING_FIELDS
-from scheduler.inputs.validation.names import (
+from scheduler.inputs.validation.fields import (
     label_key,
     label_value,
     object_metadata,
     plain_selector,
 )
+from scheduler.inputs.validation.intent import SCHEDULING_FIELDS
 from scheduler.inputs.validation.problem import DUPLICATE_FIELD, Problem
 from scheduler.inputs.validation.resources import pod_quantities, quantities
 from scheduler.model.devices import CLASS, TAINT_RULE

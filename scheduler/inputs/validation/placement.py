@@ -13,8 +13,7 @@ from scheduler.inputs.validation.checks import (
     remembered,
     string,
 )
-from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
-from scheduler.inputs.validation.names import (
+from scheduler.inputs.validation.fields import (
     SET_OPERATORS,
     label_key,
     label_selector,
@@ -23,6 +22,7 @@ from scheduler.inputs.validation.names import (
     object_name,
     values_suit_operator,
 )
+from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
 from scheduler.inputs.validation.problem import Problem
 from scheduler.kube.resources import Object
 from scheduler.model.node import COMPARISONS, canonical_int64

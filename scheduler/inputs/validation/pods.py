@@ -16,7 +16,7 @@ from scheduler.inputs.validation.checks import (
     timestamp,
     unique,
 )
-from scheduler.inputs.validation.names import (
+from scheduler.inputs.validation.fields import (
     label_key,
     object_name,
     plain_selector,

@@ -12,7 +12,7 @@ from scheduler.inputs.validation.checks import (
     record,
     string,
 )
-from scheduler.inputs.validation.names import SET_OPERATORS, label_key, label_selector
+from scheduler.inputs.validation.fields import SET_OPERATORS, label_key, label_selector
 from scheduler.inputs.validation.problem import Problem
 from scheduler.inputs.validation.resources import quantities, quantity
 from scheduler.inputs.validation.workloads import count_or_percentage

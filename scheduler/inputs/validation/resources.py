@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from scheduler.inputs.validation.checks import anything, invalid, map_of, record, remembered
-from scheduler.inputs.validation.names import label_key
+from scheduler.inputs.validation.fields import label_key
 from scheduler.inputs.validation.problem import Problem
 from scheduler.kube.resources import Object
 from scheduler.model.quantity import is_extended, is_hugepages, parse_milli

@@ -9,7 +9,7 @@ from scheduler.inputs.validation.checks import (
     record,
     string,
 )
-from scheduler.inputs.validation.names import (
+from scheduler.inputs.validation.fields import (
     label_key,
     label_selector,
     label_value,

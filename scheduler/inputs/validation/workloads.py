@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from scheduler.inputs.reading.manifest import dig
+from scheduler.inputs.manifest import dig
 from scheduler.inputs.validation.checks import (
     Check,
     Rule,
@@ -16,8 +16,8 @@ from scheduler.inputs.validation.checks import (
     record,
     string,
 )
+from scheduler.inputs.validation.fields import label_selector, plain_selector, template_metadata
 from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
-from scheduler.inputs.validation.names import label_selector, plain_selector, template_metadata
 from scheduler.inputs.validation.pods import pod_template
 from scheduler.inputs.validation.problem import Problem
 from scheduler.inputs.validation.storage import claim_template

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from scheduler.inputs.reading.manifest import Manifest, dig
+from scheduler.inputs.manifest import Manifest, dig
 from scheduler.kube.resources import Object
 
 ROLLOUT_HASH = "rollouts-pod-template-hash"

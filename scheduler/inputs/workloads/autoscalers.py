@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
 from scheduler.model.selectors import parse_int64
 
 AUTOSCALER_KINDS = ("HorizontalPodAutoscaler", "ScaledObject")

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from scheduler.inputs.reading.manifest import dig
+from scheduler.inputs.manifest import dig
 from scheduler.model.pod import Pod
 from scheduler.model.storage import NO_PROVISIONER, PersistentVolumeClaim
 from scheduler.model.volumes import csi_driver_of

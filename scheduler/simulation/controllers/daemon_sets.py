@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from scheduler.inputs.creation import identified
+from scheduler.inputs.api_server.creation import identified
+from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.owners import Workload
-from scheduler.inputs.reading.manifest import Manifest
 from scheduler.kube.resources import Object
 from scheduler.model.rules import parse_rules
 from scheduler.model.wording import some_of

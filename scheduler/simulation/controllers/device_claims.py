@@ -5,9 +5,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from scheduler.cache.devices.inventory import DeviceChoices
-from scheduler.inputs.creation import invented_uid
-from scheduler.inputs.reading.manifest import dig, is_stored
-from scheduler.inputs.world import World
+from scheduler.inputs.api_server.creation import invented_uid
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import dig, is_stored
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.claims import ResourceClaim, parse_claim_template

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 
 from scheduler.inputs import limits
-from scheduler.inputs.creation import as_pending
+from scheduler.inputs.api_server.creation import as_pending
+from scheduler.inputs.api_server.quotas import CLAIM, has_been_created
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import Manifest, is_healthy, is_stored, is_terminating
 from scheduler.inputs.owners import Workload, workload_of
-from scheduler.inputs.policies.quota_usage import CLAIM, has_been_created
 from scheduler.inputs.policies.refusal import AdmissionRefusal
-from scheduler.inputs.reading.manifest import Manifest, is_healthy, is_stored, is_terminating
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.budgets import EvictionBudgets

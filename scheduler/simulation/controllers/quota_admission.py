@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from copy import copy
 
-from scheduler.inputs.creation import identified
-from scheduler.inputs.policies.quota_usage import CLAIM, CLAIM_KINDS, QuotaUsage, has_been_created
+from scheduler.inputs.api_server.creation import identified
+from scheduler.inputs.api_server.quotas import CLAIM, CLAIM_KINDS, QuotaUsage, has_been_created
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import Manifest, dig
 from scheduler.inputs.policies.refusal import AdmissionRefusal
-from scheduler.inputs.reading.manifest import Manifest, dig
-from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.simulation.simulator import Simulator

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import count, islice
 
-from scheduler.inputs.creation import identified, invented_uid, renamed
+from scheduler.inputs.api_server.creation import identified, invented_uid, renamed
+from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import Manifest, dig, is_stored
 from scheduler.inputs.owners import HASH_LABELS, Workload, daemon_node
 from scheduler.inputs.policies.namespace_selectors import OF_A_PROJECT, namespace_selector
-from scheduler.inputs.reading.manifest import Manifest, dig, is_stored
 from scheduler.inputs.validation.intent import REQUIRED
 from scheduler.inputs.workloads import argo
-from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model.rules import parse_rules
 from scheduler.model.selectors import HOSTNAME, NODE_NAME_FIELD

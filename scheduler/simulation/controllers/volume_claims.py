@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from scheduler.inputs.creation import invented_uid
-from scheduler.inputs.reading.manifest import is_stored
+from scheduler.inputs.api_server.creation import invented_uid
+from scheduler.inputs.manifest import is_stored
 from scheduler.kube.resources import Object
 from scheduler.model.storage import (
     NO_PROVISIONER,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from scheduler.advice.plan.report import Detail, PlanReport, UnplacedGroup
-from scheduler.inputs.world import World
+from scheduler.inputs.cluster.objects import World
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
 from scheduler.simulation.selection import select

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from kubernetes import client
 
-from scheduler.inputs.reading.manifest import POD_PATHS, READ_KINDS
-from scheduler.inputs.snapshot.kept import trimmed
+from scheduler.inputs.manifest import POD_PATHS, READ_KINDS
+from scheduler.inputs.snapshot.fields import trimmed
 from scheduler.inputs.snapshot.withheld import Withholder
 
 MODELS = {

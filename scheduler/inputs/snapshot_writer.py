@@ -10,16 +10,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from scheduler.engine.configuration import Configuration
+from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, dig, is_stored
 from scheduler.inputs.reading.files import Files
-from scheduler.inputs.reading.manifest import POD_PATHS, READ_KINDS, Manifest, dig, is_stored
 from scheduler.inputs.reading.nulls import clean_served
 from scheduler.inputs.release import release_of_nodes
 from scheduler.inputs.snapshot import stored
-from scheduler.inputs.snapshot.kept import trimmed
+from scheduler.inputs.snapshot.fields import trimmed
 from scheduler.inputs.snapshot.stored import Header, ListRefusal, resource_of
 from scheduler.inputs.snapshot.withheld import Withholder
-from scheduler.inputs.source import Reader
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, AnyKind, Object, membership_of
 from scheduler.model.devices import SLICE

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Protocol
 
+from scheduler.inputs.api_server.limit_ranges import DEFAULTED, LimitRange
+from scheduler.inputs.manifest import dig
 from scheduler.inputs.policies.amounts import CONTAINER_LISTS, containers_of, in_millis
-from scheduler.inputs.policies.limit_ranges import DEFAULTED, LimitRange
 from scheduler.inputs.policies.namespace_selectors import enforced_selectors
-from scheduler.inputs.reading.manifest import dig
 from scheduler.inputs.validation.problem import Problem
 from scheduler.inputs.validation.resources import requests_suit_limits
 from scheduler.kube.resources import Object

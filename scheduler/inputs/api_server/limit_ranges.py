@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from scheduler.documents.document import FieldPath
+from scheduler.inputs.manifest import dig
 from scheduler.inputs.policies.amounts import containers_of, in_millis, total, written
 from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
-from scheduler.inputs.reading.manifest import dig
 from scheduler.kube.resources import Object
 from scheduler.model.quantity import parse_amount
 from scheduler.model.request import Millis

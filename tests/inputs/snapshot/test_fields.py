@@ -1,7 +1,7 @@
 """Whatever the code reads of an object, a snapshot keeps.
 
 If one of these fails, validate the new field (inputs/validation), or else name it in
-inputs/snapshot/kept.py.
+inputs/snapshot/fields.py.
 """
 
 import ast
@@ -15,8 +15,8 @@ import pytest
 from msgspec.inspect import CollectionType, StructType, UnionType, type_info
 
 import scheduler
-from scheduler.inputs.reading.manifest import POD_PATHS, READ_KINDS, dig
-from scheduler.inputs.snapshot.kept import ANNOTATIONS, kept_fields, trimmed
+from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, dig
+from scheduler.inputs.snapshot.fields import ANNOTATIONS, kept_fields, trimmed
 from scheduler.inputs.validation.checks import EACH_KEY
 from scheduler.model.annotations import PREFIX
 from scheduler.model.kinds import KINDS

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, TypeAlias
 
-from scheduler.inputs import creation
-from scheduler.inputs.policies.limit_ranges import DEFAULTED
+from scheduler.inputs.api_server import creation
+from scheduler.inputs.api_server.limit_ranges import DEFAULTED
+from scheduler.inputs.manifest import POD_PATHS, dig
 from scheduler.inputs.policies.namespace_selectors import NAMESPACE_SELECTORS
-from scheduler.inputs.reading.manifest import POD_PATHS, dig
 from scheduler.inputs.validation.checks import EACH_KEY, Check, layout_of
 from scheduler.inputs.validation.objects import CHECKS
 from scheduler.inputs.workloads import autoscalers

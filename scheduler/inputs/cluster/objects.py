@@ -8,14 +8,11 @@ from typing import Any
 
 from scheduler.cache.availability import Availability, KindState
 from scheduler.documents.document import field_name
-from scheduler.inputs import creation
-from scheduler.inputs.admission import Admission, RefusedError
-from scheduler.inputs.dumped import without_disabled_fields
+from scheduler.inputs.api_server import creation
+from scheduler.inputs.api_server.admission import Admission, RefusedError
+from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
-from scheduler.inputs.reading.cluster_info import lacks_namespaces
-from scheduler.inputs.reading.files import Files, collector_paused
-from scheduler.inputs.reading.manifest import (
+from scheduler.inputs.manifest import (
     CUSTOM_KINDS,
     POD_PATHS,
     READ_KINDS,
@@ -23,11 +20,14 @@ from scheduler.inputs.reading.manifest import (
     dig,
     is_stored,
 )
+from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
+from scheduler.inputs.reading.cluster_info import lacks_namespaces
+from scheduler.inputs.reading.files import Files, collector_paused
+from scheduler.inputs.reading.invalid_objects import without_disabled_fields
 from scheduler.inputs.reading.nulls import clean_served
 from scheduler.inputs.release import features_of_cluster, features_of_files
 from scheduler.inputs.scheduler_names import known_schedulers
 from scheduler.inputs.snapshot.withheld import require_values
-from scheduler.inputs.source import Reader
 from scheduler.inputs.validation.objects import describe
 from scheduler.inputs.workloads import argo, autoscalers
 from scheduler.kube.errors import ApiError

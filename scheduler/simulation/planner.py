@@ -5,21 +5,21 @@ from contextlib import AbstractContextManager, nullcontext
 
 from scheduler.advice.plan import remarks
 from scheduler.advice.plan.drain import drain_obstacles
-from scheduler.advice.plan.outage import select_nodes
 from scheduler.advice.plan.replica_fit import check_autoscalers
 from scheduler.advice.plan.rollout import check_rollout
 from scheduler.advice.plan.state import PlanState, Rollout
+from scheduler.advice.updates import UPDATED_KINDS
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import Manifest, is_terminating
 from scheduler.inputs.owners import Workload, workload_of
 from scheduler.inputs.permissions import require_whole_view, uses_volumes
-from scheduler.inputs.reading.manifest import Manifest, is_terminating
-from scheduler.inputs.workloads.updates import UPDATED_KINDS
 from scheduler.kube.resources import Object
 from scheduler.model.budgets import EvictionBudgets
 from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.pods import PodControllers
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.loaded import WhatIfSession
+from scheduler.simulation.node_selection import select_nodes
 from scheduler.simulation.simulation import Simulation
 
 PlacingProgress = Callable[[int], AbstractContextManager[Callable[[], None]]]

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from scheduler.cache.availability import KindState
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import READ_KINDS, dig, is_stored
 from scheduler.inputs.owners import controller_of
 from scheduler.inputs.permissions import READER_ROLE
-from scheduler.inputs.reading.makers import notes_on_makers
-from scheduler.inputs.reading.manifest import READ_KINDS, dig, is_stored
-from scheduler.inputs.world import World
+from scheduler.inputs.reading.unknown_workloads import notes_on_makers
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import POD_GROUP_KINDS, names_pod_group, shows_gangs_in_use
 from scheduler.model.storage import NO_PROVISIONER

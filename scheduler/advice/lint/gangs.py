@@ -6,7 +6,7 @@ from scheduler.advice.lint.context import LintContext
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.pod_spec import ANNOTATIONS, LintedPodSpec
 from scheduler.documents.document import FieldPath
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
 from scheduler.model.annotations import (
     GANG_SETTINGS,
     GROUP,

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from scheduler.inputs.api_server.limit_ranges import LimitRange
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, is_stored
 from scheduler.inputs.policies.amounts import in_millis, written
-from scheduler.inputs.policies.limit_ranges import LimitRange
 from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.inputs.policies.usage import is_in_scope, scopes_of, unspecified, usage
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig, is_stored
-from scheduler.inputs.world import World
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.requests import IMPLICIT_RESOURCE_PREFIX

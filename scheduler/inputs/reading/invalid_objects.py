@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.manifest import POD_PATHS, Manifest, dig, is_stored, without_field
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, is_stored, without_field
 from scheduler.inputs.validation.by_release import release_problems
 from scheduler.inputs.validation.objects import describe, validate
 from scheduler.inputs.validation.problem import (

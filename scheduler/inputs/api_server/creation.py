@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 
-from scheduler.inputs.reading.manifest import POD_PATHS, READ_KINDS, dig, is_active, is_healthy
+from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, dig, is_active, is_healthy
 from scheduler.kube.resources import Object
 from scheduler.model.budgets import desired_healthy
 from scheduler.model.storage import BETA_STORAGE_CLASS, BIND_COMPLETED

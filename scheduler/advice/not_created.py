@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduler.advice.pending.report import RefusedWorkload
+from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.manifest import Manifest, dig, is_active
 from scheduler.inputs.owners import (
     HASH_LABELS,
     WORKLOAD_KINDS,
@@ -11,8 +13,6 @@ from scheduler.inputs.owners import (
     controller_of,
     workload_of,
 )
-from scheduler.inputs.reading.manifest import Manifest, dig, is_active
-from scheduler.inputs.world import World
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.simulation import Simulation
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from scheduler.inputs.reading.manifest import dig
+from scheduler.inputs.manifest import dig
 from scheduler.kube.resources import Object
 from scheduler.model.node import Node
 from scheduler.model.rules import Rules

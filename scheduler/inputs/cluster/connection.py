@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from scheduler.inputs.creation import identified, invented_uid
-from scheduler.inputs.dumped import usable
+from scheduler.inputs.api_server.creation import identified, invented_uid
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.reading.files import Files, Taker, collector_paused, read_files
-from scheduler.inputs.reading.manifest import Manifest
+from scheduler.inputs.reading.invalid_objects import usable
 from scheduler.kube.errors import LoginError
 from scheduler.kube.resources import AnyKind, Object
 
