@@ -14,8 +14,8 @@ from e2e.support.cluster import ROOT, kubectl_environment, read_objects
 from e2e.support.objects import node, pod
 from e2e.support.waiting import wait_bound, wait_unschedulable, wait_until
 from hack import layout
+from scheduler.sandbox.cluster import start_prometheus
 from scheduler.sandbox.nodes import add_nodes
-from scheduler.sandbox.prometheus import start_prometheus
 
 RULES = read_objects(layout.ALERTS)[0]["spec"]
 ALERTS = {rule["alert"]: rule["expr"] for group in RULES["groups"] for rule in group["rules"]}

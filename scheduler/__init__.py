@@ -11,8 +11,7 @@ if TYPE_CHECKING:
     from scheduler.cache.view import View
     from scheduler.engine.custom.steps import Follow
     from scheduler.inputs.errors import InputError
-    from scheduler.library.cluster import Cluster
-    from scheduler.library.loading import connect, load
+    from scheduler.library.cluster import Cluster, connect, load
     from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
     from scheduler.model.pod import Pod
     from scheduler.plugins.interface import Change, Filter, Rejection, Score
@@ -45,8 +44,7 @@ __all__ = [
 
 _MODULES = {
     "inputs.errors": ("InputError",),
-    "library.cluster": ("Cluster",),
-    "library.loading": ("connect", "load"),
+    "library.cluster": ("Cluster", "connect", "load"),
     "library.results": ("Capacity", "Drift", "Explanation", "Lint", "Pending", "Plan"),
     "engine.custom.steps": ("Follow",),
     "plugins.per_node": ("NodeInfo", "node_filter", "node_score"),

@@ -8,8 +8,8 @@ from e2e.controller.helpers import logged
 from e2e.rules.support import EXAMPLES, enabling, explain, serving
 from e2e.support.objects import node, pod
 from e2e.support.waiting import wait_bound, wait_until
+from scheduler.sandbox.cluster import start_prometheus
 from scheduler.sandbox.nodes import add_nodes
-from scheduler.sandbox.prometheus import start_prometheus
 
 RULE = f"{EXAMPLES}/load-aware/load_aware.py:LoadAware"
 

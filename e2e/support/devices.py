@@ -1,7 +1,7 @@
 """Simulated GPUs of any driver, and claims for them."""
 
 from scheduler.model.devices import API_VERSION
-from scheduler.sandbox.gpus import DRIVER, gpu_slice
+from scheduler.sandbox.nodes import DRIVER, gpu_slice
 
 
 def _object(kind, name, spec):

@@ -3,7 +3,7 @@
 from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
-from scheduler.inputs.owners import controller_of
+from scheduler.inputs.workloads import controller_of
 from scheduler.model.wording import closest, quoted, some_of
 
 _SHORT_NAMES = {

@@ -1,13 +1,21 @@
-"""Spelling suggestions for names, label keys and label values that match nothing."""
+"""Spelling suggestions for names, labels and schedulerNames that match nothing."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from difflib import SequenceMatcher, get_close_matches
+from functools import lru_cache
 
+from scheduler.model.pod import DEFAULT_SCHEDULER
 from scheduler.model.wire import Labels
 
 _LONGEST = 320
 # amd64 is no misspelling of arm64.
 _EXACT_KEYS = {"kubernetes.io/arch": {"x86_64": "amd64", "x64": "amd64", "aarch64": "arm64"}}
+
+_COMMON_SCHEDULERS = (DEFAULT_SCHEDULER, "py-scheduler", "volcano", "yunikorn")
+_TAKEN_FOR_THE_DEFAULT = ("default", "kube-scheduler")
+_SUFFIX = "-scheduler"
+_LONGEST_SCHEDULER = 100
 
 
 def nearest(word: str, known: Iterable[str], likeness: float = 0.65) -> list[str]:
@@ -52,3 +60,27 @@ class LabelIndex:
             spelt = _EXACT_KEYS[key].get(value.lower(), value.lower())
             return [(key, spelt)] if spelt in own else []
         return [(key, each) for each in nearest(value, own)]
+
+
+@lru_cache(maxsize=256)
+def meant_scheduler(name: str, known: frozenset[str]) -> str | None:
+    """The name that a misspelt one means. `my-scheduler` and `py-scheduler-2` are not misspelt."""
+    if name in known or name in _COMMON_SCHEDULERS:
+        return None
+    if name.lower() in _TAKEN_FOR_THE_DEFAULT:
+        return DEFAULT_SCHEDULER
+    likeness, meant = max(
+        (_likeness(name[:_LONGEST_SCHEDULER], each), each) for each in (*known, *_COMMON_SCHEDULERS)
+    )
+    return meant if likeness >= 0.8 else None
+
+
+def _likeness(name: str, known: str) -> float:
+    if name.startswith(f"{known}-") and name != f"{known}{_SUFFIX}":
+        return 0
+    one, other = (re.sub(r"[^a-z0-9]", "", each.lower()) for each in (name, known))
+    # Nearly every name ends in "scheduler", so also compare the names without that ending.
+    stems = [re.sub(r"s[a-z]{0,3}[edu][a-z]{0,3}l[a-z]{0,4}$", "", each) for each in (one, other)]
+    if sorted(stems[0]) == sorted(stems[1]):
+        return 1
+    return min(SequenceMatcher(None, *pair).ratio() for pair in (stems, (one, other)))

@@ -3,20 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scheduler.advice.pending.report import RefusedWorkload
-from scheduler.inputs.cluster.objects import World
+from msgspec import Struct
+
+from scheduler.inputs.cluster.objects import World, workload_of
+from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.inputs.manifest import Manifest, dig, is_active
-from scheduler.inputs.owners import (
-    HASH_LABELS,
-    WORKLOAD_KINDS,
-    Workload,
-    controller_of,
-    workload_of,
-)
+from scheduler.inputs.workloads import HASH_LABELS, WORKLOAD_KINDS, Workload, controller_of
+from scheduler.kube.resources import Object
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.simulation import Simulation
 
 _CLASSES = {"priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeClass"}
+
+
+class RefusedWorkload(Struct, frozen=True):
+    """A workload whose controller cannot create the replicas that it lacks."""
+
+    workload: Workload
+    missing: int
+    refusal: AdmissionRefusal
+
+    def to_json(self) -> Object:
+        return {"workload": str(self.workload), "missing": self.missing} | self.refusal.to_json()
 
 
 def refused_workloads(simulation: Simulation, namespace: str | None) -> Iterator[RefusedWorkload]:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.plugins.interface import Cause, Rejection
+from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import Assessment, PluginError
+from scheduler.simulation.simulator import PluginError
 
 _MOST_EXAMPLES = 4
 

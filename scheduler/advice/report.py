@@ -4,19 +4,23 @@ A report is the whole answer to one question. It is frozen and holds no engine, 
 when the cluster changes. Text, JSON, the library and the page only format it.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+import textwrap
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Sized
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from scheduler.inputs.errors import FailureNote
 from scheduler.kube.resources import Object
+from scheduler.model.wording import counted, some_of
 
 if TYPE_CHECKING:
     from scheduler.inputs.cluster.objects import World
 
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
+
+_NARROWEST = 30
 
 
 class Verdict(NamedTuple):
@@ -69,3 +73,102 @@ def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def printable(text: str) -> str:
+    """One line in which control codes, line breaks and direction marks are written as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _plain(text: str, **_style: Any) -> str:
+    return text
+
+
+class TextLayout:
+    """Lines of text, with control codes escaped. A `width` of 0 leaves lines whole.
+
+    `style` takes a text with `fg`, `bold` and `dim`, as `click.style` does. `in_full` is `--all`.
+    """
+
+    def __init__(
+        self, width: int = 0, style: Callable[..., str] = _plain, in_full: bool = False
+    ) -> None:
+        self.lines: list[str] = []
+        self.in_full = in_full
+        self._width, self._style = width, style
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+    def first(self, items: Sequence[T], most: int) -> Sequence[T]:
+        return items if self.in_full else items[:most]
+
+    def names(self, names: Iterable[str], most: int = 3) -> str:
+        return some_of(names, None if self.in_full else most)
+
+    def more(self, items: Sized, shown: Sized, noun: str) -> None:
+        """Says how many of the items are not shown, if any."""
+        if hidden := len(items) - len(shown):
+            self.say(f"and {counted(hidden, f'more {noun}')} (--all shows them)", 2, dim=True)
+
+    def verdict(self, verdict: Verdict, color: str | None = None) -> None:
+        self.say(verdict.headline, bold=True, fg=color or ("green" if verdict.ok else "red"))
+
+    def gap(self) -> None:
+        if self.lines and self.lines[-1]:
+            self.lines.append("")
+
+    def heading(self, text: str) -> None:
+        self.gap()
+        self.say(text, bold=True)
+
+    def say(self, text: str, indent: int = 0, **style: Any) -> None:
+        self.lines += (
+            " " * indent + self._style(line, **style) for line in self._wrap(text, indent)
+        )
+
+    def item(self, label: str, text: str, indent: int = 2, **label_style: Any) -> None:
+        """A label, and beside it a text that keeps to its own column."""
+        margin = indent + len(printable(label)) + 1
+        first, *rest = self._wrap(text, margin)
+        line = (
+            f"{self._styled(label, **label_style)} {first}"
+            if first
+            else self._styled(label.rstrip())
+        )
+        self.lines.append(" " * indent + line)
+        self.lines += (" " * margin + line for line in rest)
+
+    def table(
+        self, rows: Sequence[Sequence[str]], strong: Collection[int] = (), indent: int = 2
+    ) -> None:
+        """A header, then rows of a name and figures. `strong` are the rows to stress."""
+        cells = [[*map(printable, row)] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        for number, (name, *figures) in enumerate(cells):
+            padded = [name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]
+            line = "  ".join(padded).rstrip()
+            self.lines.append(
+                " " * indent
+                + self._style(line, dim=not number or None, bold=number in strong or None)
+            )
+
+    def line(self, *parts: str | tuple[str, Mapping[str, Any]]) -> None:
+        """Adds a line that is never wrapped. A part may come with a style."""
+        shown = (
+            printable(part) if isinstance(part, str) else self._styled(part[0], **part[1])
+            for part in parts
+        )
+        self.lines.append("".join(shown))
+
+    def _styled(self, text: str, **style: Any) -> str:
+        return self._style(printable(text), **style)
+
+    def _wrap(self, text: str, margin: int) -> list[str]:
+        text = printable(text)
+        if not self._width:
+            return [text]
+        width = max(self._width - margin, _NARROWEST)
+        return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]

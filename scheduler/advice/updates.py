@@ -3,8 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from scheduler.inputs.manifest import Manifest, dig
-from scheduler.inputs.validation.intent import REQUIRED
+from scheduler.inputs.manifest import REQUIRED, Manifest, dig
 from scheduler.kube.resources import Object
 from scheduler.model.workloads import in_pods
 

@@ -9,7 +9,7 @@ from itertools import count
 
 import click
 
-from scheduler.advice.layout import TextLayout, printable
+from scheduler.advice.report import TextLayout, printable
 from scheduler.inputs.errors import InputError
 from scheduler.kube.errors import ClusterError
 from scheduler.library.results import Result, report_of, text_of_result

@@ -10,9 +10,8 @@ from typing import Any, Literal
 
 import click
 
-from scheduler.cli.options import EXISTING_FILE, config_option, input_options
+from scheduler.cli.options import EXISTING_FILE, config_option, input_options, release_options
 from scheduler.cli.printing import print_answer, progress_bar
-from scheduler.cli.release_options import release_options
 from scheduler.library.arguments import ClusterFlags
 from scheduler.library.results import Result
 
@@ -50,8 +49,8 @@ def explain(
     fits, or the pod would not be created.
     """
     from scheduler.advice.explain.lookup import split_name
-    from scheduler.inputs.permissions import ADVISED_KINDS
-    from scheduler.library.loading import open_cluster
+    from scheduler.inputs.cluster.missing_kinds import ADVISED_KINDS
+    from scheduler.library.cluster import open_cluster
 
     def ask() -> Result:
         pod_namespace, _ = split_name(pod, flags.namespace)
@@ -71,8 +70,8 @@ def pending(flags: ClusterFlags, output: str, in_full: bool) -> None:
 
     Covers every namespace, or that of -n, and the pods of any scheduler. Exits 1 if a pod is stuck.
     """
-    from scheduler.inputs.permissions import ADVISED_KINDS
-    from scheduler.library.loading import open_cluster
+    from scheduler.inputs.cluster.missing_kinds import ADVISED_KINDS
+    from scheduler.library.cluster import open_cluster
 
     print_answer(lambda: open_cluster(*flags, ADVISED_KINDS).pending(), output, in_full)
 
@@ -119,9 +118,8 @@ def plan(
     one, which is only read. Exits 1 if a pod stays Pending or a rollout cannot start.
     """
     from scheduler.advice.plan.text import detail_of_text
-    from scheduler.inputs.permissions import ADVISED_KINDS
-    from scheduler.library.cluster import plan_in_detail
-    from scheduler.library.loading import open_cluster
+    from scheduler.inputs.cluster.missing_kinds import ADVISED_KINDS
+    from scheduler.library.cluster import open_cluster, plan_in_detail
 
     if sum(each is not None for each in (add_nodes, without_each, compare_config)) > 1:
         raise click.UsageError("Give only one of --add-nodes, --without-each and --compare-config.")
@@ -153,7 +151,7 @@ def capacity(flags: ClusterFlags, output: str, workload: str, in_full: bool) -> 
     WORKLOAD is NAME, KIND/NAME or NAMESPACE/NAME, in the files or the cluster. The count starts
     where `plan` ends. Exits 1 if the replicas that are planned do not all fit.
     """
-    from scheduler.library.loading import open_cluster
+    from scheduler.library.cluster import open_cluster
 
     def ask() -> Result:
         return open_cluster(*flags, progress=progress_bar).capacity(workload)
@@ -189,7 +187,7 @@ def lint(
     namespace, or that of -n.
     """
     from scheduler.advice.lint.report import LINTED_KINDS
-    from scheduler.library.loading import open_cluster
+    from scheduler.library.cluster import open_cluster
 
     def ask() -> Result:
         cluster = open_cluster(*flags, LINTED_KINDS, past_templates=True)
@@ -206,7 +204,7 @@ def drift(flags: ClusterFlags, output: str) -> None:
 
     Checks every namespace, or that of -n. Evicts nothing. Exits 1 if there is such a pod.
     """
-    from scheduler.advice.drift.finder import DRIFT_KINDS
-    from scheduler.library.loading import open_cluster
+    from scheduler.advice.drift import DRIFT_KINDS
+    from scheduler.library.cluster import open_cluster
 
     print_answer(lambda: open_cluster(*flags, DRIFT_KINDS).drift(), output)

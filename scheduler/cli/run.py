@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from scheduler.cli.options import listen_option
-from scheduler.cli.release_options import release_options
+from scheduler.cli.options import listen_option, release_options
 from scheduler.model.overrides import Overrides
 
 if TYPE_CHECKING:

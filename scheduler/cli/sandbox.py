@@ -69,12 +69,12 @@ def _run(nodes: int, zones: int, gpus: int, config: Path | None, prometheus: boo
         link_kubectl,
         populate,
         start_page,
+        start_prometheus,
         supervise,
     )
     from scheduler.sandbox.control_plane import ControlPlane
     from scheduler.sandbox.process import interrupt_on_termination
     from scheduler.sandbox.programs import KUBERNETES_VERSION
-    from scheduler.sandbox.prometheus import start_prometheus
 
     size = counted(nodes, "simulated node")
     click.echo(f"Starting Kubernetes {KUBERNETES_VERSION} with {size}.", err=True)

@@ -6,9 +6,8 @@ from tempfile import SpooledTemporaryFile
 
 import click
 
-from scheduler.cli.options import config_option, input_options
+from scheduler.cli.options import config_option, input_options, release_options
 from scheduler.cli.printing import print_note, reading_input
-from scheduler.cli.release_options import release_options
 from scheduler.model.overrides import Overrides
 
 
@@ -55,9 +54,8 @@ def snapshot(
     cluster would have.
     """
     from scheduler.inputs.cluster.connection import open_reader, read_valid_files
-    from scheduler.inputs.snapshot.spool import PodSpool
     from scheduler.inputs.snapshot.withheld import Withholder
-    from scheduler.inputs.snapshot_writer import MOST_BUFFERED, SnapshotWriter
+    from scheduler.inputs.snapshot_writer import MOST_BUFFERED, PodSpool, SnapshotWriter
     from scheduler.simulation.settings import Settings
 
     out = sys.stdout.buffer

@@ -1,15 +1,18 @@
-"""One object, and where it came from."""
+"""One object with the place that it came from, and helpers that read its JSON."""
 
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler.documents.document import Document, FieldPath, field_name
+from scheduler.documents.document import MAX_DEPTH, Document, FieldPath, field_name
 from scheduler.kube.resources import AnyKind, Object, Resource
 from scheduler.model import devices
 from scheduler.model.devices import CLAIM_TEMPLATE
 from scheduler.model.kinds import KINDS
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 _OTHER_KINDS = (
     Resource("Deployment", "apps/v1", "deployments", True),
@@ -43,6 +46,14 @@ POD_PATHS: dict[str, FieldPath] = {
     "CronJob": ("spec", "jobTemplate", "spec", "template"),
 }
 """Where each kind keeps the metadata and spec of its pods."""
+
+# The API server reads a null in these as an empty string or a zero, not as an absent key.
+_NULL_ENTRIES: dict[str | int, Any] = {
+    **dict.fromkeys(("labels", "annotations", "nodeSelector", "matchLabels", "values"), ""),
+    **dict.fromkeys(("requests", "limits"), "0"),
+    "nodeSelectorTerms": {},
+    "tolerations": {},
+}
 
 
 def dig(value: Any, *path: str | int) -> Any:
@@ -131,3 +142,37 @@ class Manifest(Struct, eq=False):
         """`web.yaml:12: Deployment default/web: spec.replicas`, to start a message with."""
         place = self.file and f"{self.file}:{self.line(field)}"
         return ": ".join(filter(None, (place, str(self), field_name(field))))
+
+
+def clean_served(body: dict[str, Any]) -> None:
+    """Removes nulls and managedFields, in place, from an object that an API server has sent."""
+    body["metadata"].pop("managedFields", None)
+    drop_nulls(body)
+
+
+def drop_nulls(container: Any, depth: int = 1, null: Any = None) -> None:
+    """Removes null fields and items in place, or puts `null` in their stead.
+
+    Raises RecursionError past the limit on nesting.
+    """
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    empty = []
+    for key, value in container.items() if type(container) is dict else enumerate(container):
+        if type(value) is str:
+            continue
+        if value is None:
+            empty.append(key)
+        elif type(value) is dict or type(value) is list:
+            drop_nulls(value, depth + 1, _NULL_ENTRIES.get(key))
+    while empty:
+        key = empty.pop()
+        if null is None:
+            del container[key]
+        else:
+            container[key] = null
+
+
+def has_been_created(body: Object) -> bool:
+    """Whether an object was dumped, or is written with a phase or a node."""
+    return bool(is_stored(body) or dig(body, "status", "phase") or dig(body, "spec", "nodeName"))

@@ -5,21 +5,20 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from msgspec.structs import replace
 
 from scheduler.engine.configuration import Configuration
-from scheduler.inputs.cluster.connection import Reader
+from scheduler.inputs.cluster.connection import Reader, release_of_nodes
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, dig, is_stored
+from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, clean_served, dig, is_stored
 from scheduler.inputs.reading.files import Files
-from scheduler.inputs.reading.nulls import clean_served
-from scheduler.inputs.release import release_of_nodes
 from scheduler.inputs.snapshot import stored
 from scheduler.inputs.snapshot.fields import trimmed
 from scheduler.inputs.snapshot.stored import Header, ListRefusal, resource_of
 from scheduler.inputs.snapshot.withheld import Withholder
+from scheduler.inputs.validation.objects import validate
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, AnyKind, Object, membership_of
 from scheduler.model.devices import SLICE
@@ -214,3 +213,27 @@ def _refusal(reader: Reader, kind: AnyKind, namespaces: list[str]) -> ListRefusa
         each for each in namespaces if kind.namespaced and status == 403 and not status_in(each)
     )
     return ListRefusal(status, tuple(allowed))
+
+
+class PodSpool:
+    def __init__(
+        self, file: IO[bytes], annotations: Collection[str], withholder: Withholder
+    ) -> None:
+        self._file, self._annotations, self._withholder = file, annotations, withholder
+
+    def take(self, manifest: Manifest) -> bool:
+        """Spools a valid dumped pod. Any other valid dumped object is trimmed, and not taken."""
+        if not is_stored(manifest.body) or validate(manifest):
+            return False
+        manifest.body = body = trimmed(manifest.kind, manifest.body, self._annotations)
+        manifest.document = None
+        if manifest.kind != "Pod" or not {"name", "namespace"} <= body["metadata"].keys():
+            return False
+        self._withholder.edit(manifest.kind, body)
+        item = {"apiVersion": "v1"} | body | {stored.FROM_FILE: stored.DUMPED}
+        self._file.write(stored.encode(item) + b"\n")
+        return True
+
+    def __iter__(self) -> Iterator[bytes]:
+        self._file.seek(0)
+        return (line.rstrip() for line in self._file)

@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple, TypeAlias
 
 from scheduler.documents.document import MAX_DEPTH
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.memory import Objects, Text
+from scheduler.inputs.reading.sources import Objects, Text
 from scheduler.kube.errors import ClusterError
 from scheduler.model.overrides import Overrides, parse_gates, parse_release
 

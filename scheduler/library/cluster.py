@@ -1,24 +1,37 @@
 """The public `Cluster`. Each question imports its own code, to keep start-up short."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from scheduler.inputs.cluster.connection import validated
+from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import READ_KINDS
 from scheduler.inputs.reading.files import Files, read_files
+from scheduler.inputs.reading.invalid_objects import validated
+from scheduler.library import arguments
 from scheduler.library.arguments import (
     Config,
+    FilePath,
     Source,
     cluster_errors_as_input_errors,
+    path_of,
     sources_of,
     text_of,
     texts_of,
 )
 from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
-from scheduler.library.source import ClusterSource
+from scheduler.library.source import (
+    ClusterSource,
+    ProgressReporter,
+    silent,
+    world_of_command,
+    world_over,
+)
+from scheduler.model.overrides import NO_OVERRIDES, Overrides
 from scheduler.simulation.settings import Settings
 
 if TYPE_CHECKING:
@@ -49,7 +62,7 @@ class Cluster:
 
     def without(self, *nodes: str | Iterable[str]) -> "Cluster":
         """This cluster without these nodes. Each name or label selector must match a node."""
-        from scheduler.inputs.permissions import require_whole_view
+        from scheduler.inputs.cluster.missing_kinds import require_whole_view
         from scheduler.simulation.node_selection import select_nodes
 
         wanted = [text for each in nodes for text in texts_of(each, "a node")]
@@ -94,7 +107,7 @@ class Cluster:
     def pending(self) -> Pending:
         """The Pending pods by cause, each with the best fix."""
         from scheduler.advice.pending.finder import find_pending
-        from scheduler.advice.pending.text import write_pending
+        from scheduler.advice.pending.report import write_pending
 
         with self._session() as session:
             report = find_pending(session, self._source.namespace)
@@ -103,8 +116,7 @@ class Cluster:
     def capacity(self, workload: str) -> Capacity:
         """How many more replicas fit, where, and what runs out first."""
         from scheduler.advice.arguments import find_workload
-        from scheduler.advice.capacity.counter import find_capacity
-        from scheduler.advice.capacity.text import write_capacity
+        from scheduler.advice.capacity import find_capacity, write_capacity
 
         with self._session() as session:
             name = text_of(workload, "workload")
@@ -120,7 +132,7 @@ class Cluster:
         fail_on: Literal["error", "warning", "info", "never"] = "error",
     ) -> Lint:
         """The scheduling rules that cannot mean what they seem to. Invalid fields are findings."""
-        from scheduler.advice.lint.text import write_lint
+        from scheduler.advice.lint.report import write_lint
         from scheduler.library.linting import lint
 
         ignore, names = texts_of(ignore, "a rule to ignore"), self._settings.scheduler_names
@@ -130,8 +142,7 @@ class Cluster:
 
     def drift(self) -> Drift:
         """The running pods whose required rules no longer hold."""
-        from scheduler.advice.drift.finder import find_drift
-        from scheduler.advice.drift.text import write_drift
+        from scheduler.advice.drift import find_drift, write_drift
 
         with self._session() as session:
             report = find_drift(session, self._source.namespace)
@@ -177,7 +188,7 @@ class Cluster:
         """A session whose world shows all the what-ifs."""
         with self._session_with_all_nodes() as session:
             if self._without:
-                from scheduler.advice.plan.node_loss import lose_nodes
+                from scheduler.simulation.planner import lose_nodes
 
                 lose_nodes(session, self._without, partial(self._source.progress, "Placing"))
             yield session
@@ -212,3 +223,80 @@ def plan_in_detail(cluster: Cluster, detail: "Detail | None", **flags: Any) -> P
 def session_of(cluster: Cluster) -> AbstractContextManager["WhatIfSession"]:
     """What a question works with. The page uses it to ask in a namespace of its choice."""
     return cluster._session()
+
+
+def load(
+    *sources: Source,
+    namespace: str | None = None,
+    config: Config | None = None,
+    rules: Iterable[object] = (),
+    kubernetes_version: str | None = None,
+    feature_gates: Mapping[str, bool] | None = None,
+) -> Cluster:
+    """A cluster of files, folders, snapshots, dicts or open files. It contacts nothing."""
+    namespace = None if namespace is None else text_of(namespace, "namespace")
+    overrides = arguments.overrides_of(kubernetes_version, feature_gates)
+    if not (given := arguments.sources_of(sources)):
+        raise InputError("there is nothing to load: give paths or objects, or use connect()")
+    settings = Settings(config, rules)
+    files = read_files(given, namespace, past_templates=True)
+    build = world_over(None, namespace, overrides)
+    return Cluster(ClusterSource(files, build, namespace, overrides, is_live=False), settings)
+
+
+def connect(
+    kubeconfig: FilePath | None = None,
+    context: str | None = None,
+    *,
+    namespace: str | None = None,
+    config: Config | None = None,
+    rules: Iterable[object] = (),
+    kubernetes_version: str | None = None,
+    feature_gates: Mapping[str, bool] | None = None,
+) -> Cluster:
+    """A live cluster as it is now. It is only read, and later changes are not followed."""
+    path = None if kubeconfig is None else Path(path_of(kubeconfig, "kubeconfig"))
+    context = None if context is None else text_of(context, "context")
+    namespace = None if namespace is None else text_of(namespace, "namespace")
+    overrides = arguments.overrides_of(kubernetes_version, feature_gates)
+    settings = Settings(config, rules)
+    build = world_of_command(namespace, path, context, READ_KINDS, overrides)
+    source = ClusterSource(Files(), build, namespace, overrides, is_live=True)
+    with cluster_errors_as_input_errors():
+        _ = source.world
+    return Cluster(source, settings)
+
+
+def cluster_of(
+    files: Files,
+    reader: Reader | None,
+    namespace: str | None,
+    config: Path | None,
+    overrides: Overrides = NO_OVERRIDES,
+    progress: ProgressReporter = silent,
+) -> Cluster:
+    """A cluster over the caller's own reader. The first question reads the cluster."""
+    build, is_live = world_over(reader, namespace, overrides), reader is not None
+    return Cluster(
+        ClusterSource(files, build, namespace, overrides, is_live, progress), Settings(config)
+    )
+
+
+def open_cluster(
+    filenames: Sequence[str],
+    namespace: str | None,
+    kubeconfig: Path | None,
+    context: str | None,
+    config: Path | None,
+    overrides: Overrides,
+    kinds: Iterable[str] = READ_KINDS,
+    progress: ProgressReporter = silent,
+    past_templates: bool = False,
+    without: Sequence[str] = (),
+) -> Cluster:
+    """The cluster for a command. It lists only `kinds`, and its question checks `without`."""
+    settings = Settings(config)
+    files = read_files(filenames, namespace, past_templates=past_templates)
+    build = world_of_command(namespace, kubeconfig, context, kinds, overrides)
+    source = ClusterSource(files, build, namespace, overrides, not filenames, progress)
+    return Cluster(source, settings, (), tuple(without))

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from scheduler.advice.plan.comparison import compare_plans
-from scheduler.advice.plan.each_outage import domains_of, plan_without_each
-from scheduler.advice.plan.more_nodes import plan_with_more_nodes
+from scheduler.advice.plan.comparison import compare_plans, write_comparison
+from scheduler.advice.plan.each_outage import domains_of, plan_without_each, write_outages
+from scheduler.advice.plan.more_nodes import plan_with_more_nodes, write_more_nodes
 from scheduler.advice.plan.report import Detail
 from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.plan.text import write_plan
-from scheduler.advice.plan.text_of_what_ifs import write_comparison, write_more_nodes, write_outages
 from scheduler.inputs.manifest import Manifest
 from scheduler.library.results import Plan
 from scheduler.library.source import ProgressReporter

@@ -4,13 +4,12 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from scheduler.advice.layout import TextLayout
-from scheduler.advice.report import Report
+from scheduler.advice.report import Report, TextLayout
 
 # Each question imports only its own report, so that a command starts quickly.
 if TYPE_CHECKING:
-    from scheduler.advice.capacity.counter import CapacityReport
-    from scheduler.advice.drift.finder import DriftReport, Violation
+    from scheduler.advice.capacity import CapacityReport
+    from scheduler.advice.drift import DriftReport, Violation
     from scheduler.advice.explain.report import ExplainReport
     from scheduler.advice.lint.report import LintReport
     from scheduler.advice.pending.report import PendingReport

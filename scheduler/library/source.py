@@ -7,9 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from scheduler.inputs.cluster.connection import Reader, open_reader, validated
+from scheduler.inputs.cluster.connection import Reader, open_reader
 from scheduler.inputs.cluster.objects import World, load_world
 from scheduler.inputs.reading.files import Files
+from scheduler.inputs.reading.invalid_objects import validated
 from scheduler.model.overrides import Overrides
 
 if TYPE_CHECKING:

@@ -1,17 +1,23 @@
-"""The whole sandbox: a control plane, simulated nodes and both schedulers."""
+"""The whole sandbox: a control plane, simulated nodes, both schedulers and Prometheus."""
 
+import json
 import sys
 import time
 from pathlib import Path
 from typing import NoReturn
 
+import yaml
+
 from scheduler.sandbox.control_plane import ControlPlane
-from scheduler.sandbox.gpus import simulated_gpus
-from scheduler.sandbox.nodes import add_nodes, simulated_nodes
+from scheduler.sandbox.nodes import add_nodes, simulated_gpus, simulated_nodes
 from scheduler.sandbox.process import LOOPBACK, answers, free_port
+from scheduler.sandbox.programs import fetch_prometheus
 
 # Admission would taint the nodes that a user adds as not ready, for good: no node controller runs.
 API_SERVER_FLAGS = ("--disable-admission-plugins=TaintNodesByCondition",)
+
+# A link to the PrometheusRule of the manifests. A wheel holds a copy.
+_ALERTS = Path(__file__).with_name("alerts.yaml")
 
 
 def populate(
@@ -62,3 +68,28 @@ def supervise(control_plane: ControlPlane) -> NoReturn:
         time.sleep(0.5)
         for process in control_plane.processes.values():
             process.check_alive()
+
+
+def start_prometheus(control_plane: ControlPlane, targets: list[str]) -> str:
+    """Scrape each HOST:PORT as the job `py-scheduler`, with its alerts. Return Prometheus' URL."""
+    rules = control_plane.folder / "alerts.json"
+    rules.write_text(json.dumps(yaml.safe_load(_ALERTS.read_bytes())["spec"]))
+    settings = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [rules.name],
+        "scrape_configs": [{"job_name": "py-scheduler", "static_configs": [{"targets": targets}]}],
+    }
+    config = control_plane.folder / "prometheus.json"
+    config.write_text(json.dumps(settings))
+    address = f"{LOOPBACK}:{free_port()}"
+    process = control_plane.start(
+        "prometheus",
+        [
+            fetch_prometheus() / "prometheus",
+            f"--config.file={config}",
+            f"--storage.tsdb.path={control_plane.folder / 'prometheus'}",
+            f"--web.listen-address={address}",
+        ],
+    )
+    process.wait_for(lambda: answers(f"http://{address}/-/ready"))
+    return f"http://{address}"

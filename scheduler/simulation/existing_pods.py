@@ -6,10 +6,10 @@ from copy import copy
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import World, workload_of
 from scheduler.inputs.manifest import Manifest, has_finished, is_terminating
-from scheduler.inputs.owners import HASH_LABELS, Workload, controller_of, daemon_node, workload_of
 from scheduler.inputs.reading.files import collector_paused
+from scheduler.inputs.workloads import HASH_LABELS, Workload, controller_of, daemon_node
 from scheduler.kube.resources import Object
 
 # The pods of these kinds belong to a node, and go with it.

@@ -11,10 +11,9 @@ from weakref import WeakKeyDictionary
 from scheduler.engine.configuration import Configuration
 from scheduler.inputs.branch import Branch
 from scheduler.inputs.cluster.objects import World
-from scheduler.inputs.manifest import Manifest
+from scheduler.inputs.manifest import Manifest, clean_served
 from scheduler.inputs.reading.files import ENDS_SOON
-from scheduler.inputs.reading.nulls import clean_served
-from scheduler.inputs.workloads import argo
+from scheduler.inputs.workloads import with_referenced_template
 from scheduler.kube.resources import Object
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.plugin_data import prepare
@@ -124,8 +123,8 @@ class LoadedCluster:
             notes[:] = [*dict.fromkeys(notes)][-_MOST_NOTES:]
         if kind in ("Rollout", "Deployment", "ReplicaSet"):
             for rollout in world.manifests("Rollout"):
-                rollout.body = argo.resolved(rollout, world.get) or rollout.body
-        if new and kind == "Rollout" and argo.resolved(new, world.get) is None:
+                rollout.body = with_referenced_template(rollout, world.get) or rollout.body
+        if new and kind == "Rollout" and with_referenced_template(new, world.get) is None:
             world.remove(kind, namespace, name)
 
 

@@ -9,14 +9,17 @@ from scheduler.advice.plan.replica_fit import check_autoscalers
 from scheduler.advice.plan.rollout import check_rollout
 from scheduler.advice.plan.state import PlanState, Rollout
 from scheduler.advice.updates import UPDATED_KINDS
+from scheduler.inputs.cluster.missing_kinds import require_whole_view, uses_volumes
+from scheduler.inputs.cluster.objects import workload_of
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import Manifest, is_terminating
-from scheduler.inputs.owners import Workload, workload_of
-from scheduler.inputs.permissions import require_whole_view, uses_volumes
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
+from scheduler.model.annotations import DECISION
 from scheduler.model.budgets import EvictionBudgets
+from scheduler.model.pod import UNSCHEDULABLE
 from scheduler.model.wording import counted, some_of
-from scheduler.simulation.controllers.pods import PodControllers
+from scheduler.simulation.controllers.pods import Placement, PodControllers
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.node_selection import select_nodes
@@ -162,3 +165,34 @@ class Planner:
         pods = self.controllers.pods_of.get(Workload.of(manifest), ())
         with self._simulation.transaction(cache_only=True):
             return check_rollout(manifest, pods, self._simulation)
+
+
+def lose_nodes(session: WhatIfSession, without: Sequence[str], progress: PlacingProgress) -> None:
+    """Changes the session's world. Pods that were Pending before stay Pending."""
+    world, simulation = session.world, simulate_for_plans(session)
+    plan = Planner(simulation, without).run(progress)
+    moved = {each.pod: each for each in plan.placements if each.moved_from}
+    displaced = (pod.body["metadata"] for pod in simulation.existing.of_nodes(plan.removed_nodes))
+    gone = [f"{each['namespace']}/{each['name']}" for each in displaced]
+    gone += (each.pod for each in plan.victims if each.preemptor in moved)
+    for pod in gone:
+        namespace, _, name = pod.partition("/")
+        if pod in moved and (old := world.get("Pod", namespace, name)):
+            new = old.copy()
+            new.body = _as_it_ends(moved[pod])
+            world.put(new)
+        else:
+            world.remove("Pod", namespace, name)
+    for name in plan.removed_nodes:
+        world.remove("Node", "", name)
+
+
+def _as_it_ends(placement: Placement) -> Object:
+    body, metadata = placement.body, placement.body["metadata"]
+    kept = {key: value for key, value in metadata.get("annotations", {}).items() if key != DECISION}
+    body = body | {"metadata": metadata | {"annotations": kept}}
+    if placement.node:
+        return body | {"spec": body["spec"] | {"nodeName": placement.node}}
+    condition = {"type": "PodScheduled", "status": "False", "reason": UNSCHEDULABLE}
+    conditions = [condition | {"message": placement.message or ""}]
+    return body | {"status": {"phase": "Pending", "conditions": conditions}}

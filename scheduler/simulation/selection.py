@@ -6,8 +6,13 @@ from msgspec import Struct, field
 
 from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, is_stored
-from scheduler.inputs.owners import HASH_LABELS, WORKLOAD_KINDS, Workload, controller_of
-from scheduler.inputs.workloads.argo import reference_of
+from scheduler.inputs.workloads import (
+    HASH_LABELS,
+    WORKLOAD_KINDS,
+    Workload,
+    controller_of,
+    workload_ref_of,
+)
 from scheduler.model.wording import some_of
 
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
@@ -64,7 +69,7 @@ def notes_on_unplanned(world: World) -> Iterator[str]:
 def _add_those_affected(selection: Selection, world: World) -> None:
     """The files may change a workload that they do not hold."""
     for manifest in world.manifests("Rollout"):
-        if reference_of(manifest) in selection.renewed:
+        if workload_ref_of(manifest) in selection.renewed:
             selection.include(manifest)
             selection.renewed.add(Workload.of(manifest))
     for target, autoscaler in world.autoscalers.items():

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.memory import as_json
+from scheduler.inputs.reading.sources import as_json
 from scheduler.library.arguments import Config, path_of
 
 if TYPE_CHECKING:

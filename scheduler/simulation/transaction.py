@@ -5,7 +5,12 @@ first change. The rest of the scheduler, such as the queue and the nominations, 
 pods alone, and is saved whole at the start.
 """
 
+from collections import deque
 from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any
+
+from msgspec import Struct
 
 from scheduler.cache.cluster import ClusterCache, Reservations
 from scheduler.cache.pods import PlacedPods
@@ -16,7 +21,6 @@ from scheduler.model.gangs import GangKey
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.wire import Named
-from scheduler.simulation.checkpoint import Checkpoint
 
 # These kinds can be numerous, and an update to one of their objects is undone by another update.
 # For other kinds, a rollback also adds the later objects again, so that every index has its order.
@@ -159,3 +163,47 @@ class _SavedPods:
 
 def _same_domains(old: Node, new: Node) -> bool:
     return (old.labels, old.annotations) == (new.labels, new.annotations)
+
+
+class Checkpoint:
+    """It finds the state by walking the object, so a new field needs no code here.
+
+    It enters dicts, lists, sets, deques, mutable Structs and instances of this package's classes,
+    except those of the types in `skip`. It takes everything else, tuples included, for a value.
+    """
+
+    def __init__(self, root: object, skip: tuple[type, ...]) -> None:
+        self._saved: dict[int, tuple[Any, Any]] = {}
+        found: list[Any] = [root]
+        while found:
+            each = found.pop()
+            if id(each) in self._saved or isinstance(each, (str, int, float, tuple, Enum, *skip)):
+                continue
+            if isinstance(each, dict):
+                self._saved[id(each)] = each, list(each.items())
+                found += each.values()
+            elif isinstance(each, list | set | deque):
+                self._saved[id(each)] = each, list(each)
+                found += each
+            elif isinstance(each, Struct):
+                if not each.__struct_config__.frozen:
+                    fields = {name: getattr(each, name) for name in each.__struct_fields__}
+                    self._saved[id(each)] = each, fields
+                    found += fields.values()
+            elif type(each).__module__.startswith("scheduler."):
+                found.append(vars(each))
+
+    def restore(self) -> None:
+        for each, contents in self._saved.values():
+            if isinstance(each, Struct):
+                for name, value in contents.items():
+                    setattr(each, name, value)
+                continue
+            each.clear()
+            if isinstance(each, dict):
+                for key, value in contents:
+                    each[key] = value
+            elif isinstance(each, set):
+                each.update(contents)
+            else:
+                each.extend(contents)

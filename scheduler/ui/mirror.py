@@ -8,8 +8,7 @@ from scheduler.controller.informer import Informer
 from scheduler.controller.reflector import Reflector
 from scheduler.controller.sync_status import SyncStatus
 from scheduler.inputs.cluster.connection import Reader
-from scheduler.inputs.manifest import CUSTOM_KINDS, READ_KINDS
-from scheduler.inputs.reading.nulls import drop_nulls
+from scheduler.inputs.manifest import CUSTOM_KINDS, READ_KINDS, drop_nulls
 from scheduler.inputs.snapshot.fields import trimmed
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError

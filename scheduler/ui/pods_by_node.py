@@ -7,8 +7,8 @@ from copy import copy
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
-from scheduler.inputs.cluster.objects import World
-from scheduler.inputs.owners import Workload, workload_of
+from scheduler.inputs.cluster.objects import World, workload_of
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.node import Node, parse_node
 from scheduler.model.pod import parse_pod

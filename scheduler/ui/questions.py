@@ -15,8 +15,7 @@ from scheduler.cache.device_usage import fullness_by_driver
 from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.reading.files import Files
 from scheduler.kube.resources import Object
-from scheduler.library.cluster import Cluster, loaded_of, plan_in_detail, session_of
-from scheduler.library.loading import cluster_of
+from scheduler.library.cluster import Cluster, cluster_of, loaded_of, plan_in_detail, session_of
 from scheduler.library.results import plan_report_of
 from scheduler.model.overrides import Overrides
 from scheduler.simulation.selection import select

@@ -10,7 +10,7 @@ from scheduler.kube.resources import Object
 from scheduler.ui.address import PASTED, Address
 from scheduler.ui.answers import OnProgress, Work
 from scheduler.ui.shown import ShownCluster
-from scheduler.ui.views.lines import some_lines
+from scheduler.ui.views import some_lines
 from scheduler.ui.views.node_map import GROUPS_A_PAGE, NodeMap
 from scheduler.ui.views.overview import overview
 from scheduler.ui.views.pending import pending_view

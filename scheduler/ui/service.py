@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from scheduler.controller.logs import configure_logs
-from scheduler.inputs.cluster.connection import validated
 from scheduler.inputs.manifest import is_stored
 from scheduler.inputs.reading.files import Files, read_files
+from scheduler.inputs.reading.invalid_objects import validated
 from scheduler.kube.client import Client
 from scheduler.kube.login import Login
 from scheduler.kube.reader import TIMEOUT, ClusterReader

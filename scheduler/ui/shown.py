@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from scheduler.inputs.cluster.connection import Reader
-from scheduler.inputs.permissions import READER_ROLE
+from scheduler.inputs.cluster.missing_kinds import READER_ROLE
 from scheduler.kube.errors import ApiError, ClusterError
 from scheduler.kube.resources import Object
 from scheduler.model.wording import some_of

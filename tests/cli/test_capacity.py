@@ -93,7 +93,7 @@ def test_planned_replicas_that_do_not_fit_are_exit_1(answer):
 
 
 def test_counting_stops_at_the_limit_on_replicas(answer, advise, monkeypatch):
-    monkeypatch.setattr("scheduler.inputs.limits.MAX_REPLICAS", 5)
+    monkeypatch.setattr("scheduler.advice.capacity.MAX_REPLICAS", 5)
     objects = [*NODES, deployment("web", 1, topologySpreadConstraints=ZONE_SPREAD)]
     assert answer("capacity", "web", objects)["message"] is None
     assert "room for at least 5 more" in advise("capacity", "web", objects).stdout

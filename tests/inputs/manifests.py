@@ -3,7 +3,7 @@
 import json
 
 from scheduler import testing
-from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
+from scheduler.inputs.manifest import PREFERRED, REQUIRED
 from tests import builders
 
 HOST = "kubernetes.io/hostname"

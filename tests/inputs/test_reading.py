@@ -3,8 +3,8 @@ import json
 import pytest
 
 from scheduler.documents.yaml_documents import parse_yaml
-from scheduler.inputs import limits
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.reading import sources
 from scheduler.inputs.reading.files import read_files
 from scheduler.inputs.validation.objects import validate
 
@@ -183,7 +183,7 @@ def test_bad_input_is_refused_with_its_cause(read, case):
 
 def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
     with (tmp_path / "big").open("wb") as sparse:
-        sparse.truncate(limits.MAX_BYTES + 1)
+        sparse.truncate(sources.MAX_BYTES + 1)
     with pytest.raises(InputError, match="larger than the limit of 4 GiB"):
         read_files([str(tmp_path / "big")])
 

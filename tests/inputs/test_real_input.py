@@ -146,7 +146,7 @@ def test_a_kind_in_full_width_letters_is_not_skipped_in_silence(tmp_path):
 def test_endless_input_is_refused_at_the_limit_within_less_memory_than_that(tmp_path):
     # A quarter of the real limit, to spare the disk.
     program = (
-        "from scheduler.inputs import limits; limits.MAX_BYTES = 1 << 30\n"
+        "from scheduler.inputs.reading import sources; sources.MAX_BYTES = 1 << 30\n"
         "from scheduler.cli.main import main; main(['lint', '-f', '-'])"
     )
     with open("/dev/zero", "rb") as endless:  # noqa: PTH123

@@ -6,9 +6,9 @@ import pytest
 
 from scheduler.documents.document import field_name
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import PREFERRED, REQUIRED
 from scheduler.inputs.reading.files import read_files
 from scheduler.inputs.validation.by_release import release_problems
-from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
 from scheduler.inputs.validation.objects import validate
 from scheduler.model.features import DEFAULT_FEATURES
 from scheduler.model.kinds import KINDS

@@ -8,9 +8,8 @@ import pytest
 
 from scheduler.inputs.manifest import has_finished
 from scheduler.inputs.reading.files import Files, read_files
-from scheduler.inputs.reading.memory import Objects
-from scheduler.library.cluster import loaded_of
-from scheduler.library.loading import cluster_of
+from scheduler.inputs.reading.sources import Objects
+from scheduler.library.cluster import cluster_of, loaded_of
 from scheduler.testing import deployment, node, pod
 from tests.inputs.manifests import dumped, thing
 from tests.library.clusters import GANG

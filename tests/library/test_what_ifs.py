@@ -12,9 +12,8 @@ import pytest
 
 import scheduler
 from scheduler.inputs.reading.files import read_files
-from scheduler.inputs.reading.memory import Objects
-from scheduler.library.cluster import session_of
-from scheduler.library.loading import cluster_of
+from scheduler.inputs.reading.sources import Objects
+from scheduler.library.cluster import cluster_of, session_of
 from scheduler.testing import deployment, node, pod
 from tests.builders import volume
 from tests.cli.objects import running

@@ -12,7 +12,8 @@ from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
 from scheduler.model.wording import counted
 from scheduler.plugins.inter_pod_affinity import affinity_query, incoming_query
-from scheduler.simulation.simulator import Assessment, Simulator, with_soft_spread
+from scheduler.simulation.assessment import Assessment
+from scheduler.simulation.simulator import Simulator, with_soft_spread
 
 _MOST_TERMS = 5
 

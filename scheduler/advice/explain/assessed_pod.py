@@ -10,8 +10,8 @@ from scheduler.inputs.cluster.objects import World
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause, Rejection
+from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import Assessment
 
 
 class AssessedPod(Struct, frozen=True, dict=True):

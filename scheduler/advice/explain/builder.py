@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from scheduler.advice.explain import annotations
 from scheduler.advice.explain.assessed_pod import AssessedPod
-from scheduler.advice.explain.changes import MOST_CHANGES, find_changes
+from scheduler.advice.explain.changes import MOST_CHANGES, find_changes, suggest_priority
 from scheduler.advice.explain.device_changes import find_device_changes
 from scheduler.advice.explain.hints import find_hints, find_warnings
-from scheduler.advice.explain.priority import suggest_priority
 from scheduler.advice.explain.report import ExplainReport, NodeReport
 from scheduler.advice.rejections import NodeRejection, rejections_by_row
 from scheduler.kube.resources import Object
@@ -20,14 +19,9 @@ from scheduler.model.pod import Pod
 from scheduler.model.wording import counted, duration, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
+from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import (
-    GROUPS,
-    Assessment,
-    GroupPlan,
-    PluginError,
-    with_soft_spread,
-)
+from scheduler.simulation.simulator import GROUPS, GroupPlan, PluginError, with_soft_spread
 
 NO_SCALE_UP = (
     "Only a rule of py-scheduler's blocks this pod. By kube-scheduler's rules it fits, "

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from scheduler.advice.explain.report import Event
+from scheduler.advice.misspellings import meant_scheduler
 from scheduler.engine.configuration import Configuration
 from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.manifest import dig
-from scheduler.inputs.scheduler_names import known_schedulers, meant_scheduler
+from scheduler.inputs.workloads import known_schedulers
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, Object, Resource
 from scheduler.model.devices import CLAIM

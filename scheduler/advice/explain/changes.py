@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from scheduler.advice.explain import sources
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.report import Suggestion
+from scheduler.inputs.cluster.objects import workload_of
 from scheduler.model.node import CORDON, Node, Taint, Toleration
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import MEMORY, PODS, format_amount
@@ -19,6 +20,7 @@ from scheduler.model.selectors import Selector
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.taint_toleration import blocking_taints
+from scheduler.simulation.assessment import Eviction
 
 MOST_CHANGES = 3
 # Each kind of change has this limit, since a pod may have thousands of terms.
@@ -27,6 +29,9 @@ _MEBIBYTE = 2**20
 
 T = TypeVar("T")
 ChangedPod: TypeAlias = tuple[str, Pod]
+
+_HIGHEST_FOR_USERS = 1_000_000_000
+_MOST_PRIORITIES = 8
 
 
 def find_changes(assessed: AssessedPod) -> list[Suggestion]:
@@ -172,3 +177,51 @@ def _host_ports(assessed: AssessedPod) -> Iterator[ChangedPod]:
     elif request.host_ports:
         changed = replace(pod, request=replace(request, host_ports=()))
         yield "Turn hostNetwork off, and give no hostPort", changed
+
+
+def suggest_priority(assessed: AssessedPod) -> Suggestion | None:
+    """The least priority that lets the pod preempt, for one that cannot preempt now."""
+    pod = assessed.pod
+    if assessed.assessment.refusal:
+        return None
+    priorities = sorted(assessed.simulation.cluster.pods.priorities)
+    above = [each + 1 for each in priorities if pod.priority <= each < _HIGHEST_FOR_USERS]
+    outranks_some = bool(priorities) and priorities[0] < pod.priority
+    wanted = [pod.priority] * (outranks_some and not pod.may_preempt) + above
+    for priority in dict.fromkeys([*wanted[: _MOST_PRIORITIES - 1], *wanted[-1:]]):
+        if eviction := _eviction(priority, assessed):
+            victims = some_of(map(str, eviction.victims))
+            change = f"{_priority_change(priority, assessed)}, so that it preempts {victims}"
+            return Suggestion(change, [eviction.node])
+    return None
+
+
+def _eviction(priority: int, assessed: AssessedPod) -> Eviction | None:
+    raised = replace(assessed.pod, priority=priority, may_preempt=True)
+    preemption = assessed.simulation.engine.assess(raised).preempt()
+    if not (preemption and preemption.eviction):
+        return None
+    # The pod's other replicas would get the same priority, so they cannot be its victims.
+    own = workload_of(assessed.body, assessed.world)
+    for victim in preemption.eviction.victims:
+        known = assessed.world.get("Pod", victim.namespace, victim.name)
+        if known and workload_of(known.body, assessed.world) == own:
+            return None
+        if not known and (victim.namespace, victim.name.rpartition("-")[0]) == own[1:]:
+            return None
+    return preemption.eviction
+
+
+def _priority_change(priority: int, assessed: AssessedPod) -> str:
+    if priority == assessed.pod.priority:
+        return "Give the pod a priority class whose preemptionPolicy is not Never"
+    classes = [
+        (each.get("value", 0), each["metadata"]["name"])
+        for each in assessed.world.objects("PriorityClass")
+        if priority <= each.get("value", 0) <= _HIGHEST_FOR_USERS
+        and each.get("preemptionPolicy") != "Never"
+    ]
+    if not classes:
+        return f"Give the pod a higher priority, with a new PriorityClass above {priority - 1:,}"
+    value, name = min(classes)
+    return f"Give the pod a higher priority, with priorityClassName {name} ({value:,})"

@@ -19,7 +19,8 @@ from scheduler.model.wording import some_of
 from scheduler.plugins.devices.demand import Demand
 from scheduler.plugins.devices.selectors import shorten
 from scheduler.plugins.interface import Cause
-from scheduler.simulation.simulator import Assessment, PluginError, Simulator
+from scheduler.simulation.assessment import Assessment
+from scheduler.simulation.simulator import PluginError, Simulator
 
 _MOST_TRIED = 40
 _MOST_HOLDERS_TRIED = 8

@@ -15,14 +15,11 @@ from scheduler.advice.lint.linter import lint_manifest
 from scheduler.advice.report import InputNotes
 from scheduler.engine.configuration import Configuration
 from scheduler.inputs.api_server.creation import as_pending
-from scheduler.inputs.api_server.quotas import has_been_created
-from scheduler.inputs.cluster.missing_kinds import notes_on_input
+from scheduler.inputs.cluster.missing_kinds import missing_permissions, notes_on_input, uses_volumes
 from scheduler.inputs.cluster.objects import World
-from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import Manifest, dig, is_stored
-from scheduler.inputs.owners import HASH_LABELS, Workload, controller_of, daemon_node
-from scheduler.inputs.permissions import missing_permissions, uses_volumes
-from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.inputs.errors import AdmissionRefusal, InputError
+from scheduler.inputs.manifest import Manifest, dig, has_been_created, is_stored
+from scheduler.inputs.workloads import HASH_LABELS, Workload, controller_of, daemon_node
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE, Condition, Pod, parse_pod

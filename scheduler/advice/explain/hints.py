@@ -1,24 +1,34 @@
 """Hints at the cause of a rejection, where the rejection alone would mislead."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
-from scheduler.advice.explain.near_misses import near_miss_hints
+from scheduler.advice.explain.near_misses import near_miss_hints, volume_hints
 from scheduler.advice.explain.report import ExplainHint, HintTopic, NodeReport
 from scheduler.advice.explain.sources import source_hints
-from scheduler.advice.explain.unadvertised import unadvertised_hints
-from scheduler.advice.explain.volume_misses import volume_hints
+from scheduler.advice.misspellings import nearest
 from scheduler.advice.operating_systems import OperatingSystems
-from scheduler.inputs.manifest import dig
-from scheduler.simulation.controllers.attachments import Attachments
+from scheduler.inputs.manifest import Manifest, dig, is_healthy
+from scheduler.inputs.workloads import Workload, controller_of, daemon_node
+from scheduler.kube.resources import Object
+from scheduler.model.quantity import is_extended, is_hugepages
+from scheduler.model.wording import some_of
+from scheduler.plugins.interface import Cause
+from scheduler.simulation.controllers.daemon_sets import kept_off, why_no_daemon
+from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.volume_claims import Attachments
 
-# The most relevant finder comes first, because `pending` shows only the first hint's fix.
-_FINDERS = (unadvertised_hints, volume_hints, near_miss_hints, source_hints)
+_TOO_COMMON = {"com", "io", "org", "net", "dev", "k8s", "example"}
+
+
 _MOST = 6
 
 
 def find_hints(assessed: AssessedPod) -> list[ExplainHint]:
-    return [*dict.fromkeys(hint for find in _FINDERS for hint in find(assessed))][:_MOST]
+    # The most relevant finder comes first, because `pending` shows only the first hint's fix.
+    finders = unadvertised_hints, volume_hints, near_miss_hints, source_hints
+    return [*dict.fromkeys(hint for find in finders for hint in find(assessed))][:_MOST]
 
 
 def find_warnings(
@@ -36,3 +46,70 @@ def find_warnings(
     systems = OperatingSystems(assessed.assessment.view.nodes)
     if wrong := systems.wrong_for(assessed.body["spec"], assessed.pod.rules):
         yield ExplainHint(HintTopic.CANNOT_START, f"The pod {wrong}.", wrong.fix)
+
+
+def unadvertised_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    nodes = assessed.assessment.view.nodes
+    for resource in dict.fromkeys(
+        each.resource or "" for each in assessed.rejections(Cause.RESOURCE)
+    ):
+        if not nodes.allocatable(resource).any():
+            why, fix = _why(resource, assessed)
+            yield ExplainHint(
+                HintTopic.UNADVERTISED, f"No node advertises {resource}. {why}".rstrip(), fix
+            )
+
+
+def _why(resource: str, assessed: AssessedPod) -> tuple[str, str]:
+    nodes = assessed.assessment.view.nodes
+    offered = {name for node in nodes for name, amount in node.allocatable.items() if amount}
+    if is_hugepages(resource):
+        sizes = some_of(sorted(filter(is_hugepages, offered)))
+        why = f"They have {sizes}." if sizes else ""
+        return why, "Set such pages aside in a node's kernel, and restart its kubelet."
+    if not is_extended(resource):
+        return "", "See to the nodes' status.allocatable."
+    if meant := nearest(resource, filter(is_extended, offered), 0.8):
+        return "", f"Did you mean {' or '.join(meant)}?"
+    vendor = resource.partition("/")[0]
+    if siblings := sorted(each for each in offered if each.startswith(f"{vendor}/")):
+        return f"They have {some_of(siblings)}.", "Ask for one of those, or set the plugin up anew."
+    if plugin := next(_device_plugins(resource, assessed), None):
+        return _state_of(plugin, assessed)
+    if empty := sorted(node.name for node in nodes if resource in node.allocatable):
+        why = f"It stands at 0 on {some_of(empty)}: the device plugin is down, or finds no device."
+        return why, "See to the device plugin and the driver there."
+    why = "A device plugin must run on the nodes that have the hardware, and none was found."
+    return why, "Install the vendor's device plugin, or add such a node."
+
+
+def _device_plugins(resource: str, assessed: AssessedPod) -> Iterator[Manifest]:
+    """The DaemonSets that may advertise a resource, guessed from names, images and tolerations."""
+    words = set(re.split(r"[^a-z0-9]+", resource.lower())) - _TOO_COMMON
+    for manifest in assessed.world.manifests("DaemonSet"):
+        spec = manifest.body["spec"]["template"]["spec"]
+        images = (each.get("image", "") for each in spec.get("containers", ()))
+        own = set(re.split(r"[^a-z0-9]+", " ".join((manifest.name, *images)).lower()))
+        tolerates = any(each.get("key") == resource for each in spec.get("tolerations", ()))
+        if own & {"plugin", "deviceplugin", "device"} and (tolerates or own & words):
+            yield manifest
+
+
+def _state_of(plugin: Manifest, assessed: AssessedPod) -> tuple[str, str]:
+    guess, simulation = "That is for a device plugin to do, and", assessed.simulation
+    pods = [pod for pod in assessed.world.objects("Pod") if _belongs_to(pod, Workload.of(plugin))]
+    fix = f"Let it run there: see `explain ds/{plugin.name} -n {plugin.namespace}`."
+    if not pods and not Replicas(plugin, simulation).nodes:
+        return f"{guess} {why_no_daemon(plugin, simulation)}", fix
+    if unready := sorted(daemon_node(pod) for pod in pods if not is_healthy(pod)):
+        return f"{guess} the pod of {plugin} is not running on {some_of(unready)}.", fix
+    if excluded := kept_off(plugin, simulation):
+        return f"{guess} {excluded}.", fix
+    if not pods:
+        return f"{guess} {plugin} has no pods yet.", "Ask again once it runs."
+    return f"{guess} {plugin} runs, but has found no device.", "See its logs, and the driver."
+
+
+def _belongs_to(pod: Object, workload: Workload) -> bool:
+    owner = controller_of(pod)
+    return (owner.get("kind"), pod["metadata"]["namespace"], owner.get("name")) == workload

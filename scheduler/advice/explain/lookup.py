@@ -10,9 +10,8 @@ from msgspec import Struct
 from scheduler.advice.arguments import find_workload, kind_named
 from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
-from scheduler.inputs.owners import Workload, controller_of
-from scheduler.inputs.reading.nulls import drop_nulls
+from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, drop_nulls, is_stored
+from scheduler.inputs.workloads import Workload, controller_of
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import Object
 from scheduler.model.wording import closest, quoted, some_of

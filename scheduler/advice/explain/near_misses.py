@@ -1,4 +1,4 @@
-"""Labels, keys and tolerations that match nothing, but very nearly do."""
+"""Labels, tolerations, claims and volumes that match nothing, but very nearly do."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -7,14 +7,23 @@ from msgspec.structs import replace
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.report import ExplainHint, HintTopic
-from scheduler.advice.misspellings import LabelIndex, nearest_keys
+from scheduler.advice.misspellings import LabelIndex, nearest, nearest_keys
+from scheduler.cache.volume_pool import volume_rows
 from scheduler.model.node import Taint, Toleration
+from scheduler.model.quantity import format_amount
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import Requirement
+from scheduler.model.storage import NO_PROVISIONER, PersistentVolume, PersistentVolumeClaim
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 
 _MOST_TRIED = 20
+
+_MOST_NAMED = 3
+_UNSERVED = (Cause.NO_VOLUME, Cause.UNBOUND_CLAIM)
+
+Fault = tuple[str, str]
+"""What is wrong with a volume, and the fix."""
 
 
 def corrections(wanted: Requirement, labels: LabelIndex) -> list[Requirement]:
@@ -110,3 +119,117 @@ def _pods(term: PodTerm, assessed: AssessedPod) -> Iterator[ExplainHint]:
     elif not having:
         labels = LabelIndex(pod.labels for pod in cluster.pods.values() if pod.namespace in covered)
         yield from _labels(sorted(selector.requirements, key=str), labels, "placed pod")
+
+
+def volume_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    storage = assessed.simulation.cluster.storage
+    if assessed.rejections(Cause.MISSING_CLAIM):
+        yield from _claim_names(assessed)
+    for claim in storage.claims_of(assessed.pod) if assessed.rejections(*_UNSERVED) else ():
+        found = storage.classes.get(claim.storage_class)
+        if claim.volume_name or (found and found.provisioner not in ("", NO_PROVISIONER)):
+            continue
+        names = sorted(each.name for each in storage.classes)
+        if not claim.storage_class and names and not assessed.world.default_class:
+            yield ExplainHint(
+                HintTopic.NEAR_MISS,
+                f"Claim {claim.name} names no StorageClass, and none is marked as the default.",
+                f"Give it a storageClassName: there is {some_of(names)}.",
+            )
+        elif not found and (meant := nearest(claim.storage_class, names)):
+            yield ExplainHint(
+                HintTopic.NEAR_MISS,
+                f"Claim {claim.name} names the StorageClass {claim.storage_class}, which does not "
+                "exist.",
+                f"Did you mean {' or '.join(meant)}?",
+            )
+        yield from _volumes(claim, assessed)
+
+
+def _claim_names(assessed: AssessedPod) -> Iterator[ExplainHint]:
+    claims, namespace = assessed.simulation.cluster.storage.claims, assessed.pod.namespace
+    for use in assessed.pod.volumes.claims:
+        if use.ephemeral or claims.get(use.name, namespace):
+            continue
+        lacking = f"Namespace {namespace} has no claim {use.name}."
+        if others := sorted(each.namespace for each in claims if each.name == use.name):
+            fix = f"There is one in {some_of(others)}, but a pod can use only its own namespace's."
+            yield ExplainHint(HintTopic.NEAR_MISS, lacking, fix)
+        elif meant := nearest(use.name, (c.name for c in claims if c.namespace == namespace), 0.8):
+            yield ExplainHint(HintTopic.NEAR_MISS, lacking, f"Did you mean {' or '.join(meant)}?")
+
+
+def _volumes(claim: PersistentVolumeClaim, assessed: AssessedPod) -> Iterator[ExplainHint]:
+    volumes = [
+        each for each in assessed.simulation.cluster.storage.volumes if _is_unused(each, assessed)
+    ]
+    volumes.sort(key=lambda each: (abs(each.size - claim.size), each.name))
+    faults = {each.name: [*_faults(each, claim, assessed)] for each in volumes}
+    close = (
+        each for each in volumes if len(faults[each.name]) == 1 and not _is_taken(each, assessed)
+    )
+    suiting = next((v for v in volumes if not (faults[v.name] or _is_taken(v, assessed))), None)
+    if suiting and assessed.rejections(Cause.UNBOUND_CLAIM):
+        message = f"Volume {suiting.name} suits claim {claim.name}, but they are not yet bound."
+        yield ExplainHint(
+            HintTopic.NEAR_MISS, message, "That is for the cluster's volume controller to do."
+        )
+    for volume in () if suiting else islice(close, _MOST_NAMED):
+        [(fault, fix)] = faults[volume.name]
+        message = f"Volume {volume.name} would serve claim {claim.name}, but {fault}."
+        yield ExplainHint(HintTopic.NEAR_MISS, message, fix)
+
+
+def _is_unused(volume: PersistentVolume, assessed: AssessedPod) -> bool:
+    reference, claims = volume.claim_ref, assessed.simulation.cluster.storage.claims
+    holder = reference and claims.get(reference.name, reference.namespace)
+    return not volume.terminating and not (holder and holder.volume_name == volume.name)
+
+
+def _is_taken(volume: PersistentVolume, assessed: AssessedPod) -> bool:
+    """Whether a pod that has just been placed has taken the volume."""
+    pool = assessed.simulation.cluster.storage.pool(volume.storage_class)
+    return bool(pool and pool.is_taken(volume.name))
+
+
+def _faults(
+    volume: PersistentVolume, claim: PersistentVolumeClaim, assessed: AssessedPod
+) -> Iterator[Fault]:
+    if volume.size < claim.size:
+        has, needs = (format_amount("storage", each.size) for each in (volume, claim))
+        yield f"it has {has}, and the claim needs {needs}", f"Claim {has}, or enlarge the volume."
+    for field, has, needs in (
+        ("storageClassName", volume.storage_class, claim.storage_class),
+        ("volumeMode", volume.volume_mode, claim.volume_mode),
+        ("volumeAttributesClassName", volume.attributes_class, claim.attributes_class),
+    ):
+        if has != needs:
+            fault = f'its {field} is "{has}", and the claim\'s is "{needs}"'
+            yield fault, f"Give both the same {field}."
+    if lacking := sorted(claim.access_modes - volume.access_modes):
+        has = some_of(sorted(volume.access_modes), 4)
+        yield (
+            f"its accessModes are {has}, and the claim needs {some_of(lacking, 4)}",
+            "Claim only modes that the volume has.",
+        )
+    if claim.selector and not claim.selector.matches(volume.labels):
+        yield f"it lacks the labels {claim.selector}", "Label it, or correct the claim's selector."
+    if (reference := volume.claim_ref) and not reference.names(claim):
+        state = "Released from" if reference.uid else "reserved for"
+        yield (
+            f"it is {state} the claim {reference.namespace}/{reference.name}",
+            "If its data may be handed on, remove its spec.claimRef.",
+        )
+    elif not (volume.available or reference):
+        yield "its phase is not Available", "See to its status."
+    nodes, usable = assessed.assessment.view.nodes, assessed.open_but_for(*_UNSERVED)
+    rows = volume_rows(volume.nodes, nodes)
+    if not len(rows):
+        terms = " or ".join(map(str, volume.nodes.terms or ()))
+        yield f"no node meets its nodeAffinity, {terms}", "Create it anew with the right affinity."
+    elif usable.any() and not usable[rows].any():
+        names = some_of(map(nodes.name, rows.tolist()))
+        yield (
+            f"only {names} can reach it",
+            f"Let the pod run on {names}, or add a volume elsewhere.",
+        )

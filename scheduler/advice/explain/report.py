@@ -9,11 +9,11 @@ from msgspec import Struct, field
 from scheduler.advice.lint.findings import Finding
 from scheduler.advice.rejections import NodeRejection
 from scheduler.advice.report import Report, Verdict, grouped
-from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Condition
 from scheduler.model.wording import counted
-from scheduler.simulation.simulator import Eviction
+from scheduler.simulation.assessment import Eviction
 
 
 class NodeReport(Struct, frozen=True):

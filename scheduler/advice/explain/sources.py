@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.report import ExplainHint, HintTopic
+from scheduler.inputs.api_server.admission import namespace_selector
 from scheduler.inputs.api_server.limit_ranges import LimitRange, containers_with_default_request
 from scheduler.inputs.manifest import dig
-from scheduler.inputs.policies.namespace_selectors import namespace_selector
 from scheduler.model.quantity import format_amount, parse_amount
 from scheduler.model.selectors import Requirement
 from scheduler.model.wording import some_of

@@ -2,10 +2,11 @@
 
 from scheduler.advice.explain.lookup import ChosenPod
 from scheduler.advice.operating_systems import OperatingSystems
+from scheduler.inputs.cluster.missing_kinds import missing_permissions
+from scheduler.inputs.cluster.objects import workload_of
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import Manifest, dig, is_active
-from scheduler.inputs.owners import Workload, controller_of, workload_of
-from scheduler.inputs.permissions import missing_permissions
+from scheduler.inputs.workloads import Workload, controller_of
 from scheduler.kube.resources import Object
 from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon

@@ -11,8 +11,7 @@ from scheduler.inputs.api_server import creation
 from scheduler.inputs.api_server.admission import Admission
 from scheduler.inputs.api_server.quotas import QuotaUsage
 from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
-from scheduler.inputs.scheduler_names import known_schedulers
-from scheduler.inputs.workloads import autoscalers
+from scheduler.inputs.workloads import autoscalers_by_target, known_schedulers
 from scheduler.kube.resources import Object
 from scheduler.model.features import Features
 from scheduler.model.node import Node, Toleration, parse_node
@@ -48,7 +47,7 @@ class LintContext:
         self._domains: dict[tuple[NodeRules, tuple[Toleration, ...], str], Counter[str | None]] = {}
         self.systems = OperatingSystems(self.nodes)
         self.schedulers = known_schedulers(our_schedulers, self.objects("Pod"))
-        self.autoscalers = autoscalers.by_target(manifests)
+        self.autoscalers = autoscalers_by_target(manifests)
         self.ledger = QuotaUsage.of_empty_namespaces(manifests)
         self.admission = Admission(self, features)
 

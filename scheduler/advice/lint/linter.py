@@ -4,17 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from scheduler.advice.lint import (
-    annotations,
-    destinations,
-    node_terms,
-    refusals,
-    requests,
-    rollouts,
-    topology,
-)
-from scheduler.advice.lint import gangs as groups
-from scheduler.advice.lint import terms as pod_terms
+from scheduler.advice.lint import annotations, gangs, refusals, rollouts, terms, topology
 from scheduler.advice.lint.context import LintContext
 from scheduler.advice.lint.devices import DEVICE_KINDS, DeviceRules
 from scheduler.advice.lint.findings import Finding, Rule, Severity
@@ -22,18 +12,16 @@ from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.documents.document import field_name
 from scheduler.inputs.api_server.admission import RefusedError
 from scheduler.inputs.api_server.creation import identified
-from scheduler.inputs.api_server.quotas import has_been_created
-from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, without_field
-from scheduler.inputs.owners import controller_of
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, has_been_created, without_field
 from scheduler.inputs.validation.by_release import release_problems
-from scheduler.inputs.validation.objects import validate
-from scheduler.inputs.validation.problem import (
+from scheduler.inputs.validation.checks import (
     DISABLED_FIELD,
     DUPLICATE_FIELD,
     UNKNOWN_FIELD,
     Problem,
 )
-from scheduler.inputs.workloads import argo
+from scheduler.inputs.validation.objects import validate
+from scheduler.inputs.workloads import controller_of, with_referenced_template, workload_ref_of
 from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pod import DEFAULT_SCHEDULER
@@ -44,27 +32,27 @@ DEFAULT_SCHEDULER_NAMES: tuple[str, ...] = ("py-scheduler",)
 _OPT_IN_LABEL = "py-scheduler/opt-in"
 
 _RULES = (
-    node_terms.empty_terms,
-    node_terms.malformed_expressions,
-    node_terms.ored_exclusions,
-    pod_terms.negated_affinity,
-    pod_terms.missing_selectors,
-    pod_terms.spread_misses_own_pods,
-    pod_terms.several_affinity_terms,
-    requests.memory_in_millibytes,
+    terms.empty_terms,
+    terms.malformed_expressions,
+    terms.ored_exclusions,
+    terms.negated_affinity,
+    terms.missing_selectors,
+    terms.spread_misses_own_pods,
+    terms.several_affinity_terms,
+    terms.memory_in_millibytes,
     annotations.faulty,
     annotations.misplaced,
     annotations.for_other_scheduler,
     annotations.suggestions,
 )
 _RULES_FOR_SURROUNDINGS = (
-    destinations.misspelt_scheduler,
+    topology.misspelt_scheduler,
     refusals.refused_pods,
     rollouts.rollout_deadlock,
 )
 _RULES_FOR_KNOWN_NODES = (
-    destinations.wrong_operating_system,
-    destinations.runtime_class_without_nodes,
+    topology.wrong_operating_system,
+    topology.runtime_class_without_nodes,
     topology.missing_topology_keys,
     topology.more_replicas_than_domains,
     topology.more_replicas_than_host_ports,
@@ -120,7 +108,7 @@ def lint(
         linted = _linted_pod_spec(whole, whole, scheduler_names, cluster, features)
         found = () if linted.rules.unreadable else rollouts.rollout_deadlock(linted, cluster)
         findings += (replace(each, manifest=rollout, path=("spec", "strategy")) for each in found)
-    findings += groups.check_groups(pod_specs, usable, cluster)
+    findings += gangs.check_groups(pod_specs, usable, cluster)
     findings += refusals.too_many_together(pod_specs, cluster)
     findings += refusals.refused_claims(usable, cluster)
     complete = set(DEVICE_KINDS).difference(broken, unread) if cluster.nodes else ()
@@ -198,10 +186,10 @@ def _distinct_pods(manifests: Collection[Manifest]) -> Iterable[Manifest]:
 
 def _rollouts_by_reference(manifests: Collection[Manifest]) -> Iterator[tuple[Manifest, Manifest]]:
     """Each Rollout with a `workloadRef`, as written and with the template that it refers to."""
-    referring = [each for each in manifests if argo.reference_of(each)]
+    referring = [each for each in manifests if workload_ref_of(each)]
     known = {(m.kind, m.namespace, m.name): m for m in manifests} if referring else {}
     for rollout in referring:
-        if body := argo.resolved(rollout, lambda *key: known.get(key)):
+        if body := with_referenced_template(rollout, lambda *key: known.get(key)):
             yield rollout, replace(rollout, body=body)
 
 

@@ -7,11 +7,9 @@ from msgspec import Struct
 
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.documents.document import FieldPath
-from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
-from scheduler.inputs.owners import HASH_LABELS
-from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
-from scheduler.inputs.validation.problem import Problem
-from scheduler.inputs.workloads.autoscalers import Autoscaler
+from scheduler.inputs.manifest import POD_PATHS, PREFERRED, REQUIRED, Manifest, dig
+from scheduler.inputs.validation.checks import Problem
+from scheduler.inputs.workloads import HASH_LABELS, Autoscaler
 from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES
 from scheduler.model.request import HostPort, parse_request

@@ -7,9 +7,9 @@ from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.documents.document import FieldPath, field_name
 from scheduler.inputs.api_server.creation import identified
-from scheduler.inputs.api_server.quotas import CLAIM, has_been_created
-from scheduler.inputs.manifest import Manifest, dig
-from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
+from scheduler.inputs.api_server.quotas import CLAIM
+from scheduler.inputs.errors import AdmissionRefusal, RefusalReason
+from scheduler.inputs.manifest import Manifest, dig, has_been_created
 from scheduler.model.wording import counted
 
 

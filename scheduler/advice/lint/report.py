@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from scheduler.advice.lint.devices import CHECKED_KINDS, DEVICE_KINDS
 from scheduler.advice.lint.findings import Finding, Ignored, Rule, Severity
 from scheduler.advice.lint.linter import lint
-from scheduler.advice.report import InputNotes, Report, Verdict
+from scheduler.advice.report import InputNotes, Report, TextLayout, Verdict
 from scheduler.documents.document import Document
-from scheduler.inputs.cluster.connection import open_reader
+from scheduler.inputs.cluster.connection import features_of_files, open_reader
 from scheduler.inputs.cluster.objects import World, load_world
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import (
@@ -24,8 +24,7 @@ from scheduler.inputs.manifest import (
 )
 from scheduler.inputs.reading.files import Files, collector_paused
 from scheduler.inputs.reading.unknown_workloads import notes_on_makers
-from scheduler.inputs.release import features_of_files
-from scheduler.inputs.workloads.autoscalers import AUTOSCALER_KINDS
+from scheduler.inputs.workloads import AUTOSCALER_KINDS
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import POD_GROUP_KINDS
 from scheduler.model.overrides import Overrides
@@ -34,6 +33,8 @@ from scheduler.model.wording import counted
 _POLICIES = ("LimitRange", "ResourceQuota", "PriorityClass", "RuntimeClass", *AUTOSCALER_KINDS)
 LINTED_KINDS = ("Namespace", "Node", *POD_PATHS, *_POLICIES, *POD_GROUP_KINDS, *DEVICE_KINDS)
 """The kinds that lint lists, in all namespaces, since a term may select pods in any."""
+
+_COLORS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
 class LintReport(Report, frozen=True):
@@ -155,3 +156,19 @@ def _gaps(world: World, namespace: str | None) -> list[str]:
     if namespace is None and any(gaps.values()):
         notes.append(f"Only namespace {world.namespace} could be read in full.")
     return notes
+
+
+def write_lint(out: TextLayout, report: LintReport) -> None:
+    for finding in report.findings:
+        manifest, severity = finding.manifest, str(finding.severity)
+        out.line(
+            f"{manifest.file}:{finding.line}: " if manifest.file else "",
+            (severity, {"fg": _COLORS[severity], "bold": True}),
+            ": ",
+            (str(manifest), {"bold": True}),
+            f" [{finding.rule}]",
+        )
+        out.line(f"  {finding.message}")
+        out.line(f"  Fix: {finding.fix}")
+        out.gap()
+    out.line(report.verdict.headline)

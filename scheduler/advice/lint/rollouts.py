@@ -8,7 +8,7 @@ from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.advice.lint.refusals import refusal_beside
 from scheduler.advice.lint.topology import domain_count
 from scheduler.advice.updates import UPDATED_KINDS, Style, Update, update_of
-from scheduler.inputs.owners import HASH_LABELS
+from scheduler.inputs.workloads import HASH_LABELS
 from scheduler.model.wording import counted, some_of
 
 

@@ -10,8 +10,9 @@ from scheduler.model.pod import Pod
 from scheduler.model.wording import quoted, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
+from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import Assessment, GroupPlan, PluginError, Shortfall
+from scheduler.simulation.simulator import GroupPlan, PluginError, Shortfall
 
 # These causes are not a plugin's rejection, so `Cause` has no member for them.
 GATED, ERROR, NO_NODES = "gated", "error", "no-nodes"

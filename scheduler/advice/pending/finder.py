@@ -13,16 +13,14 @@ from scheduler.advice.pending.diagnosis import Diagnoses, Diagnosis
 from scheduler.advice.pending.report import PendingReport, StuckPods
 from scheduler.advice.rejections import example_rejections
 from scheduler.advice.report import InputNotes
-from scheduler.inputs.cluster.missing_kinds import notes_on_input
+from scheduler.inputs.cluster.missing_kinds import notes_on_input, require_whole_view, uses_volumes
+from scheduler.inputs.cluster.objects import workload_of
 from scheduler.inputs.manifest import dig, is_stored
-from scheduler.inputs.owners import workload_of
-from scheduler.inputs.permissions import require_whole_view, uses_volumes
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
-from scheduler.simulation.controllers.attachments import Attachments
-from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.controllers.volume_claims import Attachments, VolumeClaims
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import notes_on_unplanned
 from scheduler.simulation.simulation import Simulation

@@ -6,12 +6,14 @@ from typing import NamedTuple
 from scheduler.advice.plan.report import PlanReport
 from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
-from scheduler.advice.report import Report, Verdict
-from scheduler.inputs.owners import Workload
+from scheduler.advice.report import Report, TextLayout, Verdict
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
+
+_MOST_ROWS = 12
 
 
 class Move(NamedTuple):
@@ -99,3 +101,52 @@ def _moves(before: PlanState, after: PlanState) -> list[Move]:
                 vacated[each.before] -= 1
                 moves.append(each._replace(after=next(taken)))
     return moves
+
+
+def write_comparison(out: TextLayout, report: ComparisonReport) -> None:
+    before, after = report.before, report.after
+    out.say(report.verdict.headline, bold=True)
+    now, then = _figures(before), _figures(after)
+    rows = [["", "Now", "Then"], *([name, f"{now[name]:,}", f"{then[name]:,}"] for name in now)]
+    out.gap()
+    out.table(
+        rows, strong=[number for number, row in enumerate(rows) if number and row[1] != row[2]]
+    )
+
+    moves = Counter((each.workload, each.before, each.after) for each in report.moves)
+    pending_first = sorted(moves, key=lambda move: None not in move)
+    if moves:
+        out.heading("Placements")
+    for workload, old, new in (shown := out.first(pending_first, _MOST_ROWS)):
+        pods = counted(moves[workload, old, new], "pod")
+        out.say(f"{workload}: {pods} from {old or 'Pending'} to {new or 'Pending'}", 2)
+    if hidden := len(moves) - len(shown):
+        out.say(f"and {hidden:,} more (--all shows them)", 2, dim=True)
+
+    for title, names in (
+        ("Left Pending only then", _only(after.pending, before.pending)),
+        ("Left Pending only now", _only(before.pending, after.pending)),
+        ("Left empty only then", _only(after.empty_nodes, before.empty_nodes)),
+        ("Left empty only now", _only(before.empty_nodes, after.empty_nodes)),
+    ):
+        if names:
+            out.heading(title)
+            out.say(out.names(names, _MOST_ROWS), 2)
+    out.gap()
+    out.say("Only pods that have no node yet are placed: running pods stay where they are.")
+    for note in before.plan.notes:
+        out.say(note)
+
+
+def _figures(side: Side) -> dict[str, int]:
+    return {
+        "Placed pods": len(side.plan.placements) - len(side.pending),
+        "Pending pods": len(side.pending),
+        "Preempted pods": len(side.plan.victims),
+        "Empty nodes": len(side.empty_nodes),
+    }
+
+
+def _only(these: list[str], others: list[str]) -> list[str]:
+    both = set(others)
+    return [each for each in these if each not in both]

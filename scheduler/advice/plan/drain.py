@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from scheduler.inputs.manifest import dig, is_healthy, is_terminating
-from scheduler.inputs.owners import Workload
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.budgets import DisruptionBudget, EvictionBudgets
 from scheduler.model.wording import counted, some_of

@@ -8,15 +8,18 @@ from msgspec import Struct
 from scheduler.advice.plan.report import PlanReport
 from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
-from scheduler.advice.report import Report, Verdict
+from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.owners import Workload
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, quoted
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.node_selection import label_hint
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
+
+_MOST_ROWS = 12
+_MOST_CASES = 4
 
 
 class Outage(Struct, frozen=True):
@@ -129,3 +132,30 @@ def _further_pending(plan: PlanState, usual: PlanState) -> list[Placement]:
             if allowed[each.workload] < 0:
                 further.append(each)
     return further
+
+
+def write_outages(out: TextLayout, report: OutagesReport) -> None:
+    out.verdict(report.verdict)
+    if anyway := sum(not each.node for each in report.plan.placements):
+        out.say(f"{counted(anyway, 'pod')} would be Pending with every domain up: `plan` says why.")
+
+    worst_first = sorted(report.outages, key=lambda each: (-len(each.pending), -len(each.lost)))
+    shown = out.first(worst_first, _MOST_ROWS)
+    rows = [["Domain", "Nodes", "Moved", "Pending", "Lost", "Preempted", "Survives"]]
+    for each in shown:
+        counts = len(each.nodes), each.moved, len(each.pending), len(each.lost), len(each.preempted)
+        rows.append(
+            [each.domain or '""', *(f"{n:,}" for n in counts), "yes" if each.survives else "no"]
+        )
+    out.gap()
+    out.table(rows, strong=[row for row, each in enumerate(shown, 1) if not each.survives])
+    out.more(worst_first, shown, "domain")
+
+    for each in out.first([each for each in worst_first if not each.survives], _MOST_CASES):
+        out.heading(f"Pending without {report.key}={each.domain}: {out.names(each.pending)}")
+        out.say(each.message or "", 2)
+    out.gap()
+    if any(each.lost for each in report.outages):
+        out.say("Lost pods have no controller to create them again, and do not count as Pending.")
+    for note in report.plan.notes:
+        out.say(note)

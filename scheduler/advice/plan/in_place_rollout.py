@@ -8,7 +8,7 @@ from scheduler.advice.rejections import describe
 from scheduler.advice.updates import Update
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.manifest import dig
-from scheduler.inputs.owners import Workload, daemon_node
+from scheduler.inputs.workloads import Workload, daemon_node
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.wording import counted, some_of

@@ -9,16 +9,16 @@ from typing import NamedTuple
 from scheduler.advice.plan.report import Detail, PlanReport
 from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
-from scheduler.advice.report import Report, Verdict
-from scheduler.inputs import limits
+from scheduler.advice.plan.text import write_plan
+from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.api_server import creation
-from scheduler.inputs.cluster.connection import validated
 from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import Manifest, is_stored
-from scheduler.inputs.owners import daemon_node
 from scheduler.inputs.reading.files import read_files
-from scheduler.inputs.reading.memory import Objects, Text
+from scheduler.inputs.reading.invalid_objects import validated
+from scheduler.inputs.reading.sources import Objects, Text
+from scheduler.inputs.workloads import daemon_node
 from scheduler.kube.resources import Object
 from scheduler.model.devices import SLICE
 from scheduler.model.selectors import HOSTNAME
@@ -27,6 +27,9 @@ from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
 from scheduler.simulation.controllers.pods import Placement
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
+
+MAX_ADDED_NODES = 5_000
+"""Kubernetes supports no larger cluster, so no more copies are tried."""
 
 # These taints tell of the state that a dumped node was in, so a copy does not get them.
 _PASSING_TAINTS = (
@@ -102,8 +105,8 @@ def plan_with_more_nodes(
             return _shortfall(plan(number))
 
     enough = 0
-    while not shortfall(enough).is_final and enough < limits.MAX_ADDED_NODES:
-        enough = min(2 * enough or 1, limits.MAX_ADDED_NODES)
+    while not shortfall(enough).is_final and enough < MAX_ADDED_NODES:
+        enough = min(2 * enough or 1, MAX_ADDED_NODES)
     least, too_few = shortfall(enough), -1
     while enough - too_few > 1:
         middle = (too_few + enough) // 2
@@ -119,7 +122,7 @@ def plan_with_more_nodes(
     )
     if not least.is_final:
         beyond_help = []
-        result.notes.append(f"No more than {limits.MAX_ADDED_NODES:,} added nodes were tried.")
+        result.notes.append(f"No more than {MAX_ADDED_NODES:,} added nodes were tried.")
     if enough and (inferred := inferred_daemon_sets(simulation)):
         result.notes.append(
             f"The input lacks {some_of(map(str, inferred))}, so the new nodes' pods are copies of "
@@ -188,5 +191,14 @@ def _free_names(stem: str, world: World) -> Iterator[str]:
     nodes = list(world.objects("Node"))
     taken = {node["metadata"]["name"] for node in nodes}
     taken.update(node["metadata"].get("labels", {}).get(HOSTNAME) for node in nodes)
-    stem = stem[: _LONGEST_LABEL - len(f"-new-{limits.MAX_ADDED_NODES}0")].rstrip(".-")
+    stem = stem[: _LONGEST_LABEL - len(f"-new-{MAX_ADDED_NODES}0")].rstrip(".-")
     return (name for index in count(1) if (name := f"{stem}-new-{index}") not in taken)
+
+
+def write_more_nodes(out: TextLayout, report: MoreNodesReport) -> None:
+    addition, obstacle = report.sentences(out.names)
+    if addition:
+        out.say(addition, bold=True)
+    if obstacle:
+        out.say(obstacle, bold=True, fg="red")
+    write_plan(out, report.plan)

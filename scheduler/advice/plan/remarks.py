@@ -9,24 +9,24 @@ from msgspec.structs import replace
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.hints import find_hints
+from scheduler.advice.misspellings import meant_scheduler
 from scheduler.advice.operating_systems import OperatingSystems
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.rejections import describe
 from scheduler.advice.report import grouped
+from scheduler.inputs.api_server.admission import namespace_selector
 from scheduler.inputs.cluster.missing_kinds import notes_on_input
 from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.manifest import dig, is_stored
-from scheduler.inputs.owners import Workload
-from scheduler.inputs.policies.namespace_selectors import namespace_selector
-from scheduler.inputs.scheduler_names import meant_scheduler
+from scheduler.inputs.workloads import Workload
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
 from scheduler.model.wording import quoted, some_of
 from scheduler.plugins.interface import Cause
-from scheduler.simulation.controllers.attachments import Attachments
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
 from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.volume_claims import Attachments
 from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import PluginError
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from scheduler.advice.plan.state import PlanState, Scaled
 from scheduler.inputs.api_server.creation import as_pending
-from scheduler.inputs.owners import Workload
-from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.inputs.errors import AdmissionRefusal
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims

@@ -8,13 +8,13 @@ from msgspec import Struct
 from scheduler.advice.plan.drain import DrainObstacle
 from scheduler.advice.plan.state import Rollout, Scaled
 from scheduler.advice.report import Report, Verdict
-from scheduler.inputs.owners import Workload
-from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.inputs.errors import AdmissionRefusal
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, some_of
-from scheduler.simulation.controllers.attachments import Attached
 from scheduler.simulation.controllers.device_claims import GivenDevice
 from scheduler.simulation.controllers.pods import Victim
+from scheduler.simulation.controllers.volume_claims import Attached
 
 
 class PlannedPod(Struct, frozen=True, gc=False):

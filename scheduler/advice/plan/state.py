@@ -3,8 +3,7 @@
 from msgspec import Struct, field
 
 from scheduler.advice.plan.drain import DrainObstacle
-from scheduler.inputs.owners import Workload
-from scheduler.inputs.workloads.autoscalers import Autoscaler
+from scheduler.inputs.workloads import Autoscaler, Workload
 from scheduler.kube.resources import Object
 from scheduler.simulation.controllers.pods import Placement, Victim
 from scheduler.simulation.simulation import Simulation

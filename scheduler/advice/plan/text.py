@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from scheduler.advice.layout import TextLayout
 from scheduler.advice.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedGroup
-from scheduler.advice.report import grouped
-from scheduler.inputs.owners import Workload
+from scheduler.advice.report import TextLayout, grouped
+from scheduler.inputs.workloads import Workload
 from scheduler.model.quantity import CPU, MEMORY
 from scheduler.model.wording import counted, some_of
 

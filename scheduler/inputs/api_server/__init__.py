@@ -1,0 +1,1 @@
+"""What the API server does with a new object: defaults, admission, LimitRanges and quotas."""

@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Protocol
 
-from scheduler.inputs.api_server.limit_ranges import DEFAULTED, LimitRange
-from scheduler.inputs.manifest import dig
-from scheduler.inputs.policies.amounts import CONTAINER_LISTS, containers_of, in_millis
-from scheduler.inputs.policies.namespace_selectors import enforced_selectors
-from scheduler.inputs.validation.problem import Problem
-from scheduler.inputs.validation.resources import requests_suit_limits
+from scheduler.inputs.api_server.limit_ranges import (
+    CONTAINER_LISTS,
+    DEFAULTED,
+    LimitRange,
+    containers_of,
+    in_millis,
+)
+from scheduler.inputs.manifest import dig, is_stored
+from scheduler.inputs.validation.checks import Problem
+from scheduler.inputs.validation.fields import requests_suit_limits
 from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pod import DEFAULT_SCHEDULER
@@ -25,6 +29,12 @@ _DEFAULT_TOLERATIONS: list[Object] = [
     {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
     for key in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 ]
+
+OF_A_PROJECT = "openshift.io/node-selector"
+NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", OF_A_PROJECT)
+
+Entry = tuple[str, str, str]
+"""One label of such a selector: the annotation that gives it, its key and its value."""
 
 
 class RefusedError(Exception):
@@ -234,3 +244,32 @@ def _label_key_expressions(term: Object, labels: Object) -> Iterator[Object]:
         for key in term.get(field, ()):
             if key in labels:
                 yield {"key": key, "operator": operator, "values": [labels[key]]}
+
+
+def namespace_selector(namespace: Object | None) -> Iterator[Entry]:
+    for annotation in NAMESPACE_SELECTORS:
+        for entry in (dig(namespace, "metadata", "annotations", annotation) or "").split(","):
+            key, equals, value = entry.partition("=")
+            if equals:
+                yield annotation, key.strip(), value.strip()
+
+
+def enforced_selectors(
+    namespaces: Iterable[Object], pods: Iterable[Object]
+) -> dict[str, list[Entry]]:
+    """Each namespace's selector. PodNodeSelector counts as off if the newest pod escaped it."""
+    found = {
+        each["metadata"]["name"]: entries
+        for each in namespaces
+        if (entries := [*namespace_selector(each)])
+    }
+    created = [p for p in pods if p["metadata"].get("namespace") in found] if found else []
+    created.sort(key=lambda pod: pod["metadata"].get("creationTimestamp", ""))
+    newest = {pod["metadata"]["namespace"]: pod for pod in created if is_stored(pod)}
+    for name, pod in newest.items():
+        found[name] = [
+            (annotation, key, value)
+            for annotation, key, value in found[name]
+            if annotation == OF_A_PROJECT or dig(pod, "spec", "nodeSelector", key) == value
+        ]
+    return found

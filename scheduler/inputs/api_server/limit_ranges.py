@@ -1,20 +1,58 @@
-"""A LimitRange: the defaults that it fills in, and the bounds that it enforces."""
+"""A LimitRange's defaults and bounds, and a pod's amounts as admission adds them up."""
 
 import re
 from collections.abc import Iterator
+from typing import Literal
 
 from scheduler.documents.document import FieldPath
+from scheduler.inputs.errors import AdmissionRefusal, RefusalReason
 from scheduler.inputs.manifest import dig
-from scheduler.inputs.policies.amounts import containers_of, in_millis, total, written
-from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
 from scheduler.kube.resources import Object
-from scheduler.model.quantity import parse_amount
-from scheduler.model.request import Millis
+from scheduler.model.features import DEFAULT_FEATURES
+from scheduler.model.quantity import CPU, format_amount, parse_amount, parse_milli, to_amount
+from scheduler.model.request import Millis, parse_request
+
+CONTAINER_LISTS = ("containers", "initContainers")
+
+Part = Literal["requests", "limits"]
 
 DEFAULTED = "kubernetes.io/limit-ranger"
 """The annotation in which the API server tells what it has filled in."""
 
 _DEFAULTED_REQUESTS = re.compile(r"[:;] ([^;]+) request for (?:init )?container ([^;]+)")
+
+
+def in_millis(resources: Object | None) -> Millis:
+    return {name: parse_milli(quantity) for name, quantity in (resources or {}).items()}
+
+
+def written(name: str, milli: int) -> str:
+    """An amount as a quantity. `name` is a resource, or a quota's name for one."""
+    resource = name.rpartition(".")[2]
+    return format_amount(resource, to_amount(resource, milli))
+
+
+def containers_of(spec: Object) -> Iterator[tuple[str, int, Object]]:
+    for field in CONTAINER_LISTS:
+        for index, container in enumerate(spec.get(field, ())):
+            yield field, index, container
+
+
+def total(spec: Object, part: Part) -> Millis:
+    """The pod's total requests or limits, without the overhead."""
+    named: Millis = {}
+
+    def as_request(holder: Object) -> Object:
+        amounts = dig(holder, "resources", part) or {}
+        named.update(dict.fromkeys(amounts, 0))
+        return {
+            "resources": {"requests": amounts},
+            "restartPolicy": holder.get("restartPolicy", ""),
+        }
+
+    lists = {field: [*map(as_request, spec.get(field, ()))] for field in CONTAINER_LISTS}
+    amounts = parse_request(as_request(spec) | lists, {}, False, DEFAULT_FEATURES).amounts
+    return {name: amounts.get(name, 0) * (1 if name == CPU else 1000) for name in named}
 
 
 class LimitRange:

@@ -1,34 +1,56 @@
 """ResourceQuotas, how much of each is used, and which new objects their namespaces admit."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from datetime import datetime
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler.inputs.api_server.limit_ranges import LimitRange
-from scheduler.inputs.cluster.objects import World
-from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, is_stored
-from scheduler.inputs.policies.amounts import in_millis, written
-from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
-from scheduler.inputs.policies.usage import is_in_scope, scopes_of, unspecified, usage
-from scheduler.kube.resources import Object
+from scheduler.inputs.api_server.limit_ranges import (
+    LimitRange,
+    containers_of,
+    in_millis,
+    total,
+    written,
+)
+from scheduler.inputs.errors import AdmissionRefusal, RefusalReason
+from scheduler.inputs.manifest import (
+    PREFERRED,
+    READ_KINDS,
+    REQUIRED,
+    Manifest,
+    dig,
+    has_finished,
+)
+from scheduler.kube.resources import Object, membership_of
 from scheduler.model import devices
-from scheduler.model.devices.requests import IMPLICIT_RESOURCE_PREFIX
+from scheduler.model.devices.claims import FOR_EXTENDED_RESOURCES
+from scheduler.model.devices.requests import MAX_DEVICES, parse_claim_spec
+from scheduler.model.quantity import CPU, EPHEMERAL_STORAGE, MEMORY, is_hugepages
 from scheduler.model.request import Millis
 from scheduler.model.selectors import Requirement
+from scheduler.model.storage import BETA_STORAGE_CLASS
+from scheduler.model.wire import UnreadableError
 from scheduler.model.wording import some_of
 
 CLAIM, QUOTA = "PersistentVolumeClaim", "ResourceQuota"
 CLAIM_KINDS = (CLAIM, devices.CLAIM)
+
+ONE = 1000
+_DEMANDED = {
+    f"{prefix}{resource}": (prefix[:-1] or "requests", resource)
+    for prefix in ("", "requests.", "limits.")
+    for resource in (CPU, MEMORY)
+}
 
 
 class Quota(Struct, frozen=True):
     name: str
     hard: Millis
     scopes: frozenset[Requirement]
-    used: Millis = field(default_factory=dict)
+    used: Millis = {}
 
     @classmethod
     def of(cls, body: Object) -> "Quota":
@@ -103,23 +125,6 @@ class QuotaUsage(Struct, frozen=True):
                 quotas[each.namespace].append(Quota.of(each.body))
         return cls(dict(ranges), dict(quotas), now)
 
-    @classmethod
-    def of(cls, world: World) -> "QuotaUsage":
-        """The usage with every existing object charged, and no less than each `status.used`."""
-        total = cls.of_empty_namespaces(world.manifests("LimitRange"), world.now)
-        held: dict[str, list[Manifest]] = {e.namespace: [] for e in world.manifests(QUOTA)}
-        for kind in (QUOTA, *POD_PATHS, *CLAIM_KINDS) if held else ():
-            for manifest in world.manifests(kind):
-                if (own := held.get(manifest.namespace)) is not None:
-                    own.append(manifest)
-        known = world.memo.get(QUOTA, {})
-        total = replace(total, provided=_provided(world) if held else {})
-        counts = {
-            name: _count(own, world, total.provided, known.get(name)) for name, own in held.items()
-        }
-        world.memo[QUOTA] = counts
-        return replace(total, quotas={name: each.quotas for name, each in counts.items()}).copy()
-
     def copy(self) -> "QuotaUsage":
         quotas = {key: [each.copy() for each in own] for key, own in self.quotas.items()}
         return replace(self, quotas=quotas)
@@ -158,53 +163,110 @@ class QuotaUsage(Struct, frozen=True):
         return [each for each in quotas if each.covers(kind, body)]
 
 
-class _Counted(NamedTuple):
-    """A namespace's quotas. A loaded cluster counts again only where something has changed."""
-
-    quotas: Sequence[Quota]
-    counted: list[object]
-    as_of: float | None
-    """The time of the count, if a pod is terminating, since its charge expires."""
-
-
-def _provided(world: World) -> dict[str, Sequence[str]]:
-    return {
-        each.name: (IMPLICIT_RESOURCE_PREFIX + each.name, resource)
-        for each in world.manifests(devices.CLASS)
-        if world.features.dra_extended_resource
-        and (resource := dig(each.body, "spec", "extendedResourceName"))
-    }
+def usage(kind: str, body: Object, now: float, provided: Mapping[str, Sequence[str]]) -> Millis:
+    """An object's charge by quota name. `provided` has each DeviceClass's extended resources."""
+    served = READ_KINDS[kind]
+    charged = {f"count/{served.plural}.{membership_of(served)}".rstrip("."): ONE}
+    if kind == "Pod":
+        return charged if _has_ended(body, now) else charged | _of_pod(body["spec"])
+    if kind == "PersistentVolumeClaim":
+        return charged | _of_claim(body)
+    if kind == devices.CLAIM:
+        return charged | _of_devices(body, provided)
+    return charged | {served.plural: ONE} if kind == "ReplicationController" else charged
 
 
-def _count(
-    manifests: list[Manifest],
-    world: World,
-    provided: Mapping[str, Sequence[str]],
-    known: _Counted | None,
-) -> _Counted:
-    counted = [each.body for each in manifests]
-    if replaced := world.replaced:
-        counted += (replaced[each].body for each in manifests if each in replaced)
-    if known and known.counted == [provided, *counted] and known.as_of in (None, world.now):
-        return known
-    total = replace(QuotaUsage.of_empty_namespaces(manifests, world.now), provided=provided)
-    [quotas], superseded = total.quotas.values(), []
-    for manifest in manifests:
-        old = replaced.get(manifest, manifest)
-        if manifest.kind != QUOTA and has_been_created(old.body):
-            total.charge(manifest.kind, old.body)
-            if manifest.kind == "Pod" and not has_been_created(manifest.body):
-                superseded.append(old.body)
-    for quota, manifest in zip(quotas, (e for e in manifests if e.kind == QUOTA), strict=True):
-        if scopes_of(replaced.get(manifest, manifest).body) == quota.scopes:
-            for name, told in in_millis(dig(manifest.body, "status", "used")).items():
-                quota.used[name] = max(told, quota.used.get(name, 0))
-    for body in superseded:
-        total.release("Pod", body)
-    runs_out = any("deletionTimestamp" in body["metadata"] for body in counted)
-    return _Counted(quotas, [provided, *counted], world.now if runs_out else None)
+def _has_ended(pod: Object, now: float) -> bool:
+    """Whether a pod is no longer charged: finished, or a grace period past `deletionTimestamp`."""
+    metadata = pod["metadata"]
+    if deleted := metadata.get("deletionTimestamp"):
+        grace = metadata.get("deletionGracePeriodSeconds", 0)
+        if datetime.fromisoformat(deleted).timestamp() + grace < now:
+            return True
+    return has_finished(pod)
 
 
-def has_been_created(body: Object) -> bool:
-    """Whether an object was dumped, or is written with a phase or a node."""
-    return bool(is_stored(body) or dig(body, "status", "phase") or dig(body, "spec", "nodeName"))
+def _of_pod(spec: Object) -> Millis:
+    overhead = in_millis(spec.get("overhead"))
+    charged = {"pods": ONE}
+    for name, amount in (Counter(total(spec, "requests")) + Counter(overhead)).items():
+        charged[f"requests.{name}"] = amount
+        if name in (CPU, MEMORY, EPHEMERAL_STORAGE) or is_hugepages(name):
+            charged[name] = amount
+    for name, amount in total(spec, "limits").items():
+        if amount and name in (CPU, MEMORY, EPHEMERAL_STORAGE):
+            charged[f"limits.{name}"] = amount + overhead.get(name, 0)
+    return charged
+
+
+def _of_claim(claim: Object) -> Millis:
+    size = in_millis(dig(claim, "spec", "resources", "requests")).get("storage", 0)
+    charged = {"persistentvolumeclaims": ONE, "requests.storage": size}
+    storage_class = dig(claim, "metadata", "annotations", BETA_STORAGE_CLASS)
+    if storage_class := storage_class or dig(claim, "spec", "storageClassName"):
+        prefix = f"{storage_class}.storageclass.storage.k8s.io/"
+        charged |= {prefix + name: amount for name, amount in charged.items()}
+    return charged
+
+
+def _of_devices(claim: Object, provided: Mapping[str, Sequence[str]]) -> Millis:
+    """The most of each class that the claim could get."""
+    if dig(claim, "metadata", "annotations", FOR_EXTENDED_RESOURCES) == "true":
+        provided = {}  # Its pod is charged for those.
+    charged: Counter[str] = Counter()
+    with suppress(UnreadableError):
+        for request in parse_claim_spec(claim.get("spec", {})).requests:
+            most: Counter[str] = Counter()
+            for option in request.options:
+                extended = (f"requests.{each}" for each in provided.get(option.device_class, ()))
+                for name in f"{option.device_class}.deviceclass.resource.k8s.io/devices", *extended:
+                    most[name] = max(most[name], ONE * (option.count or MAX_DEVICES))
+            charged += most
+    return charged
+
+
+def unspecified(name: str, spec: Object) -> list[str]:
+    """The containers that lack what a cpu or memory quota demands. Pod-level resources suffice."""
+    if name not in _DEMANDED or any(spec.get("resources", {}).values()):
+        return []
+    return [
+        container.get("name", "")
+        for _, _, container in containers_of(spec)
+        if dig(container, "resources", *_DEMANDED[name]) is None
+    ]
+
+
+def scopes_of(quota: Object) -> frozenset[Requirement]:
+    named = (Requirement(scope, "Exists") for scope in dig(quota, "spec", "scopes") or ())
+    return frozenset(named).union(
+        Requirement(each["scopeName"], each["operator"], frozenset(each.get("values", ())))
+        for each in dig(quota, "spec", "scopeSelector", "matchExpressions") or ()
+    )
+
+
+def is_in_scope(scope: Requirement, kind: str, body: Object) -> bool:
+    spec = body.get("spec", {})
+    match kind, scope.key:
+        case "PersistentVolumeClaim", "VolumeAttributesClass":
+            return scope.accepts(spec.get("volumeAttributesClassName") or None)
+        case "Pod", "PriorityClass":
+            return scope.accepts(spec.get("priorityClassName") or None)
+        case "Pod", "Terminating" | "NotTerminating":
+            return ("activeDeadlineSeconds" in spec) == (scope.key == "Terminating")
+        case "Pod", "BestEffort" | "NotBestEffort":
+            return _is_best_effort(spec) == (scope.key == "BestEffort")
+        case "Pod", "CrossNamespacePodAffinity":
+            return any(t.get("namespaces") or "namespaceSelector" in t for t in _pod_terms(spec))
+    return False
+
+
+def _is_best_effort(spec: Object) -> bool:
+    totals = total(spec, "requests"), total(spec, "limits")
+    return not any(each.get(resource) for each in totals for resource in (CPU, MEMORY))
+
+
+def _pod_terms(spec: Object) -> Iterator[Object]:
+    for field in ("podAffinity", "podAntiAffinity"):
+        yield from dig(spec, "affinity", field, REQUIRED) or ()
+        for weighted in dig(spec, "affinity", field, PREFERRED) or ():
+            yield weighted.get("podAffinityTerm", {})

@@ -7,11 +7,13 @@ from typing import Protocol
 
 from scheduler.inputs.api_server.creation import identified, invented_uid
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import Manifest
+from scheduler.inputs.manifest import Manifest, dig
 from scheduler.inputs.reading.files import Files, Taker, collector_paused, read_files
-from scheduler.inputs.reading.invalid_objects import usable
-from scheduler.kube.errors import LoginError
+from scheduler.inputs.reading.invalid_objects import usable, validated
+from scheduler.kube.errors import ApiError, LoginError
 from scheduler.kube.resources import AnyKind, Object
+from scheduler.model.features import ASSUMED, Features, Release
+from scheduler.model.overrides import Overrides
 
 
 class Reader(Protocol):
@@ -34,14 +36,6 @@ def read_valid_files(
     filenames: Sequence[str], namespace: str | None, take: Taker | None = None
 ) -> Files:
     return validated(read_files(filenames, namespace, take=take))
-
-
-def validated(files: Files) -> Files:
-    if files.unrendered:
-        raise InputError(files.unrendered[0])
-    with collector_paused():
-        files.manifests = usable(files.manifests, files.notes)
-    return files
 
 
 @contextmanager
@@ -83,3 +77,30 @@ def _as_served(manifests: list[Manifest]) -> Iterator[Object]:
             body["metadata"]["uid"] = invented_uid(each.kind, each.namespace, each.name)
         uids.add(body["metadata"]["uid"])
         yield body
+
+
+def release_of_nodes(files: Files) -> Release | None:
+    nodes = (each.body for each in files.manifests if each.kind == "Node")
+    return Release.of_kubelets(dig(node, "status", "nodeInfo", "kubeletVersion") for node in nodes)
+
+
+def features_of_files(files: Files, overrides: Overrides) -> Features:
+    """The features of the release that the files imply. Warnings go to the files' notes."""
+    overrides = files.snapshot.under(overrides) if files.snapshot else overrides
+    found = release_of_nodes(files)
+    files.notes += overrides.warnings(found)
+    return overrides.features(found)
+
+
+def features_of_cluster(reader: Reader, overrides: Overrides, notes: list[str]) -> Features:
+    try:
+        found = overrides.release or Release.of_server(reader.version())
+    except ApiError:
+        found = None
+    if found is None:
+        notes.append(
+            f"The API server does not tell its release, so the answers are those of {ASSUMED}. "
+            "Name another with --kubernetes-version."
+        )
+    notes += overrides.warnings(found)
+    return overrides.features(found)

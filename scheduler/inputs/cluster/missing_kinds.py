@@ -1,16 +1,30 @@
-"""Notes the kinds that an answer depends on but the input lacks."""
+"""Refuses or qualifies an answer that needs kinds which are absent or may not be listed."""
 
 from collections.abc import Iterable, Iterator
 
 from scheduler.cache.availability import KindState
 from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import READ_KINDS, dig, is_stored
-from scheduler.inputs.owners import controller_of
-from scheduler.inputs.permissions import READER_ROLE
 from scheduler.inputs.reading.unknown_workloads import notes_on_makers
+from scheduler.inputs.workloads import controller_of
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import POD_GROUP_KINDS, names_pod_group, shows_gangs_in_use
+from scheduler.model.kinds import KINDS
 from scheduler.model.storage import NO_PROVISIONER
+from scheduler.model.volumes import SOURCES
+
+READER_ROLE = "py-scheduler-reader"
+ADVISED_KINDS = tuple(kind for kind in READ_KINDS if kind != "CronJob")
+STORAGE_KINDS = (
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "StorageClass",
+    "CSINode",
+    "CSIDriver",
+    "CSIStorageCapacity",
+    "VolumeAttachment",
+)
 
 _FOR_NEW_PODS = ("LimitRange", "PriorityClass", "RuntimeClass", "ResourceQuota")
 _CONSEQUENCES = {
@@ -32,6 +46,31 @@ _CONSEQUENCES = {
     "ResourceSlice": "no node has a device",
     "ResourceClaim": "every device counts as free",
 }
+
+
+def uses_volumes(pod: Object) -> bool:
+    return any(not SOURCES.isdisjoint(volume) for volume in pod["spec"].get("volumes", ()))
+
+
+def missing_permissions(world: World, with_volumes: bool) -> list[str]:
+    """The resources that a decision depends on and that we may not list, by their RBAC names.
+
+    The engine reports the other optional kinds, for the pods that need them.
+    """
+    needed = {"PodDisruptionBudget", *(STORAGE_KINDS if with_volumes else ())}
+    return [
+        kind.resource
+        for key, kind in KINDS.items()
+        if not world.is_whole(key) and (key in needed or not kind.optional)
+    ]
+
+
+def require_whole_view(world: World, with_volumes: bool) -> None:
+    if missing := missing_permissions(world, with_volumes):
+        raise InputError(
+            f"a part of the cluster would give a wrong answer, and you may not list "
+            f"{', '.join(missing)} across it. The ClusterRole {READER_ROLE} allows that."
+        )
 
 
 def notes_on_input(

@@ -10,26 +10,33 @@ from scheduler.cache.availability import Availability, KindState
 from scheduler.documents.document import field_name
 from scheduler.inputs.api_server import creation
 from scheduler.inputs.api_server.admission import Admission, RefusedError
-from scheduler.inputs.cluster.connection import Reader
-from scheduler.inputs.errors import InputError
+from scheduler.inputs.cluster.connection import Reader, features_of_cluster, features_of_files
+from scheduler.inputs.errors import AdmissionRefusal, InputError, RefusalReason
 from scheduler.inputs.manifest import (
     CUSTOM_KINDS,
     POD_PATHS,
     READ_KINDS,
     Manifest,
+    clean_served,
     dig,
     is_stored,
 )
-from scheduler.inputs.policies.refusal import AdmissionRefusal, RefusalReason
-from scheduler.inputs.reading.cluster_info import lacks_namespaces
 from scheduler.inputs.reading.files import Files, collector_paused
 from scheduler.inputs.reading.invalid_objects import without_disabled_fields
-from scheduler.inputs.reading.nulls import clean_served
-from scheduler.inputs.release import features_of_cluster, features_of_files
-from scheduler.inputs.scheduler_names import known_schedulers
+from scheduler.inputs.reading.sources import lacks_namespaces
 from scheduler.inputs.snapshot.withheld import require_values
 from scheduler.inputs.validation.objects import describe
-from scheduler.inputs.workloads import argo, autoscalers
+from scheduler.inputs.workloads import (
+    AUTOSCALER_KINDS,
+    HASH_LABELS,
+    Autoscaler,
+    Workload,
+    autoscalers_by_target,
+    controller_of,
+    known_schedulers,
+    with_referenced_template,
+    workload_ref_of,
+)
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import AnyKind, Object
 from scheduler.model.features import Features
@@ -128,9 +135,9 @@ class World:
         return creation.default_storage_class(self.objects("StorageClass"))
 
     @cached_property
-    def autoscalers(self) -> dict[tuple[str, str, str], autoscalers.Autoscaler]:
-        kinds = autoscalers.AUTOSCALER_KINDS
-        return autoscalers.by_target(each for kind in kinds for each in self.manifests(kind))
+    def autoscalers(self) -> dict[tuple[str, str, str], Autoscaler]:
+        kinds = AUTOSCALER_KINDS
+        return autoscalers_by_target(each for kind in kinds for each in self.manifests(kind))
 
     @cached_property
     def schedulers(self) -> frozenset[str]:
@@ -227,9 +234,9 @@ class World:
 
     def _resolve_rollouts(self) -> None:
         for manifest in [*self.manifests("Rollout")]:
-            if body := argo.resolved(manifest, self.get):
+            if body := with_referenced_template(manifest, self.get):
                 manifest.body = body
-            elif reference := argo.reference_of(manifest):
+            elif reference := workload_ref_of(manifest):
                 del self._manifests["Rollout"][manifest.namespace, manifest.name]
                 lacking = f"its workloadRef, {reference[0]} {reference[2]}, was not read"
                 self.files.makers.append(f"{manifest} ({lacking})")
@@ -310,3 +317,25 @@ def load_world(
                 world.read_cluster(reader, kind)
         world.apply_files()
     return world
+
+
+def workload_of(pod: Object, world: World) -> Workload:
+    namespace, owner = pod["metadata"]["namespace"], controller_of(pod)
+    kind, name = owner.get("kind", "Pod"), owner.get("name", pod["metadata"]["name"])
+    if kind == "ReplicaSet" and (workload := _owner_of(name, pod, world)):
+        return workload
+    return Workload(kind, namespace, name)
+
+
+def _owner_of(replica_set: str, pod: Object, world: World) -> Workload | None:
+    namespace = pod["metadata"]["namespace"]
+    if known := world.get("ReplicaSet", namespace, replica_set):
+        owner = controller_of(known.body)
+        kind = owner.get("kind", "")
+        return Workload(kind, namespace, owner.get("name", "")) if kind in HASH_LABELS else None
+    # A dump of nodes and pods has no ReplicaSets, but their names tell whose they are.
+    name, _, suffix = replica_set.rpartition("-")
+    for kind, label in HASH_LABELS.items():
+        if name and suffix == dig(pod, "metadata", "labels", label):
+            return Workload(kind, namespace, name)
+    return None

@@ -18,10 +18,17 @@ from msgspec.structs import asdict, replace
 from scheduler.documents.document import MAX_DEPTH, TOO_DEEP, Document, FieldPath, ParseError
 from scheduler.documents.json_documents import stream_list
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import READ_KINDS, Manifest, dig
-from scheduler.inputs.reading.memory import Objects, Text
-from scheduler.inputs.reading.nulls import drop_nulls
-from scheduler.inputs.reading.sources import STDIN, is_large, opened, parse, paths_at, read_text
+from scheduler.inputs.manifest import READ_KINDS, Manifest, dig, drop_nulls
+from scheduler.inputs.reading.sources import (
+    STDIN,
+    Objects,
+    Text,
+    is_large,
+    opened,
+    parse,
+    paths_at,
+    read_text,
+)
 from scheduler.inputs.reading.unknown_workloads import may_make_pods
 from scheduler.inputs.snapshot import stored
 from scheduler.inputs.snapshot.stored import Snapshot

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, is_stored, without_field
+from scheduler.inputs.reading.files import Files, collector_paused
 from scheduler.inputs.validation.by_release import release_problems
-from scheduler.inputs.validation.objects import describe, validate
-from scheduler.inputs.validation.problem import (
+from scheduler.inputs.validation.checks import (
     DISABLED_FIELD,
     DUPLICATE_FIELD,
     UNKNOWN_FIELD,
     Problem,
 )
+from scheduler.inputs.validation.objects import describe, validate
 from scheduler.kube.resources import Object
 from scheduler.model.features import Features
 from scheduler.model.kinds import KINDS
@@ -95,3 +96,11 @@ def _fate(manifest: Manifest, body: Object | None) -> str:
     if manifest.kind == "Pod" and dig(manifest.body, "spec", "nodeName"):
         return "It is left out, so its room counts as free."
     return "It is left out."
+
+
+def validated(files: Files) -> Files:
+    if files.unrendered:
+        raise InputError(files.unrendered[0])
+    with collector_paused():
+        files.manifests = usable(files.manifests, files.notes)
+    return files

@@ -1,20 +1,24 @@
-"""From what `-f` names to documents: folders, standard input, and telling JSON from YAML."""
+"""Turns files, folders, standard input and Python objects into documents."""
 
+import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from datetime import date
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any, NamedTuple
 
-from scheduler.documents.document import Document, ParseError, decode_text
+from scheduler.documents.document import Document, ParseError, decode_text, number
 from scheduler.documents.json_documents import parse_json
 from scheduler.documents.yaml_documents import parse_yaml
-from scheduler.inputs import limits
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.cluster_info import LOGS_START, without_logs
+
+MAX_BYTES = 4 << 30
+"""The limit on one file or standard input. A dump of 5,000 nodes and 150,000 pods fits."""
 
 STDIN = "<stdin>"
 _SUFFIXES = {".yaml", ".yml", ".json"}
@@ -24,6 +28,16 @@ _MEANT_AS_JSON = re.compile(r"[\s\[]*\{[ \t]*(['\r\n]|\Z)")
 _LARGEST_SECOND_READING = 8 << 20
 _CHUNK = 1 << 20
 _MOST_BUFFERED = 32 << 20
+
+OBJECTS = "<objects>"
+
+LOGS_START = "==== START logs for container "
+# The words come before the test for a line's start, which makes the search many times faster.
+_LOGS = re.compile(rf"{LOGS_START}(?<=^{LOGS_START})(\S+ of pod \S+) ====\r?$", re.MULTILINE)
+_TRAILER = re.compile(r"\nCluster info dumped to [^\n]*\s*\Z")
+_LONGEST_TRAILER = 200
+# Without --all-namespaces it dumps kube-system and the context's. Every cluster has four.
+_NAMESPACES_BY_DEFAULT = 2
 
 
 def paths_at(argument: str) -> list[Path | None]:
@@ -88,8 +102,8 @@ def read_text(file: IO[bytes]) -> str:
 
 
 def require_within_limit(size: int, name: str) -> None:
-    if size > limits.MAX_BYTES:
-        raise InputError(f"{name} is larger than the limit of {limits.MAX_BYTES >> 30} GiB")
+    if size > MAX_BYTES:
+        raise InputError(f"{name} is larger than the limit of {MAX_BYTES >> 30} GiB")
 
 
 def parse(text: str, path: Path | None) -> Iterable[Document]:
@@ -110,3 +124,69 @@ def parse(text: str, path: Path | None) -> Iterable[Document]:
         if any(isinstance(each.value, str) for each in documents):
             raise json_error from None
         return documents
+
+
+class Objects(NamedTuple):
+    """Python objects that count as one file, in which an object's line is its position."""
+
+    values: Sequence[object]
+    name: str = OBJECTS
+
+    def documents(self) -> Iterator[Document]:
+        for position, value in enumerate(self.values, 1):
+            yield _document(as_json(value, f"{self.name}:{position}"), position)
+
+
+class Text(NamedTuple):
+    content: str | bytes
+    name: str
+
+    def documents(self) -> Iterator[Document]:
+        require_within_limit(len(self.content), self.name)
+        text = self.content if isinstance(self.content, str) else decode_text(self.content)
+        yield from parse(without_logs(text.removeprefix("\ufeff")), None)
+
+
+def as_json(value: object, where: str) -> Any:
+    """A copy, as it would be after being saved as JSON and read again."""
+    try:
+        return json.loads(json.dumps(value, allow_nan=False, default=_plain), parse_float=number)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{where}: cannot be written as JSON: {error}") from None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    # PyYAML makes these of timestamps that have no quotes.
+    if isinstance(value, date):
+        return value.isoformat().replace("+00:00", "Z")
+    # A number out of numpy or pandas.
+    if getattr(value, "shape", None) == ():
+        return value.item()  # type: ignore[attr-defined]
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def _document(value: object, position: int) -> Document:
+    return Document(value, lambda _: position)
+
+
+def without_logs(text: str) -> str:
+    """The dump without its container logs. Line numbers are preserved."""
+    parts: list[str] = []
+    done = 0
+    while start := _LOGS.search(text, done):
+        # A log may lack its last newline, and a dump may be cut short.
+        closing = f"==== END logs for container {start[1]} ===="
+        end = text.find(closing, start.end())
+        end = len(text) if end < 0 else end + len(closing)
+        parts += text[done : start.start()], "\n" * text.count("\n", start.start(), end)
+        done = end
+    trailer = _TRAILER.search(text, max(done, len(text) - _LONGEST_TRAILER))
+    return "".join([*parts, text[done : trailer.start() if trailer else len(text)]])
+
+
+def lacks_namespaces(lists: Counter[str]) -> bool:
+    """Whether these typed lists, by kind, are those of a dump made without `--all-namespaces`."""
+    is_dump = lists["NodeList"] and lists["EventList"] == lists["PodList"] == lists["ServiceList"]
+    return bool(is_dump) and 0 < lists["PodList"] <= _NAMESPACES_BY_DEFAULT

@@ -5,12 +5,12 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from scheduler.inputs.api_server import creation
+from scheduler.inputs.api_server.admission import NAMESPACE_SELECTORS
 from scheduler.inputs.api_server.limit_ranges import DEFAULTED
 from scheduler.inputs.manifest import POD_PATHS, dig
-from scheduler.inputs.policies.namespace_selectors import NAMESPACE_SELECTORS
 from scheduler.inputs.validation.checks import EACH_KEY, Check, layout_of
 from scheduler.inputs.validation.objects import CHECKS
-from scheduler.inputs.workloads import autoscalers
+from scheduler.inputs.workloads import PAUSED, PAUSED_REPLICAS
 from scheduler.kube.resources import Object
 from scheduler.model import storage
 from scheduler.model.annotations import PREFIX
@@ -53,8 +53,8 @@ ANNOTATIONS = frozenset(
         "helm.sh/hook",
         DEFAULTED,
         *NAMESPACE_SELECTORS,
-        autoscalers.PAUSED,
-        autoscalers.PAUSED_REPLICAS,
+        PAUSED,
+        PAUSED_REPLICAS,
     }
 )
 """The annotations that are kept, besides those with our prefix."""

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from scheduler.documents.document import FieldPath
-from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, is_stored
+from scheduler.inputs.manifest import POD_PATHS, REQUIRED, Manifest, dig, is_stored
+from scheduler.inputs.validation.checks import DISABLED_FIELD, INVALID_FIELD, Problem
 from scheduler.inputs.validation.fields import label_value
-from scheduler.inputs.validation.intent import REQUIRED
-from scheduler.inputs.validation.problem import DISABLED_FIELD, INVALID_FIELD, Problem
 from scheduler.kube.resources import Object
 from scheduler.model.features import TABLE, Features, Gate
 from scheduler.model.node import COMPARISONS

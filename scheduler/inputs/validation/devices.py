@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from scheduler.inputs.validation.checks import (
     Check,
+    Problem,
     Rule,
     anything,
     boolean,
@@ -20,10 +21,8 @@ from scheduler.inputs.validation.checks import (
     timestamp,
     unique,
 )
-from scheduler.inputs.validation.fields import label_key, label_value, object_name
+from scheduler.inputs.validation.fields import label_key, label_value, object_name, quantity
 from scheduler.inputs.validation.placement import node_selector
-from scheduler.inputs.validation.problem import Problem
-from scheduler.inputs.validation.resources import quantity
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.requests import MAX_ALTERNATIVES, MAX_DEVICES

@@ -3,21 +3,18 @@
 from collections.abc import Iterator
 
 from scheduler.inputs.manifest import READ_KINDS, Manifest, is_stored
-from scheduler.inputs.validation import (
-    devices,
-    groups,
-    placement,
-    pods,
-    policies,
-    storage,
-    workloads,
-)
+from scheduler.inputs.validation import devices, placement, pods, storage, workloads
 from scheduler.inputs.validation.checks import (
+    DUPLICATE_FIELD,
+    SCHEDULING_FIELDS,
     Check,
+    Problem,
+    anything,
     boolean,
     integer,
     invalid,
     list_of,
+    map_of,
     one_of,
     record,
     remembered,
@@ -30,14 +27,52 @@ from scheduler.inputs.validation.fields import (
     label_value,
     object_metadata,
     plain_selector,
+    pod_quantities,
+    quantities,
+    quantity,
 )
-from scheduler.inputs.validation.intent import SCHEDULING_FIELDS
-from scheduler.inputs.validation.problem import DUPLICATE_FIELD, Problem
-from scheduler.inputs.validation.resources import pod_quantities, quantities
+from scheduler.inputs.validation.pods import preemption_policy
 from scheduler.model.devices import CLASS, TAINT_RULE
-from scheduler.model.gangs import NATIVE
+from scheduler.model.gangs import COSCHEDULING, FINISHED_POD, NATIVE, VOLCANO, WORKLOAD
 from scheduler.model.kinds import KINDS
 from scheduler.model.wording import quoted
+
+_minima = {"minMember": integer(0), "minResources": map_of(string, quantity)}
+_policy = record({"gang": record({"minCount": integer(1)}, required=("minCount",))}, unread="basic")
+_topology = list_of(record({"key": label_key}, required=("key",)))
+
+_GANG_SPECS: dict[str, dict[str, Check]] = {
+    COSCHEDULING: {"spec": record(_minima, unread="scheduleTimeoutSeconds")},
+    VOLCANO: {
+        "spec": record(
+            {**_minima, "minTaskMember": map_of(string, integer(0))},
+            unread="queue priorityClassName networkTopology subGroupPolicy",
+        )
+    },
+    NATIVE: {
+        "spec": record(
+            {
+                "schedulingPolicy": _policy,
+                "schedulingConstraints": record({"topology": _topology}, unread=""),
+                "disruptionMode": anything,
+                "preemptionPolicy": preemption_policy,
+            },
+            unread="""podGroupTemplateRef workloadRef parentCompositePodGroupName resourceClaims
+                priority priorityClassName""",
+        )
+    },
+    WORKLOAD: {
+        "spec": record(
+            {"podGroups": list_of(record({"name": string, "policy": _policy}, required=("name",)))},
+            unread="controllerRef",
+        )
+    },
+}
+_gang_status = record({"phase": string}, unread="conditions running succeeded failed")
+_GANG_FIELDS = {kind: spec | {"status": _gang_status} for kind, spec in _GANG_SPECS.items()}
+# In files these are Pods.
+_GANG_FIELDS[FINISHED_POD] = {}
+
 
 _taint = record(
     {
@@ -84,10 +119,10 @@ _FIELDS: dict[str, dict[str, Check]] = {
         ),
     },
     **{kind: {"spec": spec} for kind, spec in workloads.SPECS.items()},
-    **policies.FIELDS,
+    **workloads.POLICY_FIELDS,
     **storage.FIELDS,
     **devices.FIELDS,
-    **groups.FIELDS,
+    **_GANG_FIELDS,
 }
 _REQUIRED = {
     **dict.fromkeys(("Pod", "VolumeAttachment", *workloads.SPECS), ("spec",)),

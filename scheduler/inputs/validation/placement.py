@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from scheduler.inputs.manifest import PREFERRED, REQUIRED
 from scheduler.inputs.validation.checks import (
     Check,
+    Problem,
     integer,
     invalid,
     list_of,
@@ -22,8 +24,6 @@ from scheduler.inputs.validation.fields import (
     object_name,
     values_suit_operator,
 )
-from scheduler.inputs.validation.intent import PREFERRED, REQUIRED
-from scheduler.inputs.validation.problem import Problem
 from scheduler.kube.resources import Object
 from scheduler.model.node import COMPARISONS, canonical_int64
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from scheduler.inputs.validation import devices, placement, storage
 from scheduler.inputs.validation.checks import (
+    Problem,
     boolean,
     integer,
     invalid,
@@ -20,10 +21,11 @@ from scheduler.inputs.validation.fields import (
     label_key,
     object_name,
     plain_selector,
+    pod_quantities,
+    quantities,
+    requirements,
     template_metadata,
 )
-from scheduler.inputs.validation.problem import Problem
-from scheduler.inputs.validation.resources import pod_quantities, quantities, requirements
 from scheduler.kube.resources import Object
 from scheduler.model.unknown_fields import unread_fields
 

@@ -13,10 +13,11 @@ from scheduler.inputs.validation.fields import (
     label_key,
     label_selector,
     label_value,
+    quantities,
+    quantity,
     template_metadata,
 )
 from scheduler.inputs.validation.placement import node_selector
-from scheduler.inputs.validation.resources import quantities, quantity
 
 
 def _disk(**identity: Check) -> Check:

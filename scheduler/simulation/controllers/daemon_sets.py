@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from scheduler.inputs.api_server.creation import identified
 from scheduler.inputs.manifest import Manifest
-from scheduler.inputs.owners import Workload
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.rules import parse_rules
 from scheduler.model.wording import some_of

@@ -5,26 +5,31 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
-from scheduler.inputs import limits
 from scheduler.inputs.api_server.creation import as_pending
-from scheduler.inputs.api_server.quotas import CLAIM, has_been_created
-from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import Manifest, is_healthy, is_stored, is_terminating
-from scheduler.inputs.owners import Workload, workload_of
-from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.inputs.api_server.quotas import CLAIM
+from scheduler.inputs.cluster.objects import workload_of
+from scheduler.inputs.errors import AdmissionRefusal, InputError
+from scheduler.inputs.manifest import (
+    Manifest,
+    has_been_created,
+    is_healthy,
+    is_stored,
+    is_terminating,
+)
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.budgets import EvictionBudgets
 from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
-from scheduler.simulation.controllers.attachments import Attached
+from scheduler.simulation.assessment import Eviction
 from scheduler.simulation.controllers.daemon_sets import daemons_for
 from scheduler.simulation.controllers.device_claims import GivenDevice, devices_given, release_claim
-from scheduler.simulation.controllers.replicas import Replicas
-from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas
+from scheduler.simulation.controllers.volume_claims import Attached, VolumeClaims
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import Eviction, Placed, Unplaced
+from scheduler.simulation.simulator import Placed, Unplaced
 
 
 class Placement(Struct, eq=False):
@@ -169,10 +174,10 @@ class PodControllers:
             Replicas(each, simulation, self.pods_of.get(Workload.of(each), [])[:])
             for each in manifests
         ]
-        if (total := sum(map(len, missing))) > limits.MAX_REPLICAS:
+        if (total := sum(map(len, missing))) > MAX_REPLICAS:
             raise InputError(
                 f"{max(missing, key=len).manifest.where()}: the workloads come to {total:,} "
-                f"replicas, and the limit is {limits.MAX_REPLICAS:,}"
+                f"replicas, and the limit is {MAX_REPLICAS:,}"
             )
         for replicas in missing:
             self._create_replicas(replicas)

@@ -1,15 +1,27 @@
 """Checks all that a simulation creates against LimitRanges and quotas."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from scheduler.inputs.api_server.creation import identified
-from scheduler.inputs.api_server.quotas import CLAIM, CLAIM_KINDS, QuotaUsage, has_been_created
+from scheduler.inputs.api_server.limit_ranges import in_millis
+from scheduler.inputs.api_server.quotas import (
+    CLAIM,
+    CLAIM_KINDS,
+    QUOTA,
+    Quota,
+    QuotaUsage,
+    scopes_of,
+)
 from scheduler.inputs.cluster.objects import World
-from scheduler.inputs.manifest import Manifest, dig
-from scheduler.inputs.policies.refusal import AdmissionRefusal
+from scheduler.inputs.errors import AdmissionRefusal
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, has_been_created
 from scheduler.kube.resources import Object
 from scheduler.model import devices
+from scheduler.model.devices.requests import IMPLICIT_RESOURCE_PREFIX
 from scheduler.simulation.simulator import Simulator
 
 
@@ -17,7 +29,7 @@ class QuotaAdmission:
     """Each `admit_` method charges the quotas for what it admits, and else returns the refusal."""
 
     def __init__(self, world: World, engine: Simulator) -> None:
-        self._world, self._engine, self._usage = world, engine, QuotaUsage.of(world)
+        self._world, self._engine, self._usage = world, engine, _usage_of(world)
         self._refused_claims: dict[tuple[str, str, str], AdmissionRefusal] = {}
         """The keys are a claim's kind, namespace and name."""
         self._is_charged: dict[str, bool] = {}
@@ -120,3 +132,67 @@ def _claims_named_by(spec: Object) -> Iterator[tuple[str, str]]:
         yield CLAIM, dig(volume, "persistentVolumeClaim", "claimName") or ""
     for entry in spec.get("resourceClaims", ()):
         yield devices.CLAIM, entry.get("resourceClaimName", "")
+
+
+def _usage_of(world: World) -> QuotaUsage:
+    """The usage with every existing object charged, and no less than each `status.used`."""
+    total = QuotaUsage.of_empty_namespaces(world.manifests("LimitRange"), world.now)
+    held: dict[str, list[Manifest]] = {e.namespace: [] for e in world.manifests(QUOTA)}
+    for kind in (QUOTA, *POD_PATHS, *CLAIM_KINDS) if held else ():
+        for manifest in world.manifests(kind):
+            if (own := held.get(manifest.namespace)) is not None:
+                own.append(manifest)
+    known = world.memo.get(QUOTA, {})
+    total = replace(total, provided=_provided(world) if held else {})
+    counts = {
+        name: _count(own, world, total.provided, known.get(name)) for name, own in held.items()
+    }
+    world.memo[QUOTA] = counts
+    return replace(total, quotas={name: each.quotas for name, each in counts.items()}).copy()
+
+
+class _Counted(NamedTuple):
+    """A namespace's quotas. A loaded cluster counts again only where something has changed."""
+
+    quotas: Sequence[Quota]
+    counted: list[object]
+    as_of: float | None
+    """The time of the count, if a pod is terminating, since its charge expires."""
+
+
+def _provided(world: World) -> dict[str, Sequence[str]]:
+    return {
+        each.name: (IMPLICIT_RESOURCE_PREFIX + each.name, resource)
+        for each in world.manifests(devices.CLASS)
+        if world.features.dra_extended_resource
+        and (resource := dig(each.body, "spec", "extendedResourceName"))
+    }
+
+
+def _count(
+    manifests: list[Manifest],
+    world: World,
+    provided: Mapping[str, Sequence[str]],
+    known: _Counted | None,
+) -> _Counted:
+    counted = [each.body for each in manifests]
+    if replaced := world.replaced:
+        counted += (replaced[each].body for each in manifests if each in replaced)
+    if known and known.counted == [provided, *counted] and known.as_of in (None, world.now):
+        return known
+    total = replace(QuotaUsage.of_empty_namespaces(manifests, world.now), provided=provided)
+    [quotas], superseded = total.quotas.values(), []
+    for manifest in manifests:
+        old = replaced.get(manifest, manifest)
+        if manifest.kind != QUOTA and has_been_created(old.body):
+            total.charge(manifest.kind, old.body)
+            if manifest.kind == "Pod" and not has_been_created(manifest.body):
+                superseded.append(old.body)
+    for quota, manifest in zip(quotas, (e for e in manifests if e.kind == QUOTA), strict=True):
+        if scopes_of(replaced.get(manifest, manifest).body) == quota.scopes:
+            for name, told in in_millis(dig(manifest.body, "status", "used")).items():
+                quota.used[name] = max(told, quota.used.get(name, 0))
+    for body in superseded:
+        total.release("Pod", body)
+    runs_out = any("deletionTimestamp" in body["metadata"] for body in counted)
+    return _Counted(quotas, [provided, *counted], world.now if runs_out else None)

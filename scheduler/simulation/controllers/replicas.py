@@ -5,19 +5,26 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import count, islice
 
+from scheduler.inputs.api_server.admission import OF_A_PROJECT, namespace_selector
 from scheduler.inputs.api_server.creation import identified, invented_uid, renamed
 from scheduler.inputs.cluster.objects import World
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import Manifest, dig, is_stored
-from scheduler.inputs.owners import HASH_LABELS, Workload, daemon_node
-from scheduler.inputs.policies.namespace_selectors import OF_A_PROJECT, namespace_selector
-from scheduler.inputs.validation.intent import REQUIRED
-from scheduler.inputs.workloads import argo
+from scheduler.inputs.manifest import REQUIRED, Manifest, dig, is_stored
+from scheduler.inputs.workloads import (
+    HASH_LABELS,
+    Workload,
+    daemon_node,
+    retires_its_source,
+    workload_ref_of,
+)
 from scheduler.kube.resources import Object
 from scheduler.model.rules import parse_rules
 from scheduler.model.selectors import HOSTNAME, NODE_NAME_FIELD
 from scheduler.model.wire import UnreadableError, Wire, read
 from scheduler.simulation.simulation import Simulation
+
+MAX_REPLICAS = 200_000
+"""One command may make this many replicas out of workloads."""
 
 _REVISION_HASH = "controller-revision-hash"
 _DAEMON_TOLERATIONS = {
@@ -237,8 +244,8 @@ def _given_replicas(manifest: Manifest) -> int:
 
 def wanted_replicas(manifest: Manifest, world: World) -> int:
     workload, given = Workload.of(manifest), _given_replicas(manifest)
-    retiring = filter(argo.retires_its_source, world.manifests("Rollout"))
-    if workload in map(argo.reference_of, retiring):
+    retiring = filter(retires_its_source, world.manifests("Rollout"))
+    if workload in map(workload_ref_of, retiring):
         return 0
     autoscaler = world.autoscalers.get(workload)
     return autoscaler.settles(given) if autoscaler else given

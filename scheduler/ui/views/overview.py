@@ -6,8 +6,7 @@ from heapq import nsmallest
 from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
 from scheduler.ui.pods_by_node import PodsByNode
-from scheduler.ui.views.highlight import Highlight, badge
-from scheduler.ui.views.node_map import GROUPS_A_PAGE, NodeMap
+from scheduler.ui.views.node_map import GROUPS_A_PAGE, Highlight, NodeMap, badge
 
 _MOST_WORKLOADS = 40
 _MOST_PODS = 30

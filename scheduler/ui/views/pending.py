@@ -4,8 +4,8 @@ from scheduler.advice.pending.report import PendingReport, StuckPods
 from scheduler.kube.resources import Object
 from scheduler.model.wording import duration
 from scheduler.ui.pods_by_node import PodsByNode
-from scheduler.ui.views.highlight import badge
-from scheduler.ui.views.lines import clipped, some_lines
+from scheduler.ui.views import clipped, some_lines
+from scheduler.ui.views.node_map import badge
 
 _MOST_CAUSES = 30
 _MOST_WORKLOADS = 5

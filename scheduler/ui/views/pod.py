@@ -8,9 +8,8 @@ from scheduler.advice.explain.report import ExplainReport, NodeReport, Suggestio
 from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
 from scheduler.ui.pods_by_node import PodsByNode
-from scheduler.ui.views.highlight import badge
-from scheduler.ui.views.lines import clipped, some_lines
-from scheduler.ui.views.node_map import Mark, NodeMap, legend
+from scheduler.ui.views import clipped, some_lines
+from scheduler.ui.views.node_map import Mark, NodeMap, badge, legend
 
 _MOST_SCORES = 8
 _MOST_NAMES = 6

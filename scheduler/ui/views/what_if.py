@@ -10,9 +10,8 @@ from scheduler.model.wording import counted
 from scheduler.simulation.selection import select
 from scheduler.ui.address import PASTED, Address
 from scheduler.ui.pods_by_node import PodsByNode, PodSummary
-from scheduler.ui.views.highlight import badge
-from scheduler.ui.views.lines import clipped, some_lines
-from scheduler.ui.views.node_map import GONE, Mark, NodeMap, legend
+from scheduler.ui.views import clipped, some_lines
+from scheduler.ui.views.node_map import GONE, Mark, NodeMap, badge, legend
 
 _MOST_MOVES = 30
 _MOST_GROUPS = 8

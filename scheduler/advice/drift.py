@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from scheduler.advice.arguments import require_namespace
-from scheduler.advice.report import InputNotes, Report, Verdict
+from scheduler.advice.report import InputNotes, Report, TextLayout, Verdict, grouped
 from scheduler.cache.view import View
 from scheduler.engine.profile import Profile
-from scheduler.inputs.permissions import require_whole_view
+from scheduler.inputs.cluster.missing_kinds import require_whole_view
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.wording import counted
@@ -86,3 +86,15 @@ def _has_hard_spread(pod: Pod) -> bool:
 
 def _may_yield(pod: Pod) -> bool:
     return pod.rules.options.relax_spread_after is not None
+
+
+def write_drift(out: TextLayout, report: DriftReport) -> None:
+    out.verdict(report.verdict)
+    alike = grouped(report.violations, lambda each: (each.plugin, each.detail))
+    for (plugin, detail), violations in alike.items():
+        out.gap()
+        out.say(", ".join(f"{each.pod} on {each.node}" for each in violations), fg="cyan")
+        out.item(f"{plugin} ", detail, dim=True)
+    out.gap()
+    if report.yielding:
+        out.say(f"Skipped the spread of {counted(report.yielding, 'pod')}, as it may yield.")

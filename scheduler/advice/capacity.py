@@ -9,15 +9,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.advice.rejections import describe
-from scheduler.advice.report import InputNotes, Report, Verdict
+from scheduler.advice.report import InputNotes, Report, TextLayout, Verdict
 from scheduler.cache.arrays import Mask
-from scheduler.inputs import limits
 from scheduler.inputs.api_server.creation import as_pending, identified
-from scheduler.inputs.errors import FailureNote, InputError
+from scheduler.inputs.cluster.missing_kinds import require_whole_view, uses_volumes
+from scheduler.inputs.errors import FailureNote, InputError, RefusalReason
 from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
-from scheduler.inputs.owners import Workload
-from scheduler.inputs.permissions import require_whole_view, uses_volumes
-from scheduler.inputs.policies.refusal import RefusalReason
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import ZONE
@@ -26,13 +24,16 @@ from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
-from scheduler.simulation.controllers.attachments import Attached, Attachments
+from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.controllers.pods import Placement
-from scheduler.simulation.controllers.replicas import Replicas, next_job
+from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas, next_job
+from scheduler.simulation.controllers.volume_claims import Attached, Attachments
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.planner import Planner, simulate_for_plans
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import Assessment, PluginError
+from scheduler.simulation.simulator import PluginError
+
+_MOST_ROWS = 10
 
 
 class Limit(NamedTuple):
@@ -110,8 +111,8 @@ def find_capacity(
         last = simulation.engine.pending(added[-1].uid)
         if len(waiting) >= (simulation.engine.group_size(last) if last else 1):
             break
-        if len(added) == limits.MAX_REPLICAS:
-            notes.append(f"Counting stopped at {limits.MAX_REPLICAS:,} replicas: more may fit.")
+        if len(added) == MAX_REPLICAS:
+            notes.append(f"Counting stopped at {MAX_REPLICAS:,} replicas: more may fit.")
             break
 
     used = in_bulk + Counter(each.node for each in added if each.node)
@@ -255,3 +256,27 @@ def _limits(last: Placement, used: Counter[str], simulation: Simulation) -> list
         or (Cause.ANTI_AFFINITY, each.nodes) not in kinds
     )
     return sorted(once, key=lambda each: -each.nodes)
+
+
+def write_capacity(out: TextLayout, report: CapacityReport) -> None:
+    out.verdict(report.verdict, "green" if report.more else "red")
+    if report.pending:
+        out.say(f"{report.pending:,} of those would not be placed: `plan` says why.")
+    for title, counts in (("Zone", report.zones), ("Node", report.nodes)):
+        rows = [[name, f"{count:,}"] for name, count in counts.items()]
+        if report.more and rows:
+            out.gap()
+            out.table([[title, "More"], *(shown := out.first(rows, _MOST_ROWS))])
+            if hidden := len(rows) - len(shown):
+                out.say(f"and {counted(hidden, f'more {title.lower()}')} (--all)", 2, dim=True)
+    if report.message:
+        out.heading("What runs out first" if report.more else "What is lacking")
+        for limit in report.limits:
+            where = f", on {counted(limit.nodes, 'node')}" if limit.nodes else ""
+            out.say(limit.reason + where, 2)
+            out.item("-", limit.detail, indent=4)
+        if not report.limits:
+            out.say(report.message, 2)
+    out.gap()
+    for note in report.notes:
+        out.say(note)

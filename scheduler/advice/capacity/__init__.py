@@ -1,1 +1,0 @@
-"""How many more replicas of a workload fit."""

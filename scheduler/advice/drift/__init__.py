@@ -1,1 +1,0 @@
-"""Which running pods break their own rules."""

@@ -1,1 +1,0 @@
-"""What a namespace's policies let be created or evicted."""

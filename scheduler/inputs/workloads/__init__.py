@@ -1,1 +1,0 @@
-"""What controllers do for a workload: scale it, update it, and make its claims."""
