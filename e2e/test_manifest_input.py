@@ -16,7 +16,7 @@ from scheduler.sandbox.api import JSON
 from scheduler.sandbox.nodes import add_nodes
 from tests.inputs import manifests as m
 from tests.inputs.admitted import CLASSES, LIMIT_RANGE, PODS, REFUSED
-from tests.inputs.inputs import lint_files, read_world
+from tests.inputs.inputs import lint_files, read_objects
 from tests.inputs.verdicts import VERDICTS
 
 OF_SERVER = Overrides(parse_release(VERSION))
@@ -86,7 +86,7 @@ def test_pods_are_completed_as_the_server_completes_them(api, control_plane, tmp
     offline = m.save(tmp_path, node, *CLASSES, *[LIMIT_RANGE] * limited, *pods)
     over_live = m.save(tmp_path, *pods, name="pods.json")
     for path in offline, over_live:
-        world = read_world([path], api.namespace, control_plane.kubeconfig)
+        world = read_objects([path], api.namespace, control_plane.kubeconfig)
         assert (world.reader is None) == (path == offline)
         ours = [world.get("Pod", api.namespace, pod["metadata"]["name"]).body for pod in pods]
         assert [placement_of(pod) for pod in ours] == stored
@@ -102,7 +102,7 @@ def test_a_claim_gets_the_default_class(api, control_plane, tmp_path):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     claim = m.thing("PersistentVolumeClaim", "data", spec=spec)
     wait_until(lambda: dry_run(api, claim)["spec"].get("storageClassName") == "usual", "the class")
-    world = read_world([m.save(tmp_path, claim)], api.namespace, control_plane.kubeconfig)
+    world = read_objects([m.save(tmp_path, claim)], api.namespace, control_plane.kubeconfig)
     ours = world.get("PersistentVolumeClaim", api.namespace, "data").body
     assert parse_claim(ours).storage_class == "usual"
 
@@ -129,5 +129,5 @@ def test_lint_reads_a_live_cluster_as_far_as_it_may(api, control_plane, tmp_path
     assert json.loads(result.stdout)["findings"][1]["severity"] == "warning"
     assert "You may not list namespaces, nodes" in result.stderr
     assert lint(viewer, "-n", "kube-system").returncode == 2
-    world = read_world([], api.namespace, viewer)
+    world = read_objects([], api.namespace, viewer)
     assert (world.unreadable["Node"], world.unreadable["Pod"]) == ((), (api.namespace,))

@@ -1,6 +1,6 @@
 """Resolves the names that a user types: `shop`, `web`, `shop/web` or `deploy/web`."""
 
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
 from scheduler.inputs.workloads import controller_of
@@ -18,12 +18,14 @@ _SHORT_NAMES = {
 }
 
 
-def require_namespace(world: World, namespace: str | None) -> None:
+def require_namespace(objects: ClusterObjects, namespace: str | None) -> None:
     """Refuses an unknown namespace, since a misspelt `-n` would give an empty, passing result."""
-    found = world.get("Namespace", "", namespace or "")
+    found = objects.get("Namespace", "", namespace or "")
     if not namespace or (found and (found.file or is_stored(found.body))):
         return
-    if not any(each.namespace == namespace for kind in POD_PATHS for each in world.manifests(kind)):
+    if not any(
+        each.namespace == namespace for kind in POD_PATHS for each in objects.manifests(kind)
+    ):
         raise InputError(f"there is no namespace {namespace}")
 
 
@@ -34,7 +36,7 @@ def kind_named(word: str) -> str | None:
     return next(spelt_out, _SHORT_NAMES.get(word))
 
 
-def find_workload(argument: str, namespace: str | None, world: World) -> Manifest:
+def find_workload(argument: str, namespace: str | None, objects: ClusterObjects) -> Manifest:
     """`argument` is `[KIND/][NAMESPACE/]NAME`. A pod counts as a workload, but comes last."""
     *prefixes, name = argument.strip().replace(" ", "/").split("/")
     kind = kind_named(prefixes[0]) if prefixes else None
@@ -45,9 +47,9 @@ def find_workload(argument: str, namespace: str | None, world: World) -> Manifes
         raise InputError(f"{argument} is not in namespace {namespace}, the one that was given")
     namespace = prefixes[0] if prefixes else namespace
 
-    known = [m for each in ([kind] if kind else POD_PATHS) for m in world.manifests(each)]
+    known = [m for each in ([kind] if kind else POD_PATHS) for m in objects.manifests(each)]
     named = [each for each in known if each.name == name]
-    found = [each for each in named if each.namespace == (namespace or world.namespace)]
+    found = [each for each in named if each.namespace == (namespace or objects.namespace)]
     found = found or [each for each in named if each.file and not namespace]
     found = [each for each in found if each.kind != "Pod" and not controller_of(each.body)] or found
     if len(found) > 1:
@@ -56,13 +58,15 @@ def find_workload(argument: str, namespace: str | None, world: World) -> Manifes
         )
     if found:
         return found[0]
-    if unread := [each for each in ([kind] if kind else POD_PATHS) if not world.is_whole(each)]:
+    if unread := [each for each in ([kind] if kind else POD_PATHS) if not objects.is_whole(each)]:
         raise InputError(f"cannot find {argument}: you may not list every {', '.join(unread)}")
     tops = [each for each in known if not controller_of(each.body)]
     close = closest(name, (each.name for each in tops))
     meant = named or [each for each in tops if each.name == close]
     hint = f". Did you mean {some_of(map(str, meant))}?" if meant else ""
     where = (
-        f"namespace {namespace or world.namespace}" if world.reader or namespace else "the files"
+        f"namespace {namespace or objects.namespace}"
+        if objects.reader or namespace
+        else "the files"
     )
     raise InputError(f"there is no {kind or 'workload'} {name} in {where}{hint}")

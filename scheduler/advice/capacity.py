@@ -25,9 +25,9 @@ from scheduler.plugins.interface import Cause
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
 from scheduler.simulation.assessment import Assessment
-from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas, next_job
-from scheduler.simulation.controllers.volume_claims import Attached, Attachments
+from scheduler.simulation.controllers.volume_claims import AttachedVolume, Attachments
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.planner import Planner, simulate_for_plans
 from scheduler.simulation.simulation import Simulation
@@ -95,12 +95,12 @@ def find_capacity(
     planned = planner.controllers.pods_of[workload][:]
     pending = sum(body["metadata"]["uid"] not in simulation.cluster.pods for body in planned)
 
-    added: list[Placement] = []
-    waiting: list[Placement] = []
+    added: list[PodPlacement] = []
+    waiting: list[PodPlacement] = []
     in_bulk: Counter[str] = Counter()
     for body, claims in _further_replicas(manifest, planned, simulation):
         if not added:
-            require_whole_view(simulation.world, with_volumes=uses_volumes(body))
+            require_whole_view(simulation.objects, with_volumes=uses_volumes(body))
         added.append(planner.controllers.create(body, workload, claims))
         planner.controllers.run()
         on_replica()
@@ -109,7 +109,7 @@ def find_capacity(
         waiting = [each for each in (*waiting, added[-1]) if not each.node]
         # A member may be waiting only for the rest of its group.
         last = simulation.engine.pending(added[-1].uid)
-        if len(waiting) >= (simulation.engine.group_size(last) if last else 1):
+        if len(waiting) >= (simulation.engine.gang_size(last) if last else 1):
             break
         if len(added) == MAX_REPLICAS:
             notes.append(f"Counting stopped at {MAX_REPLICAS:,} replicas: more may fit.")
@@ -136,11 +136,13 @@ def find_capacity(
         found,
         waiting[0].message if waiting else None,
         notes,
-        input=InputNotes.of(simulation.world),
+        input=InputNotes.of(simulation.objects),
     )
 
 
-def _cannot_start(added: list[Placement], simulation: Simulation) -> Iterator[tuple[str, Attached]]:
+def _cannot_start(
+    added: list[PodPlacement], simulation: Simulation
+) -> Iterator[tuple[str, AttachedVolume]]:
     """For each replica that would hang, its node and the reason."""
     attachments = Attachments(simulation, {each.uid for each in added})
     for pod in filter(None, (simulation.cluster.pods.get(each.uid) for each in added)):
@@ -200,8 +202,8 @@ def _fill_in_bulk(pod: Pod, body: Object, simulation: Simulation) -> Counter[str
 
 def _only_takes_room(assessment: Assessment, body: Object, simulation: Simulation) -> bool:
     pod, profile, view = assessment.pod, assessment.profile, assessment.view
-    spread, world = profile.filter_of(PodTopologySpread), simulation.world
-    quotas = world.manifests("ResourceQuota")
+    spread, objects = profile.filter_of(PodTopologySpread), simulation.objects
+    quotas = objects.manifests("ResourceQuota")
     return not (
         profile.has_custom_filters
         or (pod.rules.affinity or pod.rules.anti_affinity or pod.gang)
@@ -220,17 +222,17 @@ def _by_zone(nodes: Counter[str], simulation: Simulation) -> dict[str, int]:
     return dict(sorted(zones.items()))
 
 
-def _limits(last: Placement, used: Counter[str], simulation: Simulation) -> list[Limit]:
+def _limits(last: PodPlacement, used: Counter[str], simulation: Simulation) -> list[Limit]:
     """What rejects the next replica on the nodes that took some, or else on those open to it."""
     if refusal := last.refusal:
-        return [Limit(refusal.ground, str(refusal), refusal.resource, 0, refusal.fix)]
+        return [Limit(refusal.reason, str(refusal), refusal.resource, 0, refusal.fix)]
     pod, nodes = simulation.engine.pending(last.uid), simulation.cluster.nodes
     try:
         assessment = simulation.engine.assess(pod) if pod else None
         if assessment and assessment.feasible.any():
             assessment.ranking()  # The replica may have failed in a user's score.
     except PluginError as error:
-        simulation.world.notes.append(FailureNote(f"The count ends at a fault: {error}."))
+        simulation.objects.notes.append(FailureNote(f"The count ends at a fault: {error}."))
         return []
     if assessment is None or assessment.feasible.any():
         return []

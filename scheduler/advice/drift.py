@@ -47,9 +47,9 @@ class DriftReport(Report, frozen=True):
 
 
 def find_drift(session: WhatIfSession, namespace: str | None) -> DriftReport:
-    world, configuration = session.world, session.configuration
-    require_whole_view(world, with_volumes=False)
-    require_namespace(world, namespace)
+    objects, configuration = session.objects, session.configuration
+    require_whole_view(objects, with_volumes=False)
+    require_namespace(objects, namespace)
     cluster, checked, yielding = session.simulate().cluster, 0, 0
     violations: list[Violation] = []
     for pod in sorted(cluster.pods.values(), key=lambda pod: (pod.namespace, pod.name)):
@@ -63,7 +63,7 @@ def find_drift(session: WhatIfSession, namespace: str | None) -> DriftReport:
         profile = configuration.profile(pod.scheduler_name) if is_ours else _DEFAULT_PROFILE
         found = _violations(pod, row, profile, View(cluster).without([pod]))
         violations += dict.fromkeys(found)
-    return DriftReport(violations, checked, yielding, input=InputNotes.of(world))
+    return DriftReport(violations, checked, yielding, input=InputNotes.of(objects))
 
 
 def _violations(pod: Pod, row: int, profile: Profile, view: View) -> Iterator[Violation]:

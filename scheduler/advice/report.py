@@ -15,7 +15,7 @@ from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, some_of
 
 if TYPE_CHECKING:
-    from scheduler.inputs.cluster.objects import World
+    from scheduler.inputs.cluster.objects import ClusterObjects
 
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
@@ -44,10 +44,10 @@ class InputNotes(NamedTuple):
     """The lines of the footer that a command prints on standard error when its output is JSON."""
 
     @classmethod
-    def of(cls, world: "World") -> "InputNotes":
-        offline, files = [*filter(None, [world.offline_note])], world.files
+    def of(cls, objects: "ClusterObjects") -> "InputNotes":
+        offline, files = [*filter(None, [objects.offline_note])], objects.files
         footer = [*offline, files.summary()] if files.skipped or files.manifests else offline
-        return cls([*dict.fromkeys(world.notes)], footer, footer if files.skipped else offline)
+        return cls([*dict.fromkeys(objects.notes)], footer, footer if files.skipped else offline)
 
 
 class Report(Struct, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ from scheduler.model.workloads import in_pods
 UPDATED_KINDS = ("Deployment", "Rollout", "StatefulSet", "DaemonSet")
 
 
-class Style(Enum):
+class UpdateStyle(Enum):
     RECREATE = auto()
     ON_DELETE = auto()
     ROLLING = auto()
@@ -19,7 +19,7 @@ class Style(Enum):
 
 
 class Update(NamedTuple):
-    style: Style
+    style: UpdateStyle
     surge: int = 0
     unavailable: int = 0
     field: str = ""
@@ -44,12 +44,16 @@ def update_of(manifest: Manifest, replicas: int) -> Update:
     if manifest.kind == "Rollout":
         return _of_rollout(strategy, replicas)
     if strategy.get("type") in ("Recreate", "OnDelete"):
-        return Update(Style.RECREATE if strategy["type"] == "Recreate" else Style.ON_DELETE)
+        return Update(
+            UpdateStyle.RECREATE if strategy["type"] == "Recreate" else UpdateStyle.ON_DELETE
+        )
     settings, field = strategy.get("rollingUpdate", {}), f"spec.{field}.rollingUpdate"
     if manifest.kind == "Deployment":
         return _rolling(settings, replicas, field)
     surge = in_pods(settings.get("maxSurge", 0), replicas, round_up=True)
-    return Update(Style.ROLLING, surge, 0 if surge else 1, field, "maxSurge is set" * bool(surge))
+    return Update(
+        UpdateStyle.ROLLING, surge, 0 if surge else 1, field, "maxSurge is set" * bool(surge)
+    )
 
 
 def _rolling(settings: Object, replicas: int, field: str) -> Update:
@@ -57,14 +61,16 @@ def _rolling(settings: Object, replicas: int, field: str) -> Update:
     unavailable = in_pods(settings.get("maxUnavailable", "25%"), replicas, round_up=False)
     # When both come to 0, the controller allows itself one unavailable pod.
     unavailable = min(unavailable, replicas) if surge or unavailable else 1
-    return Update(Style.ROLLING, surge, unavailable, field)
+    return Update(UpdateStyle.ROLLING, surge, unavailable, field)
 
 
 def _of_rollout(strategy: Object, replicas: int) -> Update:
     name = "blueGreen" if "blueGreen" in strategy else "canary"
     settings, field = strategy.get(name, {}), f"spec.strategy.{name}"
     if name == "blueGreen":
-        update = Update(Style.SIDE_BY_SIDE, replicas, 0, field, "blueGreen keeps the old pods")
+        update = Update(
+            UpdateStyle.SIDE_BY_SIDE, replicas, 0, field, "blueGreen keeps the old pods"
+        )
     elif "trafficRouting" in settings:
         update = _routed_canary(settings, replicas, field)
     else:
@@ -82,14 +88,14 @@ def _routed_canary(settings: Object, replicas: int, field: str) -> Update:
     scaled = (dig(step, "setCanaryScale", "replicas") or 0 for step in steps)
     if not settings.get("dynamicStableScale"):
         held_by = "a canary with trafficRouting keeps the old pods"
-        return Update(Style.SIDE_BY_SIDE, max(replicas, 0, *scaled), 0, field, held_by)
+        return Update(UpdateStyle.SIDE_BY_SIDE, max(replicas, 0, *scaled), 0, field, held_by)
     weights = _weights(settings)
     extra = (
         in_pods(f"{after}%", replicas, True) - in_pods(f"{before}%", replicas, False)
         for before, after in zip([0, *weights], weights, strict=False)
     )
     held_by = "each step of the canary starts its pods before the old ones go"
-    return Update(Style.SIDE_BY_SIDE, max(*extra, 0, *scaled), 0, field, held_by)
+    return Update(UpdateStyle.SIDE_BY_SIDE, max(*extra, 0, *scaled), 0, field, held_by)
 
 
 def _weights(canary: Object) -> list[int]:

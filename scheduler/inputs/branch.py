@@ -1,4 +1,4 @@
-"""A copy-on-write world, for what-ifs."""
+"""A copy-on-write cluster, for what-ifs."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -7,7 +7,7 @@ from itertools import chain, starmap
 from typing import Self
 
 from scheduler.inputs.cluster.connection import Reader
-from scheduler.inputs.cluster.objects import Key, World, shows_need
+from scheduler.inputs.cluster.objects import ClusterObjects, Key, shows_need
 from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.reading.files import Files
 from scheduler.kube.resources import Object
@@ -17,10 +17,10 @@ from scheduler.model.kinds import KINDS
 _DEPENDENT_KINDS = ("Rollout", "PodDisruptionBudget")
 
 
-class Branch(World):
+class Branch(ClusterObjects):
     """Shares its base's objects, and copies a kind's index only when that kind changes."""
 
-    def __init__(self, base: World) -> None:
+    def __init__(self, base: ClusterObjects) -> None:
         vars(self).update(vars(base))
         self.notes, self.invalid_pods = [*base.notes], {}
         self.availability = deepcopy(base.availability)
@@ -46,7 +46,7 @@ class Branch(World):
         together = self.files.followed_by(more)
         together.manifests = [*earlier, *more.manifests]
         self.notes += more.notes
-        self.files, more.makers = more, together.makers
+        self.files, more.unknown_workloads = more, together.unknown_workloads
         self._clear_cached_properties()
         if self.reader:
             self._read_newly_needed(self.reader)
@@ -92,5 +92,5 @@ class Branch(World):
 
 
 _CACHED_PROPERTIES = [
-    name for name, each in vars(World).items() if isinstance(each, cached_property)
+    name for name, each in vars(ClusterObjects).items() if isinstance(each, cached_property)
 ]

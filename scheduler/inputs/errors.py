@@ -40,7 +40,7 @@ class RefusalReason(StrEnum):
 
 
 class AdmissionRefusal(NamedTuple):
-    ground: RefusalReason
+    reason: RefusalReason
     kind: str
     """The kind of the refused object: the pod, or something that it cannot do without."""
     by: str
@@ -57,7 +57,7 @@ class AdmissionRefusal(NamedTuple):
 
     def to_json(self) -> dict[str, str | None]:
         return {
-            "ground": self.ground,
+            "ground": self.reason,
             "kind": self.kind,
             "by": self.by,
             "resource": self.resource,

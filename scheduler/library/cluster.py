@@ -67,7 +67,7 @@ class Cluster:
 
         wanted = [text for each in nodes for text in texts_of(each, "a node")]
         with self._session_with_all_nodes() as session:
-            require_whole_view(session.world, with_volumes=False)
+            require_whole_view(session.objects, with_volumes=False)
             names = select_nodes([*self._without, *wanted], session.simulate().cluster.nodes)
         return replace(self, _without=tuple(names))
 
@@ -120,7 +120,7 @@ class Cluster:
 
         with self._session() as session:
             name = text_of(workload, "workload")
-            manifest = find_workload(name, self._source.namespace, session.world)
+            manifest = find_workload(name, self._source.namespace, session.objects)
             with self._source.progress("Placing", None) as advance:
                 report = find_capacity(session, manifest, advance)
         return Capacity(report, write_capacity)
@@ -185,7 +185,7 @@ class Cluster:
 
     @contextmanager
     def _session(self) -> Iterator["WhatIfSession"]:
-        """A session whose world shows all the what-ifs."""
+        """A session whose objects show all the what-ifs."""
         with self._session_with_all_nodes() as session:
             if self._without:
                 from scheduler.simulation.planner import lose_nodes
@@ -199,10 +199,10 @@ class Cluster:
             cluster_errors_as_input_errors(),
             self._source.loaded.session(self._settings) as session,
         ):
-            world = session.world
+            objects = session.objects
             for files in self._applied:
-                world.apply(validated(files.copy()))
-            if world.reader is None and not world.manifests("Node"):
+                objects.apply(validated(files.copy()))
+            if objects.reader is None and not objects.manifests("Node"):
                 raise InputError(
                     "the input holds no Nodes: add some, or use connect().apply(...) "
                     "to lay it over a live cluster"
@@ -263,7 +263,7 @@ def connect(
     build = world_of_command(namespace, path, context, READ_KINDS, overrides)
     source = ClusterSource(Files(), build, namespace, overrides, is_live=True)
     with cluster_errors_as_input_errors():
-        _ = source.world
+        _ = source.objects
     return Cluster(source, settings)
 
 

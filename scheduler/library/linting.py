@@ -29,11 +29,11 @@ def lint(
     for manifests in files.manifests, files.snapshotted:
         manifests[:] = (m for m in manifests if not (m.kind == "Node" and m.name in without))
     if source.is_live:
-        world = Branch(source.world)
+        objects = Branch(source.objects)
         for name in without:
-            world.remove("Node", "", name)
-        files.set_default_namespace(world.namespace)
-        report = lint_over(world, files, source.namespace, names)
+            objects.remove("Node", "", name)
+        files.set_default_namespace(objects.namespace)
+        report = lint_over(objects, files, source.namespace, names)
     else:
         report = lint_read(files, source.namespace, names, source.overrides)
     return report.judged_by(ignored, _FAILS_ON[fail_on])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from scheduler.inputs.cluster.connection import Reader, open_reader
-from scheduler.inputs.cluster.objects import World, load_world
+from scheduler.inputs.cluster.objects import ClusterObjects, load_objects
 from scheduler.inputs.reading.files import Files
 from scheduler.inputs.reading.invalid_objects import validated
 from scheduler.model.overrides import Overrides
@@ -34,14 +34,14 @@ def silent(label: str, total: int | None, worth_a_bar: int = 0) -> Steps:
 class ClusterSource:
     files: Files
     """The files as they were read, not yet validated."""
-    build: Callable[[Files], World]
+    build: Callable[[Files], ClusterObjects]
     namespace: str | None
     overrides: Overrides
     is_live: bool
     progress: ProgressReporter = silent
 
     @cached_property
-    def world(self) -> World:
+    def objects(self) -> ClusterObjects:
         """The first use reads the cluster. Change only a `Branch` of it."""
         return self.build(self.files.copy())
 
@@ -50,22 +50,22 @@ class ClusterSource:
         # Lint needs no engine, and starts sooner without importing one.
         from scheduler.simulation.loaded import LoadedCluster
 
-        return LoadedCluster(lambda: self.world)
+        return LoadedCluster(lambda: self.objects)
 
 
 def world_over(
     reader: Reader | None, namespace: str | None, overrides: Overrides
-) -> Callable[[Files], World]:
-    """Builds a world over `reader`, or else over a snapshot in the files. Opens no connection."""
+) -> Callable[[Files], ClusterObjects]:
+    """Loads objects over `reader`, or else over a snapshot in the files. Opens no connection."""
 
-    def build(files: Files) -> World:
+    def build(files: Files) -> ClusterObjects:
         validated(files)
         if reader:
             files.set_default_namespace(namespace or reader.namespace)
         elif files.cluster_snapshot:
             with open_reader(files, namespace, None, None) as snapshot:
-                return load_world(files, snapshot, namespace, overrides=overrides)
-        return load_world(files, reader, namespace, overrides=overrides)
+                return load_objects(files, snapshot, namespace, overrides=overrides)
+        return load_objects(files, reader, namespace, overrides=overrides)
 
     return build
 
@@ -76,11 +76,11 @@ def world_of_command(
     context: str | None,
     kinds: Iterable[str],
     overrides: Overrides,
-) -> Callable[[Files], World]:
-    """Builds a world that lays files without Nodes or a snapshot over the live cluster."""
+) -> Callable[[Files], ClusterObjects]:
+    """Lays files without Nodes or a snapshot over the live cluster."""
 
-    def build(files: Files) -> World:
+    def build(files: Files) -> ClusterObjects:
         with open_reader(validated(files), namespace, kubeconfig, context) as reader:
-            return load_world(files, reader, namespace, kinds, overrides)
+            return load_objects(files, reader, namespace, kinds, overrides)
 
     return build

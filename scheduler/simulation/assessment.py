@@ -20,7 +20,7 @@ from scheduler.plugins.interface import Rejection
 from scheduler.plugins.strict_preferences import preference
 
 
-class Eviction(NamedTuple):
+class PlannedEviction(NamedTuple):
     """How preemption would make room."""
 
     node: str
@@ -30,10 +30,10 @@ class Eviction(NamedTuple):
     """How many other nodes would do as well."""
 
 
-class Preempting(NamedTuple):
+class PreemptionOutcome(NamedTuple):
     """If both fields are None, preemption was tried and would not help."""
 
-    eviction: Eviction | None = None
+    eviction: PlannedEviction | None = None
     why_not_tried: str | None = None
 
 
@@ -115,16 +115,18 @@ class Assessment:
         """The nominees whose room the pod may not take, each as if it were on its node."""
         return self._scheduler.framework.competing_nominees(self.pod)
 
-    def preempt(self) -> Preempting | None:
+    def preempt(self) -> PreemptionOutcome | None:
         """What preemption would do for a pod that fits nowhere. None if it would not run."""
         found = self._scheduler.preempt(self._filtered)
         if found is None:
             return None
         if not found.best:
-            return Preempting(why_not_tried=None if found.searched else found.message)
+            return PreemptionOutcome(why_not_tried=None if found.searched else found.message)
         chosen = min(found.best, key=lambda candidate: candidate.node)
         others = len(found.best) - 1
-        return Preempting(Eviction(chosen.node, chosen.victims, chosen.budget_violations, others))
+        return PreemptionOutcome(
+            PlannedEviction(chosen.node, chosen.victims, chosen.budget_violations, others)
+        )
 
     def can_preempt(self) -> bool:
         return bool((preemption := self.preempt()) and preemption.eviction)

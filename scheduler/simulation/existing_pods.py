@@ -1,4 +1,4 @@
-"""The pods of a world that have not finished: by age, by workload and by node."""
+"""The pods that have not finished: by age, by workload and by node."""
 
 from bisect import insort
 from collections.abc import Callable, Iterable
@@ -6,7 +6,7 @@ from copy import copy
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
-from scheduler.inputs.cluster.objects import World, workload_of
+from scheduler.inputs.cluster.objects import ClusterObjects, workload_of
 from scheduler.inputs.manifest import Manifest, has_finished, is_terminating
 from scheduler.inputs.reading.files import collector_paused
 from scheduler.inputs.workloads import HASH_LABELS, Workload, controller_of, daemon_node
@@ -38,7 +38,7 @@ class ExistingPods:
     A change replaces a list and never edits it, so that a copy can share the lists.
     """
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, objects: ClusterObjects) -> None:
         self.by_uid: dict[str, ExistingPod] = {}
         self.of_workload: dict[Workload, list[Object]] = {}
         """Each workload's pods, without those that are terminating."""
@@ -47,8 +47,8 @@ class ExistingPods:
         self.terminating: dict[str, ExistingPod] = {}
         self._arrivals = count()
         with collector_paused():
-            for body in sorted(world.objects("Pod"), key=_created_at):
-                self._index(body, world, _append)
+            for body in sorted(objects.bodies("Pod"), key=_created_at):
+                self._index(body, objects, _append)
 
     def copy(self) -> "ExistingPods":
         other = copy(self)
@@ -64,15 +64,15 @@ class ExistingPods:
         """The pods that are on these nodes, or can run nowhere else."""
         return sorted(pod for name in names for pod in self._of_node.get(name, ()))
 
-    def follow(self, old: Manifest | None, new: Manifest | None, world: World) -> None:
-        """Takes in a change to an object of any kind, which `world` already shows."""
+    def follow(self, old: Manifest | None, new: Manifest | None, objects: ClusterObjects) -> None:
+        """Takes in a change to an object of any kind, which `objects` already shows."""
         if old and old.kind == "Pod":
             self.remove(old.body["metadata"]["uid"])
         if new and new.kind == "Pod":
-            self._index(new.body, world, _insert)
+            self._index(new.body, objects, _insert)
         sets = [each for each in (old, new) if each and each.kind == "ReplicaSet"]
         if sets and (old and controller_of(old.body)) != (new and controller_of(new.body)):
-            self._regroup(sets, world)
+            self._regroup(sets, objects)
 
     def remove(self, uid: str) -> None:
         if pod := self.by_uid.pop(uid, None):
@@ -81,7 +81,7 @@ class ExistingPods:
             _discard(self.of_workload, pod.workload, pod.body)
             _discard(self._of_node, _node_of(pod), pod)
 
-    def _regroup(self, replica_sets: list[Manifest], world: World) -> None:
+    def _regroup(self, replica_sets: list[Manifest], objects: ClusterObjects) -> None:
         """Indexes a ReplicaSet's pods again, since their workload depends on its owner."""
         namespace, name = replica_sets[0].namespace, replica_sets[0].name
         owners = {
@@ -93,14 +93,16 @@ class ExistingPods:
         ]
         for workload in (Workload("ReplicaSet", namespace, name), *workloads):
             for body in self.of_workload.get(workload, ()):
-                if workload_of(body, world) != workload:
+                if workload_of(body, objects) != workload:
                     self.remove(body["metadata"]["uid"])
-                    self._index(body, world, _insert)
+                    self._index(body, objects, _insert)
 
-    def _index(self, body: Object, world: World, add: Callable[..., None]) -> None:
+    def _index(self, body: Object, objects: ClusterObjects, add: Callable[..., None]) -> None:
         if has_finished(body):
             return
-        pod = ExistingPod((_created_at(body), next(self._arrivals)), body, workload_of(body, world))
+        pod = ExistingPod(
+            (_created_at(body), next(self._arrivals)), body, workload_of(body, objects)
+        )
         self.by_uid[pod.uid] = pod
         if not pod.node:
             self._unplaced[pod.uid] = pod

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from scheduler.engine.configuration import Configuration
 from scheduler.inputs.branch import Branch
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import Manifest, clean_served
 from scheduler.inputs.reading.files import ENDS_SOON
 from scheduler.inputs.workloads import with_referenced_template
@@ -28,9 +28,9 @@ class HasConfiguration(Protocol):
 
 
 class LoadedCluster:
-    """A world, which `build` makes on first use, and a simulation of it for each configuration."""
+    """Holds the objects, which `build` loads on first use, and a simulation per configuration."""
 
-    def __init__(self, build: Callable[[], World]) -> None:
+    def __init__(self, build: Callable[[], ClusterObjects]) -> None:
         self._build = build
         self._lock = RLock()
         """It is held during a session, and while an event is applied."""
@@ -39,44 +39,44 @@ class LoadedCluster:
         """The open transaction of each simulation that a session has used."""
 
     @cached_property
-    def world(self) -> Branch:
+    def objects(self) -> Branch:
         return Branch(self._build())
 
     @cached_property
     def _pods(self) -> ExistingPods:
-        return ExistingPods(self.world)
+        return ExistingPods(self.objects)
 
     @contextmanager
     def session(self, settings: HasConfiguration) -> Iterator["WhatIfSession"]:
         """The simulation for `settings` stays loaded for as long as that object is referenced."""
         with self._lock:
             try:
-                yield WhatIfSession(self, Branch(self.world), settings)
+                yield WhatIfSession(self, Branch(self.objects), settings)
             finally:
                 # A command is about to exit, and need not spend time on undoing its plan. Any
                 # later session or event rolls back first.
                 if not ENDS_SOON.get():
                     self._roll_back()
 
-    def begin(self, settings: HasConfiguration, world: Branch) -> Simulation:
-        """Begins a transaction in which the simulation for `settings` shows a session's world."""
+    def begin(self, settings: HasConfiguration, objects: Branch) -> Simulation:
+        """Begins a transaction in which the simulation for `settings` shows a session's objects."""
         if settings not in self._simulations:
             # This copy collects the notes on loading, which every session then repeats.
-            loading = copy(self.world)
+            loading = copy(self.objects)
             loading.notes = []
             self._simulations[settings] = Simulation(loading, self._pods, settings.configuration)
         simulation = self._simulations[settings]
         if earlier := self._transactions.pop(simulation, None):
             earlier.close()
         self._transactions[simulation] = simulation.transaction()
-        world.notes += simulation.world.notes
-        simulation.world, simulation.existing = world, self._pods.copy()
-        simulation.cluster.availability, simulation.engine.now = world.availability, world.now
-        for identity in world.changed:
-            old, new = self.world.get(*identity), world.get(*identity)
+        objects.notes += simulation.objects.notes
+        simulation.objects, simulation.existing = objects, self._pods.copy()
+        simulation.cluster.availability, simulation.engine.now = objects.availability, objects.now
+        for identity in objects.changed:
+            old, new = self.objects.get(*identity), objects.get(*identity)
             if (old and old.body) is not (new and new.body):
                 simulation.follow(old, new)
-                simulation.existing.follow(old, new, world)
+                simulation.existing.follow(old, new, objects)
         return simulation
 
     def _roll_back(self) -> None:
@@ -88,7 +88,7 @@ class LoadedCluster:
     def set_time(self, now: float) -> None:
         with self._lock:
             self._roll_back()
-            self.world.now = now
+            self.objects.now = now
 
     def put(self, kind: str, body: Object) -> None:
         """Adds or updates an object that the API server has sent."""
@@ -104,48 +104,48 @@ class LoadedCluster:
 
     def _change(self, kind: str, namespace: str, name: str, new: Manifest | None) -> None:
         self._roll_back()
-        world, pods = self.world, self._pods
-        old = world.get(kind, namespace, name)
+        objects, pods = self.objects, self._pods
+        old = objects.get(kind, namespace, name)
         if old and old.file:
             # An object from the user's files wins over the cluster's.
-            world.replaced.pop(old, None)
-            world.replaced.update({old: new} if new else {})
+            objects.replaced.pop(old, None)
+            objects.replaced.update({old: new} if new else {})
             return
         if new:
-            world.put(new)
+            objects.put(new)
         else:
-            world.remove(kind, namespace, name)
-        world.changed.clear()
-        pods.follow(old, new, world)
+            objects.remove(kind, namespace, name)
+        objects.changed.clear()
+        pods.follow(old, new, objects)
         for simulation in self._simulations.values():
             simulation.follow(old, new)
-            notes = simulation.world.notes
+            notes = simulation.objects.notes
             notes[:] = [*dict.fromkeys(notes)][-_MOST_NOTES:]
         if kind in ("Rollout", "Deployment", "ReplicaSet"):
-            for rollout in world.manifests("Rollout"):
-                rollout.body = with_referenced_template(rollout, world.get) or rollout.body
-        if new and kind == "Rollout" and with_referenced_template(new, world.get) is None:
-            world.remove(kind, namespace, name)
+            for rollout in objects.manifests("Rollout"):
+                rollout.body = with_referenced_template(rollout, objects.get) or rollout.body
+        if new and kind == "Rollout" and with_referenced_template(new, objects.get) is None:
+            objects.remove(kind, namespace, name)
 
 
 class WhatIfSession:
-    """What one question works with. No change to its world or its simulations outlasts it."""
+    """What one question works with. No change to its objects or its simulations outlasts it."""
 
-    def __init__(self, loaded: LoadedCluster, world: Branch, settings: HasConfiguration) -> None:
-        self.world = world
+    def __init__(self, loaded: LoadedCluster, objects: Branch, settings: HasConfiguration) -> None:
+        self.objects = objects
         self.configuration = settings.configuration
         self._loaded, self._settings = loaded, settings
 
     def simulate(self, waits_are_over: bool = True) -> Simulation:
-        """A simulation of the world as it is now. This undoes what was done to the previous one.
+        """A simulation of the objects as it is now. This undoes what was done to the previous one.
 
         Unless `waits_are_over`, a hard spread yields only for a pod that has waited long enough.
         """
-        prepare(self.world, self.configuration)
-        simulation = self._loaded.begin(self._settings, self.world)
+        prepare(self.objects, self.configuration)
+        simulation = self._loaded.begin(self._settings, self.objects)
         simulation.engine.mode.waits_are_over = waits_are_over
         return simulation
 
     def under(self, settings: HasConfiguration) -> "WhatIfSession":
-        """The same world under another configuration. It ends when this session ends."""
-        return WhatIfSession(self._loaded, self.world, settings)
+        """The same objects under another configuration. It ends when this session ends."""
+        return WhatIfSession(self._loaded, self.objects, settings)

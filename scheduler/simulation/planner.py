@@ -7,7 +7,7 @@ from scheduler.advice.plan import remarks
 from scheduler.advice.plan.drain import drain_obstacles
 from scheduler.advice.plan.replica_fit import check_autoscalers
 from scheduler.advice.plan.rollout import check_rollout
-from scheduler.advice.plan.state import PlanState, Rollout
+from scheduler.advice.plan.state import PlanState, RolloutCheck
 from scheduler.advice.updates import UPDATED_KINDS
 from scheduler.inputs.cluster.missing_kinds import require_whole_view, uses_volumes
 from scheduler.inputs.cluster.objects import workload_of
@@ -19,7 +19,7 @@ from scheduler.model.annotations import DECISION
 from scheduler.model.budgets import EvictionBudgets
 from scheduler.model.pod import UNSCHEDULABLE
 from scheduler.model.wording import counted, some_of
-from scheduler.simulation.controllers.pods import Placement, PodControllers
+from scheduler.simulation.controllers.pods import PodControllers, PodPlacement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.node_selection import select_nodes
@@ -31,7 +31,7 @@ PlacingProgress = Callable[[int], AbstractContextManager[Callable[[], None]]]
 
 def simulate_for_plans(session: WhatIfSession) -> Simulation:
     """The cluster as a plan finds it. To make several plans from it, give each a transaction."""
-    require_whole_view(session.world, with_volumes=False)
+    require_whole_view(session.objects, with_volumes=False)
     simulation = session.simulate()
     for hook in (each for each in simulation.selection.test_hooks if each.kind == "Pod"):
         simulation.existing.remove(hook.body["metadata"]["uid"])
@@ -64,13 +64,13 @@ class Planner:
         self._plan = PlanState(
             simulation, self.controllers.placements, victims=self.controllers.victims
         )
-        self._stuck_updates: dict[Workload, Rollout] = {}
+        self._stuck_updates: dict[Workload, RolloutCheck] = {}
 
     def run(self, progress: PlacingProgress = lambda _: nullcontext(lambda: None)) -> PlanState:
         plan, controllers, simulation = self._plan, self.controllers, self._simulation
         displaced = self._change_the_cluster()
         if any(uses_volumes(each.body) for each in plan.placements):
-            require_whole_view(simulation.world, with_volumes=True)
+            require_whole_view(simulation.objects, with_volumes=True)
         with progress(len(plan.placements)) as advance:
             controllers.run(advance)
         controllers.explain_uncreated()
@@ -93,7 +93,7 @@ class Planner:
     def _change_the_cluster(self) -> list[ExistingPod]:
         """Queues every pod that needs a node. Returns the pods of the removed nodes."""
         plan, controllers, selection = self._plan, self.controllers, self._selection
-        own = {workload_of(pod.body, self._simulation.world) for pod in selection.own_pods}
+        own = {workload_of(pod.body, self._simulation.objects) for pod in selection.own_pods}
         plan.asked = own | selection.renewed | selection.rescaled
         plan.removed_nodes = select_nodes(self._without, self._simulation.cluster.nodes)
         displaced = controllers.delete_nodes(plan.removed_nodes)
@@ -151,25 +151,25 @@ class Planner:
                 )
 
     def _updates_to_check(self) -> list[Manifest]:
-        world, asked = self._simulation.world, self._plan.asked
-        if not world.is_whole("Deployment") and not asked:
+        objects, asked = self._simulation.objects, self._plan.asked
+        if not objects.is_whole("Deployment") and not asked:
             raise InputError(
                 "cannot check rollouts: you may not list deployments.apps across the cluster"
             )
-        workloads = [each for kind in UPDATED_KINDS for each in world.manifests(kind)]
+        workloads = [each for kind in UPDATED_KINDS for each in objects.manifests(kind)]
         if asked:
             return [each for each in workloads if Workload.of(each) in asked]
         return [each for each in workloads if self._rollouts_in in ("", each.namespace)]
 
-    def _check_rollout(self, manifest: Manifest) -> Rollout:
+    def _check_rollout(self, manifest: Manifest) -> RolloutCheck:
         pods = self.controllers.pods_of.get(Workload.of(manifest), ())
         with self._simulation.transaction(cache_only=True):
             return check_rollout(manifest, pods, self._simulation)
 
 
 def lose_nodes(session: WhatIfSession, without: Sequence[str], progress: PlacingProgress) -> None:
-    """Changes the session's world. Pods that were Pending before stay Pending."""
-    world, simulation = session.world, simulate_for_plans(session)
+    """Changes the session's objects. Pods that were Pending before stay Pending."""
+    objects, simulation = session.objects, simulate_for_plans(session)
     plan = Planner(simulation, without).run(progress)
     moved = {each.pod: each for each in plan.placements if each.moved_from}
     displaced = (pod.body["metadata"] for pod in simulation.existing.of_nodes(plan.removed_nodes))
@@ -177,17 +177,17 @@ def lose_nodes(session: WhatIfSession, without: Sequence[str], progress: Placing
     gone += (each.pod for each in plan.victims if each.preemptor in moved)
     for pod in gone:
         namespace, _, name = pod.partition("/")
-        if pod in moved and (old := world.get("Pod", namespace, name)):
+        if pod in moved and (old := objects.get("Pod", namespace, name)):
             new = old.copy()
             new.body = _as_it_ends(moved[pod])
-            world.put(new)
+            objects.put(new)
         else:
-            world.remove("Pod", namespace, name)
+            objects.remove("Pod", namespace, name)
     for name in plan.removed_nodes:
-        world.remove("Node", "", name)
+        objects.remove("Node", "", name)
 
 
-def _as_it_ends(placement: Placement) -> Object:
+def _as_it_ends(placement: PodPlacement) -> Object:
     body, metadata = placement.body, placement.body["metadata"]
     kept = {key: value for key, value in metadata.get("annotations", {}).items() if key != DECISION}
     body = body | {"metadata": metadata | {"annotations": kept}}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, is_stored
 from scheduler.inputs.workloads import (
     HASH_LABELS,
@@ -18,7 +18,7 @@ from scheduler.model.wording import some_of
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
 
 
-class Selection(Struct):
+class SelectedWorkloads(Struct):
     workloads: list[Manifest] = field(default_factory=list)
     """The workloads that make replicas, in the order written."""
     renewed: set[Workload] = field(default_factory=set)
@@ -35,19 +35,19 @@ class Selection(Struct):
             self.workloads.append(manifest)
 
 
-def select(world: World) -> Selection:
-    selection = Selection()
-    for manifest in world.files.manifests:
+def select(objects: ClusterObjects) -> SelectedWorkloads:
+    selection = SelectedWorkloads()
+    for manifest in objects.files.manifests:
         if manifest.kind == "Pod" and is_stored(manifest.body):
             continue
-        if manifest.kind not in POD_PATHS or world.get(*Workload.of(manifest)) is not manifest:
+        if manifest.kind not in POD_PATHS or objects.get(*Workload.of(manifest)) is not manifest:
             continue
         written = not is_stored(manifest.body)
         if written and _is_test_hook(manifest):
             selection.test_hooks.append(manifest)
-        elif manifest.kind in WORKLOAD_KINDS and not _serves_a_deployment(manifest, world):
+        elif manifest.kind in WORKLOAD_KINDS and not _serves_a_deployment(manifest, objects):
             selection.workloads.append(manifest)
-            old = world.replaced.get(manifest, manifest)
+            old = objects.replaced.get(manifest, manifest)
             if written or old.body["spec"] != manifest.body["spec"]:
                 selection.renewed.add(Workload.of(manifest))
         elif written and manifest.kind == "CronJob":
@@ -56,24 +56,24 @@ def select(world: World) -> Selection:
             placed = dig(manifest.body, "spec", "nodeName")
             if not placed and not manifest.beside_nodes:
                 selection.own_pods.append(manifest)
-    _add_those_affected(selection, world)
+    _add_those_affected(selection, objects)
     return selection
 
 
-def notes_on_unplanned(world: World) -> Iterator[str]:
+def notes_on_unplanned(objects: ClusterObjects) -> Iterator[str]:
     """Names the workloads that are left out by a command that judges only existing pods."""
-    if unplanned := sorted(select(world).renewed):
+    if unplanned := sorted(select(objects).renewed):
         yield f"The replicas of {some_of(map(str, unplanned))} are left out: `plan` places them."
 
 
-def _add_those_affected(selection: Selection, world: World) -> None:
+def _add_those_affected(selection: SelectedWorkloads, objects: ClusterObjects) -> None:
     """The files may change a workload that they do not hold."""
-    for manifest in world.manifests("Rollout"):
+    for manifest in objects.manifests("Rollout"):
         if workload_ref_of(manifest) in selection.renewed:
             selection.include(manifest)
             selection.renewed.add(Workload.of(manifest))
-    for target, autoscaler in world.autoscalers.items():
-        scaled = None if is_stored(autoscaler.manifest.body) else world.get(*target)
+    for target, autoscaler in objects.autoscalers.items():
+        scaled = None if is_stored(autoscaler.manifest.body) else objects.get(*target)
         if scaled and scaled.kind in WORKLOAD_KINDS and target not in selection.renewed:
             selection.include(scaled)
             selection.rescaled.add(Workload.of(scaled))
@@ -84,9 +84,9 @@ def _is_test_hook(manifest: Manifest) -> bool:
     return any(hook.strip() in _TEST_HOOKS for hook in hooks.lower().split(","))
 
 
-def _serves_a_deployment(manifest: Manifest, world: World) -> bool:
+def _serves_a_deployment(manifest: Manifest, objects: ClusterObjects) -> bool:
     owner = controller_of(manifest.body)
     return owner.get("kind") in HASH_LABELS and (
         is_stored(manifest.body)
-        or world.get(owner["kind"], manifest.namespace, owner.get("name", "")) is not None
+        or objects.get(owner["kind"], manifest.namespace, owner.get("name", "")) is not None
     )

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from scheduler.engine.configuration import Configuration
 from scheduler.inputs.api_server.creation import renamed
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import Manifest, has_finished
 from scheduler.inputs.reading.files import collector_paused
 from scheduler.kube.resources import Object
@@ -19,41 +19,43 @@ from scheduler.model.volumes import NO_VOLUMES
 from scheduler.simulation.controllers.device_claims import free_claims, with_claims_made
 from scheduler.simulation.controllers.quota_admission import QuotaAdmission
 from scheduler.simulation.existing_pods import ExistingPods
-from scheduler.simulation.selection import Selection, select
+from scheduler.simulation.selection import SelectedWorkloads, select
 from scheduler.simulation.simulator import Simulator
 
 
 class Simulation:
-    """It starts with all of a world but the pods that have no node. Each question queues those."""
+    """It starts with every object but the pods that have no node. Each question queues those."""
 
-    def __init__(self, world: World, existing: ExistingPods, configuration: Configuration) -> None:
-        self.world = world
+    def __init__(
+        self, objects: ClusterObjects, existing: ExistingPods, configuration: Configuration
+    ) -> None:
+        self.objects = objects
         self.existing = existing
-        """The world's pods, wherever the simulation has moved them since."""
+        """the cluster's pods, wherever the simulation has moved them since."""
         self.configuration = configuration
-        self.engine = Simulator(configuration, world.features, world.now)
+        self.engine = Simulator(configuration, objects.features, objects.now)
         self.cluster = self.engine.cluster
-        self.cluster.availability = world.availability
+        self.cluster.availability = objects.availability
         self._noted_fields: frozenset[str] = frozenset()
         self._last_replica: tuple[Object, Pod] | None = None
         for kind in KINDS:
             if kind != "Pod":
-                self.add_all(kind, world.objects(kind))
+                self.add_all(kind, objects.bodies(kind))
         # In files, finished pods are among the Pods.
-        self.add_all(FINISHED_POD, filter(has_finished, world.objects("Pod")))
+        self.add_all(FINISHED_POD, filter(has_finished, objects.bodies("Pod")))
         self.add_all("Pod", (pod.body for pod in existing.by_uid.values() if pod.node))
 
     @cached_property
-    def selection(self) -> Selection:
-        return select(self.world)
+    def selection(self) -> SelectedWorkloads:
+        return select(self.objects)
 
     @cached_property
     def quotas(self) -> QuotaAdmission:
         """Each transaction has a copy of its own, so do not keep a reference across one."""
-        return QuotaAdmission(self.world, self.engine)
+        return QuotaAdmission(self.objects, self.engine)
 
     def transaction(self, *, cache_only: bool = False) -> ExitStack:
-        """The engine's transaction, which here restores the quotas' usage and the world too."""
+        """The engine's transaction, which here restores the quotas' usage and the objects too."""
         transaction = self.engine.transaction(cache_only=cache_only)
         transaction.callback(setattr, self.cluster, "availability", self.cluster.availability)
         transaction.callback(setattr, self, "__dict__", vars(self).copy())
@@ -64,18 +66,20 @@ class Simulation:
     def add(self, kind: str, body: Object) -> None:
         """Adds or updates an object. A pod without a node joins the queue."""
         if kind == "Pod":
-            body = with_claims_made(body, self.world, self.engine)
+            body = with_claims_made(body, self.objects, self.engine)
             if replica := self._as_next_replica(body):
                 self.engine.put(kind, replica)
                 return
         if unreadable := self.engine.apply(kind, body):
-            self.world.notes.append(f"Cannot read {kind} {body['metadata']['name']}: {unreadable}")
+            self.objects.notes.append(
+                f"Cannot read {kind} {body['metadata']['name']}: {unreadable}"
+            )
         elif kind == "Pod" and (pod := self.engine.pending(body["metadata"]["uid"])):
             # An ephemeral volume's claim is named after its pod, so such replicas differ.
             self._last_replica = (body, pod) if pod.volumes == NO_VOLUMES else None
             for field in sorted(set(pod.unknown_fields) - self._noted_fields):
                 self._noted_fields |= {field}
-                self.world.notes.append(
+                self.objects.notes.append(
                     f"py-scheduler does not know {field}, as in pod {pod}, and passes over it."
                 )
 
@@ -85,7 +89,7 @@ class Simulation:
                 self.add(kind, body)
 
     def follow(self, old: Manifest | None, new: Manifest | None) -> None:
-        """Takes in a change to one of the world's objects, but leaves out pods without a node."""
+        """Takes in a change to one of the cluster's objects, but leaves out pods without a node."""
         if old and old.kind == "Pod" and has_finished(old.body):
             self.engine.delete(FINISHED_POD, old.body["metadata"]["uid"])
         if new and new.kind == "Pod" and has_finished(new.body):
@@ -105,7 +109,7 @@ class Simulation:
 
     def read_pod(self, body: Object) -> Pod:
         """Parses a pod that is only to be assessed, and creates its ResourceClaims."""
-        return parse_pod(with_claims_made(body, self.world, self.engine), self.world.features)
+        return parse_pod(with_claims_made(body, self.objects, self.engine), self.objects.features)
 
     def _as_next_replica(self, body: Object) -> Pod | None:
         """Spares parsing a pod that differs from the last one only in its name and UID."""

@@ -36,7 +36,7 @@ from scheduler.model.kinds import KINDS
 from scheduler.model.pausable import finish
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.wire import Json, Named, UnreadableError
-from scheduler.simulation.assessment import Assessment, Eviction
+from scheduler.simulation.assessment import Assessment, PlannedEviction
 from scheduler.simulation.transaction import Transaction
 
 __all__ = [
@@ -46,10 +46,10 @@ __all__ = [
     "Assessment",
     "Awaited",
     "CustomPlugin",
-    "Eviction",
-    "GroupPlan",
+    "GangPlan",
     "Monitor",
     "Placed",
+    "PlannedEviction",
     "PluginError",
     "Shortfall",
     "Simulator",
@@ -64,7 +64,7 @@ SEED = 0
 """Ties are broken at random, from this seed."""
 
 
-class GroupPlan(Struct, frozen=True):
+class GangPlan(Struct, frozen=True):
     """Where a group's missing members would go, or else why they wait."""
 
     members: Mapping[str, Pod] = {}
@@ -74,7 +74,7 @@ class GroupPlan(Struct, frozen=True):
     """What the members' PodScheduled condition would say."""
     remark: str = ""
     """What the condition would add about preemption, or about room that is held."""
-    eviction: Eviction | None = None
+    eviction: PlannedEviction | None = None
     """All the group's victims, wherever they run. The node is the pod's own."""
     shortfall: Shortfall | None = None
     earlier: Sequence[Step] = ()
@@ -226,7 +226,7 @@ class Simulator:
             filtered = self._scheduler.framework.filter_or_relax(pod, self.may_relax(pod), view)
         return Assessment(filtered, self._scheduler, is_relaxed=filtered.pod is not pod)
 
-    def plan_group(self, pod: Pod) -> GroupPlan | None:
+    def plan_gang(self, pod: Pod) -> GangPlan | None:
         """What would become of a pending pod's group. None if the pod is placed singly."""
         scheduler = self._scheduler
         decider = deciding.GangDecider(
@@ -239,25 +239,25 @@ class Simulator:
             case deciding.Fits(steps):
                 members = {step.pod.uid: replace(step.pod, node_name=step.node) for step in steps}
                 earlier = list(takewhile(lambda step: step.pod.uid != pod.uid, steps))
-                return GroupPlan(members, earlier=earlier)
+                return GangPlan(members, earlier=earlier)
             case deciding.Waits():
                 return self._waiting(pod, decided)
             case deciding.Fails(_, why):
-                return GroupPlan(why=why, message=why)
+                return GangPlan(why=why, message=why)
         return None
 
-    def _waiting(self, pod: Pod, waits: deciding.Waits) -> GroupPlan:
+    def _waiting(self, pod: Pod, waits: deciding.Waits) -> GangPlan:
         eviction = None
         if (plan := waits.plan) and plan.victims:
             node = plan.nodes.get(pod.uid) or next(iter(plan.nodes.values()))
-            eviction = Eviction(node, plan.victims, plan.budget_violations, 0)
+            eviction = PlannedEviction(node, plan.victims, plan.budget_violations, 0)
         message = unavailable(len(self.cluster.nodes), waits.why)
         assert pod.gang
         membership = Membership.of(pod.gang.key, self.cluster, self._scheduler.queue)
         shortfall = Shortfall.of(membership, waits)
-        return GroupPlan({}, waits.why, message, waits.message_suffix, eviction, shortfall)
+        return GangPlan({}, waits.why, message, waits.message_suffix, eviction, shortfall)
 
-    def group_size(self, pod: Pod) -> int:
+    def gang_size(self, pod: Pod) -> int:
         """The minimum size of the pod's group, or 1 if it has none."""
         return self.size_of(pod.gang) if pod.gang else 1
 

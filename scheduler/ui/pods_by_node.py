@@ -7,7 +7,7 @@ from copy import copy
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
-from scheduler.inputs.cluster.objects import World, workload_of
+from scheduler.inputs.cluster.objects import ClusterObjects, workload_of
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.node import Node, parse_node
@@ -36,16 +36,16 @@ class PodSummary(NamedTuple):
     """`terminating`, or in a what-if `arrives`, `leaves` or `evicted`."""
 
     @classmethod
-    def of(cls, body: Object, world: World) -> "PodSummary | None":
+    def of(cls, body: Object, objects: ClusterObjects) -> "PodSummary | None":
         """Returns None for a pod that neither holds room nor waits for it."""
         try:
-            pod = parse_pod(body, world.features)
+            pod = parse_pod(body, objects.features)
         except UnreadableError:
             return None
         if pod.finished or (pod.terminating and not pod.node_name):
             return None
         state = "terminating" if pod.terminating else ""
-        return cls(pod.name, workload_of(body, world), pod.node_name, pod.request.amounts, state)
+        return cls(pod.name, workload_of(body, objects), pod.node_name, pod.request.amounts, state)
 
     @property
     def key(self) -> str:
@@ -65,12 +65,12 @@ class PodsByNode:
         self._requested: dict[str, Counter[str]] = defaultdict(Counter)
 
     @classmethod
-    def of(cls, world: World) -> "PodsByNode":
+    def of(cls, objects: ClusterObjects) -> "PodsByNode":
         pods_by_node = cls()
-        for node in world.manifests("Node"):
+        for node in objects.manifests("Node"):
             pods_by_node.set_node(node.name, node.body)
-        for body in world.objects("Pod"):
-            if pod := PodSummary.of(body, world):
+        for body in objects.bodies("Pod"):
+            if pod := PodSummary.of(body, objects):
                 pods_by_node.set_pod(pod.key, pod)
         return pods_by_node
 

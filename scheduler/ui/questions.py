@@ -41,8 +41,8 @@ class Questions:
         self._report: OnProgress = lambda done, total: None
         self._cluster = cluster_of(files, reader, namespace, config, overrides, self._progress)
         self._loaded = loaded_of(self._cluster)
-        self.world = self._loaded.world
-        selection = select(self.world)
+        self.objects = self._loaded.objects
+        selection = select(self.objects)
         self.has_replicas = bool(selection.renewed or selection.rescaled)
         """Whether the files hold workloads that only a plan gives pods."""
         with session_of(self._cluster) as session:
@@ -79,7 +79,7 @@ class Questions:
         cluster = self._with_manifest(scenario)
         plan = plan_in_detail(_without_nodes(cluster, scenario), DETAIL)
         with session_of(cluster) as session:
-            return PlanView(plan_report_of(plan), pods_by_node, session.world)
+            return PlanView(plan_report_of(plan), pods_by_node, session.objects)
 
     def _with_manifest(self, scenario: Scenario) -> Cluster:
         if not scenario.manifest.strip():

@@ -20,10 +20,10 @@ _HEADLINE = re.compile(r"the input has [\d,]+ mistakes:")
 
 
 async def _map(shown: ShownCluster, address: Address) -> Object:
-    world = shown.questions.world
+    objects = shown.questions.objects
     return overview(shown.pods_by_node, address) | {
         "hasReplicas": shown.questions.has_replicas,
-        "notes": some_lines([world.offline_note or "", *world.notes]),
+        "notes": some_lines([objects.offline_note or "", *objects.notes]),
     }
 
 

@@ -50,7 +50,7 @@ class ShownCluster:
     async def _load(self, reader: Reader | None) -> None:
         def load() -> tuple[Questions, PodsByNode]:
             questions = self._load_with(reader)
-            pods_by_node = PodsByNode.of(questions.world)
+            pods_by_node = PodsByNode.of(questions.objects)
             pods_by_node.devices = questions.devices()
             return questions, pods_by_node
 
@@ -124,17 +124,17 @@ class FollowedCluster(ShownCluster):
             return error if isinstance(error, ApiError) else None
 
     def _apply(self, changes: Mapping[Identity, Object | None]) -> None:
-        world, pods_by_node = self.questions.world, self.pods_by_node
+        objects, pods_by_node = self.questions.objects, self.pods_by_node
         following = self._worker.submit(partial(self.questions.follow, changes, time.time()))
         following.add_done_callback(partial(self._followed, pods_by_node))
         for (kind, namespace, name), body in changes.items():
-            if (known := world.get(kind, namespace, name)) and known.file:
+            if (known := objects.get(kind, namespace, name)) and known.file:
                 continue
             if kind == "Node":
                 pods_by_node.set_node(name, body)
             elif kind == "Pod":
                 pods_by_node.set_pod(
-                    f"{namespace}/{name}", PodSummary.of(body, world) if body else None
+                    f"{namespace}/{name}", PodSummary.of(body, objects) if body else None
                 )
         self.revision += 1
 

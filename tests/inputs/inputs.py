@@ -7,7 +7,7 @@ from scheduler.library.source import world_of_command
 from scheduler.model.overrides import NO_OVERRIDES
 
 
-def read_world(filenames, namespace=None, kubeconfig=None, overrides=NO_OVERRIDES):
+def read_objects(filenames, namespace=None, kubeconfig=None, overrides=NO_OVERRIDES):
     build = world_of_command(namespace, kubeconfig, None, READ_KINDS, overrides)
     return build(read_files(filenames, namespace))
 

@@ -5,19 +5,19 @@ from scheduler.model.pod import parse_pod
 from scheduler.model.storage import parse_claim, parse_volume
 from tests.inputs import manifests as m
 from tests.inputs.admitted import CLASSES, LIMIT_RANGE, PODS, REFUSED, sized
-from tests.inputs.inputs import read_world
+from tests.inputs.inputs import read_objects
 
 
 @pytest.fixture
 def world_of(tmp_path):
     def load(*objects):
-        return read_world([m.save(tmp_path, m.node("n1"), *objects)])
+        return read_objects([m.save(tmp_path, m.node("n1"), *objects)])
 
     return load
 
 
 def pods_of(world):
-    return {obj["metadata"]["name"]: parse_pod(obj) for obj in world.objects("Pod")}
+    return {obj["metadata"]["name"]: parse_pod(obj) for obj in world.bodies("Pod")}
 
 
 @pytest.fixture
@@ -76,8 +76,8 @@ def test_a_limit_range_fills_new_pods_of_its_namespace_only(world_of):
 
 
 def test_admitting_a_pod_again_changes_nothing(world_of):
-    once = list(world_of(*CLASSES, LIMIT_RANGE, *PODS).objects("Pod"))
-    assert list(world_of(*CLASSES, LIMIT_RANGE, *once).objects("Pod")) == once
+    once = list(world_of(*CLASSES, LIMIT_RANGE, *PODS).bodies("Pod"))
+    assert list(world_of(*CLASSES, LIMIT_RANGE, *once).bodies("Pod")) == once
 
 
 @pytest.mark.parametrize("message", REFUSED)
@@ -121,9 +121,9 @@ def test_claims_get_the_default_class_and_bind_to_the_volume_they_name(world_of)
         m.thing("PersistentVolumeClaim", "plain", spec={}),
         m.thing("PersistentVolumeClaim", "named", spec={"storageClassName": "", "volumeName": "v"}),
     )
-    claims = map(parse_claim, world.objects("PersistentVolumeClaim"))
+    claims = map(parse_claim, world.bodies("PersistentVolumeClaim"))
     assert [(each.storage_class, each.bound) for each in claims] == [("fast", False), ("", True)]
-    assert parse_volume(next(world.objects("PersistentVolume"))).available
+    assert parse_volume(next(world.bodies("PersistentVolume"))).available
 
 
 def test_a_written_workload_replaces_the_dumped_one_and_keeps_its_count(world_of):
@@ -153,4 +153,4 @@ def test_all_mistakes_are_reported_together(world_of):
 def test_files_without_nodes_say_why_a_cluster_is_needed(tmp_path):
     (tmp_path / "kubeconfig").touch()
     with pytest.raises(InputError, match="the files hold no Nodes"):
-        read_world([m.save(tmp_path, m.pod())], kubeconfig=tmp_path / "kubeconfig")
+        read_objects([m.save(tmp_path, m.pod())], kubeconfig=tmp_path / "kubeconfig")

@@ -13,7 +13,7 @@ import scheduler
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.reading.files import read_files
 from tests.inputs import manifests as m
-from tests.inputs.inputs import lint_files, read_world
+from tests.inputs.inputs import lint_files, read_objects
 
 NODE = m.dumped(m.node("n1"))
 
@@ -51,7 +51,7 @@ def cluster_info(write, namespaces):
 def test_a_cluster_info_dump_is_read_without_its_logs(tmp_path, write, namespaces):
     dump = cluster_info(write, namespaces)
     (tmp_path / "dump").write_bytes(dump)
-    world = read_world([str(tmp_path / "dump")])
+    world = read_objects([str(tmp_path / "dump")])
     pods = list(world.manifests("Pod"))
     assert [each.name for each in pods] == [f"p{number}" for number in range(namespaces)]
     assert pods[-1].name.encode() in dump.split(b"\n")[pods[-1].line(("metadata", "name")) - 1]
@@ -95,7 +95,7 @@ def test_a_broken_dumped_object_is_a_note_and_a_pod_keeps_its_room(tmp_path, bro
 
 def test_many_broken_dumped_objects_are_counted(tmp_path):
     broken = [m.dumped(m.pod(f"p{number}", priority="high")) for number in range(8)]
-    world = read_world([m.save(tmp_path, NODE, *broken)])
+    world = read_objects([m.save(tmp_path, NODE, *broken)])
     assert world.notes[5] == "3 more of the dumped objects have mistakes: `lint` lists them."
 
 
@@ -140,7 +140,7 @@ def test_what_usually_spoils_json_is_named(tmp_path, start, cause):
 def test_a_kind_in_full_width_letters_is_not_skipped_in_silence(tmp_path):
     wide = m.node("n2") | {"kind": "\N{FULLWIDTH LATIN CAPITAL LETTER N}\uff4f\uff44\uff45"}
     with pytest.raises(InputError, match="Write Node"):
-        read_world([m.save(tmp_path, NODE, wide)])
+        read_objects([m.save(tmp_path, NODE, wide)])
 
 
 def test_endless_input_is_refused_at_the_limit_within_less_memory_than_that(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from scheduler.inputs.errors import InputError
 from scheduler.model.overrides import Overrides, parse_gates, parse_release
 from tests.inputs import manifests as m
-from tests.inputs.inputs import lint_files, read_world
+from tests.inputs.inputs import lint_files, read_objects
 
 COMPARISONS = "TaintTolerationComparisonOperators=true"
 
@@ -19,7 +19,7 @@ def create(tmp_path):
     """The spec of the pod `web` as it would be stored, and the notes."""
 
     def run(overrides, *objects):
-        world = read_world([m.save(tmp_path, m.node("a"), *objects)], overrides=overrides)
+        world = read_objects([m.save(tmp_path, m.node("a"), *objects)], overrides=overrides)
         return world.get("Pod", "default", "web").body["spec"], world.notes
 
     return run

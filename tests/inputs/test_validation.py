@@ -13,7 +13,7 @@ from scheduler.inputs.validation.objects import validate
 from scheduler.model.features import DEFAULT_FEATURES
 from scheduler.model.kinds import KINDS
 from tests.inputs import manifests as m
-from tests.inputs.inputs import lint_files, read_world
+from tests.inputs.inputs import lint_files, read_objects
 from tests.inputs.verdicts import VERDICTS, WEB
 
 
@@ -152,8 +152,8 @@ def test_damaged_input_is_refused_or_readable_but_never_a_crash(tmp_path, seed):
             assert all(
                 finding.line for finding in lint_files([path], None, ["py-scheduler"]).findings
             )
-            world = read_world([path])
-            records = [KINDS[kind].parse(obj) for kind in KINDS for obj in world.objects(kind)]
+            world = read_objects([path])
+            records = [KINDS[kind].parse(obj) for kind in KINDS for obj in world.bodies(kind)]
         except InputError:
             outcomes.add("refused")
         else:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 import scheduler
 from scheduler.advice.report import InputNotes
 from scheduler.cache.cluster import ClusterCache
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import FailureNote
 from scheduler.library.results import report_of
 from scheduler.simulation.simulator import Simulator
@@ -36,7 +36,7 @@ def test_a_report_is_frozen_and_holds_its_verdict_but_no_engine(files, command):
     assert report.verdict.headline in " ".join(str(result).splitlines())
     assert report.verdict.exit_code == (0 if result.ok else 1)
     assert not any(
-        isinstance(it, Simulator | ClusterCache | World) for it in reachable_from(report)
+        isinstance(it, Simulator | ClusterCache | ClusterObjects) for it in reachable_from(report)
     )
     with pytest.raises(AttributeError, match="immutable"):
         report.input = None

@@ -8,7 +8,7 @@ from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.simulation import Simulation
 from tests.inputs import manifests as m
-from tests.inputs.inputs import read_world
+from tests.inputs.inputs import read_objects
 
 THREE = {"replicas": 3}
 BATCH = {"apiVersion": "batch/v1"}
@@ -28,7 +28,7 @@ WORKLOADS = {
 
 @pytest.mark.parametrize("workload", WORKLOADS.values(), ids=WORKLOADS)
 def test_further_replicas_equal_those_made_afresh(tmp_path, workload):
-    world = read_world([m.save(tmp_path, m.node("n1"), workload)])
+    world = read_objects([m.save(tmp_path, m.node("n1"), workload)])
     simulation = Simulation(world, ExistingPods(world), Configuration())
     [manifest] = world.manifests(workload["kind"])
     bodies = list(Replicas(manifest, simulation))

@@ -29,7 +29,7 @@ def suggest_for_pending(assessment: Assessment, engine: Simulator) -> Iterator[S
     for term in pod.rules.anti_affinity[:_MOST_TERMS]:
         yield from _cap(term, assessment, engine)
     if pod.rules.affinity:
-        yield from _group(assessment, engine)
+        yield from _gang(assessment, engine)
 
 
 def suggest_strict_preferences(assessment: Assessment) -> Iterator[Suggestion]:
@@ -75,7 +75,7 @@ def _cap(term: PodTerm, assessment: Assessment, engine: Simulator) -> Iterator[S
         yield Suggestion(change, nodes)
 
 
-def _group(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
+def _gang(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
     """Suggests a group for replicas with affinity whose first chose too small a domain."""
     pod, cluster = assessment.pod, assessment.view.cluster
     query = affinity_query(pod.rules.affinity, assessment.view)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from scheduler.advice.misspellings import LabelIndex
 from scheduler.cache.arrays import Mask
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause, Rejection
@@ -22,8 +22,8 @@ class AssessedPod(Struct, frozen=True, dict=True):
     simulation: Simulation
 
     @property
-    def world(self) -> World:
-        return self.simulation.world
+    def objects(self) -> ClusterObjects:
+        return self.simulation.objects
 
     def rejections(self, *causes: Cause) -> list[Rejection]:
         """The rejections with these causes. For a DaemonSet's pod, only those of its own node."""

@@ -21,7 +21,7 @@ from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
 from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import GROUPS, GroupPlan, PluginError, with_soft_spread
+from scheduler.simulation.simulator import GROUPS, GangPlan, PluginError, with_soft_spread
 
 NO_SCALE_UP = (
     "Only a rule of py-scheduler's blocks this pod. By kube-scheduler's rules it fits, "
@@ -36,20 +36,20 @@ class ExplanationBuilder:
         self, pod: Pod, body: Object, simulation: Simulation, node: str | None = None
     ) -> None:
         self._pod, self._body, self._simulation = pod, body, simulation
-        self._engine, self._now = simulation.engine, simulation.world.now
+        self._engine, self._now = simulation.engine, simulation.objects.now
         self._nodes = simulation.cluster.nodes
-        self._group = GroupPlan()
+        self._gang = GangPlan()
         self._notes: list[str] = []
         self._report = ExplainReport(str(pod), node, notes=self._notes)
 
     def build(self) -> ExplainReport:
-        plan = self._engine.plan_group(self._pod) if self._has_group() else None
+        plan = self._engine.plan_gang(self._pod) if self._has_gang() else None
         with self._engine.transaction(cache_only=True):
             if plan:
                 # The pod meets the cluster with the members that go before it.
                 for step in plan.earlier:
                     self._engine.assume(step.pod, step.node, step.reservations)
-                self._note_group(plan)
+                self._note_gang(plan)
             self._judge()
         return self._report
 
@@ -81,12 +81,12 @@ class ExplanationBuilder:
             elif not self._report.node:
                 self._advise_pending(assessment)
 
-    def _has_group(self) -> bool:
+    def _has_gang(self) -> bool:
         pod, group = self._pod, self._pod.gang
         if not group or self._report.node or obstacle(pod):
             return False
         if why := self._engine.why_alone(pod):
-            if self._simulation.world.reader is None:
+            if self._simulation.objects.reader is None:
                 why = "the input has no PodGroup of that kind"
             self._notes.append(f'Judged without regard to group "{group.name}": {why}.')
             return False
@@ -96,8 +96,8 @@ class ExplanationBuilder:
             )
         return not pod.gates
 
-    def _note_group(self, plan: GroupPlan) -> None:
-        self._group = plan
+    def _note_gang(self, plan: GangPlan) -> None:
+        self._gang = plan
         if self._pod.uid in plan.members and self._pod.gang:
             places = (f"{each.name} on {each.node_name}" for each in plan.members.values())
             self._notes.append(
@@ -106,7 +106,7 @@ class ExplanationBuilder:
             )
 
     def _report_nodes(self, assessment: Assessment) -> None:
-        ranking, group, nodes = assessment.ranking(), self._group, []
+        ranking, group, nodes = assessment.ranking(), self._gang, []
         scores = {plugin: column.tolist() for plugin, column in ranking.scores.items()}
         for row, rejections in enumerate(rejections_by_row(assessment)):
             if group.why and not rejections:
@@ -152,11 +152,11 @@ class ExplanationBuilder:
             self._notes.append(
                 f"Preemption has nominated {nominated}, so the pod goes there whatever the scores."
             )
-        elif self._pod.uid not in self._group.members:
+        elif self._pod.uid not in self._gang.members:
             self._add(annotations=[*annotations.suggest_strict_preferences(assessment)])
 
     def _advise_pending(self, assessment: Assessment) -> None:
-        pod, is_alone = self._pod, not self._group.message
+        pod, is_alone = self._pod, not self._gang.message
         self._preempt(assessment)
         if assessment.fits_by_upstream_rules():
             self._notes.append(NO_SCALE_UP)
@@ -181,15 +181,15 @@ class ExplanationBuilder:
                 self._add(annotations=[*self._report.annotations, each])
 
     def _preempt(self, assessment: Assessment) -> None:
-        if self._group.eviction:
-            self._add(eviction=self._group.eviction, evicts_for_group=True)
+        if self._gang.eviction:
+            self._add(eviction=self._gang.eviction, evicts_for_gang=True)
             return
-        if remark := self._group.remark:
+        if remark := self._gang.remark:
             self._notes.append(remark[0].upper() + remark[1:])
             return
         lowest = min(self._engine.cluster.pods.priorities, default=self._pod.priority)
         outranks_some = lowest < self._pod.priority
-        if self._group.message and not outranks_some:
+        if self._gang.message and not outranks_some:
             return
         preemption = assessment.preempt()
         if preemption is None:

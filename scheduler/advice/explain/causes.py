@@ -6,7 +6,7 @@ from datetime import datetime
 from scheduler.advice.explain.report import Event
 from scheduler.advice.misspellings import meant_scheduler
 from scheduler.engine.configuration import Configuration
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import dig
 from scheduler.inputs.workloads import known_schedulers
 from scheduler.kube.errors import ApiError
@@ -21,7 +21,7 @@ _LATEST_EVENTS = 8
 
 
 def outside_causes(
-    pod: Pod, world: World, configuration: Configuration, now: float
+    pod: Pod, objects: ClusterObjects, configuration: Configuration, now: float
 ) -> Iterator[str]:
     if pod.terminating:
         yield "The pod is being deleted, so no scheduler will place it."
@@ -30,28 +30,30 @@ def outside_causes(
             f"No scheduler looks at the pod until its scheduling gates are removed: "
             f"{some_of(pod.gates, 8)}."
         )
-    if unanswered := _unanswered(pod, world, configuration, now):
+    if unanswered := _unanswered(pod, objects, configuration, now):
         yield unanswered
-    if lease := _stale_lease(pod, world, configuration, now):
+    if lease := _stale_lease(pod, objects, configuration, now):
         yield lease
 
 
-def _unanswered(pod: Pod, world: World, configuration: Configuration, now: float) -> str | None:
+def _unanswered(
+    pod: Pod, objects: ClusterObjects, configuration: Configuration, now: float
+) -> str | None:
     """A message if no scheduler seems to have seen the pod, which then has no condition."""
     if (pod.condition and pod.condition.reason != "SchedulingGated") or pod.terminating:
         return None
     name = pod.scheduler_name
     known = known_schedulers((profile.name for profile in configuration.profiles), ())
     if name not in known:
-        known |= world.schedulers
+        known |= objects.schedulers
     meant = meant_scheduler(name, known)
     hint = f" Did you mean {meant}?" if meant else ""
     claims = (each.claim or "" for each in pod.claims.references)
     # A scheduler says nothing while it waits for a ResourceClaim.
-    is_held = pod.gates or not all(world.get(CLAIM, pod.namespace, each) for each in claims)
+    is_held = pod.gates or not all(objects.get(CLAIM, pod.namespace, each) for each in claims)
     if pod.created_at and not is_held:
         # The time at which a dump was made is not known.
-        wait = f" in {duration(now - pod.created_at)}" if world.reader else ""
+        wait = f" in {duration(now - pod.created_at)}" if objects.reader else ""
         return (
             f"Nothing has answered to schedulerName {quoted(name)}{wait}: the pod has no "
             f"PodScheduled condition.{hint or ' Is that scheduler running?'}"
@@ -61,7 +63,9 @@ def _unanswered(pod: Pod, world: World, configuration: Configuration, now: float
     return None
 
 
-def _stale_lease(pod: Pod, world: World, configuration: Configuration, now: float) -> str | None:
+def _stale_lease(
+    pod: Pod, objects: ClusterObjects, configuration: Configuration, now: float
+) -> str | None:
     namespace, name = "kube-system", pod.scheduler_name
     if configuration.serves(name):
         if not configuration.leader_election.enabled:
@@ -73,11 +77,11 @@ def _stale_lease(pod: Pod, world: World, configuration: Configuration, now: floa
     elif name == DEFAULT_SCHEDULER:
         name = "kube-scheduler"
     try:
-        lease = world.reader.get(LEASE, name, namespace) if world.reader else None
+        lease = objects.reader.get(LEASE, name, namespace) if objects.reader else None
     except ApiError as error:
         if error.status != 403:
             raise
-        world.notes.append(f"You may not get the Lease {namespace}/{name}, so it is unchecked.")
+        objects.notes.append(f"You may not get the Lease {namespace}/{name}, so it is unchecked.")
         return None
     if lease is None:
         return None
@@ -91,12 +95,14 @@ def _stale_lease(pod: Pod, world: World, configuration: Configuration, now: floa
     return None
 
 
-def read_events(pod: Pod, world: World) -> list[Event] | None:
+def read_events(pod: Pod, objects: ClusterObjects) -> list[Event] | None:
     """The pod's latest Events, oldest first. None if we may not list them."""
-    if world.reader is None:
+    if objects.reader is None:
         return []
     try:
-        found = list(world.reader.list(_CORE_EVENT, pod.namespace, f"involvedObject.uid={pod.uid}"))
+        found = list(
+            objects.reader.list(_CORE_EVENT, pod.namespace, f"involvedObject.uid={pod.uid}")
+        )
     except ApiError as error:
         if error.status != 403:
             raise

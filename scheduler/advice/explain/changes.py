@@ -20,7 +20,7 @@ from scheduler.model.selectors import Selector
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.taint_toleration import blocking_taints
-from scheduler.simulation.assessment import Eviction
+from scheduler.simulation.assessment import PlannedEviction
 
 MOST_CHANGES = 3
 # Each kind of change has this limit, since a pod may have thousands of terms.
@@ -196,16 +196,16 @@ def suggest_priority(assessed: AssessedPod) -> Suggestion | None:
     return None
 
 
-def _eviction(priority: int, assessed: AssessedPod) -> Eviction | None:
+def _eviction(priority: int, assessed: AssessedPod) -> PlannedEviction | None:
     raised = replace(assessed.pod, priority=priority, may_preempt=True)
     preemption = assessed.simulation.engine.assess(raised).preempt()
     if not (preemption and preemption.eviction):
         return None
     # The pod's other replicas would get the same priority, so they cannot be its victims.
-    own = workload_of(assessed.body, assessed.world)
+    own = workload_of(assessed.body, assessed.objects)
     for victim in preemption.eviction.victims:
-        known = assessed.world.get("Pod", victim.namespace, victim.name)
-        if known and workload_of(known.body, assessed.world) == own:
+        known = assessed.objects.get("Pod", victim.namespace, victim.name)
+        if known and workload_of(known.body, assessed.objects) == own:
             return None
         if not known and (victim.namespace, victim.name.rpartition("-")[0]) == own[1:]:
             return None
@@ -217,7 +217,7 @@ def _priority_change(priority: int, assessed: AssessedPod) -> str:
         return "Give the pod a priority class whose preemptionPolicy is not Never"
     classes = [
         (each.get("value", 0), each["metadata"]["name"])
-        for each in assessed.world.objects("PriorityClass")
+        for each in assessed.objects.bodies("PriorityClass")
         if priority <= each.get("value", 0) <= _HIGHEST_FOR_USERS
         and each.get("preemptionPolicy") != "Never"
     ]

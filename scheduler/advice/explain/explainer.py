@@ -16,7 +16,7 @@ from scheduler.advice.report import InputNotes
 from scheduler.engine.configuration import Configuration
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.cluster.missing_kinds import missing_permissions, notes_on_input, uses_volumes
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import AdmissionRefusal, InputError
 from scheduler.inputs.manifest import Manifest, dig, has_been_created, is_stored
 from scheduler.inputs.workloads import HASH_LABELS, Workload, controller_of, daemon_node
@@ -41,28 +41,28 @@ _LEFT_OUT = (Rule.ROLLOUT_DEADLOCK, Rule.MISSPELT_SCHEDULER)
 def explain_pod(
     name: str, namespace: str | None, session: WhatIfSession, asked_nodes: Sequence[str] = ()
 ) -> ExplainReport:
-    world, configuration = session.world, session.configuration
+    objects, configuration = session.objects, session.configuration
     for each in asked_nodes:
-        if world.is_whole("Node") and not world.get("Node", "", each):
+        if objects.is_whole("Node") and not objects.get("Node", "", each):
             raise InputError(f"there is no node {each}")
-    manifest = find(name, namespace, world)
+    manifest = find(name, namespace, objects)
     chosen = _choose(name, manifest, session)
     body, (replica, simulation) = chosen.body, chosen.planned or (None, None)
     node = (replica and replica.node) or body["spec"].get("nodeName") or None
     try:
-        pod = parse_pod(body, world.features)
+        pod = parse_pod(body, objects.features)
         waiting = as_pending(body) if node or pod.terminating or pod.finished else body
-        subject = parse_pod(waiting, world.features)
+        subject = parse_pod(waiting, objects.features)
     except UnreadableError as error:
         raise InputError(f"{manifest.where()}: {error}") from None
 
     is_planned, refusal = simulation is not None, replica.refusal if replica else None
     causes = [chosen.why_none] if chosen.why_none else []
     if not (pod.node_name or pod.finished):
-        causes += outside_causes(pod, world, configuration, world.now)
+        causes += outside_causes(pod, objects, configuration, objects.now)
     stalled: list[str] = []
-    if missing := missing_permissions(world, uses_volumes(body)):
-        report = _partial_view(pod, node, missing, world)
+    if missing := missing_permissions(objects, uses_volumes(body)):
+        report = _partial_view(pod, node, missing, objects)
         notes = [*report.notes]
     else:
         if simulation is None:
@@ -81,11 +81,11 @@ def explain_pod(
         if replica and replica.eviction and replica.eviction.node == replica.node:
             report = replace(report, eviction=replica.eviction)
         notes += report.notes
-        notes += notes_on_input(world, [body], not is_stored(body), bool(report.eviction))
+        notes += notes_on_input(objects, [body], not is_stored(body), bool(report.eviction))
     decision = dig(body, "metadata", "annotations", DECISION) if pod.node_name else None
     notes += (*chosen.notes, *_remarks(pod, subject, decision))
     if not is_planned:
-        notes += notes_on_unplanned(world)
+        notes += notes_on_unplanned(objects)
     is_daemon = controller_of(body).get("kind") == "DaemonSet" and not chosen.why_none
     return replace(
         report,
@@ -100,8 +100,8 @@ def explain_pod(
         condition=pod.condition,
         disagreement=None if missing else _disagreement(report, pod.condition, is_planned),
         notes=notes,
-        findings=_findings(manifest, world, configuration, is_partial=bool(missing)),
-        input=InputNotes.of(world),
+        findings=_findings(manifest, objects, configuration, is_partial=bool(missing)),
+        input=InputNotes.of(objects),
     )
 
 
@@ -115,10 +115,10 @@ def _choose(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenPod:
 
 
 def _findings(
-    manifest: Manifest, world: World, configuration: Configuration, is_partial: bool
+    manifest: Manifest, objects: ClusterObjects, configuration: Configuration, is_partial: bool
 ) -> list[Finding]:
     findings = lint_manifest(
-        manifest, [profile.name for profile in configuration.profiles], world.features
+        manifest, [profile.name for profile in configuration.profiles], objects.features
     )
     # Lint's suggestions are guesses. With the whole cluster in view, the engine makes its own.
     least = Severity.INFO if is_partial else Severity.WARNING
@@ -148,15 +148,17 @@ def _load(subject: Object, session: WhatIfSession) -> Simulation:
     simulation.add_all("Pod", (pod.body for pod in simulation.existing.unplaced()))
     if not is_stored(subject):
         claims = simulation.cluster.storage.claims
-        uses = parse_pod(subject, session.world.features).volumes.claims
+        uses = parse_pod(subject, session.objects.features).volumes.claims
         namespace = subject["metadata"]["namespace"]
         if not any(use.ephemeral and claims.get(use.name, namespace) for use in uses):
             create_ephemeral_claims(subject, simulation)
     return simulation
 
 
-def _partial_view(pod: Pod, node: str | None, missing: list[str], world: World) -> ExplainReport:
-    events = read_events(pod, world)
+def _partial_view(
+    pod: Pod, node: str | None, missing: list[str], objects: ClusterObjects
+) -> ExplainReport:
+    events = read_events(pod, objects)
     no_events = f"You may not list events in namespace {pod.namespace} either."
     return ExplainReport(
         str(pod),

@@ -86,7 +86,7 @@ def _why(resource: str, assessed: AssessedPod) -> tuple[str, str]:
 def _device_plugins(resource: str, assessed: AssessedPod) -> Iterator[Manifest]:
     """The DaemonSets that may advertise a resource, guessed from names, images and tolerations."""
     words = set(re.split(r"[^a-z0-9]+", resource.lower())) - _TOO_COMMON
-    for manifest in assessed.world.manifests("DaemonSet"):
+    for manifest in assessed.objects.manifests("DaemonSet"):
         spec = manifest.body["spec"]["template"]["spec"]
         images = (each.get("image", "") for each in spec.get("containers", ()))
         own = set(re.split(r"[^a-z0-9]+", " ".join((manifest.name, *images)).lower()))
@@ -97,7 +97,7 @@ def _device_plugins(resource: str, assessed: AssessedPod) -> Iterator[Manifest]:
 
 def _state_of(plugin: Manifest, assessed: AssessedPod) -> tuple[str, str]:
     guess, simulation = "That is for a device plugin to do, and", assessed.simulation
-    pods = [pod for pod in assessed.world.objects("Pod") if _belongs_to(pod, Workload.of(plugin))]
+    pods = [pod for pod in assessed.objects.bodies("Pod") if _belongs_to(pod, Workload.of(plugin))]
     fix = f"Let it run there: see `explain ds/{plugin.name} -n {plugin.namespace}`."
     if not pods and not Replicas(plugin, simulation).nodes:
         return f"{guess} {why_no_daemon(plugin, simulation)}", fix

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from scheduler.advice.arguments import find_workload, kind_named
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, drop_nulls, is_stored
 from scheduler.inputs.workloads import Workload, controller_of
@@ -19,14 +19,14 @@ from scheduler.simulation.selection import select
 from scheduler.simulation.simulation import Simulation
 
 if TYPE_CHECKING:
-    from scheduler.simulation.controllers.pods import Placement
+    from scheduler.simulation.controllers.pods import PodPlacement
 
 
 class ChosenPod(Struct, frozen=True):
     """The pod that an explanation is about."""
 
     body: Object
-    planned: "tuple[Placement, Simulation] | None" = None
+    planned: "tuple[PodPlacement, Simulation] | None" = None
     """For a pod that does not exist yet: what a plan does with it, and where that plan ends."""
     why_none: str | None = None
     """Why a DaemonSet makes no pod. `body` is then the pod that it would make."""
@@ -51,69 +51,74 @@ def split_name(argument: str, namespace: str | None) -> tuple[str | None, str]:
     return prefixes[0], name
 
 
-def find(name: str, namespace: str | None, world: World) -> Manifest:
+def find(name: str, namespace: str | None, objects: ClusterObjects) -> Manifest:
     """A Pod, or the workload that has this name or would make a replica of it."""
     if "/" in name:
-        return _of_kind(name, namespace, world)
-    found = _by_name(name, namespace, world)
+        return _of_kind(name, namespace, objects)
+    found = _by_name(name, namespace, objects)
     if found is None:
         where = (
-            f"namespace {namespace or world.namespace}"
-            if world.reader or namespace
+            f"namespace {namespace or objects.namespace}"
+            if objects.reader or namespace
             else "the files"
         )
-        raise InputError(f"there is no pod {name} in {where}{_hint(name, world)}")
+        raise InputError(f"there is no pod {name} in {where}{_hint(name, objects)}")
     return found
 
 
-def _of_kind(argument: str, namespace: str | None, world: World) -> Manifest:
+def _of_kind(argument: str, namespace: str | None, objects: ClusterObjects) -> Manifest:
     prefix, *middle, name = argument.split("/")
     # A namespace may have a kind's name, such as `jobs`.
     may_be_namespace = not middle and namespace in (None, prefix)
-    if may_be_namespace and world.get("Namespace", "", prefix):
+    if may_be_namespace and objects.get("Namespace", "", prefix):
         with suppress(InputError):
-            return find(name, prefix, world)
+            return find(name, prefix, objects)
     try:
-        return find_workload(argument, namespace, world)
+        return find_workload(argument, namespace, objects)
     except InputError:
-        where = middle[0] if middle else namespace or world.namespace
-        if found := _fetch(kind_named(prefix) or "Pod", name, where, world):
+        where = middle[0] if middle else namespace or objects.namespace
+        if found := _fetch(kind_named(prefix) or "Pod", name, where, objects):
             return found
         raise
 
 
-def _by_name(name: str, namespace: str | None, world: World) -> Manifest | None:
+def _by_name(name: str, namespace: str | None, objects: ClusterObjects) -> Manifest | None:
     base, _, index = name.rpartition("-")
-    selection, pods = select(world), [each for each in world.manifests("Pod") if each.name == name]
-    makers = [each for each in selection.workloads if each.name == base and index.isdigit()]
-    workloads = (each for kind in POD_PATHS if kind != "Pod" for each in world.manifests(kind))
+    selection, pods = (
+        select(objects),
+        [each for each in objects.manifests("Pod") if each.name == name],
+    )
+    creators = [each for each in selection.workloads if each.name == base and index.isdigit()]
+    workloads = (each for kind in POD_PATHS if kind != "Pod" for each in objects.manifests(kind))
     tops = [each for each in workloads if each.name == name and not controller_of(each.body)]
     return (
-        _only([each for each in pods if not is_stored(each.body)], namespace, world)
+        _only([each for each in pods if not is_stored(each.body)], namespace, objects)
         # A changed StatefulSet's replica takes the place of the pod that has its name now.
-        or _only([m for m in makers if Workload.of(m) in selection.renewed], namespace, world)
-        or _only([each for each in pods if each.file], namespace, world)
-        or world.get("Pod", namespace or world.namespace, name)
-        or _only(makers, namespace, world)
-        or _only([each for each in selection.workloads if each.name == name], namespace, world)
-        or _only([each for each in tops if each.file], namespace, world)
-        or _fetch("Pod", name, namespace or world.namespace, world)
-        or _only(tops, namespace or world.namespace, world)
-        or _cron_job(name, namespace or world.namespace, world)
+        or _only([m for m in creators if Workload.of(m) in selection.renewed], namespace, objects)
+        or _only([each for each in pods if each.file], namespace, objects)
+        or objects.get("Pod", namespace or objects.namespace, name)
+        or _only(creators, namespace, objects)
+        or _only([each for each in selection.workloads if each.name == name], namespace, objects)
+        or _only([each for each in tops if each.file], namespace, objects)
+        or _fetch("Pod", name, namespace or objects.namespace, objects)
+        or _only(tops, namespace or objects.namespace, objects)
+        or _cron_job(name, namespace or objects.namespace, objects)
     )
 
 
-def _cron_job(name: str, namespace: str, world: World) -> Manifest | None:
+def _cron_job(name: str, namespace: str, objects: ClusterObjects) -> Manifest | None:
     """Gets a CronJob by name. CronJobs are not listed, since no other answer needs them."""
     with suppress(InputError):
-        return _fetch("CronJob", name, namespace, world)
+        return _fetch("CronJob", name, namespace, objects)
     return None
 
 
-def _only(candidates: list[Manifest], namespace: str | None, world: World) -> Manifest | None:
+def _only(
+    candidates: list[Manifest], namespace: str | None, objects: ClusterObjects
+) -> Manifest | None:
     by_namespace = {each.namespace: each for each in candidates}
-    if namespace or world.namespace in by_namespace:
-        return by_namespace.get(namespace or world.namespace)
+    if namespace or objects.namespace in by_namespace:
+        return by_namespace.get(namespace or objects.namespace)
     if len(by_namespace) > 1:
         raise InputError(
             f"{candidates[0].name} is in the namespaces {some_of(sorted(by_namespace), 6)}: "
@@ -122,10 +127,10 @@ def _only(candidates: list[Manifest], namespace: str | None, world: World) -> Ma
     return candidates[0] if candidates else None
 
 
-def _fetch(kind: str, name: str, namespace: str, world: World) -> Manifest | None:
+def _fetch(kind: str, name: str, namespace: str, objects: ClusterObjects) -> Manifest | None:
     """Gets one object, since lists omit finished pods and a user may be allowed only `get`."""
     try:
-        body = world.reader.get(READ_KINDS[kind], name, namespace) if world.reader else None
+        body = objects.reader.get(READ_KINDS[kind], name, namespace) if objects.reader else None
     except ApiError as error:
         if error.status != 403:
             raise
@@ -138,10 +143,12 @@ def _fetch(kind: str, name: str, namespace: str, world: World) -> Manifest | Non
     return Manifest(kind, name, namespace, body)
 
 
-def _hint(name: str, world: World) -> str:
-    if skipped := [each for each in world.files.makers if name in re.split("[ /]", each)[1:]]:
+def _hint(name: str, objects: ClusterObjects) -> str:
+    if skipped := [
+        each for each in objects.files.unknown_workloads if name in re.split("[ /]", each)[1:]
+    ]:
         return f". {skipped[0]} was skipped: explain one of the pods that it has made."
-    pods = {f"{each.namespace}/{each.name}": each.name for each in world.manifests("Pod")}
+    pods = {f"{each.namespace}/{each.name}": each.name for each in objects.manifests("Pod")}
     meant = [full for full, own in pods.items() if own == name]
     meant = meant or [full for full, own in pods.items() if own.startswith(name)]
     if not meant:

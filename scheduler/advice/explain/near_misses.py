@@ -130,7 +130,7 @@ def volume_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
         if claim.volume_name or (found and found.provisioner not in ("", NO_PROVISIONER)):
             continue
         names = sorted(each.name for each in storage.classes)
-        if not claim.storage_class and names and not assessed.world.default_class:
+        if not claim.storage_class and names and not assessed.objects.default_class:
             yield ExplainHint(
                 HintTopic.NEAR_MISS,
                 f"Claim {claim.name} names no StorageClass, and none is marked as the default.",

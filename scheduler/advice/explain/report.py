@@ -13,7 +13,7 @@ from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Condition
 from scheduler.model.wording import counted
-from scheduler.simulation.assessment import Eviction
+from scheduler.simulation.assessment import PlannedEviction
 
 
 class NodeReport(Struct, frozen=True):
@@ -108,8 +108,8 @@ class ExplainReport(Report, frozen=True):
     """What lies behind the rejections."""
     warnings: Sequence[ExplainHint] = ()
     """What would keep the pod from starting on a node that fits."""
-    eviction: Eviction | None = None
-    evicts_for_group: bool = False
+    eviction: PlannedEviction | None = None
+    evicts_for_gang: bool = False
     condition: Condition | None = None
     disagreement: str | None = None
     notes: Sequence[str] = ()

@@ -32,10 +32,10 @@ class DefaultRequest(NamedTuple):
 def selector_source(entry: Requirement, assessed: AssessedPod) -> str | None:
     """What has added an entry to the pod's nodeSelector."""
     name = assessed.body["spec"].get("runtimeClassName", "")
-    found = assessed.world.get("RuntimeClass", "", name)
+    found = assessed.objects.get("RuntimeClass", "", name)
     if dig(found and found.body, "scheduling", "nodeSelector", entry.key) in entry.values:
         return f"RuntimeClass {name}"
-    namespace = assessed.world.get("Namespace", "", assessed.pod.namespace)
+    namespace = assessed.objects.get("Namespace", "", assessed.pod.namespace)
     for annotation, key, value in namespace_selector(namespace.body if namespace else None):
         if key == entry.key and value in entry.values:
             return f"the annotation {annotation} of Namespace {assessed.pod.namespace}"
@@ -43,7 +43,7 @@ def selector_source(entry: Requirement, assessed: AssessedPod) -> str | None:
 
 
 def limit_ranges(assessed: AssessedPod) -> list[LimitRange]:
-    known = assessed.world.manifests("LimitRange")
+    known = assessed.objects.manifests("LimitRange")
     return [LimitRange(each.body) for each in known if each.namespace == assessed.pod.namespace]
 
 
@@ -85,7 +85,7 @@ def _of_selectors(assessed: AssessedPod) -> Iterator[ExplainHint]:
     if not (entries and assessed.rejections(Cause.NODE_AFFINITY)):
         return
     name = assessed.body["spec"].get("runtimeClassName")
-    if name and not assessed.world.get("RuntimeClass", "", name):
+    if name and not assessed.objects.get("RuntimeClass", "", name):
         yield ExplainHint(
             HintTopic.SOURCE,
             f"The nodeSelector may come from RuntimeClass {name}, which was not read.",

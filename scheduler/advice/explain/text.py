@@ -88,7 +88,7 @@ def _advice(out: TextLayout, report: ExplainReport) -> None:
         equals = f" (or an equal one of {eviction.equal_nodes:,} more)" * bool(eviction.equal_nodes)
         budget = ", against a PodDisruptionBudget" * bool(eviction.budget_violations)
         victims = some_of(map(str, eviction.victims), 8)
-        where = "For its group" if report.evicts_for_group else f"On {eviction.node}{equals}"
+        where = "For its group" if report.evicts_for_gang else f"On {eviction.node}{equals}"
         out.say(f"{where}, it evicts {victims}{budget}.", 2)
     if report.helpful:
         out.heading("Any one of these changes would help")

@@ -10,7 +10,7 @@ from scheduler.inputs.workloads import Workload, controller_of
 from scheduler.kube.resources import Object
 from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
-from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.replicas import Replicas, next_job, wanted_replicas
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.planner import Planner, simulate_for_plans
@@ -29,7 +29,7 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenP
     replicas = [each for each in plan.placements if each.workload == Workload.of(maker)]
     if manifest.kind == "DaemonSet" and not replicas and name == manifest.name:
         body = Replicas(manifest, simulation).for_any_node()
-        planned = Placement(body, Workload.of(manifest)), simulation
+        planned = PodPlacement(body, Workload.of(manifest)), simulation
         return ChosenPod(body, planned, why_no_daemon(manifest, simulation))
     replica = _choose_replica(name, manifest, replicas, simulation)
     return ChosenPod(replica.body, (replica, simulation))
@@ -37,36 +37,36 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenP
 
 def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
     """A pod of the workload, preferably a Pending one. None if a new replica would say more."""
-    workload, world = Workload.of(manifest), session.world
-    if workload in select(world).renewed:
+    workload, objects = Workload.of(manifest), session.objects
+    if workload in select(objects).renewed:
         return None
     owners = {workload}.union(
         Workload.of(job)
-        for job in (world.manifests("Job") if manifest.kind == "CronJob" else ())
+        for job in (objects.manifests("Job") if manifest.kind == "CronJob" else ())
         if (job.namespace, controller_of(job.body).get("name")) == workload[1:]
     )
     pods = [
         pod.body
-        for pod in world.manifests("Pod")
+        for pod in objects.manifests("Pod")
         if pod.namespace == manifest.namespace
-        and workload_of(pod.body, world) in owners
+        and workload_of(pod.body, objects) in owners
         and is_active(pod.body)
     ]
     pods.sort(key=lambda pod: ("nodeName" in pod["spec"], dig(pod, "status", "phase") != "Pending"))
     if not pods:
         return None
-    if "nodeName" not in pods[0]["spec"] or missing_permissions(world, with_volumes=False):
+    if "nodeName" not in pods[0]["spec"] or missing_permissions(objects, with_volumes=False):
         return pods[0]
     if manifest.kind == "CronJob":
         return pods[0]
     if manifest.kind == "DaemonSet":
         return None if Replicas(manifest, session.simulate(), pods).nodes else pods[0]
-    return pods[0] if len(pods) >= wanted_replicas(manifest, world) else None
+    return pods[0] if len(pods) >= wanted_replicas(manifest, objects) else None
 
 
 def _choose_replica(
-    name: str, workload: Manifest, replicas: list[Placement], simulation: Simulation
-) -> Placement:
+    name: str, workload: Manifest, replicas: list[PodPlacement], simulation: Simulation
+) -> PodPlacement:
     """The named replica. The workload's name means the first that would not run, or the first."""
     if name == workload.name:
         windows = {node.name for node in OperatingSystems(simulation.cluster.nodes).windows}

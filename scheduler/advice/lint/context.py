@@ -46,12 +46,12 @@ class LintContext:
         self._matching: dict[NodeRules, list[Node]] = {}
         self._domains: dict[tuple[NodeRules, tuple[Toleration, ...], str], Counter[str | None]] = {}
         self.systems = OperatingSystems(self.nodes)
-        self.schedulers = known_schedulers(our_schedulers, self.objects("Pod"))
+        self.schedulers = known_schedulers(our_schedulers, self.bodies("Pod"))
         self.autoscalers = autoscalers_by_target(manifests)
-        self.ledger = QuotaUsage.of_empty_namespaces(manifests)
+        self.quotas = QuotaUsage.of_empty_namespaces(manifests)
         self.admission = Admission(self, features)
 
-    def objects(self, kind: str) -> Iterable[Object]:
+    def bodies(self, kind: str) -> Iterable[Object]:
         own = (each for each in self._manifests if each.kind == kind)
         if kind == "Pod":
             return (each.body for each in own if "spec" in each.body)

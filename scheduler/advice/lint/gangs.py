@@ -44,7 +44,7 @@ _NAMED_AT: dict[str, FieldPath] = {
 Members = Sequence[tuple[LintedPodSpec, Member]]
 
 
-def check_groups(
+def check_gangs(
     pod_specs: Iterable[LintedPodSpec], manifests: Iterable[Manifest], cluster: LintContext
 ) -> Iterator[Finding]:
     defined = {

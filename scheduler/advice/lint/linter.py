@@ -108,7 +108,7 @@ def lint(
         linted = _linted_pod_spec(whole, whole, scheduler_names, cluster, features)
         found = () if linted.rules.unreadable else rollouts.rollout_deadlock(linted, cluster)
         findings += (replace(each, manifest=rollout, path=("spec", "strategy")) for each in found)
-    findings += gangs.check_groups(pod_specs, usable, cluster)
+    findings += gangs.check_gangs(pod_specs, usable, cluster)
     findings += refusals.too_many_together(pod_specs, cluster)
     findings += refusals.refused_claims(usable, cluster)
     complete = set(DEVICE_KINDS).difference(broken, unread) if cluster.nodes else ()

@@ -20,10 +20,10 @@ def refused_pods(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Findin
         yield linted.finding(Rule.REFUSED_POD, Severity.ERROR, problem.path, message, problem.fix)
     if linted.created is None:
         return
-    refusals = [*cluster.ledger.refusals("Pod", linted.created)]
+    refusals = [*cluster.quotas.refusals("Pod", linted.created)]
     for refusal in refusals:
         yield linted.finding(_rule(refusal), Severity.ERROR, refusal.path, *_words(refusal))
-    if refusals or linted.manifest.namespace not in cluster.ledger.quotas:
+    if refusals or linted.manifest.namespace not in cluster.quotas.quotas:
         return
     replicas = _pods_of(linted, cluster)
     if replicas > 1 and (last := refusal_beside(replicas - 1, linted, cluster)):
@@ -35,15 +35,15 @@ def too_many_together(
     pod_specs: Iterable[LintedPodSpec], cluster: LintContext
 ) -> Iterator[Finding]:
     """Finds workloads that fit a quota singly but not together. Jobs end, so they are skipped."""
-    ledger = cluster.ledger.copy()
+    quotas = cluster.quotas.copy()
     for linted in pod_specs:
         pod, replicas, manifest = linted.created, _pods_of(linted, cluster), linted.manifest
-        if not (pod and replicas and manifest.namespace in ledger.quotas):
+        if not (pod and replicas and manifest.namespace in quotas.quotas):
             continue
         if manifest.kind in ("Job", "CronJob") or refusal_beside(replicas - 1, linted, cluster):
             continue
-        ledger.charge("Pod", pod, replicas - 1)
-        if last := ledger.admit("Pod", pod):
+        quotas.charge("Pod", pod, replicas - 1)
+        if last := quotas.admit("Pod", pod):
             message = f"{last.by} is too small for this and the workloads before it: {last.why}."
             yield linted.finding(Rule.EXCEEDS_QUOTA, Severity.WARNING, (), message, last.fix)
 
@@ -58,15 +58,15 @@ def refusal_beside(
     count: int, linted: LintedPodSpec, cluster: LintContext
 ) -> AdmissionRefusal | None:
     """The refusal of one more pod, when the workload has `count` and the namespace no others."""
-    if linted.created is None or linted.manifest.namespace not in cluster.ledger.quotas:
+    if linted.created is None or linted.manifest.namespace not in cluster.quotas.quotas:
         return None
-    ledger = cluster.ledger.copy()
-    ledger.charge("Pod", linted.created, count)
-    return ledger.refusal("Pod", linted.created)
+    quotas = cluster.quotas.copy()
+    quotas.charge("Pod", linted.created, count)
+    return quotas.refusal("Pod", linted.created)
 
 
 def refused_claims(manifests: Iterable[Manifest], cluster: LintContext) -> Iterator[Finding]:
-    for manifest in (each for each in manifests if cluster.ledger.guards(each.namespace)):
+    for manifest in (each for each in manifests if cluster.quotas.guards(each.namespace)):
         paths: list[FieldPath] = []
         if manifest.kind == CLAIM and not has_been_created(manifest.body):
             paths = [()]
@@ -76,7 +76,7 @@ def refused_claims(manifests: Iterable[Manifest], cluster: LintContext) -> Itera
         for path in paths:
             body = dig(manifest.body, *path)
             name = dig(body, "metadata", "name") or manifest.name
-            for each in cluster.ledger.refusals(
+            for each in cluster.quotas.refusals(
                 CLAIM, identified(CLAIM, manifest.namespace, name, body)
             ):
                 yield Finding(
@@ -85,7 +85,7 @@ def refused_claims(manifests: Iterable[Manifest], cluster: LintContext) -> Itera
 
 
 def _rule(refusal: AdmissionRefusal) -> Rule:
-    return Rule.EXCEEDS_QUOTA if refusal.ground is RefusalReason.QUOTA else Rule.REFUSED_POD
+    return Rule.EXCEEDS_QUOTA if refusal.reason is RefusalReason.QUOTA else Rule.REFUSED_POD
 
 
 def _words(refusal: AdmissionRefusal) -> tuple[str, str]:

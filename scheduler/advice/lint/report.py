@@ -13,7 +13,7 @@ from scheduler.advice.lint.linter import lint
 from scheduler.advice.report import InputNotes, Report, TextLayout, Verdict
 from scheduler.documents.document import Document
 from scheduler.inputs.cluster.connection import features_of_files, open_reader
-from scheduler.inputs.cluster.objects import World, load_world
+from scheduler.inputs.cluster.objects import ClusterObjects, load_objects
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import (
     CUSTOM_KINDS,
@@ -23,7 +23,7 @@ from scheduler.inputs.manifest import (
     is_stored,
 )
 from scheduler.inputs.reading.files import Files, collector_paused
-from scheduler.inputs.reading.unknown_workloads import notes_on_makers
+from scheduler.inputs.reading.unknown_workloads import notes_on_unknown_workloads
 from scheduler.inputs.workloads import AUTOSCALER_KINDS
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import POD_GROUP_KINDS
@@ -85,33 +85,39 @@ def _lint_snapshot(
 ) -> LintReport:
     """Lints a snapshot as if it were the live cluster."""
     with open_reader(files, namespace, None, None) as reader:
-        world = load_world(replace(files, manifests=[]), reader, namespace, LINTED_KINDS, overrides)
-    world.notes.append(files.offline_note())
-    return lint_over(world, files, namespace, scheduler_names)
+        objects = load_objects(
+            replace(files, manifests=[]), reader, namespace, LINTED_KINDS, overrides
+        )
+    objects.notes.append(files.offline_note())
+    return lint_over(objects, files, namespace, scheduler_names)
 
 
 def lint_over(
-    world: World, files: Files, namespace: str | None, scheduler_names: Collection[str]
+    objects: ClusterObjects, files: Files, namespace: str | None, scheduler_names: Collection[str]
 ) -> LintReport:
     """Lints the files against a cluster's nodes and pods. Without files, lints the cluster."""
     if not (files.manifests or files.templates):
-        return _lint_world(world, namespace, scheduler_names)
+        return _lint_cluster(objects, namespace, scheduler_names)
     written = {(each.kind, each.namespace, each.name): each for each in files.manifests}
-    live = (each for kind in LINTED_KINDS for each in world.manifests(kind))
+    live = (each for kind in LINTED_KINDS for each in objects.manifests(kind))
     around = [each for each in live if (each.kind, each.namespace, each.name) not in written]
     found = lint(
         [*around, *files.manifests],
         scheduler_names,
         not files.templates,
-        world.features,
-        world.unreadable,
+        objects.features,
+        objects.unreadable,
     )
-    return _report_on(files, [each for each in found if each.manifest.file], world.notes)
+    return _report_on(files, [each for each in found if each.manifest.file], objects.notes)
 
 
 def _report_on(files: Files, findings: list[Finding], notes: list[str]) -> LintReport:
     findings = [*starmap(_unrendered, files.templates), *findings]
-    return LintReport(findings, files, input=InputNotes([*notes, *notes_on_makers(files.makers)]))
+    return LintReport(
+        findings,
+        files,
+        input=InputNotes([*notes, *notes_on_unknown_workloads(files.unknown_workloads)]),
+    )
 
 
 def _unrendered(file: str, line: int) -> Finding:
@@ -125,36 +131,38 @@ def _unrendered(file: str, line: int) -> Finding:
     )
 
 
-def _lint_world(
-    world: World, namespace: str | None, scheduler_names: Collection[str]
+def _lint_cluster(
+    objects: ClusterObjects, namespace: str | None, scheduler_names: Collection[str]
 ) -> LintReport:
-    manifests = [manifest for kind in LINTED_KINDS for manifest in world.manifests(kind)]
-    if all(world.unreadable.get(kind) == () for kind in POD_PATHS.keys() - CUSTOM_KINDS):
-        raise InputError(f"you may not list pods or workloads in namespace {world.namespace}")
-    known = world.get("Namespace", "", world.namespace)
-    if namespace and world.is_whole("Namespace") and not (known and is_stored(known.body)):
+    manifests = [manifest for kind in LINTED_KINDS for manifest in objects.manifests(kind)]
+    if all(objects.unreadable.get(kind) == () for kind in POD_PATHS.keys() - CUSTOM_KINDS):
+        raise InputError(f"you may not list pods or workloads in namespace {objects.namespace}")
+    known = objects.get("Namespace", "", objects.namespace)
+    if namespace and objects.is_whole("Namespace") and not (known and is_stored(known.body)):
         raise InputError(f"the cluster has no namespace {namespace}")
-    knows_all_pods = all(map(world.is_whole, ("Namespace", *POD_PATHS)))
+    knows_all_pods = all(map(objects.is_whole, ("Namespace", *POD_PATHS)))
     own = {*POD_PATHS, *POD_GROUP_KINDS}
     checked = [m for m in manifests if m.kind in own and namespace in (None, m.namespace)]
     checked += (
         m for m in manifests if m.kind in CHECKED_KINDS and namespace in (None, m.namespace)
     )
     wanted = set(checked)
-    findings = lint(manifests, scheduler_names, knows_all_pods, world.features, world.unreadable)
+    findings = lint(
+        manifests, scheduler_names, knows_all_pods, objects.features, objects.unreadable
+    )
     findings = [each for each in findings if each.manifest in wanted]
-    return LintReport(findings, Files(checked), input=InputNotes(_gaps(world, namespace)))
+    return LintReport(findings, Files(checked), input=InputNotes(_gaps(objects, namespace)))
 
 
-def _gaps(world: World, namespace: str | None) -> list[str]:
-    notes = [*world.notes]
+def _gaps(objects: ClusterObjects, namespace: str | None) -> list[str]:
+    notes = [*objects.notes]
     # RBAC refuses a custom resource even if it is not installed, so that is no gap.
     needed = set(LINTED_KINDS).difference(CUSTOM_KINDS, POD_GROUP_KINDS)
-    gaps = {kind: where for kind, where in world.unreadable.items() if kind in needed}
+    gaps = {kind: where for kind, where in objects.unreadable.items() if kind in needed}
     if denied := [READ_KINDS[kind].plural for kind in gaps if not gaps[kind]]:
         notes.append(f"You may not list {', '.join(denied)}, so rules that need them were skipped.")
     if namespace is None and any(gaps.values()):
-        notes.append(f"Only namespace {world.namespace} could be read in full.")
+        notes.append(f"Only namespace {objects.namespace} could be read in full.")
     return notes
 
 

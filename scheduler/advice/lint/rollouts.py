@@ -7,7 +7,7 @@ from scheduler.advice.lint.findings import Finding, Rule, Severity, error_if
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.advice.lint.refusals import refusal_beside
 from scheduler.advice.lint.topology import domain_count
-from scheduler.advice.updates import UPDATED_KINDS, Style, Update, update_of
+from scheduler.advice.updates import UPDATED_KINDS, Update, UpdateStyle, update_of
 from scheduler.inputs.workloads import HASH_LABELS
 from scheduler.model.wording import counted, some_of
 
@@ -31,7 +31,7 @@ class _Deadlock:
         self._linted_pod_spec, self._cluster, self._update = linted, cluster, update
         self._is_daemon = linted.manifest.kind == "DaemonSet"
         self._replicas = replicas
-        self._at_once = replicas + (update.surge if update.style is Style.SIDE_BY_SIDE else 1)
+        self._at_once = replicas + (update.surge if update.style is UpdateStyle.SIDE_BY_SIDE else 1)
         self._start = (
             f"{update.why_old_pods_stay}, so a rolling update must start a new pod before it "
             "stops an old one"
@@ -104,7 +104,7 @@ class _Deadlock:
     @property
     def _let_one_go(self) -> str:
         field = self._update.field.removeprefix("spec.")
-        if self._update.style is Style.SIDE_BY_SIDE:
+        if self._update.style is UpdateStyle.SIDE_BY_SIDE:
             return "Use a canary without trafficRouting, and set its maxUnavailable to 1"
         if self._update.held_by:
             return f"Set {field}.maxSurge to 0 and maxUnavailable to 1"

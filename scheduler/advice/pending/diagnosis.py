@@ -12,7 +12,7 @@ from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import obstacle
 from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import GroupPlan, PluginError, Shortfall
+from scheduler.simulation.simulator import GangPlan, PluginError, Shortfall
 
 # These causes are not a plugin's rejection, so `Cause` has no member for them.
 GATED, ERROR, NO_NODES = "gated", "error", "no-nodes"
@@ -39,13 +39,13 @@ class Diagnoses:
     def __init__(self, simulation: Simulation) -> None:
         self._engine, self._likeness = simulation.engine, Likeness(simulation)
         self._judged: dict[Hashable, Diagnosis | None] = {}
-        self._groups: dict[Hashable, GroupPlan | None] = {}
+        self._gangs: dict[Hashable, GangPlan | None] = {}
 
     def of(self, pod: Pod) -> Diagnosis:
         if pod.gates:
             gates = sorted(pod.gates)
             return Diagnosis(GATED, tuple(gates), f"held by the scheduling gates {some_of(gates)}")
-        if plan := self._group_plan(pod):
+        if plan := self._gang_plan(pod):
             if plan.why and pod.gang and not plan.eviction:
                 return Diagnosis(Cause.GANG, pod.gang.key, plan.why, plan.shortfall)
             if pod.uid in plan.members or plan.eviction:
@@ -55,13 +55,13 @@ class Diagnoses:
             self._judged[likeness] = self._judge(pod)
         return self._judged[likeness] or _would_be_placed(pod)
 
-    def _group_plan(self, pod: Pod) -> GroupPlan | None:
+    def _gang_plan(self, pod: Pod) -> GangPlan | None:
         if pod.gang is None or obstacle(pod):
             return None
         key = pod.gang.key
-        if key not in self._groups:
-            self._groups[key] = self._engine.plan_group(pod)
-        return self._groups[key]
+        if key not in self._gangs:
+            self._gangs[key] = self._engine.plan_gang(pod)
+        return self._gangs[key]
 
     def _judge(self, pod: Pod) -> Diagnosis | None:
         """Returns None if a scheduler would place the pod, by preemption if need be."""

@@ -52,7 +52,7 @@ _LAST_RESORTS: dict[str, str] = {
     Cause.CORDON: "Uncordon a node.",
     Cause.GANG: "Create the members that the group lacks, or add room for all of them.",
 }
-_FOR_A_GROUP = {
+_FOR_A_GANG = {
     Awaited.DEFINITION: "Create, correct or allow reading its PodGroup, or fix its annotations.",
     Awaited.MEMBERS: "Create the members that the group lacks, or lower its minimum.",
     Awaited.ROOM: "Add room for all the members, or lower the group's minimum.",
@@ -62,9 +62,9 @@ _FOR_A_GROUP = {
 
 
 def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport:
-    world = session.world
-    require_whole_view(world, with_volumes=False)
-    require_namespace(world, namespace)
+    objects = session.objects
+    require_whole_view(objects, with_volumes=False)
+    require_namespace(objects, namespace)
     simulation = session.simulate(waits_are_over=False)
     claims, bodies = VolumeClaims(simulation), {}
     claims.bind_written()
@@ -76,7 +76,7 @@ def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport
             bodies[metadata["uid"]] = body
             if not is_stored(body):
                 claims.prepare(body, ())
-    require_whole_view(world, with_volumes=any(map(uses_volumes, bodies.values())))
+    require_whole_view(objects, with_volumes=any(map(uses_volumes, bodies.values())))
 
     diagnoses = Diagnoses(simulation)
     alike: dict[Hashable, tuple[Diagnosis, list[Pod]]] = {}
@@ -88,18 +88,18 @@ def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport
     refused = (*stalled_updates(simulation, namespace), *refused_workloads(simulation, namespace))
     notes = (
         *_notes_on_attachments(simulation, namespace),
-        *notes_on_input(world, bodies.values(), creates=False),
-        *notes_on_unplanned(world),
+        *notes_on_input(objects, bodies.values(), creates=False),
+        *notes_on_unplanned(objects),
     )
     each_once = [*{each.workload: each for each in refused}.values()]
-    return PendingReport(namespace, causes, each_once, notes, input=InputNotes.of(world))
+    return PendingReport(namespace, causes, each_once, notes, input=InputNotes.of(objects))
 
 
 def _stuck(
     cause: Diagnosis, pods: list[Pod], bodies: dict[str, Object], simulation: Simulation
 ) -> StuckPods:
-    world = simulation.world
-    owners = [workload_of(bodies[pod.uid], world) for pod in pods]
+    objects = simulation.objects
+    owners = [workload_of(bodies[pod.uid], objects) for pod in pods]
     workloads = Counter(owners)
     example = pods[owners.index(workloads.most_common(1)[0][0])]
     details, fix = _advice(cause, example, bodies[example.uid], simulation)
@@ -108,7 +108,7 @@ def _stuck(
         cause.summary,
         [str(pod) for pod in pods],
         workloads,
-        max(world.now - pods[0].created_at, 0) if pods[0].created_at else None,
+        max(objects.now - pods[0].created_at, 0) if pods[0].created_at else None,
         str(example),
         example.scheduler_name,
         details,
@@ -121,13 +121,13 @@ def _advice(
     cause: Diagnosis, pod: Pod, body: Object, simulation: Simulation
 ) -> tuple[list[str], str]:
     if cause.kind in (diagnosis.UNANSWERED, diagnosis.FITS_NOW):
-        world = simulation.world
-        causes = outside_causes(pod, world, simulation.configuration, world.now)
+        objects = simulation.objects
+        causes = outside_causes(pod, objects, simulation.configuration, objects.now)
         return [*causes], _NOT_ABOUT_NODES[cause.kind]
     if cause.kind in _NOT_ABOUT_NODES:
         return [], _NOT_ABOUT_NODES[cause.kind]
     if cause.kind == Cause.GANG:
-        fix = _FOR_A_GROUP[cause.shortfall.awaits] if cause.shortfall else _LAST_RESORTS[cause.kind]
+        fix = _FOR_A_GANG[cause.shortfall.awaits] if cause.shortfall else _LAST_RESORTS[cause.kind]
         return [], fix
     explanation = ExplanationBuilder(pod, body, simulation).build_advice()
     # The message counts every node, and a DaemonSet's pod has only its own.
@@ -150,7 +150,7 @@ def _advice(
 def _notes_on_attachments(simulation: Simulation, namespace: str | None) -> Iterator[str]:
     """Notes on the pods that have a node, but whose volume is attached to another."""
     attachments, placed = Attachments(simulation), simulation.cluster.pods
-    for manifest in simulation.world.manifests("Pod"):
+    for manifest in simulation.objects.manifests("Pod"):
         is_starting = dig(manifest.body, "status", "phase") == "Pending"
         pod = placed.get(manifest.body["metadata"]["uid"]) if is_starting else None
         if pod and namespace in (None, pod.namespace):

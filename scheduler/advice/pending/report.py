@@ -44,11 +44,11 @@ class StuckPods(Struct, frozen=True):
             "schedulerName": self.scheduler_name,
             "details": self.details,
             "fix": self.fix,
-            "group": self.group and _group_json(self.group),
+            "group": self.group and _gang_json(self.group),
         }
 
 
-def _group_json(group: Shortfall) -> Object:
+def _gang_json(group: Shortfall) -> Object:
     return {
         "name": group.name,
         "awaits": str(group.awaits),

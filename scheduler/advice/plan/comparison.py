@@ -10,7 +10,7 @@ from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
-from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
 
 _MOST_ROWS = 12
@@ -25,14 +25,14 @@ class Move(NamedTuple):
     after: str | None
 
 
-class Side(NamedTuple):
+class ComparedPlan(NamedTuple):
     plan: PlanReport
     pending: list[str]
     empty_nodes: list[str]
     """The nodes that have no pods but DaemonSets' and static ones."""
 
     @classmethod
-    def of(cls, plan: PlanState) -> "Side":
+    def of(cls, plan: PlanState) -> "ComparedPlan":
         cluster = plan.simulation.cluster
         workloads = {uid: pod.workload for uid, pod in plan.simulation.existing.by_uid.items()}
         workloads.update((each.uid, each.workload) for each in plan.placements)
@@ -45,8 +45,8 @@ class Side(NamedTuple):
 class ComparisonReport(Report, frozen=True):
     other: str
     """The name of the other configuration."""
-    before: Side
-    after: Side
+    before: ComparedPlan
+    after: ComparedPlan
     moves: list[Move]
 
     @property
@@ -76,7 +76,7 @@ class ComparisonReport(Report, frozen=True):
 
 def compare_plans(old: PlanState, new: PlanState, name: str) -> ComparisonReport:
     """Each plan's simulation must still be as that plan has left it."""
-    before, after = Side.of(old), Side.of(new)
+    before, after = ComparedPlan.of(old), ComparedPlan.of(new)
     return ComparisonReport(name, before, after, _moves(old, new), input=after.plan.input)
 
 
@@ -84,7 +84,7 @@ def _moves(before: PlanState, after: PlanState) -> list[Move]:
     """Replicas that only trade places with each other have not moved."""
     old, new = ({each.uid: each for each in plan.placements} for plan in (before, after))
 
-    def node_in(placements: dict[str, Placement], pod: Placement) -> str | None:
+    def node_in(placements: dict[str, PodPlacement], pod: PodPlacement) -> str | None:
         return placements[pod.uid].node if pod.uid in placements else pod.moved_from
 
     by_workload: dict[Workload, list[Move]] = defaultdict(list)
@@ -138,7 +138,7 @@ def write_comparison(out: TextLayout, report: ComparisonReport) -> None:
         out.say(note)
 
 
-def _figures(side: Side) -> dict[str, int]:
+def _figures(side: ComparedPlan) -> dict[str, int]:
     return {
         "Placed pods": len(side.plan.placements) - len(side.pending),
         "Pending pods": len(side.pending),

@@ -9,7 +9,7 @@ from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.budgets import DisruptionBudget, EvictionBudgets
 from scheduler.model.wording import counted, some_of
-from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 
 
@@ -27,7 +27,7 @@ class DrainObstacle(NamedTuple):
 
 def drain_obstacles(
     displaced: Sequence[ExistingPod],
-    placements: Sequence[Placement],
+    placements: Sequence[PodPlacement],
     planned_afresh: Container[Workload],
     budgets: EvictionBudgets,
 ) -> list[DrainObstacle]:

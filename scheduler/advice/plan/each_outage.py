@@ -13,7 +13,7 @@ from scheduler.inputs.errors import InputError
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, quoted
-from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.node_selection import label_hint
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
@@ -119,7 +119,7 @@ def _outage(domain: str, nodes: list[str], plan: PlanState, usual: PlanState) ->
     )
 
 
-def _further_pending(plan: PlanState, usual: PlanState) -> list[Placement]:
+def _further_pending(plan: PlanState, usual: PlanState) -> list[PodPlacement]:
     """Replicas are interchangeable, so for each workload it is their number that must not grow."""
     before = {each.pod for each in usual.placements if not each.node}
     allowed: Counter[Workload] = Counter(

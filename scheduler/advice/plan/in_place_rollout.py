@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from scheduler.advice.plan.state import Rollout
+from scheduler.advice.plan.state import RolloutCheck
 from scheduler.advice.rejections import describe
 from scheduler.advice.updates import Update
 from scheduler.inputs.api_server.creation import as_pending
@@ -25,7 +25,7 @@ def check_daemon_set(
     update: Update,
     pods: Sequence[Object],
     simulation: Simulation,
-) -> Rollout:
+) -> RolloutCheck:
     workload, nodes = Workload.of(replicas.manifest), simulation.cluster.nodes
     body, old = replicas.for_any_node(), _placed(pods, simulation)
     without_surge = f"Set {update.field}.maxSurge to 0 and maxUnavailable to 1."
@@ -33,9 +33,11 @@ def check_daemon_set(
     for each in pods[:1]:
         simulation.quotas.release_pod(each)
     if refusal_anyway := simulation.quotas.admit_pod(body):
-        return Rollout(workload, False, str(refusal_anyway), refusal_anyway.fix)
+        return RolloutCheck(workload, False, str(refusal_anyway), refusal_anyway.fix)
     if refusal and update.surge:
-        return Rollout(workload, False, f"{update.why_old_pods_stay}, and {refusal}", without_surge)
+        return RolloutCheck(
+            workload, False, f"{update.why_old_pods_stay}, and {refusal}", without_surge
+        )
 
     pod = simulation.read_pod(body)
     in_place = simulation.engine.assess(pod, old.values())
@@ -49,7 +51,7 @@ def check_daemon_set(
     ]
     how = "beside the old one" if update.surge else "once the old one is gone"
     if not full:
-        return Rollout(workload, True, f"on each of its nodes a new pod fits {how}")
+        return RolloutCheck(workload, True, f"on each of its nodes a new pod fits {how}")
     row = nodes.rows[full[0]]
     why = next(describe(each, row) for _, each in assessment.rejections if each.nodes[row])
     reason = (
@@ -57,9 +59,9 @@ def check_daemon_set(
         f"pod fits {how} ({full[0]}: {why})"
     )
     if all(in_place.feasible[nodes.rows[name]] for name in full):
-        return Rollout(workload, False, reason, without_surge)
+        return RolloutCheck(workload, False, reason, without_surge)
     fix = "Free room there, lower the pod's requests, or give it a higher priority."
-    return Rollout(workload, False, reason, fix)
+    return RolloutCheck(workload, False, reason, fix)
 
 
 def _can_preempt(replicas: Replicas, node: str, old: Pod | None, simulation: Simulation) -> bool:
@@ -73,12 +75,12 @@ def _can_preempt(replicas: Replicas, node: str, old: Pod | None, simulation: Sim
 
 def check_stateful_set(
     replicas: Replicas, pods: Sequence[Object], simulation: Simulation
-) -> Rollout:
+) -> RolloutCheck:
     """The controller deletes the highest replica, and waits for its successor to be ready."""
     workload, spec = Workload.of(replicas.manifest), replicas.manifest.body["spec"]
     partition = dig(spec, "updateStrategy", "rollingUpdate", "partition") or 0
     if partition >= replicas.wanted:
-        return Rollout(workload, True, f"partition {partition} holds back all of its replicas")
+        return RolloutCheck(workload, True, f"partition {partition} holds back all of its replicas")
     placed, by_name = _placed(pods, simulation), {each["metadata"]["name"]: each for each in pods}
     updated = [*islice(replicas, partition, None)]
     waiting = [
@@ -89,14 +91,14 @@ def check_stateful_set(
     if waiting and replicas.one_at_a_time:
         reason = f"podManagementPolicy is OrderedReady, and {waiting[0]} has no node"
         fix = f"Let {waiting[0]} run first. If the new template mends it, delete that pod by hand."
-        return Rollout(workload, False, reason, fix)
+        return RolloutCheck(workload, False, reason, fix)
     for body in map(as_pending, updated[: -_MOST_TRIED - 1 : -1]):
         name = body["metadata"]["name"]
         if (old := by_name.get(name)) is None:
             continue
         simulation.quotas.release_pod(old)
         if refusal := simulation.quotas.admit_pod(body):
-            return Rollout(workload, False, f"once {name} is deleted, {refusal}", refusal.fix)
+            return RolloutCheck(workload, False, f"once {name} is deleted, {refusal}", refusal.fix)
         VolumeClaims(simulation).prepare(body, replicas.claims_for(body))
         gone = placed.get(old["metadata"]["uid"])
         with simulation.engine.transaction(cache_only=True):
@@ -105,8 +107,8 @@ def check_stateful_set(
             if not (assessment.feasible.any() or assessment.can_preempt()):
                 reason = f"once {name} is deleted, its new pod fits nowhere ({assessment.reasons})"
                 fix = "Add a node that suits the pod and reaches its volumes, or change the pod."
-                return Rollout(workload, False, reason, fix)
-    return Rollout(workload, True, "each new pod fits once its old one is gone")
+                return RolloutCheck(workload, False, reason, fix)
+    return RolloutCheck(workload, True, "each new pod fits once its old one is gone")
 
 
 def _placed(pods: Sequence[Object], simulation: Simulation) -> dict[str, Pod]:

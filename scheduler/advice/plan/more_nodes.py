@@ -12,7 +12,7 @@ from scheduler.advice.plan.state import PlanState
 from scheduler.advice.plan.text import write_plan
 from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.api_server import creation
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import Manifest, is_stored
 from scheduler.inputs.reading.files import read_files
@@ -24,7 +24,7 @@ from scheduler.model.devices import SLICE
 from scheduler.model.selectors import HOSTNAME
 from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
-from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 
@@ -95,7 +95,7 @@ def plan_with_more_nodes(
     """Doubles the number, then halves the gap. With one node fewer, more would be left over."""
 
     def plan(number: int) -> PlanState:
-        added = _copies(template, number, simulation.world)
+        added = _copies(template, number, simulation.objects)
         planner = Planner(simulation, without, rollouts_in, added)
         return planner.run(lambda _: nullcontext(on_decision))
 
@@ -135,7 +135,7 @@ def plan_with_more_nodes(
 def _shortfall(plan: PlanState) -> _Shortfall:
     added = set(plan.added_nodes)
 
-    def comes_with_a_node(each: Placement) -> bool:
+    def comes_with_a_node(each: PodPlacement) -> bool:
         return each.workload.kind == "DaemonSet" and daemon_node(each.body) in added
 
     wanted = [each for each in plan.placements if not comes_with_a_node(each)]
@@ -143,12 +143,12 @@ def _shortfall(plan: PlanState) -> _Shortfall:
     size = len(unplaced) + sum(not each.can_start for each in plan.rollouts or ())
     # If a copy stays empty, more will not help. But a group may need a copy for each member.
     pods = filter(None, (plan.simulation.engine.pending(each.uid) for each in unplaced))
-    needed = max(map(plan.simulation.engine.group_size, pods), default=1)
+    needed = max(map(plan.simulation.engine.gang_size, pods), default=1)
     empty = added - {each.node for each in wanted}
     return _Shortfall(size, is_final=not size or len(empty) >= needed)
 
 
-def _copies(template: Manifest, number: int, world: World) -> list[Object]:
+def _copies(template: Manifest, number: int, objects: ClusterObjects) -> list[Object]:
     """The Nodes, with the CSINode and the ResourceSlices that the template has in the cluster."""
     node = creation.created_node(template.body)
     spec, status = node.get("spec", {}), {**node["status"]}
@@ -157,27 +157,27 @@ def _copies(template: Manifest, number: int, world: World) -> list[Object]:
         spec, status["images"] = {"taints": taints}, []
     labels, csi_node = (
         node["metadata"].get("labels", {}),
-        world.get("CSINode", "", template.name),
+        objects.get("CSINode", "", template.name),
     )
     own_names = {template.name, labels.get(HOSTNAME)}
     # Storage drivers label a node with its name too.
     naming = [k for k in labels if k.endswith(("/hostname", "/node")) and labels[k] in own_names]
     slices = [
-        each for each in world.objects(SLICE) if each["spec"].get("nodeName") == template.name
+        each for each in objects.bodies(SLICE) if each["spec"].get("nodeName") == template.name
     ]
-    objects = []
-    for name in islice(_free_names(template.name, world), number):
+    copies = []
+    for name in islice(_free_names(template.name, objects), number):
         metadata = {
             "labels": labels | dict.fromkeys((HOSTNAME, *naming), name),
             "annotations": node["metadata"].get("annotations", {}),
         }
         body = {"metadata": metadata, "spec": spec, "status": status}
-        objects.append(creation.identified("Node", "", name, body))
+        copies.append(creation.identified("Node", "", name, body))
         if csi_node:
             body = {"spec": csi_node.body.get("spec", {})}
-            objects.append(creation.identified("CSINode", "", name, body))
-        objects += (_slice_for(name, each) for each in slices)
-    return objects
+            copies.append(creation.identified("CSINode", "", name, body))
+        copies += (_slice_for(name, each) for each in slices)
+    return copies
 
 
 def _slice_for(node: str, original: Object) -> Object:
@@ -187,8 +187,8 @@ def _slice_for(node: str, original: Object) -> Object:
     return creation.identified(SLICE, "", name, {"spec": original["spec"] | own})
 
 
-def _free_names(stem: str, world: World) -> Iterator[str]:
-    nodes = list(world.objects("Node"))
+def _free_names(stem: str, objects: ClusterObjects) -> Iterator[str]:
+    nodes = list(objects.bodies("Node"))
     taken = {node["metadata"]["name"] for node in nodes}
     taken.update(node["metadata"].get("labels", {}).get(HOSTNAME) for node in nodes)
     stem = stem[: _LONGEST_LABEL - len(f"-new-{MAX_ADDED_NODES}0")].rstrip(".-")

@@ -16,7 +16,7 @@ from scheduler.advice.rejections import describe
 from scheduler.advice.report import grouped
 from scheduler.inputs.api_server.admission import namespace_selector
 from scheduler.inputs.cluster.missing_kinds import notes_on_input
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import dig, is_stored
 from scheduler.inputs.workloads import Workload
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
@@ -25,7 +25,7 @@ from scheduler.model.rules import parse_rules
 from scheduler.model.wording import quoted, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
-from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.volume_claims import Attachments
 from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import PluginError
@@ -34,7 +34,7 @@ _MOST_HINTED = 10
 
 _CHECKED_BY_THE_KUBELET = (Cause.RESOURCE, Cause.HOST_PORT, Cause.NODE_AFFINITY)
 
-PodsByWorkload = Mapping[Workload, Sequence[Placement]]
+PodsByWorkload = Mapping[Workload, Sequence[PodPlacement]]
 
 
 def mark_those_that_cannot_start(plan: PlanState) -> None:
@@ -56,8 +56,8 @@ def notes(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
         if own[-1].node and "nodeName" in own[-1].body["spec"]:
             with suppress(PluginError):
                 yield from _refused_by_the_kubelet(workload, own[-1], simulation)
-    yield from _namespace_selectors(by_workload, simulation.world)
-    yield from _autoscalers_without_a_target(simulation.world)
+    yield from _namespace_selectors(by_workload, simulation.objects)
+    yield from _autoscalers_without_a_target(simulation.objects)
     if not (plan.removed_nodes or plan.added_nodes):
         yield from _hints(by_workload, simulation)
     for manifest in simulation.selection.workloads:
@@ -68,7 +68,7 @@ def notes(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
     creates = bool(plan.asked or plan.rollouts or plan.removed_nodes)
     creates = creates or not all(map(is_stored, bodies))
     yield from notes_on_input(
-        simulation.world, bodies, creates, bool(plan.victims or plan.removed_nodes)
+        simulation.objects, bodies, creates, bool(plan.victims or plan.removed_nodes)
     )
 
 
@@ -101,7 +101,7 @@ def _misspelt_schedulers(pods: PodsByWorkload, simulation: Simulation) -> Iterat
         naming[first.body["spec"].get("schedulerName") or DEFAULT_SCHEDULER].append(str(workload))
     ours = [profile.name for profile in simulation.configuration.profiles]
     for name in sorted(naming.keys() - {DEFAULT_SCHEDULER, *ours}):
-        if meant := meant_scheduler(name, simulation.world.schedulers.union(ours)):
+        if meant := meant_scheduler(name, simulation.objects.schedulers.union(ours)):
             yield (
                 f"The schedulerName {quoted(name)} of {some_of(naming[name])} looks misspelt. If "
                 f"nothing answers to it, the pods stay Pending. Did you mean {meant}?"
@@ -123,7 +123,7 @@ def _hints(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
 def _unknown_fields(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
     holders: dict[str, list[str]] = defaultdict(list)
     for workload, (first, *_) in pods.items():
-        for field in parse_pod(first.body, simulation.world.features).unknown_fields:
+        for field in parse_pod(first.body, simulation.objects.features).unknown_fields:
             holders[field].append(str(workload))
     for field, names in holders.items():
         yield f"py-scheduler does not know {field}, and passes over it in {some_of(names)}."
@@ -137,13 +137,13 @@ def _wrong_systems(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str
         spec = next((each for each in own if each.node in windows), own[0]).body["spec"]
         if not (windows or "os" in spec):
             continue
-        rules = parse_rules(spec, workload.namespace, {}, simulation.world.features)
+        rules = parse_rules(spec, workload.namespace, {}, simulation.objects.features)
         if wrong := systems.wrong_for(spec, rules):
             yield f"Warning: a pod of {workload} {wrong}. {wrong.fix}"
 
 
 def _refused_by_the_kubelet(
-    workload: Workload, placement: Placement, simulation: Simulation
+    workload: Workload, placement: PodPlacement, simulation: Simulation
 ) -> Iterator[str]:
     if (pod := simulation.cluster.pods.get(placement.uid)) is None:
         return
@@ -157,10 +157,10 @@ def _refused_by_the_kubelet(
         )
 
 
-def _namespace_selectors(pods: PodsByWorkload, world: World) -> Iterator[str]:
+def _namespace_selectors(pods: PodsByWorkload, objects: ClusterObjects) -> Iterator[str]:
     new = {key.namespace: own[-1].body for key, own in pods.items() if not is_stored(own[-1].body)}
     for name, pod in sorted(new.items()):
-        known = world.get("Namespace", "", name)
+        known = objects.get("Namespace", "", name)
         if entries := [*namespace_selector(known.body if known else None)]:
             selector = some_of(f"{key}={value}" for _, key, value in entries)
             is_applied = all(dig(pod, "spec", "nodeSelector", k) == v for _, k, v in entries)
@@ -171,8 +171,8 @@ def _namespace_selectors(pods: PodsByWorkload, world: World) -> Iterator[str]:
             )
 
 
-def _autoscalers_without_a_target(world: World) -> Iterator[str]:
-    for (kind, namespace, name), autoscaler in world.autoscalers.items():
+def _autoscalers_without_a_target(objects: ClusterObjects) -> Iterator[str]:
+    for (kind, namespace, name), autoscaler in objects.autoscalers.items():
         is_written = not is_stored(autoscaler.manifest.body)
-        if is_written and world.is_whole(kind) and not world.get(kind, namespace, name):
+        if is_written and objects.is_whole(kind) and not objects.get(kind, namespace, name):
             yield f"{autoscaler} scales {kind} {namespace}/{name}, which was not found."

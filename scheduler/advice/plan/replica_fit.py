@@ -6,7 +6,7 @@ from itertools import islice
 from random import Random
 from typing import NamedTuple
 
-from scheduler.advice.plan.state import PlanState, Scaled
+from scheduler.advice.plan.state import AutoscalerCheck, PlanState
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.inputs.workloads import Workload
@@ -50,12 +50,12 @@ def fit_replicas(wanted: int, replicas: Replicas, simulation: Simulation) -> Rep
 
 def check_autoscalers(
     plan: PlanState, pods_of: Mapping[Workload, Sequence[Object]]
-) -> Iterator[Scaled]:
+) -> Iterator[AutoscalerCheck]:
     """Tries each autoscaler's maximum after the plan."""
     simulation, budget = plan.simulation, _MOST_TRIED
     for manifest in simulation.selection.workloads:
         workload = Workload.of(manifest)
-        autoscaler = simulation.world.autoscalers.get(workload)
+        autoscaler = simulation.objects.autoscalers.get(workload)
         if autoscaler is None or (plan.asked and workload not in plan.asked):
             continue
         pods = pods_of.get(workload, ())
@@ -69,4 +69,6 @@ def check_autoscalers(
                 wanted = max(min(autoscaler.most - placed, budget), 0)
                 fit = fit_replicas(wanted, replicas, simulation)
                 budget -= fit.fitting
-        yield Scaled(workload, autoscaler, replicas.given, placed + fit.fitting, fit.obstacle)
+        yield AutoscalerCheck(
+            workload, autoscaler, replicas.given, placed + fit.fitting, fit.obstacle
+        )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from scheduler.advice.plan.drain import DrainObstacle
-from scheduler.advice.plan.state import Rollout, Scaled
+from scheduler.advice.plan.state import AutoscalerCheck, RolloutCheck
 from scheduler.advice.report import Report, Verdict
 from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.inputs.workloads import Workload
@@ -14,7 +14,7 @@ from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.device_claims import GivenDevice
 from scheduler.simulation.controllers.pods import Victim
-from scheduler.simulation.controllers.volume_claims import Attached
+from scheduler.simulation.controllers.volume_claims import AttachedVolume
 
 
 class PlannedPod(Struct, frozen=True, gc=False):
@@ -27,7 +27,7 @@ class PlannedPod(Struct, frozen=True, gc=False):
     created: bool
     """False if the pod is refused, or waits for the StatefulSet's pod before it."""
     refusal: AdmissionRefusal | None
-    attached: Attached | None
+    attached: AttachedVolume | None
     """The volume that keeps the pod from starting on its node."""
     was_pending: bool
     moved_from: str | None
@@ -54,7 +54,7 @@ class PlannedPod(Struct, frozen=True, gc=False):
         )
 
 
-class UnplacedGroup(Struct, frozen=True, eq=False):
+class UnplacedPods(Struct, frozen=True, eq=False):
     """The pods of one workload that get no node, all with the same message."""
 
     pods: Sequence[PlannedPod]
@@ -81,7 +81,7 @@ class NodeLoad(NamedTuple):
 class Detail(NamedTuple):
     """The costly parts of a report that its reader shows. The others are not worked out."""
 
-    groups: Callable[[Sequence[UnplacedGroup]], Iterable[UnplacedGroup]] = list
+    groups: Callable[[Sequence[UnplacedPods]], Iterable[UnplacedPods]] = list
     """Picks the groups that get examples. Each costs one more run of the filters."""
     all_devices: bool = False
     """Count the nodes' devices even if no pod of the plan claims one."""
@@ -91,7 +91,7 @@ class PlanReport(Report, frozen=True):
     placements: Sequence[PlannedPod]
     asked: frozenset[Workload]
     """The workloads of the files. If there are any, the plan is judged by them alone."""
-    unplaced: Sequence[UnplacedGroup]
+    unplaced: Sequence[UnplacedPods]
     """The groups that the plan is judged by come first."""
     nodes: Mapping[str, NodeLoad]
     """In order of name. Empty if the reader asked for no `Detail`."""
@@ -100,8 +100,8 @@ class PlanReport(Report, frozen=True):
     added_nodes: Sequence[str]
     lost: Sequence[str]
     """The pods of the removed nodes that no controller would create again."""
-    rollouts: Sequence[Rollout] | None
-    scaled: Sequence[Scaled]
+    rollouts: Sequence[RolloutCheck] | None
+    scaled: Sequence[AutoscalerCheck]
     drain_obstacles: Sequence[DrainObstacle]
     notes: Sequence[str]
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from scheduler.advice.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedGroup
+from scheduler.advice.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedPods
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.rejections import example_rejections
 from scheduler.advice.report import InputNotes, grouped
@@ -12,7 +12,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY, is_extended
 from scheduler.model.selectors import ZONE
 from scheduler.plugins.devices.demand import wants_devices
-from scheduler.simulation.controllers.pods import Placement
+from scheduler.simulation.controllers.pods import PodPlacement
 
 
 def report_plan(plan: PlanState, detail: Detail | None = None) -> PlanReport:
@@ -30,7 +30,7 @@ def report_plan(plan: PlanState, detail: Detail | None = None) -> PlanReport:
         scaled=tuple(plan.scaled),
         drain_obstacles=tuple(plan.drain_obstacles),
         notes=tuple(plan.notes),
-        input=InputNotes.of(simulation.world),
+        input=InputNotes.of(simulation.objects),
     )
     groups = _unplaced_groups(report)
     explained = {
@@ -40,7 +40,7 @@ def report_plan(plan: PlanState, detail: Detail | None = None) -> PlanReport:
     return replace(report, unplaced=tuple(explained.get(each, each) for each in groups))
 
 
-def _frozen(placement: Placement, placed: Pod | None) -> PlannedPod:
+def _frozen(placement: PodPlacement, placed: Pod | None) -> PlannedPod:
     return PlannedPod(
         placement.uid,
         placement.name,
@@ -57,12 +57,12 @@ def _frozen(placement: Placement, placed: Pod | None) -> PlannedPod:
     )
 
 
-def _unplaced_groups(report: PlanReport) -> list[UnplacedGroup]:
+def _unplaced_groups(report: PlanReport) -> list[UnplacedPods]:
     alike = grouped(
         (each for each in report.placements if not each.node),
         lambda each: (each.workload, each.message, report.predates_node_loss(each)),
     )
-    groups = (UnplacedGroup(pods, predates) for (_, _, predates), pods in alike.items())
+    groups = (UnplacedPods(pods, predates) for (_, _, predates), pods in alike.items())
     return sorted(groups, key=lambda group: not report.is_judged(group.pods[0]))
 
 

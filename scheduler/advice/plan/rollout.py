@@ -7,8 +7,8 @@ import numpy as np
 
 from scheduler.advice.plan.in_place_rollout import check_daemon_set, check_stateful_set
 from scheduler.advice.plan.replica_fit import fit_replicas
-from scheduler.advice.plan.state import Rollout
-from scheduler.advice.updates import Style, Update, update_of
+from scheduler.advice.plan.state import RolloutCheck
+from scheduler.advice.updates import Update, UpdateStyle, update_of
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.errors import AdmissionRefusal, InputError
 from scheduler.inputs.manifest import Manifest
@@ -44,20 +44,24 @@ _NO_OLD_POD_HELPS = (
 _RECREATE = "spec.strategy.type to Recreate"
 
 
-def check_rollout(manifest: Manifest, pods: Sequence[Object], simulation: Simulation) -> Rollout:
+def check_rollout(
+    manifest: Manifest, pods: Sequence[Object], simulation: Simulation
+) -> RolloutCheck:
     """`pods` are those that the workload has. Call it in a cache-only transaction."""
     workload = Workload.of(manifest)
     replicas = Replicas(manifest, simulation, revision="next")
     update = update_of(manifest, len(replicas))
     if not len(replicas):
-        return Rollout(workload, True, "it has no replicas")
+        return RolloutCheck(workload, True, "it has no replicas")
     if refusal := simulation.quotas.admit_revision(manifest):
-        return Rollout(workload, False, str(refusal), refusal.fix)
-    if update.style is Style.ON_DELETE:
-        return Rollout(workload, True, "its strategy is OnDelete, so no pod is replaced unasked")
+        return RolloutCheck(workload, False, str(refusal), refusal.fix)
+    if update.style is UpdateStyle.ON_DELETE:
+        return RolloutCheck(
+            workload, True, "its strategy is OnDelete, so no pod is replaced unasked"
+        )
     try:
-        if invalid := simulation.world.invalid_pods.get(next(iter(replicas))["metadata"]["uid"]):
-            return Rollout(workload, False, _REFUSED, f"{invalid.why}. {invalid.fix}")
+        if invalid := simulation.objects.invalid_pods.get(next(iter(replicas))["metadata"]["uid"]):
+            return RolloutCheck(workload, False, _REFUSED, f"{invalid.why}. {invalid.fix}")
         if manifest.kind == "DaemonSet":
             return check_daemon_set(replicas, update, pods, simulation)
         if manifest.kind == "StatefulSet":
@@ -65,11 +69,11 @@ def check_rollout(manifest: Manifest, pods: Sequence[Object], simulation: Simula
         if update.avoids_old_nodes:
             replicas.keep_away_from(pods)
         check = _Replacement(replicas, update, pods, simulation)
-        return check.recreate() if update.style is Style.RECREATE else check.rolling()
+        return check.recreate() if update.style is UpdateStyle.RECREATE else check.rolling()
     except InputError as error:
-        return Rollout(workload, False, _REFUSED, str(error))
+        return RolloutCheck(workload, False, _REFUSED, str(error))
     except PluginError as error:
-        return Rollout(workload, False, str(error), "Correct the plugin.")
+        return RolloutCheck(workload, False, str(error), "Correct the plugin.")
 
 
 class _Replacement:
@@ -92,21 +96,21 @@ class _Replacement:
         self._body = as_pending(next(iter(replicas)))
         self._pod = simulation.read_pod(self._body)
 
-    def rolling(self) -> Rollout:
+    def rolling(self) -> RolloutCheck:
         update, pod = self._update, self._pod
         if (refusal := self._refusal(old_gone=0)) and (stuck := self._refused(refusal)):
             return stuck
         VolumeClaims(self._simulation).prepare(self._body, ())
         if pod.gang and not obstacle(pod):
             limits = update.surge, update.unavailable
-            if rollout := check_group_rollout(
+            if rollout := _check_gang_rollout(
                 pod.gang, self._replicas, self._running, limits, self._simulation
             ):
                 return rollout
         assessment = self._engine.assess(pod)
         if stuck := self._waits_for_a_volume(assessment):
             return stuck
-        if update.style is Style.SIDE_BY_SIDE:
+        if update.style is UpdateStyle.SIDE_BY_SIDE:
             return self._side_by_side()
         if update.surge and not refusal:
             if fitting := int(assessment.feasible.sum()):
@@ -120,17 +124,17 @@ class _Replacement:
             return stuck or self._starts(f"{but}maxUnavailable lets an old pod go first")
         return self._no_room(assessment)
 
-    def recreate(self) -> Rollout:
+    def recreate(self) -> RolloutCheck:
         for body in self._pods:
             self._simulation.quotas.release_pod(body)
         if refusal := self._simulation.quotas.admit_pod(self._body):
             reason = f"once the old pods are gone, {refusal}"
-            return Rollout(self._workload, False, reason, refusal.fix)
+            return RolloutCheck(self._workload, False, reason, refusal.fix)
         VolumeClaims(self._simulation).prepare(self._body, ())
         stuck = self._has_no_node(self._engine.assess(self._pod))
         return stuck or self._starts("its strategy is Recreate, so the old pods go first")
 
-    def _has_no_node(self, assessment: Assessment) -> Rollout | None:
+    def _has_no_node(self, assessment: Assessment) -> RolloutCheck | None:
         """Reports an update that would stop running pods and then find no node for new ones."""
         lasting = [
             each for _, each in assessment.rejections if each.cause in _INDEPENDENT_OF_OTHER_PODS
@@ -139,7 +143,7 @@ class _Replacement:
             return None
         reasons = ", ".join(dict.fromkeys(each.reason for each in lasting))
         reason = f"an old pod would go first, and no node is open to a new one ({reasons})"
-        return Rollout(self._workload, False, reason, _NO_OLD_POD_HELPS)
+        return RolloutCheck(self._workload, False, reason, _NO_OLD_POD_HELPS)
 
     def _refusal(self, old_gone: int) -> AdmissionRefusal | None:
         with self._simulation.transaction(cache_only=True):
@@ -147,18 +151,18 @@ class _Replacement:
                 self._simulation.quotas.release_pod(body)
             return self._simulation.quotas.admit_pod(self._body)
 
-    def _refused(self, refusal: AdmissionRefusal) -> Rollout | None:
+    def _refused(self, refusal: AdmissionRefusal) -> RolloutCheck | None:
         """Reports a refused surge pod, unless the old pods that may go free enough quota."""
         may_go = max(self._update.unavailable - self._down, 0)
         if may_go and not self._refusal(may_go):
             return None
         if self._refusal(len(self._old)):
-            return Rollout(self._workload, False, str(refusal), refusal.fix)
+            return RolloutCheck(self._workload, False, str(refusal), refusal.fix)
         is_enough = not (self._update.held_by or self._refusal(may_go + 1))
         fix = f"{refusal.fix} Or: {self._let_one_more_go()}" if is_enough else refusal.fix
         return self._stuck(str(refusal), fix)
 
-    def _waits_for_a_volume(self, assessment: Assessment) -> Rollout | None:
+    def _waits_for_a_volume(self, assessment: Assessment) -> RolloutCheck | None:
         if self._update.unavailable - self._down >= len(self._old) or not assessment.nodes:
             return None
         best = assessment.view.nodes.names(assessment.ranking().best())
@@ -169,7 +173,7 @@ class _Replacement:
                 return self._stuck(reason, fix)
         return None
 
-    def _side_by_side(self) -> Rollout:
+    def _side_by_side(self) -> RolloutCheck:
         surge = self._update.surge
         room = fit_replicas(surge, self._replicas, self._simulation)
         new = counted(surge, "new pod")
@@ -179,7 +183,7 @@ class _Replacement:
         fix = room.refusal.fix if room.refusal else f"Add room for {new}, or use a plain canary."
         return self._stuck(f"there is room for {room.fitting:,} of {new} ({room.obstacle})", fix)
 
-    def _no_room(self, assessment: Assessment) -> Rollout:
+    def _no_room(self, assessment: Assessment) -> RolloutCheck:
         tried = self._running[:_MOST_TRIED]
         if not any(self._engine.assess(self._pod, [old]).feasible.any() for old in tried):
             fix = (
@@ -205,22 +209,22 @@ class _Replacement:
     def _workload(self) -> Workload:
         return Workload.of(self._replicas.manifest)
 
-    def _starts(self, reason: str) -> Rollout:
-        return Rollout(self._workload, True, reason)
+    def _starts(self, reason: str) -> RolloutCheck:
+        return RolloutCheck(self._workload, True, reason)
 
-    def _stuck(self, reason: str, fix: str) -> Rollout:
+    def _stuck(self, reason: str, fix: str) -> RolloutCheck:
         down = f" with {counted(self._down, 'replica')} down already" if self._down else ""
         allowance = self._update.why_old_pods_stay + down
-        return Rollout(self._workload, False, f"{allowance}, and {reason}", fix)
+        return RolloutCheck(self._workload, False, f"{allowance}, and {reason}", fix)
 
 
-def check_group_rollout(
+def _check_gang_rollout(
     group: Member,
     replicas: Replicas,
     running: Sequence[Pod],
     limits: tuple[int, int],
     simulation: Simulation,
-) -> Rollout | None:
+) -> RolloutCheck | None:
     """Returns None if the update stands or falls with a single new pod, as without a group."""
     deployment, wanted = Workload.of(replicas.manifest), replicas.wanted
     surge, unavailable = limits
@@ -228,7 +232,7 @@ def check_group_rollout(
         return None
     old_sizes = {pod.gang.size for pod in running if pod.gang and pod.gang.key == group.key}
     if others := old_sizes - {group.size}:
-        return Rollout(
+        return RolloutCheck(
             deployment,
             False,
             f'group "{group.name}" has the size {min(others)} in the old pods and {group.size} '
@@ -242,7 +246,7 @@ def check_group_rollout(
         return None
     down = wanted - len(running)
     if (created := surge + max(unavailable, down)) < together:
-        return Rollout(
+        return RolloutCheck(
             deployment,
             False,
             f'group "{group.name}" needs {together:,} new pods at once, and maxSurge and '
@@ -251,12 +255,12 @@ def check_group_rollout(
         )
     members = f'{together:,} new pods of group "{group.name}"'
     if _fit_together(replicas, together, simulation):
-        return Rollout(deployment, True, f"{members} fit together")
+        return RolloutCheck(deployment, True, f"{members} fit together")
     if unavailable > down:
         reason = f"{members} do not fit together, but maxUnavailable lets an old pod go first"
-        return Rollout(deployment, True, reason)
+        return RolloutCheck(deployment, True, reason)
     fix = f"Add room for the whole group{f', or set {_RECREATE}' if running else ''}."
-    return Rollout(deployment, False, f"{members} do not fit together", fix)
+    return RolloutCheck(deployment, False, f"{members} do not fit together", fix)
 
 
 def _fit_together(replicas: Replicas, count: int, simulation: Simulation) -> bool:

@@ -5,18 +5,18 @@ from msgspec import Struct, field
 from scheduler.advice.plan.drain import DrainObstacle
 from scheduler.inputs.workloads import Autoscaler, Workload
 from scheduler.kube.resources import Object
-from scheduler.simulation.controllers.pods import Placement, Victim
+from scheduler.simulation.controllers.pods import PodPlacement, Victim
 from scheduler.simulation.simulation import Simulation
 
 
-class Rollout(Struct, frozen=True):
+class RolloutCheck(Struct, frozen=True):
     workload: Workload
     can_start: bool
     reason: str
     fix: str | None = None
 
 
-class Scaled(Struct, frozen=True):
+class AutoscalerCheck(Struct, frozen=True):
     workload: Workload
     autoscaler: Autoscaler
     given: int
@@ -62,7 +62,7 @@ class Scaled(Struct, frozen=True):
 class PlanState(Struct):
     simulation: Simulation
     """The cluster as the plan leaves it."""
-    placements: list[Placement] = field(default_factory=list)
+    placements: list[PodPlacement] = field(default_factory=list)
     asked: set[Workload] = field(default_factory=set)
     """The workloads of the files. If there are any, the plan is judged by them alone."""
     victims: list[Victim] = field(default_factory=list)
@@ -70,10 +70,10 @@ class PlanState(Struct):
     added_nodes: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     """Pods of the removed nodes that no controller would create again."""
-    rollouts: list[Rollout] | None = None
-    scaled: list[Scaled] = field(default_factory=list)
+    rollouts: list[RolloutCheck] | None = None
+    scaled: list[AutoscalerCheck] = field(default_factory=list)
     drain_obstacles: list[DrainObstacle] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def counts(self, placement: Placement) -> bool:
+    def counts(self, placement: PodPlacement) -> bool:
         return not self.asked or placement.workload in self.asked

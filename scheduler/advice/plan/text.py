@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from scheduler.advice.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedGroup
+from scheduler.advice.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedPods
 from scheduler.advice.report import TextLayout, grouped
 from scheduler.inputs.workloads import Workload
 from scheduler.model.quantity import CPU, MEMORY
@@ -55,7 +55,7 @@ def write_plan(out: TextLayout, plan: PlanReport) -> None:
         out.say(note)
 
 
-def _split(groups: Sequence[UnplacedGroup]) -> tuple[list[UnplacedGroup], list[UnplacedGroup]]:
+def _split(groups: Sequence[UnplacedPods]) -> tuple[list[UnplacedPods], list[UnplacedPods]]:
     """The groups of the main list, and those that were Pending before the nodes were lost."""
     return (
         [each for each in groups if not each.predates_node_loss],
@@ -161,7 +161,7 @@ def _cannot_start(out: TextLayout, plan: PlanReport) -> None:
     out.more(stalled, shown, "pod")
 
 
-def _unplaced(out: TextLayout, groups: Sequence[UnplacedGroup], title: str) -> None:
+def _unplaced(out: TextLayout, groups: Sequence[UnplacedPods], title: str) -> None:
     for group in (shown := _cut(out, groups)):
         first, names = group.pods[0], out.names(each.pod for each in group.pods)
         out.gap()

@@ -46,7 +46,7 @@ class RefusedError(Exception):
 
 
 class Lookup(Protocol):
-    def objects(self, kind: str) -> Iterable[Object]: ...
+    def bodies(self, kind: str) -> Iterable[Object]: ...
 
     def is_whole(self, kind: str) -> bool:
         """Whether every object of the kind is known."""
@@ -56,13 +56,13 @@ class Admission:
     def __init__(self, cluster: Lookup, features: Features) -> None:
         self._features = features
         self._cluster = cluster
-        self._runtime_classes = _by_name(cluster.objects("RuntimeClass"))
-        self._priority_classes = classes = _by_name(cluster.objects("PriorityClass"))
+        self._runtime_classes = _by_name(cluster.bodies("RuntimeClass"))
+        self._priority_classes = classes = _by_name(cluster.bodies("PriorityClass"))
         defaults = (name for name in classes if classes[name].get("globalDefault"))
         self._default_class = min(defaults, key=lambda n: classes[n].get("value", 0), default="")
-        self._selectors = enforced_selectors(cluster.objects("Namespace"), cluster.objects("Pod"))
+        self._selectors = enforced_selectors(cluster.bodies("Namespace"), cluster.bodies("Pod"))
         self._limit_ranges: dict[str, list[LimitRange]] = {}
-        for body in cluster.objects("LimitRange"):
+        for body in cluster.bodies("LimitRange"):
             self._limit_ranges.setdefault(body["metadata"]["namespace"], []).append(
                 LimitRange(body)
             )
@@ -102,7 +102,7 @@ class Admission:
 
     @cached_property
     def _unlisted_classes(self) -> dict[str, Object]:
-        return _classes_seen_on(self._cluster.objects("Pod"))
+        return _classes_seen_on(self._cluster.bodies("Pod"))
 
     def _resolve_priority(self, spec: Object) -> None:
         name = spec.get("priorityClassName") or ("" if "priority" in spec else self._default_class)

@@ -8,7 +8,7 @@ from typing import Protocol
 from scheduler.inputs.api_server.creation import identified, invented_uid
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import Manifest, dig
-from scheduler.inputs.reading.files import Files, Taker, collector_paused, read_files
+from scheduler.inputs.reading.files import Files, ObjectTaker, collector_paused, read_files
 from scheduler.inputs.reading.invalid_objects import usable, validated
 from scheduler.kube.errors import ApiError, LoginError
 from scheduler.kube.resources import AnyKind, Object
@@ -33,7 +33,7 @@ class Reader(Protocol):
 
 
 def read_valid_files(
-    filenames: Sequence[str], namespace: str | None, take: Taker | None = None
+    filenames: Sequence[str], namespace: str | None, take: ObjectTaker | None = None
 ) -> Files:
     return validated(read_files(filenames, namespace, take=take))
 

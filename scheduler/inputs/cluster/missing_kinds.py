@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from scheduler.cache.availability import KindState
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import READ_KINDS, dig, is_stored
-from scheduler.inputs.reading.unknown_workloads import notes_on_makers
+from scheduler.inputs.reading.unknown_workloads import notes_on_unknown_workloads
 from scheduler.inputs.workloads import controller_of
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import POD_GROUP_KINDS, names_pod_group, shows_gangs_in_use
@@ -52,7 +52,7 @@ def uses_volumes(pod: Object) -> bool:
     return any(not SOURCES.isdisjoint(volume) for volume in pod["spec"].get("volumes", ()))
 
 
-def missing_permissions(world: World, with_volumes: bool) -> list[str]:
+def missing_permissions(objects: ClusterObjects, with_volumes: bool) -> list[str]:
     """The resources that a decision depends on and that we may not list, by their RBAC names.
 
     The engine reports the other optional kinds, for the pods that need them.
@@ -61,12 +61,12 @@ def missing_permissions(world: World, with_volumes: bool) -> list[str]:
     return [
         kind.resource
         for key, kind in KINDS.items()
-        if not world.is_whole(key) and (key in needed or not kind.optional)
+        if not objects.is_whole(key) and (key in needed or not kind.optional)
     ]
 
 
-def require_whole_view(world: World, with_volumes: bool) -> None:
-    if missing := missing_permissions(world, with_volumes):
+def require_whole_view(objects: ClusterObjects, with_volumes: bool) -> None:
+    if missing := missing_permissions(objects, with_volumes):
         raise InputError(
             f"a part of the cluster would give a wrong answer, and you may not list "
             f"{', '.join(missing)} across it. The ClusterRole {READER_ROLE} allows that."
@@ -74,57 +74,59 @@ def require_whole_view(world: World, with_volumes: bool) -> None:
 
 
 def notes_on_input(
-    world: World, pods: Iterable[Object], creates: bool, evicts: bool = False
+    objects: ClusterObjects, pods: Iterable[Object], creates: bool, evicts: bool = False
 ) -> Iterator[str]:
     """Notes for the judged `pods`. The flags say whether the command creates or evicts pods."""
-    yield from notes_on_makers(world.files.makers)
+    yield from notes_on_unknown_workloads(objects.files.unknown_workloads)
     pods = list(pods)
-    yield from _unread_groups(world, pods)
-    if world.reader:
-        yield from _unread(world, creates)
+    yield from _unread_gangs(objects, pods)
+    if objects.reader:
+        yield from _unread(objects, creates)
         return
-    needed = {kind for pod in pods for kind in _needed_by(pod, world, creates)}
+    needed = {kind for pod in pods for kind in _needed_by(pod, objects, creates)}
     # A cluster that is written by hand has no limits but those written. A dump may omit some.
-    if any(map(is_stored, world.objects("Node"))):
+    if any(map(is_stored, objects.bodies("Node"))):
         needed.add("Pod")
         needed.update(("ResourceQuota", "LimitRange", "HorizontalPodAutoscaler") * creates)
     else:
         needed -= {"CSINode", "ResourceClaim"}
     needed.update(["PodDisruptionBudget"] * evicts)
-    if lacking := [k for k in _CONSEQUENCES if k in needed and not _is_given(k, world)]:
+    if lacking := [k for k in _CONSEQUENCES if k in needed and not _is_given(k, objects)]:
         listed = "; ".join(f"no {kind}, so {_CONSEQUENCES[kind]}" for kind in lacking)
         yield f"The input has {listed}. If the cluster has any, add them, or use `snapshot`."
 
 
-def _unread_groups(world: World, pods: Iterable[Object]) -> Iterator[str]:
+def _unread_gangs(objects: ClusterObjects, pods: Iterable[Object]) -> Iterator[str]:
     members = [pod for pod in pods if shows_gangs_in_use("Pod", pod)]
     for key in POD_GROUP_KINDS:
-        state, kind = world.availability.state(key), READ_KINDS[key]
+        state, kind = objects.availability.state(key), READ_KINDS[key]
         if state is not KindState.SYNCED and any(names_pod_group(key, pod) for pod in members):
-            why = world.availability.lack([key]) if world.reader else "the input has none"
+            why = objects.availability.lack([key]) if objects.reader else "the input has none"
             fate = "are judged singly" if state is KindState.NOT_SERVED else "count as waiting"
             yield f"Pods that name a {kind.name} of {kind.api_version} {fate}: {why}."
 
 
-def _unread(world: World, creates: bool) -> Iterator[str]:
+def _unread(objects: ClusterObjects, creates: bool) -> Iterator[str]:
     wanted = [*_FOR_NEW_PODS, "HorizontalPodAutoscaler"] if creates else []
     # RBAC refuses a custom resource whether it is installed or not, so look for what it owns.
     for kind, made in ("Rollout", "ReplicaSet"), ("ScaledObject", "HorizontalPodAutoscaler"):
-        if creates and any(controller_of(each).get("kind") == kind for each in world.objects(made)):
+        if creates and any(
+            controller_of(each).get("kind") == kind for each in objects.bodies(made)
+        ):
             wanted.append(kind)
-    if unread := [kind for kind in wanted if not world.is_whole(kind)]:
+    if unread := [kind for kind in wanted if not objects.is_whole(kind)]:
         yield (
             f"You may not list every {', '.join(unread)}: new pods may differ, or be refused. "
             f"The current ClusterRole {READER_ROLE} allows that."
         )
 
 
-def _is_given(kind: str, world: World) -> bool:
-    listed = world.files.lists[f"{READ_KINDS[kind].name}List"]
-    return bool(listed) or any(each.file for each in world.manifests(kind))
+def _is_given(kind: str, objects: ClusterObjects) -> bool:
+    listed = objects.files.lists[f"{READ_KINDS[kind].name}List"]
+    return bool(listed) or any(each.file for each in objects.manifests(kind))
 
 
-def _needed_by(pod: Object, world: World, creates: bool) -> Iterator[str]:
+def _needed_by(pod: Object, objects: ClusterObjects, creates: bool) -> Iterator[str]:
     spec, namespace = pod["spec"], pod["metadata"]["namespace"]
     if creates and not is_stored(pod):
         if not spec.get("priorityClassName", "system-").startswith("system-"):
@@ -138,29 +140,33 @@ def _needed_by(pod: Object, world: World, creates: bool) -> Iterator[str]:
     for volume in spec.get("volumes", ()):
         claim = dig(volume, "ephemeral", "volumeClaimTemplate")
         if name := dig(volume, "persistentVolumeClaim", "claimName"):
-            known = world.get("PersistentVolumeClaim", namespace, name)
-            claim = known.body if known else _claim_template(pod, volume["name"], world)
+            known = objects.get("PersistentVolumeClaim", namespace, name)
+            claim = known.body if known else _claim_template(pod, volume["name"], objects)
             if claim is None:
                 yield "PersistentVolumeClaim"
         if claim:
-            yield from _needed_by_claim(claim.get("spec", {}), world)
+            yield from _needed_by_claim(claim.get("spec", {}), objects)
 
 
-def _claim_template(pod: Object, name: str, world: World) -> Object | None:
-    owner = world.get(
+def _claim_template(pod: Object, name: str, objects: ClusterObjects) -> Object | None:
+    owner = objects.get(
         "StatefulSet", pod["metadata"]["namespace"], controller_of(pod).get("name", "")
     )
     templates = dig(owner and owner.body, "spec", "volumeClaimTemplates") or ()
     return next((each for each in templates if dig(each, "metadata", "name") == name), None)
 
 
-def _needed_by_claim(spec: Object, world: World) -> Iterator[str]:
+def _needed_by_claim(spec: Object, objects: ClusterObjects) -> Iterator[str]:
     if name := spec.get("volumeName"):
         yield "PersistentVolume"
-        if (volume := world.get("PersistentVolume", "", name)) and dig(volume.body, "spec", "csi"):
+        if (volume := objects.get("PersistentVolume", "", name)) and dig(
+            volume.body, "spec", "csi"
+        ):
             yield "CSINode"
         return
-    found = world.get("StorageClass", "", spec.get("storageClassName", world.default_class or ""))
+    found = objects.get(
+        "StorageClass", "", spec.get("storageClassName", objects.default_class or "")
+    )
     if found is None:
         yield from ("StorageClass", "PersistentVolume")
     elif (provisioner := found.body.get("provisioner", "")) in ("", NO_PROVISIONER):
@@ -168,6 +174,6 @@ def _needed_by_claim(spec: Object, world: World) -> Iterator[str]:
     else:
         yield "CSINode"
         if found.body.get("volumeBindingMode") == "WaitForFirstConsumer":
-            driver = world.get("CSIDriver", "", provisioner)
+            driver = objects.get("CSIDriver", "", provisioner)
             reports = dig(driver and driver.body, "spec", "storageCapacity")
             yield "CSIStorageCapacity" if reports else "CSIDriver"

@@ -48,7 +48,7 @@ Key = tuple[str, str]
 """A namespace, empty where the kind has none, and a name."""
 
 
-class World:
+class ClusterObjects:
     """A cluster's objects, each as the API server would store it and with a UID of its own."""
 
     def __init__(
@@ -85,7 +85,7 @@ class World:
     def manifests(self, kind: str) -> Iterable[Manifest]:
         return self._manifests[kind].values()
 
-    def objects(self, kind: str) -> Iterator[Object]:
+    def bodies(self, kind: str) -> Iterator[Object]:
         return (manifest.body for manifest in self.manifests(kind))
 
     def get(self, kind: str, namespace: str, name: str) -> Manifest | None:
@@ -132,7 +132,7 @@ class World:
 
     @cached_property
     def default_class(self) -> str | None:
-        return creation.default_storage_class(self.objects("StorageClass"))
+        return creation.default_storage_class(self.bodies("StorageClass"))
 
     @cached_property
     def autoscalers(self) -> dict[tuple[str, str, str], Autoscaler]:
@@ -142,7 +142,7 @@ class World:
     @cached_property
     def schedulers(self) -> frozenset[str]:
         """The names of the default scheduler, and of those that have placed a pod."""
-        return known_schedulers((), self.objects("Pod"))
+        return known_schedulers((), self.bodies("Pod"))
 
     def read_cluster(self, reader: Reader, key: str) -> None:
         kind = READ_KINDS[key]
@@ -165,7 +165,7 @@ class World:
         known = (each for kind in self._manifests.values() for each in kind.values())
         return shows_need(chain(self.files.manifests, known), is_shown_by)
 
-    def _settle_group_kinds(self) -> None:
+    def _settle_gang_kinds(self) -> None:
         """A PodGroup kind counts as served if the files hold one. Offline, no other does."""
         for key in POD_GROUP_KINDS:
             if not self._manifests[key] and self.reader is None:
@@ -214,11 +214,11 @@ class World:
         dumped = [manifest for manifest in self.files.manifests if is_stored(manifest.body)]
         written = [manifest for manifest in self.files.manifests if not is_stored(manifest.body)]
         kinds = {manifest.kind for manifest in self.files.manifests}
-        uids = {body["metadata"]["uid"] for kind in kinds for body in self.objects(kind)}
+        uids = {body["metadata"]["uid"] for kind in kinds for body in self.bodies(kind)}
         for manifest in dumped + written:
             self._apply(manifest, uids)
         self._add_missing_namespaces()
-        self._settle_group_kinds()
+        self._settle_gang_kinds()
         for kind, complete in _COMPLETIONS.items():
             for manifest in self.manifests(kind):
                 manifest.body = complete(manifest.body)
@@ -239,7 +239,7 @@ class World:
             elif reference := workload_ref_of(manifest):
                 del self._manifests["Rollout"][manifest.namespace, manifest.name]
                 lacking = f"its workloadRef, {reference[0]} {reference[2]}, was not read"
-                self.files.makers.append(f"{manifest} ({lacking})")
+                self.files.unknown_workloads.append(f"{manifest} ({lacking})")
 
     def _complete_budgets(self) -> None:
         pods: dict[str, list[Object]] = {}
@@ -293,43 +293,43 @@ _COMPLETIONS = {
 }
 
 
-def load_world(
+def load_objects(
     files: Files,
     reader: Reader | None,
     namespace: str | None,
     kinds: Iterable[str] = READ_KINDS,
     overrides: Overrides = NO_OVERRIDES,
-) -> World:
+) -> ClusterObjects:
     if reader:
         given = files.snapshot.under(overrides) if files.snapshot else overrides
         features = features_of_cluster(reader, given, files.notes)
-        world = World(files, namespace or reader.namespace, features, reader)
+        objects = ClusterObjects(files, namespace or reader.namespace, features, reader)
     else:
-        world = World(files, namespace or "default", features_of_files(files, overrides))
+        objects = ClusterObjects(files, namespace or "default", features_of_files(files, overrides))
         if lacks_namespaces(files.lists):
-            world.notes.append(
+            objects.notes.append(
                 "This `kubectl cluster-info dump` has at most two namespaces, so the room of all "
                 "other pods counts as free. Make it with --all-namespaces, or use `snapshot`."
             )
     with collector_paused():
         if reader:
             for kind in kinds:
-                world.read_cluster(reader, kind)
-        world.apply_files()
-    return world
+                objects.read_cluster(reader, kind)
+        objects.apply_files()
+    return objects
 
 
-def workload_of(pod: Object, world: World) -> Workload:
+def workload_of(pod: Object, objects: ClusterObjects) -> Workload:
     namespace, owner = pod["metadata"]["namespace"], controller_of(pod)
     kind, name = owner.get("kind", "Pod"), owner.get("name", pod["metadata"]["name"])
-    if kind == "ReplicaSet" and (workload := _owner_of(name, pod, world)):
+    if kind == "ReplicaSet" and (workload := _owner_of(name, pod, objects)):
         return workload
     return Workload(kind, namespace, name)
 
 
-def _owner_of(replica_set: str, pod: Object, world: World) -> Workload | None:
+def _owner_of(replica_set: str, pod: Object, objects: ClusterObjects) -> Workload | None:
     namespace = pod["metadata"]["namespace"]
-    if known := world.get("ReplicaSet", namespace, replica_set):
+    if known := objects.get("ReplicaSet", namespace, replica_set):
         owner = controller_of(known.body)
         kind = owner.get("kind", "")
         return Workload(kind, namespace, owner.get("name", "")) if kind in HASH_LABELS else None

@@ -49,7 +49,7 @@ _TEMPLATE_MARK = re.compile(r"\{[{%]")
 ENDS_SOON = ContextVar("ends_soon", default=False)
 """Set in a one-shot command, whose objects are then frozen out of garbage collection."""
 
-Taker = Callable[[Manifest], bool]
+ObjectTaker = Callable[[Manifest], bool]
 """Called with each object of a large JSON List as it is read. Returns whether it took it."""
 
 
@@ -62,7 +62,7 @@ class Files(Struct):
     """The skipped documents that have a kind, for users' rules that follow one."""
     followed: Counter[str] = field(default_factory=Counter)
     """The skipped documents that users' rules follow, counted by kind."""
-    makers: list[str] = field(default_factory=list)
+    unknown_workloads: list[str] = field(default_factory=list)
     """The kind and name of each skipped document that may make pods."""
     lists: Counter[str] = field(default_factory=Counter)
     """The Lists that the objects came in, by kind."""
@@ -98,7 +98,7 @@ class Files(Struct):
         return replace(self, **joined)
 
     def copy(self) -> "Files":
-        """A copy with manifests of its own, since a world replaces their bodies."""
+        """A copy with manifests of its own, since loading replaces their bodies."""
         other = self.followed_by(Files())
         other.snapshot = self.snapshot and self.snapshot.copy()
         with collector_paused():
@@ -135,7 +135,7 @@ def read_files(
     namespace: str | None = None,
     *,
     past_templates: bool = False,
-    take: Taker | None = None,
+    take: ObjectTaker | None = None,
 ) -> Files:
     """Reads each file once. Objects that name no namespace get `namespace`, else `default`.
 
@@ -181,7 +181,9 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read_into(files: Files, path: Path | None, past_template: bool, take: Taker | None) -> None:
+def _read_into(
+    files: Files, path: Path | None, past_template: bool, take: ObjectTaker | None
+) -> None:
     name, text, known = str(path or STDIN), "", len(files.manifests)
     try:
         with opened(path) as file:
@@ -216,7 +218,7 @@ def _add_documents(files: Files, name: str, documents: Iterable[Document]) -> No
             _add(files, document.value, document.template or name, document, ())
 
 
-def _stream_into(files: Files, file: str, items: Iterable[Document], take: Taker) -> None:
+def _stream_into(files: Files, file: str, items: Iterable[Document], take: ObjectTaker) -> None:
     for item in items:
         known, others = len(files.manifests), len(files.others)
         _add(files, item.value, file, item, ())
@@ -303,7 +305,9 @@ def _add(files: Files, value: Any, file: str, document: Document, path: FieldPat
         files.skipped[kind] += 1
         files.others.append(value)
         if may_make_pods(kind, api_version, value):
-            files.makers.append(f"{kind} {_text(value.get('metadata'), 'name')}".rstrip())
+            files.unknown_workloads.append(
+                f"{kind} {_text(value.get('metadata'), 'name')}".rstrip()
+            )
 
 
 def _text(value: Any, key: str) -> str:

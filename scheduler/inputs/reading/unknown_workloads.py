@@ -32,9 +32,9 @@ def may_make_pods(kind: str, api_version: str, body: Any) -> bool:
     return "." in group[1:] and not is_podless
 
 
-def notes_on_makers(makers: Sequence[str]) -> Iterator[str]:
-    if makers:
-        yield f"Skipped, though they may make pods: {some_of(makers, 10)}."
+def notes_on_unknown_workloads(unknown_workloads: Sequence[str]) -> Iterator[str]:
+    if unknown_workloads:
+        yield f"Skipped, though they may make pods: {some_of(unknown_workloads, 10)}."
 
 
 def _holds_containers(value: Any, depth: int) -> bool:

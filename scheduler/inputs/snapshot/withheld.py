@@ -24,7 +24,7 @@ _READABLE_TYPES = ("int", "bool", "string", "version")
 _DEVICE_RULES = (devices.CLASS, devices.CLAIM, devices.CLAIM_TEMPLATE)
 
 
-class Needs:
+class NeededValues:
     """The real values on which the answers about some objects depend."""
 
     def __init__(self) -> None:
@@ -76,7 +76,7 @@ def require_values(snapshot: Snapshot | None, manifests: Iterable[Manifest]) -> 
     if snapshot is None or snapshot.header.withheld == NOTHING_WITHHELD:
         return
     for manifest in manifests:
-        needs = Needs()
+        needs = NeededValues()
         needs.add(manifest.kind, manifest.body)
         needs.require(snapshot, manifest.where())
 
@@ -85,7 +85,7 @@ class Withholder:
     """Edits the trimmed objects of one snapshot. It must see ResourceSlices after all others."""
 
     def __init__(self, keep_addresses: bool, keep_attributes: Collection[str]) -> None:
-        self.needs = Needs()
+        self.needs = NeededValues()
         self._keep_addresses, self._keep_attributes = keep_addresses, keep_attributes
         self._stand_ins: dict[str, str] = {}
         self._host_ports: set[int] = set()

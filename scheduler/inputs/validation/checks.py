@@ -60,7 +60,7 @@ SCHEDULING_FIELDS = frozenset(_HOMES)
 _LOOSE, _CLOSE = 0.6, 0.8
 
 
-class Place(NamedTuple):
+class KnownKeys(NamedTuple):
     """A mapping in the API, as far as stray keys are concerned."""
 
     fields: tuple[str, ...]
@@ -91,7 +91,7 @@ class Place(NamedTuple):
 Check = Callable[[Any], Sequence[Problem]]
 """Checks a value of any type. The paths of the problems start at that value."""
 
-Rule = Callable[[Object], Iterable[Problem]]
+CrossCheck = Callable[[Object], Iterable[Problem]]
 """Relates fields to each other. It runs only once each of them is valid by itself."""
 
 _REMEMBERED = 4096
@@ -229,7 +229,7 @@ def _not_a_mapping(value: Any) -> list[Problem]:
 
 def record(
     fields: Mapping[str, Check],
-    *rules: Rule,
+    *rules: CrossCheck,
     required: Sequence[str] = (),
     unread: str | None = None,
     hints: Mapping[str, str] | None = None,
@@ -242,7 +242,9 @@ def record(
     it looks meant for scheduling. `hints` has the fix for keys that people often put here, and
     `otherwise` for a key that is like no other.
     """
-    place = Place(tuple(fields), None if unread is None else unread.split(), hints or {}, otherwise)
+    place = KnownKeys(
+        tuple(fields), None if unread is None else unread.split(), hints or {}, otherwise
+    )
     passed_over = frozenset(place.unread or ())
 
     def check(value: Any) -> Sequence[Problem]:
@@ -288,7 +290,7 @@ def remembered(check: Check) -> Check:
     return check_once
 
 
-def unique(field: str, *keys: str) -> Rule:
+def unique(field: str, *keys: str) -> CrossCheck:
     """No two items of the list `field` may agree in all of `keys`."""
 
     def rule(value: Object) -> Iterable[Problem]:

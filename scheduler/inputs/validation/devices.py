@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from scheduler.inputs.validation.checks import (
     Check,
+    CrossCheck,
     Problem,
-    Rule,
     anything,
     boolean,
     integer,
@@ -43,7 +43,7 @@ _version = matching(
 )
 
 
-def _exactly_one(*names: str, unset: tuple[object, ...] = (None, "", [])) -> Rule:
+def _exactly_one(*names: str, unset: tuple[object, ...] = (None, "", [])) -> CrossCheck:
     def rule(value: Object) -> Iterator[Problem]:
         if sum(value.get(name) not in unset for name in names) != 1:
             yield invalid(f"needs exactly one of {', '.join(names)}", "Give one of them.")
@@ -51,7 +51,7 @@ def _exactly_one(*names: str, unset: tuple[object, ...] = (None, "", [])) -> Rul
     return rule
 
 
-def _at_most(field: str, most: int) -> Rule:
+def _at_most(field: str, most: int) -> CrossCheck:
     def rule(value: Object) -> Iterator[Problem]:
         if len(value.get(field, ())) > most:
             yield invalid(f"has more than {most} items", "Remove some.", field)

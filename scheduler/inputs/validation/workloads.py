@@ -7,8 +7,8 @@ from typing import Any
 from scheduler.inputs.manifest import PREFERRED, REQUIRED, dig
 from scheduler.inputs.validation.checks import (
     Check,
+    CrossCheck,
     Problem,
-    Rule,
     boolean,
     integer,
     invalid,
@@ -91,7 +91,7 @@ def _names_claim_templates(spec: Object) -> Iterable[Problem]:
             yield invalid("metadata.name is required", fix, "volumeClaimTemplates", index)
 
 
-def _spec(fields: dict[str, Check], *rules: Rule, unread: str) -> Check:
+def _spec(fields: dict[str, Check], *rules: CrossCheck, unread: str) -> Check:
     return record(
         {"selector": label_selector, "template": pod_template, **fields},
         *rules,

@@ -14,7 +14,7 @@ from scheduler.simulation.simulation import Simulation
 
 def daemons_for(nodes: Collection[str], simulation: Simulation) -> Iterator[Replicas]:
     pods_of, renewed = simulation.existing.of_workload, simulation.selection.renewed
-    for manifest in (*simulation.world.manifests("DaemonSet"), *inferred_daemon_sets(simulation)):
+    for manifest in (*simulation.objects.manifests("DaemonSet"), *inferred_daemon_sets(simulation)):
         workload = Workload.of(manifest)
         existing = () if workload in renewed else pods_of.get(workload, ())
         yield Replicas(manifest, simulation, existing, only_on=nodes)
@@ -25,7 +25,7 @@ def inferred_daemon_sets(simulation: Simulation) -> list[Manifest]:
     return [
         _daemon_set_of(pods[-1], workload)
         for workload, pods in simulation.existing.of_workload.items()
-        if workload.kind == "DaemonSet" and pods and not simulation.world.get(*workload)
+        if workload.kind == "DaemonSet" and pods and not simulation.objects.get(*workload)
     ]
 
 
@@ -41,7 +41,7 @@ def _daemon_set_of(pod: Object, workload: Workload) -> Manifest:
 def kept_off(manifest: Manifest, simulation: Simulation) -> str | None:
     """The nodes that a DaemonSet selects and does not tolerate, in words."""
     spec, nodes = as_daemon(manifest.body["spec"]["template"]["spec"]), simulation.cluster.nodes
-    rules = parse_rules(spec, manifest.namespace, {}, simulation.world.features)
+    rules = parse_rules(spec, manifest.namespace, {}, simulation.objects.features)
     by_taints: dict[str, list[str]] = {}
     closed = nodes.matching(rules.nodes) & (nodes.untolerated(rules.tolerations, True) > 0)
     for name in nodes.names(closed):

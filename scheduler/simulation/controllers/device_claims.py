@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from scheduler.cache.devices.inventory import DeviceChoices
 from scheduler.inputs.api_server.creation import invented_uid
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import dig, is_stored
 from scheduler.kube.resources import Object
 from scheduler.model import devices
@@ -36,23 +36,25 @@ def devices_given(placed: Placed) -> list[GivenDevice]:
     ]
 
 
-def with_claims_made(pod: Object, world: World, engine: Simulator) -> Object:
+def with_claims_made(pod: Object, objects: ClusterObjects, engine: Simulator) -> Object:
     """A pending pod with a status that names a claim for each of its templates that exists."""
     if not (entries := pod["spec"].get("resourceClaims")) or pod["spec"].get("nodeName"):
         return pod
     statuses = {each["name"]: each for each in dig(pod, "status", "resourceClaimStatuses") or ()}
     for entry in entries:
-        if entry["name"] not in statuses and (claim := _claim_for(entry, pod, world, engine)):
+        if entry["name"] not in statuses and (claim := _claim_for(entry, pod, objects, engine)):
             engine.put(devices.CLAIM, claim)
             statuses[entry["name"]] = {"name": entry["name"], "resourceClaimName": claim.name}
     status = pod.get("status", {}) | {"resourceClaimStatuses": list(statuses.values())}
     return pod | {"status": status}
 
 
-def _claim_for(entry: Object, pod: Object, world: World, engine: Simulator) -> ResourceClaim | None:
+def _claim_for(
+    entry: Object, pod: Object, objects: ClusterObjects, engine: Simulator
+) -> ResourceClaim | None:
     namespace, owner = pod["metadata"]["namespace"], pod["metadata"]["uid"]
     template_name = entry.get("resourceClaimTemplateName", "")
-    template = world.get(devices.CLAIM_TEMPLATE, namespace, template_name)
+    template = objects.get(devices.CLAIM_TEMPLATE, namespace, template_name)
     # What the cluster has not made so far, it is not expected to make now.
     if template is None or (is_stored(pod) and is_stored(template.body)):
         return None

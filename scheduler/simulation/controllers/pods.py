@@ -22,17 +22,17 @@ from scheduler.model import devices
 from scheduler.model.budgets import EvictionBudgets
 from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
-from scheduler.simulation.assessment import Eviction
+from scheduler.simulation.assessment import PlannedEviction
 from scheduler.simulation.controllers.daemon_sets import daemons_for
 from scheduler.simulation.controllers.device_claims import GivenDevice, devices_given, release_claim
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas
-from scheduler.simulation.controllers.volume_claims import Attached, VolumeClaims
+from scheduler.simulation.controllers.volume_claims import AttachedVolume, VolumeClaims
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import Placed, Unplaced
 
 
-class Placement(Struct, eq=False):
+class PodPlacement(Struct, eq=False):
     """A pod that needs a node in the simulation, and what has become of it so far."""
 
     body: Object
@@ -43,13 +43,13 @@ class Placement(Struct, eq=False):
     created: bool = True
     """False if it is refused, or waits for the StatefulSet's pod before it."""
     refusal: AdmissionRefusal | None = None
-    attached: Attached | None = None
+    attached: AttachedVolume | None = None
     """What keeps it from starting on its node."""
     was_pending: bool = False
     moved_from: str | None = None
     relaxed_spread: bool = False
     devices: Sequence[GivenDevice] = ()
-    eviction: Eviction | None = None
+    eviction: PlannedEviction | None = None
     """All that it has evicted from the node on which it last preempted."""
 
     @property
@@ -77,7 +77,7 @@ class PodControllers:
     """They record what they do, and a rollback does not erase that: make new ones after it."""
 
     def __init__(self, simulation: Simulation) -> None:
-        self.placements: list[Placement] = []
+        self.placements: list[PodPlacement] = []
         self.victims: list[Victim] = []
         self.volume_claims = VolumeClaims(simulation)
         self.pods_of: dict[Workload, list[Object]] = defaultdict(list)
@@ -85,8 +85,8 @@ class PodControllers:
         self.pods_of |= {key: pods[:] for key, pods in simulation.existing.of_workload.items()}
         self._simulation = simulation
         self._budgets = EvictionBudgets(simulation.cluster.budgets)
-        self._by_uid: dict[str, Placement] = {}
-        self._successors: dict[str, tuple[Placement, Replicas]] = {}
+        self._by_uid: dict[str, PodPlacement] = {}
+        self._successors: dict[str, tuple[PodPlacement, Replicas]] = {}
         """The StatefulSets' pods that are not created yet, by the UID of the pod before each."""
         self._refused: dict[Workload, AdmissionRefusal | None] = {}
 
@@ -116,11 +116,11 @@ class PodControllers:
             pods[:] = (body for body in pods if body["metadata"]["uid"] not in gone)
         return displaced
 
-    def add_nodes(self, objects: Sequence[Object]) -> list[Placement]:
+    def add_nodes(self, bodies: Sequence[Object]) -> list[PodPlacement]:
         """Adds Nodes and the objects that come with them. Places and returns their daemons."""
-        for body in objects:
+        for body in bodies:
             self._simulation.add(body["kind"], body)
-        names = [body["metadata"]["name"] for body in objects if body["kind"] == "Node"]
+        names = [body["metadata"]["name"] for body in bodies if body["kind"] == "Node"]
         daemons = [
             self.create(body, Workload.of(replicas.manifest))
             for replicas in (daemons_for(names, self._simulation) if names else ())
@@ -131,14 +131,16 @@ class PodControllers:
 
     # Pods.
 
-    def queue_existing(self, pod: ExistingPod) -> Placement:
-        """Queues one of the world's pods that has no node."""
+    def queue_existing(self, pod: ExistingPod) -> PodPlacement:
+        """Queues one of the cluster's pods that has no node."""
         placement = self._track(pod.body, pod.workload)
         if has_been_created(pod.body) or self._admit(placement):
             self._queue(placement, is_new=not is_stored(pod.body))
         return placement
 
-    def create(self, body: Object, workload: Workload, claims: Sequence[Object] = ()) -> Placement:
+    def create(
+        self, body: Object, workload: Workload, claims: Sequence[Object] = ()
+    ) -> PodPlacement:
         """Creates and queues a pod, with a StatefulSet's `claims`, unless admission refuses it."""
         placement = self._track(body, workload)
         if refusal := self._refused.get(workload):
@@ -210,8 +212,8 @@ class PodControllers:
                 placement = self.create(body, workload, replicas.claims_for(body))
             previous = placement
 
-    def _track(self, body: Object, workload: Workload) -> Placement:
-        placement = self._by_uid[body["metadata"]["uid"]] = Placement(body, workload)
+    def _track(self, body: Object, workload: Workload) -> PodPlacement:
+        placement = self._by_uid[body["metadata"]["uid"]] = PodPlacement(body, workload)
         self.placements.append(placement)
         return placement
 
@@ -219,11 +221,11 @@ class PodControllers:
         self._simulation.end_pod(body["metadata"]["uid"])
         self._simulation.quotas.release_pod(body)
 
-    def _submit(self, placement: Placement, claims: Sequence[Object] = ()) -> None:
+    def _submit(self, placement: PodPlacement, claims: Sequence[Object] = ()) -> None:
         if self._admit(placement, claims):
             self._queue(placement, claims)
 
-    def _admit(self, placement: Placement, claims: Sequence[Object] = ()) -> bool:
+    def _admit(self, placement: PodPlacement, claims: Sequence[Object] = ()) -> bool:
         if refusal := self._simulation.quotas.admit_pod(placement.body, claims):
             _refuse(placement, refusal)
             # Only a StatefulSet makes a pod's claims before it makes the pod.
@@ -233,7 +235,7 @@ class PodControllers:
         return refusal is None
 
     def _queue(
-        self, placement: Placement, claims: Sequence[Object] = (), is_new: bool = True
+        self, placement: PodPlacement, claims: Sequence[Object] = (), is_new: bool = True
     ) -> None:
         body, placement.created = placement.body, True
         if is_new:
@@ -267,13 +269,13 @@ class PodControllers:
             before = placement.eviction
             earlier = before.victims if before and before.node == node else ()
             victims = [*earlier, *decision.victims]
-            placement.eviction = Eviction(
+            placement.eviction = PlannedEviction(
                 node, victims, decision.budget_violations, decision.equal_nodes
             )
         # A group's victims make room for all its members.
         for member in decision.gang_members if decision.evictions else ():
             own = self._simulation.engine.nominated_node(member)
-            eviction = Eviction(own, decision.evictions, decision.budget_violations, 0)
+            eviction = PlannedEviction(own, decision.evictions, decision.budget_violations, 0)
             self._by_uid[member.uid].eviction = eviction
         for victim in decision.victims:
             self._evict(victim, decision.pod)
@@ -282,12 +284,14 @@ class PodControllers:
         """The victim is gone at once, without a grace period, and its controller replaces it."""
         body = (self._by_uid.get(victim.uid) or self._simulation.existing.by_uid[victim.uid]).body
         self._delete(body)
-        recreated = self.replace(body, workload_of(body, self._simulation.world), victim.node_name)
+        recreated = self.replace(
+            body, workload_of(body, self._simulation.objects), victim.node_name
+        )
         violated = self._budgets.spend(victim.namespace, victim.labels) if is_healthy(body) else []
         self.victims.append(
             Victim(str(victim), victim.node_name, str(preemptor), recreated, [*map(str, violated)])
         )
 
 
-def _refuse(placement: Placement, refusal: AdmissionRefusal) -> None:
+def _refuse(placement: PodPlacement, refusal: AdmissionRefusal) -> None:
     placement.created, placement.refusal, placement.message = False, refusal, str(refusal)

@@ -16,7 +16,7 @@ from scheduler.inputs.api_server.quotas import (
     QuotaUsage,
     scopes_of,
 )
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, has_been_created
 from scheduler.kube.resources import Object
@@ -28,8 +28,8 @@ from scheduler.simulation.simulator import Simulator
 class QuotaAdmission:
     """Each `admit_` method charges the quotas for what it admits, and else returns the refusal."""
 
-    def __init__(self, world: World, engine: Simulator) -> None:
-        self._world, self._engine, self._usage = world, engine, _usage_of(world)
+    def __init__(self, objects: ClusterObjects, engine: Simulator) -> None:
+        self._objects, self._engine, self._usage = objects, engine, _usage_of(objects)
         self._refused_claims: dict[tuple[str, str, str], AdmissionRefusal] = {}
         """The keys are a claim's kind, namespace and name."""
         self._is_charged: dict[str, bool] = {}
@@ -50,7 +50,7 @@ class QuotaAdmission:
 
     def admit_written_claims(self) -> None:
         for kind in CLAIM_KINDS:
-            for manifest in filter(self._is_new, self._world.manifests(kind)):
+            for manifest in filter(self._is_new, self._objects.manifests(kind)):
                 if refusal := self._usage.admit(kind, manifest.body):
                     self._refused_claims[kind, manifest.namespace, manifest.name] = refusal
                     self._engine.delete(kind, manifest.body["metadata"]["uid"])
@@ -60,7 +60,7 @@ class QuotaAdmission:
         is_new = self._is_new(manifest) and not has_pods
         if is_new and (refusal := self._usage.admit(manifest.kind, manifest.body)):
             return refusal
-        old = self._world.replaced.get(manifest)
+        old = self._objects.replaced.get(manifest)
         if is_new or (
             old and dig(old.body, "spec", "template") != manifest.body["spec"]["template"]
         ):
@@ -76,7 +76,7 @@ class QuotaAdmission:
     def admit_pod(self, pod: Object, claims: Iterable[Object] = ()) -> AdmissionRefusal | None:
         """Admits a pod with its templates' claims and the new ones among `claims`: all, or none."""
         uid, namespace = pod["metadata"]["uid"], pod["metadata"]["namespace"]
-        if refusal := self._world.invalid_pods.get(uid):
+        if refusal := self._objects.invalid_pods.get(uid):
             return refusal
         if not self._usage.guards(namespace):
             return None
@@ -85,7 +85,7 @@ class QuotaAdmission:
                 return refusal
         known = self._engine.cluster.storage.claims
         wanted = [
-            (CLAIM, self._world.create_claim(claim, namespace))
+            (CLAIM, self._objects.create_claim(claim, namespace))
             for claim in claims
             if not known.get(claim["metadata"]["name"], namespace)
         ]
@@ -115,16 +115,16 @@ class QuotaAdmission:
 
     def _with_its_claims(self, pod: Object) -> Iterator[tuple[str, Object]]:
         yield "Pod", pod
-        yield from ((CLAIM, claim) for claim in self._world.create_ephemeral_claims(pod))
+        yield from ((CLAIM, claim) for claim in self._objects.create_ephemeral_claims(pod))
         namespace = pod["metadata"]["namespace"]
         for entry in pod["spec"].get("resourceClaims", ()):
             name = entry.get("resourceClaimTemplateName", "")
-            if template := self._world.get(devices.CLAIM_TEMPLATE, namespace, name):
+            if template := self._objects.get(devices.CLAIM_TEMPLATE, namespace, name):
                 body = {"spec": dig(template.body, "spec", "spec") or {}}
                 yield devices.CLAIM, identified(devices.CLAIM, namespace, name, body)
 
     def _is_new(self, manifest: Manifest) -> bool:
-        return not has_been_created(self._world.replaced.get(manifest, manifest).body)
+        return not has_been_created(self._objects.replaced.get(manifest, manifest).body)
 
 
 def _claims_named_by(spec: Object) -> Iterator[tuple[str, str]]:
@@ -134,20 +134,20 @@ def _claims_named_by(spec: Object) -> Iterator[tuple[str, str]]:
         yield devices.CLAIM, entry.get("resourceClaimName", "")
 
 
-def _usage_of(world: World) -> QuotaUsage:
+def _usage_of(objects: ClusterObjects) -> QuotaUsage:
     """The usage with every existing object charged, and no less than each `status.used`."""
-    total = QuotaUsage.of_empty_namespaces(world.manifests("LimitRange"), world.now)
-    held: dict[str, list[Manifest]] = {e.namespace: [] for e in world.manifests(QUOTA)}
+    total = QuotaUsage.of_empty_namespaces(objects.manifests("LimitRange"), objects.now)
+    held: dict[str, list[Manifest]] = {e.namespace: [] for e in objects.manifests(QUOTA)}
     for kind in (QUOTA, *POD_PATHS, *CLAIM_KINDS) if held else ():
-        for manifest in world.manifests(kind):
+        for manifest in objects.manifests(kind):
             if (own := held.get(manifest.namespace)) is not None:
                 own.append(manifest)
-    known = world.memo.get(QUOTA, {})
-    total = replace(total, provided=_provided(world) if held else {})
+    known = objects.memo.get(QUOTA, {})
+    total = replace(total, provided=_provided(objects) if held else {})
     counts = {
-        name: _count(own, world, total.provided, known.get(name)) for name, own in held.items()
+        name: _count(own, objects, total.provided, known.get(name)) for name, own in held.items()
     }
-    world.memo[QUOTA] = counts
+    objects.memo[QUOTA] = counts
     return replace(total, quotas={name: each.quotas for name, each in counts.items()}).copy()
 
 
@@ -160,27 +160,27 @@ class _Counted(NamedTuple):
     """The time of the count, if a pod is terminating, since its charge expires."""
 
 
-def _provided(world: World) -> dict[str, Sequence[str]]:
+def _provided(objects: ClusterObjects) -> dict[str, Sequence[str]]:
     return {
         each.name: (IMPLICIT_RESOURCE_PREFIX + each.name, resource)
-        for each in world.manifests(devices.CLASS)
-        if world.features.dra_extended_resource
+        for each in objects.manifests(devices.CLASS)
+        if objects.features.dra_extended_resource
         and (resource := dig(each.body, "spec", "extendedResourceName"))
     }
 
 
 def _count(
     manifests: list[Manifest],
-    world: World,
+    objects: ClusterObjects,
     provided: Mapping[str, Sequence[str]],
     known: _Counted | None,
 ) -> _Counted:
     counted = [each.body for each in manifests]
-    if replaced := world.replaced:
+    if replaced := objects.replaced:
         counted += (replaced[each].body for each in manifests if each in replaced)
-    if known and known.counted == [provided, *counted] and known.as_of in (None, world.now):
+    if known and known.counted == [provided, *counted] and known.as_of in (None, objects.now):
         return known
-    total = replace(QuotaUsage.of_empty_namespaces(manifests, world.now), provided=provided)
+    total = replace(QuotaUsage.of_empty_namespaces(manifests, objects.now), provided=provided)
     [quotas], superseded = total.quotas.values(), []
     for manifest in manifests:
         old = replaced.get(manifest, manifest)
@@ -195,4 +195,4 @@ def _count(
     for body in superseded:
         total.release("Pod", body)
     runs_out = any("deletionTimestamp" in body["metadata"] for body in counted)
-    return _Counted(quotas, [provided, *counted], world.now if runs_out else None)
+    return _Counted(quotas, [provided, *counted], objects.now if runs_out else None)

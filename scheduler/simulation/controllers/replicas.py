@@ -7,7 +7,7 @@ from itertools import count, islice
 
 from scheduler.inputs.api_server.admission import OF_A_PROJECT, namespace_selector
 from scheduler.inputs.api_server.creation import identified, invented_uid, renamed
-from scheduler.inputs.cluster.objects import World
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import REQUIRED, Manifest, dig, is_stored
 from scheduler.inputs.workloads import (
@@ -92,7 +92,7 @@ class Replicas:
                 yield renamed(first, *self._identity(index))
                 continue
             yield (pod := self._pod(index, owner, self.nodes[position] if self.nodes else None))
-            is_valid = pod["metadata"]["uid"] not in self._simulation.world.invalid_pods
+            is_valid = pod["metadata"]["uid"] not in self._simulation.objects.invalid_pods
             first = pod if is_valid and self._differ_in_name_alone else None
 
     def for_any_node(self) -> Object:
@@ -120,7 +120,7 @@ class Replicas:
 
     @cached_property
     def wanted(self) -> int:
-        return wanted_replicas(self.manifest, self._simulation.world)
+        return wanted_replicas(self.manifest, self._simulation.objects)
 
     @property
     def one_at_a_time(self) -> bool:
@@ -192,7 +192,7 @@ class Replicas:
             "annotations": dig(template, "metadata", "annotations") or {},
             "ownerReferences": [owner],
         }
-        return self._simulation.world.create_pod({"metadata": metadata, "spec": spec}, manifest)
+        return self._simulation.objects.create_pod({"metadata": metadata, "spec": spec}, manifest)
 
     def _labels(self, name: str, index: int) -> dict[str, str]:
         metadata = self.manifest.body["metadata"]
@@ -223,7 +223,7 @@ class Replicas:
         """The nodes that should run a pod and do not. Room is for the scheduler to judge."""
         spec, nodes = as_daemon(self._spec["template"]["spec"]), self._simulation.cluster.nodes
         # OpenShift's controller knows of a project's selector. Upstream's leaves such pods Pending.
-        namespace = self._simulation.world.get("Namespace", "", self.manifest.namespace)
+        namespace = self._simulation.objects.get("Namespace", "", self.manifest.namespace)
         entries = namespace_selector(namespace.body if namespace else None)
         project = {key: value for source, key, value in entries if source == OF_A_PROJECT}
         spec["nodeSelector"] = project | spec.get("nodeSelector", {})
@@ -242,12 +242,12 @@ def _given_replicas(manifest: Manifest) -> int:
     return int(manifest.body["spec"].get("replicas", 1))
 
 
-def wanted_replicas(manifest: Manifest, world: World) -> int:
+def wanted_replicas(manifest: Manifest, objects: ClusterObjects) -> int:
     workload, given = Workload.of(manifest), _given_replicas(manifest)
-    retiring = filter(retires_its_source, world.manifests("Rollout"))
+    retiring = filter(retires_its_source, objects.manifests("Rollout"))
     if workload in map(workload_ref_of, retiring):
         return 0
-    autoscaler = world.autoscalers.get(workload)
+    autoscaler = objects.autoscalers.get(workload)
     return autoscaler.settles(given) if autoscaler else given
 
 

@@ -26,7 +26,7 @@ _SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 
 def create_ephemeral_claims(pod: Object, simulation: Simulation) -> list[str]:
     """A new pod gets new claims, even where it takes the place of a namesake."""
-    claims = [*simulation.world.create_ephemeral_claims(pod)]
+    claims = [*simulation.objects.create_ephemeral_claims(pod)]
     for claim in claims:
         simulation.add("PersistentVolumeClaim", claim)
     return [claim["metadata"]["name"] for claim in claims]
@@ -41,9 +41,9 @@ class VolumeClaims:
 
     def bind_written(self) -> None:
         """Binds the files' new claims. Those that the cluster has left unbound stay so."""
-        world = self._simulation.world
-        for manifest in world.manifests("PersistentVolumeClaim"):
-            old = world.replaced.get(manifest, manifest)
+        objects = self._simulation.objects
+        for manifest in objects.manifests("PersistentVolumeClaim"):
+            old = objects.replaced.get(manifest, manifest)
             if not is_stored(old.body):
                 self._bind(manifest.name, manifest.namespace)
 
@@ -54,7 +54,7 @@ class VolumeClaims:
         for claim in claims:
             if not self._storage.claims.get(claim["metadata"]["name"], namespace):
                 names.append(claim["metadata"]["name"])
-                created = self._simulation.world.create_claim(claim, namespace)
+                created = self._simulation.objects.create_claim(claim, namespace)
                 self._simulation.add("PersistentVolumeClaim", created)
         for name in names:
             self._bind(name, namespace)
@@ -97,7 +97,7 @@ class VolumeClaims:
         )
 
 
-class Attached(NamedTuple):
+class AttachedVolume(NamedTuple):
     claim: str
     node: str
     holder: str
@@ -117,14 +117,14 @@ class Attachments:
     """Which pod holds each volume, until the cluster changes. The UIDs in `new` came last."""
 
     def __init__(self, simulation: Simulation, new: Container[str] = ()) -> None:
-        self._world, self._cluster, self._new = simulation.world, simulation.cluster, new
+        self._objects, self._cluster, self._new = simulation.objects, simulation.cluster, new
 
-    def elsewhere(self, pod: Pod, node: str = "") -> Iterator[Attached]:
+    def elsewhere(self, pod: Pod, node: str = "") -> Iterator[AttachedVolume]:
         """The pod's volumes that another pod holds on another node. It cannot mount them."""
         for claim in filter(self._is_exclusive, self._cluster.storage.claims_of(pod)):
             holder = self._holders.get((claim.namespace, claim.name))
             if holder and holder.uid != pod.uid and holder.node_name != node:
-                yield Attached(claim.name, holder.node_name, str(holder))
+                yield AttachedVolume(claim.name, holder.node_name, str(holder))
 
     @cached_property
     def _holders(self) -> dict[tuple[str, str], Pod]:
@@ -135,25 +135,25 @@ class Attachments:
         return {key: min(pods, key=self._seniority) for key, pods in users.items()}
 
     def _seniority(self, pod: Pod) -> tuple[bool, bool, float]:
-        known = self._world.get("Pod", pod.namespace, pod.name)
+        known = self._objects.get("Pod", pod.namespace, pod.name)
         is_starting = dig(known and known.body, "status", "phase") == "Pending"
         return pod.uid in self._new, is_starting, pod.created_at
 
     def _is_exclusive(self, claim: PersistentVolumeClaim) -> bool:
         """Whether its volume attaches to one node only. NFS and local volumes never attach."""
-        storage, world = self._cluster.storage, self._world
+        storage, objects = self._cluster.storage, self._objects
         volume = storage.volumes.get(claim.volume_name)
         modes = (volume or claim).access_modes
         if "ReadWriteOnce" not in modes or modes & _SHARED_MODES:
             return False
         if volume and not volume.attachable:
-            known = world.get("PersistentVolume", "", volume.name)
+            known = objects.get("PersistentVolume", "", volume.name)
             return any(dig(known and known.body, "spec", each) for each in ("iscsi", "rbd"))
         if volume and volume.attachable:
             name = volume.attachable.driver
         else:
             storage_class = storage.classes.get(claim.storage_class)
             name = csi_driver_of(storage_class.provisioner) if storage_class else ""
-        driver = world.get("CSIDriver", "", name)
+        driver = objects.get("CSIDriver", "", name)
         attaches = dig(driver and driver.body, "spec", "attachRequired") is not False
         return attaches and name != NO_PROVISIONER

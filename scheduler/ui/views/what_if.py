@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from scheduler.advice.plan.report import Detail, PlanReport, UnplacedGroup
-from scheduler.inputs.cluster.objects import World
+from scheduler.advice.plan.report import Detail, PlanReport, UnplacedPods
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
 from scheduler.simulation.selection import select
@@ -19,7 +19,7 @@ _MOST_NAMES = 3
 _MOST_CASUALTIES = 15
 
 
-def _shown_groups(groups: Sequence[UnplacedGroup]) -> list[UnplacedGroup]:
+def _shown_groups(groups: Sequence[UnplacedPods]) -> list[UnplacedPods]:
     """The pods that the what-if leaves without a node come first, and then the largest groups."""
     return sorted(groups, key=lambda each: (each.was_pending, -len(each.pods)))[:_MOST_GROUPS]
 
@@ -30,14 +30,14 @@ DETAIL = Detail(_shown_groups, all_devices=True)
 class PlanView:
     """A plan, prepared once and drawn for every address.
 
-    `pods_by_node` is the cluster before the plan, and is changed. `world` holds the pasted objects.
+    It changes `pods_by_node`, the cluster before the plan. `objects` includes the pasted ones.
     """
 
-    def __init__(self, plan: PlanReport, pods_by_node: PodsByNode, world: World) -> None:
+    def __init__(self, plan: PlanReport, pods_by_node: PodsByNode, objects: ClusterObjects) -> None:
         self.pods_by_node, self._plan = pods_by_node, plan
         self._marks: dict[str, Mark] = {}
         pods_by_node.devices = {name: load.devices for name, load in plan.nodes.items()}
-        self._apply(world)
+        self._apply(objects)
         self._remove_nodes()
         self._place()
         self._answer = self._describe()
@@ -48,17 +48,17 @@ class PlanView:
             "map": NodeMap(self.pods_by_node, address, self._marks).to_json(),
         }
 
-    def _apply(self, world: World) -> None:
-        renewed = select(world).renewed
+    def _apply(self, objects: ClusterObjects) -> None:
+        renewed = select(objects).renewed
         for pod in [pod for workload in renewed for pod in self.pods_by_node.of_workload(workload)]:
             self._leave(pod, "leaves")
-        for each in (each for each in world.files.manifests if each.file == PASTED):
+        for each in (each for each in objects.files.manifests if each.file == PASTED):
             if each.kind == "Node":
                 self.pods_by_node.set_node(each.name, each.body)
                 self._marks[each.name] = Mark("Applied", "info", "○", "")
             elif each.kind == "Pod":
                 key = f"{each.namespace}/{each.name}"
-                self.pods_by_node.set_pod(key, PodSummary.of(each.body, world))
+                self.pods_by_node.set_pod(key, PodSummary.of(each.body, objects))
 
     def _remove_nodes(self) -> None:
         for name in self._plan.removed_nodes:
@@ -118,7 +118,7 @@ class PlanView:
             "notes": some_lines([*map(str, plan.scaled), *plan.notes, *plan.input.notes]),
         }
 
-    def _unplaced(self, group: UnplacedGroup) -> Object:
+    def _unplaced(self, group: UnplacedPods) -> Object:
         first = group.pods[0]
         state = "Pending already" if group.was_pending else "Pending"
         return {
