@@ -20,10 +20,8 @@ from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import ZONE
 from scheduler.model.wording import counted
-from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
-from scheduler.plugins.pod_topology_spread import PodTopologySpread
 from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas, next_job
@@ -201,15 +199,11 @@ def _fill_in_bulk(pod: Pod, body: Object, simulation: Simulation) -> Counter[str
 
 
 def _only_takes_room(assessment: Assessment, body: Object, simulation: Simulation) -> bool:
-    pod, profile, view = assessment.pod, assessment.profile, assessment.view
-    spread, objects = profile.filter_of(PodTopologySpread), simulation.objects
-    quotas = objects.manifests("ResourceQuota")
+    pod, quotas = assessment.pod, simulation.objects.manifests("ResourceQuota")
+    others = (it for it in assessment.profile.filters.values() if type(it) is not NodeResourcesFit)
     return not (
-        profile.has_custom_filters
-        or (pod.rules.affinity or pod.rules.anti_affinity or pod.gang)
-        or (spread and spread.constraints(pod, view, hard=True))
-        or any(each.term.max_per_domain > 1 for each in view.terms_selecting(pod))
-        or (pod.request.host_ports or uses_volumes(body) or wants_devices(pod, view.cluster))
+        any(plugin.counts_replicas(pod, assessment.view) for plugin in others)
+        or (pod.gang or uses_volumes(body))
         or any(each.namespace == pod.namespace for each in quotas)
     )
 

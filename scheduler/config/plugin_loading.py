@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from scheduler.config.document import ConfigurationError
 from scheduler.engine.configuration import Configuration
-from scheduler.engine.custom.checked import CheckedFilter, CheckedScore
+from scheduler.engine.custom.checked import CheckedPlugin
 from scheduler.engine.custom.faults import describe_in, may_be_ctrl_c
 from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.custom.steps import STEPS, ShapeError, mistake_in_call, steps_of
@@ -163,9 +163,9 @@ def _with_plugin(profile: Profile, custom: CustomPlugin) -> Profile:
         raise ConfigurationError(f'there are two plugins called "{name}"')
     profile = replace(profile, custom_plugins=(*profile.custom_plugins, custom))
     if "filter" in points:
-        profile = replace(profile, filters={**profile.filters, name: CheckedFilter(custom)})
+        profile = replace(profile, filters={**profile.filters, name: CheckedPlugin(custom)})
     if "score" in points:
-        scorers = {**profile.scorers, name: CheckedScore(custom)}
+        scorers = {**profile.scorers, name: CheckedPlugin(custom)}
         profile = replace(profile, scorers=scorers, weights={**profile.weights, name: 1})
     if "queueSort" in points:
         if profile.sorter:

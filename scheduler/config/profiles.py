@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from msgspec import Struct
 from msgspec.structs import astuple
 
 from scheduler.config import schema
@@ -16,10 +15,10 @@ from scheduler.config.plugin_loading import (
     points_of,
     sort_key_conflict,
 )
-from scheduler.engine.custom.checked import CheckedFilter, CheckedScore
+from scheduler.engine.custom.checked import CheckedPlugin
 from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.profile import DEFAULT_WEIGHTS, GangDefaults, Profile
-from scheduler.plugins.interface import Filter, PreFilter, Score
+from scheduler.plugins.interface import Plugin
 
 _FILTERS = ("preFilter", "filter")
 _POST_FILTERS = ("postFilter", "podGroupPostFilter")
@@ -68,13 +67,10 @@ Weights: TypeAlias = dict[str, int]
 """Plugins in their running order. A weight of 0 stands for none given."""
 
 
-class _Loaded(Struct, frozen=True):
-    """A plugin with its extension points. A built-in one is both `filter` and `score`."""
-
+class _Loaded(NamedTuple):
     points: Collection[str]
-    filter: Any = None
-    score: Any = None
-    rule: CustomPlugin | None = None
+    plugin: Any
+    custom: CustomPlugin | None = None
 
 
 def build_profile(name: str, section: schema.ProfileSection, at: Field) -> Profile:
@@ -88,34 +84,31 @@ def build_profile(name: str, section: schema.ProfileSection, at: Field) -> Profi
     running = {point: _expand(point, listed, everywhere, plugins) for point, listed in sets.items()}
     _check_steps(running, at)
 
-    def implementing(point: str, protocol: type) -> dict[str, Any]:
-        found = {
-            name: plugins[name].score if point == "score" else plugins[name].filter
-            for name in running[point]
-        }
-        return {name: plugin for name, plugin in found.items() if isinstance(plugin, protocol)}
+    def implementing(point: str, step: str) -> dict[str, Plugin]:
+        found = {name: plugins[name].plugin for name in running[point]}
+        return {name: each for name, each in found.items() if each and each.has_step(step)}
 
-    def rules_at(*points: str) -> tuple[CustomPlugin, ...]:
+    def customs_at(*points: str) -> tuple[CustomPlugin, ...]:
         names = dict.fromkeys(name for point in points for name in running[point])
-        return tuple(rule for name in names if (rule := plugins[name].rule))
+        return tuple(custom for name in names if (custom := plugins[name].custom))
 
-    if len(sorters := rules_at("queueSort")) > 1:
+    if len(sorters := customs_at("queueSort")) > 1:
         (at / "queueSort").refuse(sort_key_conflict(*sorters[:2]))
-    scorers, post_filters = implementing("score", Score), [*running["postFilter"]]
+    scorers, post_filters = implementing("score", "score"), [*running["postFilter"]]
     preempts = "DefaultPreemption" in post_filters
     return Profile(
         name,
-        implementing("preFilter", PreFilter),
-        implementing("filter", Filter),
+        implementing("preFilter", "pre_filter"),
+        implementing("filter", "filter"),
         scorers,
         {name: running["score"][name] or 1 for name in scorers},
-        plugins["DefaultPreemption"].filter if preempts else None,
+        plugins["DefaultPreemption"].plugin if preempts else None,
         gangs=gangs,
         dynamic_resources="DynamicResources" in post_filters,
         preempts_first=post_filters == ["DefaultPreemption", "DynamicResources"],
-        custom_plugins=rules_at(*running),
+        custom_plugins=customs_at(*running),
         sorter=sorters[0] if sorters else None,
-        post_binders=rules_at("postBind"),
+        post_binders=customs_at("postBind"),
     )
 
 
@@ -139,19 +132,17 @@ def _load_plugins(
     for name, named_at in wanted.items():
         args, args_at = arguments.get(name, ({}, at))
         if name in UPSTREAM:
-            built = build_plugin(name, args, args_at)
-            plugins[name] = _Loaded(UPSTREAM[name], built, built)
+            plugins[name] = _Loaded(UPSTREAM[name], build_plugin(name, args, args_at))
             continue
         if name in _WITHOUT_EFFECT:
             named_at.ignore(f"py-scheduler has no {name}")
             continue
         try:
-            rule = load_plugin(name, args, Path(at.findings.file).parent)
+            custom = load_plugin(name, args, Path(at.findings.file).parent)
         except PluginLoadError as error:
             named_at.refuse(f"{error}{suggestion(name, UPSTREAM)}" if name else REQUIRED)
         else:
-            as_score = CheckedScore(rule) if "score" in rule.steps else None
-            plugins[name] = _Loaded(points_of(rule), CheckedFilter(rule), as_score, rule)
+            plugins[name] = _Loaded(points_of(custom), CheckedPlugin(custom), custom)
     return plugins
 
 

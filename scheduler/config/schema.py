@@ -45,14 +45,14 @@ class Typed(Section, frozen=True):
     kind: str = ""
 
 
-class Plugin(Section, frozen=True):
+class PluginEntry(Section, frozen=True):
     name: str = ""
     weight: Count = 0
 
 
 class PluginSet(Section, frozen=True):
-    enabled: tuple[Plugin, ...] = ()
-    disabled: tuple[Plugin, ...] = ()
+    enabled: tuple[PluginEntry, ...] = ()
+    disabled: tuple[PluginEntry, ...] = ()
 
 
 class Plugins(Section, frozen=True):

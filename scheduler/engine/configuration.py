@@ -1,14 +1,11 @@
 """The settings of a scheduler. Times are in seconds."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
+from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.profile import DEFAULT_NAME, Profile
-
-if TYPE_CHECKING:
-    from scheduler.engine.custom.plugin import CustomPlugin
 
 
 class LeaderElection(Struct, frozen=True):
@@ -32,7 +29,7 @@ class Configuration(Struct, frozen=True, dict=True):
     """Settings that have no effect here, to be logged once."""
 
     @cached_property
-    def custom_plugins(self) -> tuple["CustomPlugin", ...]:
+    def custom_plugins(self) -> tuple[CustomPlugin, ...]:
         """The user's own, of all profiles."""
         return tuple(
             dict.fromkeys(custom for profile in self.profiles for custom in profile.custom_plugins)

@@ -8,7 +8,7 @@ from scheduler.cache.cluster import CONTROLLER_KINDS, ClusterCache, Reservations
 from scheduler.engine.fairness.pauses import ObjectChange, PodChange
 from scheduler.engine.nominations import Nominations
 from scheduler.engine.other_schedulers.give_way import GiveWay
-from scheduler.engine.profile import FREED_BY_UNRESERVE
+from scheduler.engine.profile import BUILT_IN
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State, asks_differently
 from scheduler.engine.queueing.wakeups import VOLUME_CLAIM, Topic, node_changes, topic_of
@@ -113,7 +113,7 @@ class EventHandlers:
         self._room_freed(member, reservations, now)
 
     def reservation_freed(self, plugin: str, now: float) -> None:
-        self._wake(FREED_BY_UNRESERVE[plugin], now)
+        self._wake(BUILT_IN[plugin].freed_by_unreserve, now)
 
     def _vacate(self, uid: str, now: float) -> None:
         reserved_by = list(self._cluster.assumed.get(uid, ()))

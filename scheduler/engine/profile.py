@@ -1,16 +1,17 @@
 """A profile: the plugins that decide for one scheduler name."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct, field
 
+from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.plugins.balanced_allocation import NodeResourcesBalancedAllocation
 from scheduler.plugins.dynamic_resources import DynamicResources, WithoutDynamicResources
 from scheduler.plugins.image_locality import ImageLocality
 from scheduler.plugins.inter_pod_affinity import InterPodAffinity
-from scheduler.plugins.interface import Change, Filter, PreFilter, Reserve, Score
+from scheduler.plugins.interface import Plugin
 from scheduler.plugins.node_affinity import NodeAffinity
 from scheduler.plugins.node_declared_features import NodeDeclaredFeatures
 from scheduler.plugins.node_ports import NodePorts
@@ -24,13 +25,10 @@ from scheduler.plugins.volume_binding import VolumeBinding
 from scheduler.plugins.volume_restrictions import VolumeRestrictions
 from scheduler.plugins.volume_zone import VolumeZone
 
-if TYPE_CHECKING:
-    from scheduler.engine.custom.plugin import CustomPlugin
-
 DEFAULT_NAME = "py-scheduler"
 
 # In upstream's running order, on which the failure message depends.
-BUILT_IN: Mapping[str, type] = {
+BUILT_IN: Mapping[str, type[Plugin]] = {
     plugin.__name__: plugin
     for plugin in (
         NodeUnschedulable,
@@ -51,11 +49,6 @@ BUILT_IN: Mapping[str, type] = {
     )
 }
 
-FREED_BY_UNRESERVE: Mapping[str, Change] = {
-    name: plugin.freed_by_unreserve()
-    for name, plugin in BUILT_IN.items()
-    if issubclass(plugin, Reserve)
-}
 
 DEFAULT_WEIGHTS: Mapping[str, int] = {
     "TaintToleration": 3,
@@ -89,15 +82,15 @@ class GangDefaults(Struct, frozen=True):
     """Whether a Volcano PodGroup that has no pods yet is taken to be this profile's."""
 
 
-def _default(protocol: type) -> dict[str, Any]:
-    return {name: plugin() for name, plugin in BUILT_IN.items() if issubclass(plugin, protocol)}
+def _default(step: str) -> dict[str, Plugin]:
+    return {name: plugin() for name, plugin in BUILT_IN.items() if plugin().has_step(step)}
 
 
 class Profile(Struct, frozen=True, dict=True):
     name: str = DEFAULT_NAME
-    pre_filters: Mapping[str, PreFilter] = field(default_factory=lambda: _default(PreFilter))
-    filters: Mapping[str, Filter] = field(default_factory=lambda: _default(Filter))
-    scorers: Mapping[str, Score] = field(default_factory=lambda: _default(Score))
+    pre_filters: Mapping[str, Plugin] = field(default_factory=lambda: _default("pre_filter"))
+    filters: Mapping[str, Plugin] = field(default_factory=lambda: _default("filter"))
+    scorers: Mapping[str, Plugin] = field(default_factory=lambda: _default("score"))
     weights: Mapping[str, int] = field(default_factory=lambda: DEFAULT_WEIGHTS)
     preemption: DefaultPreemption | None = DefaultPreemption()
     gangs: GangDefaults = GangDefaults()
@@ -105,13 +98,13 @@ class Profile(Struct, frozen=True, dict=True):
     """Its PostFilter step runs, which deallocates claims and adds words to failure messages."""
     preempts_first: bool = False
     """Preemption runs before that step, so its words come first."""
-    custom_plugins: tuple["CustomPlugin", ...] = ()
+    custom_plugins: tuple[CustomPlugin, ...] = ()
     """The user's own. Their holds, filters and scores are among `filters` and `scorers`."""
-    sorter: "CustomPlugin | None" = None
-    post_binders: tuple["CustomPlugin", ...] = ()
+    sorter: CustomPlugin | None = None
+    post_binders: tuple[CustomPlugin, ...] = ()
 
     @cached_property
-    def all_pre_filters(self) -> Mapping[str, PreFilter]:
+    def all_pre_filters(self) -> Mapping[str, Plugin]:
         """Whatever is disabled, no pod is bound without its devices."""
         devices = self.filter_of(DynamicResources) or WithoutDynamicResources()
         return {
@@ -121,13 +114,17 @@ class Profile(Struct, frozen=True, dict=True):
         }
 
     @cached_property
-    def reservers(self) -> Mapping[str, Reserve]:
-        """The built-in filters that have a reserve step."""
-        return {
-            name: plugin
-            for name, plugin in self.filters.items()
-            if name in FREED_BY_UNRESERVE and isinstance(plugin, Reserve)
-        }
+    def reservers(self) -> Mapping[str, Plugin]:
+        return {name: each for name, each in self.filters.items() if each.has_step("reservation")}
+
+    @cached_property
+    def filtering(self) -> Collection[Plugin]:
+        """The plugins that can reject a node, each once."""
+        return {**self.all_pre_filters, **self.filters}.values()
+
+    @cached_property
+    def plugins(self) -> Mapping[str, Plugin]:
+        return {**self.scorers, **self.all_pre_filters, **self.filters}
 
     @cached_property
     def has_custom_filters(self) -> bool:

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from random import Random
-from typing import TYPE_CHECKING
 
 from scheduler.cache.cluster import ClusterCache
 from scheduler.engine.attempts import Attempts
 from scheduler.engine.configuration import Configuration, Mode
+from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import ScheduleResult
 from scheduler.engine.cycle.verdicts import FilterResult
@@ -27,9 +27,6 @@ from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pausable import finish
 from scheduler.model.wire import Json, Named
 from scheduler.plugins.interface import Change
-
-if TYPE_CHECKING:
-    from scheduler.engine.custom.plugin import CustomPlugin
 
 
 class Scheduler:
@@ -92,7 +89,7 @@ class Scheduler:
         self.cluster.features = features
         self.queue.wake_all(now)
 
-    def plugin_data_changed(self, custom: "CustomPlugin", now: float) -> None:
+    def plugin_data_changed(self, custom: CustomPlugin, now: float) -> None:
         """Wakes the pods that the rule rejected, and those of which that is not known."""
         queue, profiles = self.queue, self.configuration.profiles
         others = {each.name for each in self.configuration.custom_plugins if each.has_data} - {

@@ -52,6 +52,9 @@ class Request(Record, frozen=True, weakref=True):
     host_ports: tuple[HostPort, ...] = ()
     images: tuple[str, ...] = ()
 
+    def __hash__(self) -> int:
+        return hash(frozenset(self.amounts.items()))
+
 
 NO_REQUEST = Request({PODS: 1}, {CPU: 0, MEMORY: 0}, {CPU: 0, MEMORY: 0})
 

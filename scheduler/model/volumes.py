@@ -40,6 +40,10 @@ class ClaimUse(Record, frozen=True):
     name: str
     ephemeral: bool = False
 
+    def role(self, pod_name: str) -> str:
+        """The claim's name without the pod's, which is the same for every replica."""
+        return self.name.removesuffix(f"-{pod_name}").removeprefix(f"{pod_name}-")
+
 
 class Disk(Record, frozen=True):
     """An inline disk. Two pods of one node may share it only if neither writes."""

@@ -3,7 +3,7 @@
 With `balance_scores_improvement`, it prefers those whose balance the pod improves the most.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -14,19 +14,29 @@ from scheduler.model.features import Features
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY
 from scheduler.model.wire import Record
-from scheduler.plugins.interface import MAX_SCORE
+from scheduler.plugins.incremental import UsageFormula
+from scheduler.plugins.interface import FIXED, MAX_SCORE, Dependency, Plugin, ScoreForm
 from scheduler.plugins.node_resources_fit import is_scored
-from scheduler.plugins.usage_formula import UsageFormula
 
 _NO_IMPROVEMENT = 75
 
 
-class NodeResourcesBalancedAllocation(Record, frozen=True):
+class NodeResourcesBalancedAllocation(Plugin, Record, frozen=True):
     resources: tuple[str, ...] = (CPU, MEMORY)
 
     def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
         formula = self.formula(pod, view.features)
         return formula.score(pod, view) if formula else None
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        return frozenset(pod.request.amounts.items())
+
+    def depends_on(self, pod: Pod, view: View) -> Dependency:
+        return Dependency.OWN_PODS
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        formula = self.formula(pod, view.features)
+        return formula.incremental(view) if formula else FIXED
 
     def formula(self, pod: Pod, features: Features) -> UsageFormula | None:
         amounts = pod.request.amounts
@@ -39,7 +49,7 @@ class NodeResourcesBalancedAllocation(Record, frozen=True):
             return UsageFormula.constant(_NO_IMPROVEMENT if improvement else MAX_SCORE)
         wanted = tuple(amounts.get(each, 0) for each in scored)
         function = _score_improvement if improvement else _score
-        return UsageFormula([*map(Requested, scored)], function, wanted)
+        return UsageFormula(tuple(map(Requested, scored)), function, wanted)
 
 
 def _score_improvement(wanted: Sequence[int], inputs: Sequence[Column]) -> Column:

@@ -3,7 +3,7 @@
 The allocator is imported with the first claim, so that a cluster without any does not load it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +17,24 @@ from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.devices.requests import MAX_ALTERNATIVES
 from scheduler.model.pod import Pod
 from scheduler.model.wire import Record
-from scheduler.plugins.devices.demand import Demand, find_refusal, reject_nodes, wants_devices
-from scheduler.plugins.interface import Cause, Change, Rejection, reject_pod, share_of_highest
+from scheduler.plugins.devices.demand import (
+    Demand,
+    awaited_claim,
+    find_refusal,
+    reject_nodes,
+    wants_devices,
+)
+from scheduler.plugins.interface import (
+    FIXED,
+    Cause,
+    Change,
+    Dependency,
+    Plugin,
+    Rejection,
+    ScoreForm,
+    reject_pod,
+    share_of_highest,
+)
 from scheduler.plugins.node_affinity import describe_mismatch
 
 NOT_AVAILABLE = "resourceclaim not available on the node"
@@ -36,8 +52,9 @@ class ClaimRelease(NamedTuple):
         return f"{'deletion' if self.delete else 'deallocation'} of ResourceClaim completed"
 
 
-class DynamicResources(Record, frozen=True):
+class DynamicResources(Plugin, Record, frozen=True):
     binding_timeout: float = 600
+    freed_by_unreserve = Change.DEVICES
 
     def pre_filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         if pod.claims is not NO_CLAIMS and (refusal := find_refusal(pod, view)):
@@ -92,12 +109,23 @@ class DynamicResources(Record, frozen=True):
                 ]
         return DeviceChoices(pod.name, tuple(choices), self.binding_timeout) if choices else None
 
-    @staticmethod
-    def freed_by_unreserve() -> Change:
-        return Change.DEVICES
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        """Replicas that each have an unallocated claim from one template sign alike."""
+        if pod.claims is NO_CLAIMS:
+            return None
+        demand, awaited = Demand(pod, view.cluster), awaited_claim(pod, view.cluster)
+        allocated = tuple(claim.uid for claim, _ in demand.allocated)
+        specs = tuple(claim.spec for claim in demand.unallocated)
+        return allocated, specs, awaited, len(demand.leftovers), pod.claims.extended
+
+    def depends_on(self, pod: Pod, view: View) -> Dependency:
+        return Dependency.ANYTHING if wants_devices(pod, view.cluster) else Dependency.NODES
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        return None if wants_devices(pod, view.cluster) else FIXED
 
 
-class WithoutDynamicResources:
+class WithoutDynamicResources(DynamicResources, frozen=True):
     """Stands in for a disabled DynamicResources, as a pod bound without devices cannot start."""
 
     def pre_filter(self, pod: Pod, view: View) -> Iterator[Rejection]:

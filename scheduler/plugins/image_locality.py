@@ -1,17 +1,19 @@
 """ImageLocality: prefers nodes that already hold the pod's images."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
-from scheduler.plugins.interface import MAX_SCORE
+from scheduler.plugins.interface import FIXED, MAX_SCORE, NodePlugin, ScoreForm
 
 _NEGLIGIBLE_BYTES = 23 * 2**20
 _MOST_BYTES_PER_IMAGE = 1000 * 2**20
 
 
-class ImageLocality:
+class ImageLocality(NodePlugin):
     def score(self, pod: Pod, view: View, feasible: Mask) -> Column:
         held = np.zeros(len(view.nodes), np.int64)
         images = pod.request.images
@@ -30,6 +32,12 @@ class ImageLocality:
             return held
         held = np.clip(held, _NEGLIGIBLE_BYTES, most)
         return MAX_SCORE * (held - _NEGLIGIBLE_BYTES) // (most - _NEGLIGIBLE_BYTES)
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        return pod.request.images, pod.volumes.images
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        return FIXED
 
 
 def _with_tag(image: str) -> str:

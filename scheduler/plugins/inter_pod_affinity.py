@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -15,7 +15,17 @@ from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import Selector
 from scheduler.model.wire import NO_LABELS, Record
-from scheduler.plugins.interface import MAX_SCORE, Cause, Change, Rejection
+from scheduler.plugins.incremental import DomainFilter, DomainScore, DomainSum, scale
+from scheduler.plugins.interface import (
+    FIXED,
+    Cause,
+    Change,
+    Dependency,
+    IncrementalFilter,
+    Plugin,
+    Rejection,
+    ScoreForm,
+)
 from scheduler.plugins.wording import name_label, pods_in_domain
 
 AFFINITY = "node(s) didn't match pod affinity rules"
@@ -29,7 +39,7 @@ ByKey: TypeAlias = Mapping[str, Mapping[Measure, int]]
 """Measures with their weights, by topology key."""
 
 
-class InterPodAffinity(Record, frozen=True):
+class InterPodAffinity(Plugin, Record, frozen=True):
     hard_pod_affinity_weight: int = 1
     ignore_preferred_terms_of_existing_pods: bool = False
 
@@ -37,7 +47,7 @@ class InterPodAffinity(Record, frozen=True):
         if pod.rules.affinity:
             yield from _unmet_affinity(pod, view)
         yield from _broken_terms(pod.rules.anti_affinity, view)
-        repelling, capped = repelling_terms(pod, view)
+        repelling, capped = _repelling_terms(pod, view)
         if view.has_local_changes and not _has_work_without_nominees(pod, repelling, view):
             return
         # Caps that would cost too much to count are left out, which can only repel more.
@@ -50,7 +60,7 @@ class InterPodAffinity(Record, frozen=True):
                 yield _repelled(signs, key, pod, view)
 
     def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
-        weights, carried = self.weights(pod, view)
+        weights, carried = self._weights(pod, view)
         if not weights:
             return None
         raw, *others = (view.weighted_in_domain(each, key) for key, each in weights.items())
@@ -62,9 +72,49 @@ class InterPodAffinity(Record, frozen=True):
         is_all_zero = not (span or lowest)
         if is_all_zero and not (_is_any_matched(weights, view) or _is_any_carried(carried, view)):
             return None
-        return scale(raw, lowest, span)
+        scores: Column = scale(raw, lowest, span).astype(np.int64)
+        return scores
 
-    def weights(self, pod: Pod, view: View) -> tuple[ByKey, ByKey]:
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        """Labels count only for what they mean to the terms, so replicas may differ in others."""
+        selects_itself = pod.rules.affinity and affinity_query(pod.rules.affinity, view).of(pod)
+        return selects_itself, frozenset(view.terms_on(pod).items())
+
+    def depends_on(self, pod: Pod, view: View) -> Dependency:
+        if pod.rules.affinity:
+            return Dependency.ALL_PODS
+        own, (repelling, capped) = pod.rules.anti_affinity, _repelling_terms(pod, view)
+        # If the pod has no term of its own, the whole cluster decides whether a nominee's counts.
+        if capped or (repelling and not own):
+            return Dependency.ALL_PODS
+        keys = {*repelling, *(term.topology_key for term in own)}
+        is_by_node = all(view.nodes.label(key).is_unique for key in keys)
+        return Dependency.OWN_PODS if is_by_node else Dependency.ALL_PODS
+
+    def counts_replicas(self, pod: Pod, view: View) -> bool:
+        return bool(pod.rules.affinity or pod.rules.anti_affinity or _repelling_terms(pod, view)[1])
+
+    def incremental_filter(self, pod: Pod, view: View) -> list[IncrementalFilter] | None:
+        repelling, capped = _repelling_terms(pod, view)
+        keys = {term.topology_key for term in pod.rules.affinity}
+        if capped or len(keys) > 1 or sum(map(len, repelling.values())) > MOST_ASKED_SINGLY:
+            return None
+        limits = [(signs, key, 1) for key, signs in repelling.items()]
+        for term in pod.rules.anti_affinity:
+            limits.append(({incoming_query(term, view): 1}, term.topology_key, term.max_per_domain))
+        return [
+            *(DomainFilter(DomainSum(w, key, view), partial(_is_below, n)) for w, key, n in limits),
+            *(_incremental_affinity(pod, key, view) for key in keys),
+        ]
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        weights, _ = self._weights(pod, view)
+        if sum(map(len, weights.values())) > 2 * MOST_ASKED_SINGLY:
+            return None
+        sums = [DomainSum(each, key, view) for key, each in weights.items()]
+        return DomainScore(sums) if sums else FIXED
+
+    def _weights(self, pod: Pod, view: View) -> tuple[ByKey, ByKey]:
         """The measures to score with their weights, and the placed pods' terms with their signs."""
         weights: dict[str, Counter[Measure]] = defaultdict(Counter)
         carried: dict[str, dict[Measure, int]] = defaultdict(dict)
@@ -81,13 +131,31 @@ class InterPodAffinity(Record, frozen=True):
         return weights, carried
 
 
-def scale(raw: Column, lowest: int, span: int) -> Column:
-    # In floats and in this order, as upstream: 29 of 100 scores 28.
-    scores: Column = (MAX_SCORE * ((raw - lowest) / max(span, 1))).astype(np.int64)
-    return scores
+def _is_below(cap: int, counts: Column) -> Mask:
+    """The verdict of anti-affinity on domains that hold `counts` of the pods that it counts."""
+    return counts < cap
 
 
-def repelling_terms(pod: Pod, view: View) -> tuple[dict[str, dict[Measure, int]], list[PlacedTerm]]:
+def _has_company(counts: Column, is_first: Mask | bool) -> Mask:
+    """The verdict of affinity. A pod that selects itself may go anywhere if it is the first."""
+    return (counts > 0) | is_first
+
+
+def _incremental_affinity(pod: Pod, key: str, view: View) -> IncrementalFilter:
+    query = affinity_query(pod.rules.affinity, view)
+    selects_itself = bool(query.of(pod))
+
+    def verdict(counts: Column) -> Mask:
+        accepted = _has_company(counts, selects_itself and not np.count_nonzero(counts))
+        accepted[0] = False  # Code 0 stands for the nodes that lack the label.
+        return accepted
+
+    return DomainFilter(DomainSum({query: 1}, key, view), verdict)
+
+
+def _repelling_terms(
+    pod: Pod, view: View
+) -> tuple[dict[str, dict[Measure, int]], list[PlacedTerm]]:
     """Placed pods' required anti-affinity to the pod, by topology key, and the capped terms."""
     repelling: dict[str, dict[Measure, int]] = defaultdict(dict)
     capped = []
@@ -178,17 +246,16 @@ def _has_work_without_nominees(
 def _unmet_affinity(pod: Pod, view: View) -> Iterator[Rejection]:
     query = affinity_query(pod.rules.affinity, view)
     keys = dict.fromkeys(term.topology_key for term in pod.rules.affinity)
-    # A pod that selects itself may start its group anywhere, while the group has no member.
-    first_of_group: Mask | bool = False
+    is_first: Mask | bool = False
     if query.of(pod):
         counted = np.logical_or.reduce([view.nodes.label(key).present for key in keys])
         members = (view.shared_column(query) * counted).sum()
-        first_of_group = members + (view.local_delta(query) if view.has_local_changes else 0) == 0
+        is_first = members + (view.local_delta(query) if view.has_local_changes else 0) == 0
     for key in keys:
-        yield _unmet_on_key(query, key, first_of_group, view)
+        yield _unmet_on_key(query, key, is_first, view)
 
 
-def _unmet_on_key(query: PodQuery, key: str, first_of_group: Mask | bool, view: View) -> Rejection:
+def _unmet_on_key(query: PodQuery, key: str, is_first: Mask | bool, view: View) -> Rejection:
     def detail(row: int) -> str:
         node = view.nodes[row]
         if key not in node.labels:
@@ -198,7 +265,7 @@ def _unmet_on_key(query: PodQuery, key: str, first_of_group: Mask | bool, view: 
         where = ", ".join(sorted(query.namespaces or ["any namespace"])[:5])
         return f"{name_label(node, key)} holds no pod with {query.selector} (in {where})"
 
-    met = view.nodes.label(key).present & ((view.in_domain(query, key) > 0) | first_of_group)
+    met = view.nodes.label(key).present & _has_company(view.in_domain(query, key), is_first)
     changes = Change.POD_ADDED | Change.POD_REMOVED | _DOMAIN_CHANGES
     return Rejection(
         ~met, AFFINITY, detail, retry_on=changes, query=query, cause=Cause.POD_AFFINITY
@@ -256,7 +323,7 @@ def _broken_anti_affinity(term: PodTerm, view: View) -> Rejection:
 
     rivals = pods_in_domain(view, query, key)
     return _reject_for_anti_affinity(
-        view.in_domain(query, key) >= cap, detail, query, lambda row: (key, rivals(row))
+        ~_is_below(cap, view.in_domain(query, key)), detail, query, lambda row: (key, rivals(row))
     )
 
 
@@ -282,7 +349,7 @@ def _repelled(signs: Mapping[Measure, int], key: str, pod: Pod, view: View) -> R
     capped = key in dict(pod.rules.options.max_per_domain)
     finders: dict[PlacedTerm, Callable[[int], str]] = {}
     return Rejection(
-        view.weighted_in_domain(signs, key) > 0,
+        ~_is_below(1, view.weighted_in_domain(signs, key)),
         EXISTING_ANTI_AFFINITY,
         detail,
         preemptible=True,

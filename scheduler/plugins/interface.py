@@ -1,8 +1,8 @@
-"""What a rule is. Built-in rules and yours have the same shape."""
+"""What a plugin is, what it answers, and what it declares about itself."""
 
 from collections.abc import Callable, Hashable, Iterable
-from enum import Flag, StrEnum, auto
-from typing import Protocol, runtime_checkable
+from enum import Flag, IntEnum, StrEnum, auto
+from typing import ClassVar, Final, Literal, Protocol, TypeAlias, runtime_checkable
 
 import msgspec
 import numpy as np
@@ -119,12 +119,6 @@ class Rejection(msgspec.Struct, frozen=True):
 
 
 @runtime_checkable
-class PreFilter(Protocol):
-    def pre_filter(self, pod: Pod, view: View) -> Iterable[Rejection]:
-        """Rejections that take precedence over every filter's in the message."""
-
-
-@runtime_checkable
 class Filter(Protocol):
     def filter(self, pod: Pod, view: View) -> Iterable[Rejection]:
         """Every reason for which nodes cannot take the pod, the most important first."""
@@ -136,16 +130,100 @@ class Score(Protocol):
         """0 to 100 for each node, or None to be skipped. Only feasible nodes can win."""
 
 
-@runtime_checkable
-class Reserve(PreFilter, Filter, Protocol):
-    """A built-in filter that chooses more than a node. Its pre-bind step writes the choice."""
+class Dependency(IntEnum):
+    """What can change a plugin's verdict on a node. Each level includes those before it."""
+
+    NODES = auto()
+    """Only a change to the nodes themselves can."""
+    OWN_PODS = auto()
+    """The pods on that node can too."""
+    ALL_PODS = auto()
+    """The pods on other nodes can too, as in a topology domain."""
+    ANYTHING = auto()
+    """Other objects can too, so the plugin runs afresh for every pod."""
+
+
+IncrementalFilter: TypeAlias = Callable[[], Mask]
+"""Returns the nodes that one part of a filter passes now. The caller must not change the array."""
+IncrementalScore: TypeAlias = Callable[[Mask], Column]
+"""Takes the feasible nodes. If it returns its last array again, only changed rows may differ."""
+FIXED: Final = "fixed"
+"""Stands for a score that depends neither on placed pods nor on which nodes are feasible."""
+ScoreForm: TypeAlias = IncrementalScore | Literal["fixed"] | None
+
+
+class Plugin:
+    """The base of built-in plugins, and of the wrapper around a user's. Override what applies.
+
+    The first four methods are its steps. The others let the engine reuse its answers, and their
+    defaults are safe: a plugin that declares nothing runs afresh for every pod.
+    """
+
+    __slots__ = ()
+    freed_by_unreserve: ClassVar[Change] = Change.NOTHING
+    """The change that wakes other pods when a reservation of this plugin is given up."""
+
+    def pre_filter(self, pod: Pod, view: View) -> Iterable[Rejection]:
+        """Rejections that come before those of every filter in the pod's message."""
+        return ()
+
+    def filter(self, pod: Pod, view: View) -> Iterable[Rejection]:
+        return ()
+
+    def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
+        return None
 
     def reservation(self, pod: Pod, view: View, row: int) -> Reservation | None:
-        """What the pod takes on a feasible node. Nothing is held until the pod is assumed."""
+        """What the pod takes on a feasible node. It is held once the pod is assumed."""
+        return None
 
-    @staticmethod
-    def freed_by_unreserve() -> Change:
-        """The change by which other pods are woken when a reservation is given up."""
+    def has_step(self, step: str) -> bool:
+        return getattr(type(self), step) is not getattr(Plugin, step)
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        """The plugin's part of the pod's signature: what its filters and its cached score read.
+
+        The pod's profile, namespace, priority and `rules` are in every signature already.
+        """
+        labels, annotations = frozenset(pod.labels.items()), frozenset(pod.annotations.items())
+        return pod.request, labels, annotations, pod.owner, pod.created_at
+
+    def depends_on(self, pod: Pod, view: View) -> Dependency:
+        return Dependency.ANYTHING
+
+    def counts_replicas(self, pod: Pod, view: View) -> bool:
+        """Whether placing one replica of the pod can change the filter's verdict on the next."""
+        return self.depends_on(pod, view) is not Dependency.NODES
+
+    def incremental_filter(self, pod: Pod, view: View) -> list[IncrementalFilter] | None:
+        """The filter as parts that follow the placed pods. None has it run afresh."""
+        return None
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        """The score in a form that follows the placed pods, or FIXED. None has it run afresh."""
+        return None
+
+
+class NodePlugin(Plugin):
+    """A plugin that reads only the nodes themselves and the pod's `rules`."""
+
+    __slots__ = ()
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        return None
+
+    def depends_on(self, pod: Pod, view: View) -> Dependency:
+        return Dependency.NODES
+
+
+class VolumePlugin(Plugin):
+    """A plugin that has nothing to say of a pod without claims or disks."""
+
+    __slots__ = ()
+
+    def depends_on(self, pod: Pod, view: View) -> Dependency:
+        has_storage = pod.volumes.claims or pod.volumes.disks or pod.volumes.attachables
+        return Dependency.ANYTHING if has_storage else Dependency.NODES
 
 
 class ReservationLostError(Exception):

@@ -17,13 +17,22 @@ from scheduler.model.selectors import (
     Requirement,
 )
 from scheduler.model.wire import Record, UnreadableError
-from scheduler.plugins.interface import Cause, Change, Rejection, reject_pod, share_of_highest
+from scheduler.plugins.interface import (
+    FIXED,
+    Cause,
+    Change,
+    NodePlugin,
+    Rejection,
+    ScoreForm,
+    reject_pod,
+    share_of_highest,
+)
 from scheduler.plugins.wording import name_label
 
 NOT_NAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 
 
-class NodeAffinity(Record, frozen=True):
+class NodeAffinity(NodePlugin, Record, frozen=True):
     added: NodeRules = ANY_NODE
     """The profile's `addedAffinity`, which every pod must meet beside its own."""
     added_preferred: tuple[PreferredNodeTerm, ...] = ()
@@ -62,6 +71,9 @@ class NodeAffinity(Record, frozen=True):
     def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
         terms = pod.rules.preferred_nodes + self.added_preferred
         return share_of_highest(preferred_weights(terms, view.nodes), feasible) if terms else None
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        return None if pod.rules.preferred_nodes or self.added_preferred else FIXED
 
 
 def preferred_weights(terms: tuple[PreferredNodeTerm, ...], nodes: NodeTable) -> Column:

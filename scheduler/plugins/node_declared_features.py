@@ -1,16 +1,19 @@
 """NodeDeclaredFeatures: a node's kubelet must declare each feature that the pod's spec needs."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
-from scheduler.plugins.interface import Cause, Change, Rejection
+from scheduler.plugins.interface import Cause, Change, NodePlugin, Rejection
 
 
-class NodeDeclaredFeatures:
+class NodeDeclaredFeatures(NodePlugin):
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         for feature in pod.needed_features:
             yield _reject(feature, view)
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        return pod.needed_features
 
 
 def _reject(feature: str, view: View) -> Rejection:

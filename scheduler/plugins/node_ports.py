@@ -1,16 +1,16 @@
 """NodePorts: a host port serves one pod."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from scheduler.cache.measures import MOST_ASKED_SINGLY, Measure, PortUse, Sum
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
 from scheduler.model.request import ANY_IP, HostPort
-from scheduler.plugins.interface import Cause, Change, Rejection
+from scheduler.plugins.interface import Cause, Change, Dependency, Plugin, Rejection
 from scheduler.plugins.wording import name_pods_on
 
 
-class NodePorts:
+class NodePorts(Plugin):
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         if not pod.request.host_ports:
             return
@@ -25,6 +25,12 @@ class NodePorts:
         for rival, port in rivals.items():
             if view.may_count(rival):
                 yield _reject(f"host port {port}", rival, view)
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        return pod.request.host_ports
+
+    def depends_on(self, pod: Pod, view: View) -> Dependency:
+        return Dependency.OWN_PODS if pod.request.host_ports else Dependency.NODES
 
 
 def _reject(wanted: str, rival: Measure, view: View) -> Rejection:

@@ -1,8 +1,10 @@
 """NodeResourcesFit: the pod's request must fit, and a strategy scores how full it leaves a node."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import pairwise
-from typing import Literal, TypeAlias
+from operator import and_
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -20,14 +22,23 @@ from scheduler.model.quantity import (
     is_extended,
 )
 from scheduler.model.wire import Record
-from scheduler.plugins.interface import MAX_SCORE, Cause, Change, Rejection
-from scheduler.plugins.usage_formula import UsageFormula
+from scheduler.plugins.incremental import UsageFormula
+from scheduler.plugins.interface import (
+    MAX_SCORE,
+    Cause,
+    Change,
+    Dependency,
+    IncrementalFilter,
+    Plugin,
+    Rejection,
+    ScoreForm,
+)
 
 Shape: TypeAlias = tuple[tuple[int, int], ...]
 """Points of a utilization from 0 to 100, and a score from 0 to 10."""
 
 
-class NodeResourcesFit(Record, frozen=True):
+class NodeResourcesFit(Plugin, Record, frozen=True):
     strategy: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = (
         "LeastAllocated"
     )
@@ -41,10 +52,10 @@ class NodeResourcesFit(Record, frozen=True):
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         for resource, amount in pod.request.amounts.items():
             if self.counts(resource):
-                free = view.nodes.allocatable(resource) - view.requested(resource)
-                short = free < amount
+                allocatable = view.nodes.allocatable(resource)
+                short = ~_has_room((amount,), (view.requested(resource), allocatable))
                 if pod.claims.extended and view.cluster.class_providing(resource):
-                    short &= view.nodes.allocatable(resource) > 0  # Elsewhere devices provide it.
+                    short &= allocatable > 0  # On the other nodes, devices provide the resource.
                 if np.count_nonzero(short):
                     yield _reject(short, resource, amount, view)
 
@@ -57,6 +68,22 @@ class NodeResourcesFit(Record, frozen=True):
     def score(self, pod: Pod, view: View, feasible: Mask) -> Column:
         return self.formula(pod, view.features).score(pod, view)
 
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        return frozenset(pod.request.amounts.items()), frozenset(
+            pod.request.scored_incoming.items()
+        )
+
+    def depends_on(self, pod: Pod, view: View) -> Dependency:
+        return Dependency.OWN_PODS
+
+    def incremental_filter(self, pod: Pod, view: View) -> list[IncrementalFilter]:
+        amounts = {name: n for name, n in pod.request.amounts.items() if self.counts(name)}
+        measures, wanted = tuple(map(Requested, amounts)), tuple(amounts.values())
+        return [UsageFormula(measures, _has_room, wanted, takes_numbers=True).incremental(view)]
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        return self.formula(pod, view.features).incremental(view)
+
     def formula(self, pod: Pod, features: Features) -> UsageFormula:
         amounts = pod.request.scored_incoming
         wanted = tuple(
@@ -64,10 +91,10 @@ class NodeResourcesFit(Record, frozen=True):
             for resource, weight in self.resources
             if is_scored(resource, amounts)
         )
-        measures = [
+        measures = tuple(
             (ScoredRequest if resource in (CPU, MEMORY) else Requested)(resource)
             for resource, _, _ in wanted
-        ]
+        )
         return UsageFormula(measures, self._score, wanted) if wanted else UsageFormula.constant(0)
 
     def _score(self, wanted: Sequence[tuple[str, int, int]], inputs: Sequence[Column]) -> Column:
@@ -93,6 +120,12 @@ class NodeResourcesFit(Record, frozen=True):
         if self.strategy == "MostAllocated":
             return utilization
         return tabulate(self.shape)[utilization]
+
+
+def _has_room(wanted: Sequence[int], inputs: Sequence[Any]) -> Any:
+    """The filter's verdict on columns or on one node's numbers, as a `UsageFormula` gives them."""
+    rows = zip(wanted, inputs[::2], inputs[1::2], strict=True)
+    return reduce(and_, [used + amount <= allocatable for amount, used, allocatable in rows])
 
 
 def is_scored(resource: str, amounts: Mapping[str, int]) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from scheduler.cache.view import View
 from scheduler.model.node import CORDON
 from scheduler.model.pod import Pod
-from scheduler.plugins.interface import Cause, Change, Rejection
+from scheduler.plugins.interface import Cause, Change, NodePlugin, Rejection
 
 
-class NodeUnschedulable:
+class NodeUnschedulable(NodePlugin):
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         if view.nodes.has_cordons and not CORDON.tolerated_by(pod.rules.tolerations):
             yield Rejection(

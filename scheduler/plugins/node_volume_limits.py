@@ -1,7 +1,7 @@
 """NodeVolumeLimits: a CSI driver attaches only so many volumes to a node, or none if absent."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from scheduler.cache.storage import Storage
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
 from scheduler.model.volumes import Attachable, csi_driver_of
-from scheduler.plugins.interface import Cause, Change, Rejection
+from scheduler.plugins.interface import Cause, Change, Rejection, VolumePlugin
 
 
-class NodeVolumeLimits:
+class NodeVolumeLimits(VolumePlugin):
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         if pod.volumes.claims or pod.volumes.attachables:
             wanted: dict[str, set[Attachable]] = defaultdict(set)
@@ -25,6 +25,9 @@ class NodeVolumeLimits:
             for driver, volumes in wanted.items():
                 if view.cluster.storage.is_limited(driver):
                     yield _reject(driver, volumes, view)
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        return pod.volumes.attachables, *(it.driver for it in volumes_of(pod, view.cluster.storage))
 
 
 def volumes_of(pod: Pod, storage: Storage) -> Iterator[Attachable]:

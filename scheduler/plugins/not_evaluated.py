@@ -1,6 +1,6 @@
 """NotEvaluated: a pod that we cannot evaluate stays Pending. This rule is in every profile."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from scheduler.cache.indexes import is_indexed
 from scheduler.cache.measures import UnreadableRequests
@@ -9,7 +9,7 @@ from scheduler.cache.view import View
 from scheduler.model.pod import Pod
 from scheduler.model.wire import UnreadableError
 from scheduler.plugins.inter_pod_affinity import incoming_query
-from scheduler.plugins.interface import Cause, Change, Rejection, reject_pod
+from scheduler.plugins.interface import Cause, Change, Plugin, Rejection, reject_pod
 from scheduler.plugins.optional_features import missing_feature
 from scheduler.plugins.pod_topology_spread import spread_query
 from scheduler.plugins.wording import name_pods_on
@@ -65,7 +65,7 @@ def _require_affordable(pod: Pod, view: View) -> None:
         )
 
 
-class NotEvaluated:
+class NotEvaluated(Plugin):
     def pre_filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         _require_affordable(pod, view)
         if reason := obstacle(pod) or missing_feature(pod, view.cluster):
@@ -79,3 +79,6 @@ class NotEvaluated:
                 retry_on=Change.ROOM_FREED,
                 cause=Cause.NOT_EVALUATED,
             )
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        return pod.unreadable, pod.unsupported

@@ -1,21 +1,32 @@
 """PodTopologySpread: keeps matching pods even over a topology's domains."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.measures import PodQuery
+from scheduler.cache.measures import Measure, PodQuery
 from scheduler.cache.nodes import LabelColumn
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
 from scheduler.model.rules import SpreadConstraint
 from scheduler.model.selectors import ANY_NODE, HOSTNAME, ZONE, Selector
 from scheduler.model.wire import Record
-from scheduler.plugins.interface import MAX_SCORE, Cause, Change, Rejection
+from scheduler.plugins.incremental import DomainFilter, DomainSum
+from scheduler.plugins.interface import (
+    FIXED,
+    MAX_SCORE,
+    Cause,
+    Change,
+    Dependency,
+    IncrementalFilter,
+    Plugin,
+    Rejection,
+    ScoreForm,
+)
 
 SKEWED = "node(s) didn't match pod topology spread constraints"
 UNLABELLED = f"{SKEWED} (missing required label)"
@@ -33,18 +44,13 @@ _SKEW_CHANGES = (
 )
 
 
-class PodTopologySpread(Record, frozen=True):
+class PodTopologySpread(Plugin, Record, frozen=True):
     default_constraints: tuple[SpreadConstraint, ...] | None = None
     """For pods that have none of their own. None stands for the system's defaults."""
 
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
-        constraints = self.constraints(pod, view, hard=True)
-        if constraints:
-            labelled = with_all_keys(constraints, view)
-            for constraint in constraints:
-                yield from _reject(
-                    constraint, counted_nodes(constraint, pod, view, labelled), pod, view
-                )
+        for skew in self._skews(pod, view):
+            yield from skew.rejections(view)
 
     def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
         constraints = self.constraints(pod, view, hard=False)
@@ -52,11 +58,11 @@ class PodTopologySpread(Record, frozen=True):
             return None
         # The system's defaults must work in clusters that have no zones.
         lenient = not pod.rules.spread and self.default_constraints is None
-        labelled = view.nodes.everywhere() if lenient else with_all_keys(constraints, view)
+        labelled = view.nodes.everywhere() if lenient else _with_all_keys(constraints, view)
         scored = feasible & labelled
         crowding = np.zeros(len(view.nodes))
         for constraint in constraints:
-            counted = counted_nodes(constraint, pod, view, labelled)
+            counted = _counted_nodes(constraint, pod, view, labelled)
             crowding += _crowding(constraint, counted, scored, pod, view)
         raw = (crowding + 0.5).astype(np.int64)
         highest = (raw * scored).max()
@@ -65,6 +71,29 @@ class PodTopologySpread(Record, frozen=True):
         lowest = raw[scored].min()
         scores: Column = MAX_SCORE * (highest + lowest - raw) // highest * scored
         return scores
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        constraints = self.constraints(pod, view, hard=True)
+        return tuple((each.selector, _selects(each, pod)) for each in constraints)
+
+    def depends_on(self, pod: Pod, view: View) -> Dependency:
+        return Dependency.ALL_PODS if self.has_hard_constraints(pod) else Dependency.NODES
+
+    def incremental_filter(self, pod: Pod, view: View) -> list[IncrementalFilter] | None:
+        # Default constraints select by Services and controllers, whose changes are not logged.
+        return [it.incremental(view) for it in self._skews(pod, view)] if pod.rules.spread else None
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        return FIXED if pod.rules.spread and all(each.hard for each in pod.rules.spread) else None
+
+    def has_hard_constraints(self, pod: Pod) -> bool:
+        return any(each.hard for each in pod.rules.spread or self.default_constraints or ())
+
+    def _skews(self, pod: Pod, view: View) -> list["_Skew"]:
+        if not (constraints := self.constraints(pod, view, hard=True)):
+            return []
+        labelled = _with_all_keys(constraints, view)
+        return [_Skew(each, pod, view, labelled) for each in constraints]
 
     def constraints(self, pod: Pod, view: View, hard: bool) -> list[SpreadConstraint]:
         if pod.rules.spread:
@@ -99,14 +128,14 @@ def _matching(query: PodQuery | None, view: View) -> Column:
     return view.shared_column(query)
 
 
-def with_all_keys(constraints: Sequence[SpreadConstraint], view: View) -> Mask:
+def _with_all_keys(constraints: Sequence[SpreadConstraint], view: View) -> Mask:
     mask = view.nodes.everywhere()
     for constraint in constraints:
         mask &= view.nodes.label(constraint.topology_key).present
     return mask
 
 
-def counted_nodes(constraint: SpreadConstraint, pod: Pod, view: View, labelled: Mask) -> Mask:
+def _counted_nodes(constraint: SpreadConstraint, pod: Pod, view: View, labelled: Mask) -> Mask:
     """The nodes whose pods count, and which make a domain exist."""
     if constraint.honors_node_affinity and pod.rules.nodes != ANY_NODE:
         labelled = labelled & view.nodes.matching(pod.rules.nodes)
@@ -134,54 +163,81 @@ def _crowding(
     return crowding[label.codes]
 
 
-def _reject(
-    constraint: SpreadConstraint, counted: Mask, pod: Pod, view: View
-) -> Iterator[Rejection]:
-    key, query = constraint.topology_key, spread_query(constraint, pod)
-    label = view.nodes.label(key)
-    yield Rejection(
-        ~label.present,
-        UNLABELLED,
-        lambda row: f"the node has no label {key}",
-        retry_on=Change.NODE_LABELS | Change.POD_SELECTIONS,
-        cause=Cause.MISSING_TOPOLOGY_KEY,
-    )
-    by_domain = label.sums(_matching(query, view) * counted)
-    exists = label.domains_of(counted)
-    too_few_domains = np.count_nonzero(exists) < constraint.min_domains
-    here = by_domain[label.codes]
-    by_domain[~exists] = _NO_DOMAIN
-    if query and view.has_local_changes:
-        here += view.local_delta(query) * counted
-        own = np.where(exists[label.codes], here, _NO_DOMAIN)
-        fewest = np.minimum(own, _fewest_elsewhere(by_domain, label))
-    else:
-        fewest = by_domain.min(keepdims=True)
-    if too_few_domains:
-        fewest = np.zeros(1, np.int64)
-    incoming = constraint.selector is not None and constraint.selector.matches(pod.labels)
+def _selects(constraint: SpreadConstraint, pod: Pod) -> bool:
+    return constraint.selector is not None and constraint.selector.matches(pod.labels)
 
-    def detail(row: int, verb: str = "would hold") -> str:
-        if too_few_domains:
-            against = f"0, as there are fewer than minDomains {constraint.min_domains} domains"
-        else:
-            least = np.broadcast_to(fewest, here.shape)[row]
-            against = f"{least} in {key}={[*label.code_of][by_domain.argmin() - 1]}"
-        return (
-            f"{key}={view.nodes[row].labels[key]} {verb} {here[row] + incoming} pods with "
-            f"{constraint.selector} against {against}, and maxSkew is {constraint.max_skew}"
+
+class _Skew:
+    """One hard constraint of one pod."""
+
+    def __init__(self, constraint: SpreadConstraint, pod: Pod, view: View, labelled: Mask) -> None:
+        self._constraint, self._query = constraint, spread_query(constraint, pod)
+        self._incoming = _selects(constraint, pod)
+        self._label = view.nodes.label(constraint.topology_key)
+        self._counted = _counted_nodes(constraint, pod, view, labelled)
+        self._exists = self._label.domains_of(self._counted)
+        self._too_few_domains = np.count_nonzero(self._exists) < constraint.min_domains
+
+    def _allows(self, counts: Column, fewest: Column | int) -> Mask:
+        """The verdict on domains that hold `counts` pods, where the emptiest holds `fewest`."""
+        fewest = 0 if self._too_few_domains else fewest
+        return np.less_equal(counts, fewest + (self._constraint.max_skew - self._incoming))
+
+    def incremental(self, view: View) -> IncrementalFilter:
+        query, key, domains = self._query, self._constraint.topology_key, self._exists.nonzero()[0]
+        weights: dict[Measure, int] = {query: 1} if query and query.selector.requirements else {}
+
+        def verdict(counts: Column) -> Mask:
+            existing = counts.take(domains)
+            accepted = self._allows(counts, existing.item(existing.argmin()) if len(domains) else 0)
+            accepted[0] = False  # Code 0 stands for the nodes that lack the label.
+            return accepted
+
+        return DomainFilter(DomainSum(weights, key, view, self._counted), verdict)
+
+    def rejections(self, view: View) -> Iterator[Rejection]:
+        constraint, query, label = self._constraint, self._query, self._label
+        key = constraint.topology_key
+        yield Rejection(
+            ~label.present,
+            UNLABELLED,
+            lambda row: f"the node has no label {key}",
+            retry_on=Change.NODE_LABELS | Change.POD_SELECTIONS,
+            cause=Cause.MISSING_TOPOLOGY_KEY,
         )
 
-    yield Rejection(
-        label.present & (here > fewest + (constraint.max_skew - incoming)),
-        SKEWED,
-        detail,
-        preemptible=True,
-        retry_on=_SKEW_CHANGES,
-        query=query,
-        cause=Cause.SPREAD,
-        detail_once_placed=lambda row: detail(row, "holds"),
-    )
+        by_domain = label.sums(_matching(query, view) * self._counted)
+        here = by_domain[label.codes]
+        by_domain[~self._exists] = _NO_DOMAIN
+        if query and view.has_local_changes:
+            here += view.local_delta(query) * self._counted
+            own = np.where(self._exists[label.codes], here, _NO_DOMAIN)
+            fewest = np.minimum(own, _fewest_elsewhere(by_domain, label))
+        else:
+            fewest = by_domain.min(keepdims=True)
+
+        def detail(row: int, verb: str = "would hold") -> str:
+            if self._too_few_domains:
+                against = f"0, as there are fewer than minDomains {constraint.min_domains} domains"
+            else:
+                least = np.broadcast_to(fewest, here.shape)[row]
+                against = f"{least} in {key}={[*label.code_of][by_domain.argmin() - 1]}"
+            count, domain = here[row] + self._incoming, f"{key}={view.nodes[row].labels[key]}"
+            return (
+                f"{domain} {verb} {count} pods with {constraint.selector} against {against}, "
+                f"and maxSkew is {constraint.max_skew}"
+            )
+
+        yield Rejection(
+            label.present & ~self._allows(here, fewest),
+            SKEWED,
+            detail,
+            preemptible=True,
+            retry_on=_SKEW_CHANGES,
+            query=query,
+            cause=Cause.SPREAD,
+            detail_once_placed=lambda row: detail(row, "holds"),
+        )
 
 
 def _fewest_elsewhere(by_domain: Column, label: LabelColumn) -> Column:

@@ -10,12 +10,21 @@ from scheduler.cache.nodes import LabelColumn
 from scheduler.cache.view import View
 from scheduler.model.node import Node, Taint
 from scheduler.model.pod import Pod
-from scheduler.plugins.interface import MAX_SCORE, Cause, Change, Rejection, share_of_highest
+from scheduler.plugins.interface import (
+    FIXED,
+    MAX_SCORE,
+    Cause,
+    Change,
+    NodePlugin,
+    Rejection,
+    ScoreForm,
+    share_of_highest,
+)
 
 _GATE_IS_OFF = " (Gt and Lt need --feature-gates TaintTolerationComparisonOperators=true)"
 
 
-class TaintToleration:
+class TaintToleration(NodePlugin):
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         def detail(row: int) -> str:
             taints = blocking_taints(pod, view.nodes[row])
@@ -38,6 +47,9 @@ class TaintToleration:
             return np.full(len(view.nodes), MAX_SCORE)
         untolerated = view.nodes.untolerated(pod.rules.tolerations, hard=False)
         return MAX_SCORE - share_of_highest(untolerated, feasible)
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        return None if view.nodes.has_taints(hard=False) else FIXED
 
 
 def _reasons(pod: Pod, view: View) -> LabelColumn:

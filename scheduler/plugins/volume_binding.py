@@ -1,6 +1,8 @@
 """VolumeBinding: bound claims must be reachable from the node, and waiting ones bindable there."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+
+from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.cluster import ClusterCache
@@ -13,7 +15,17 @@ from scheduler.model.quantity import format_amount
 from scheduler.model.storage import PersistentVolume, PersistentVolumeClaim
 from scheduler.model.volumes import ClaimUse
 from scheduler.model.wire import Record
-from scheduler.plugins.interface import Cause, Change, Rejection, ReservationLostError, reject_pod
+from scheduler.plugins.interface import (
+    FIXED,
+    Cause,
+    Change,
+    Dependency,
+    Rejection,
+    ReservationLostError,
+    ScoreForm,
+    VolumePlugin,
+    reject_pod,
+)
 from scheduler.plugins.node_affinity import describe_mismatch
 from scheduler.plugins.node_resources_fit import Shape
 from scheduler.plugins.volume_matching import (
@@ -40,9 +52,10 @@ _CAUSES = {
 _CHANGES = Change.STORAGE | Change.NODE_LABELS
 
 
-class VolumeBinding(Record, frozen=True):
+class VolumeBinding(VolumePlugin, Record, frozen=True):
     bind_timeout: float = 600
     shape: Shape = PREFER_ROOMY
+    freed_by_unreserve = Change.STORAGE
 
     def pre_filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         storage = view.cluster.storage
@@ -67,10 +80,6 @@ class VolumeBinding(Record, frozen=True):
         matches = match_claims(_waiting_claims(pod, view), view)
         return score_capacity(matches, view, self.shape) if matches else None
 
-    @staticmethod
-    def freed_by_unreserve() -> Change:
-        return Change.STORAGE
-
     def reservation(self, pod: Pod, view: View, row: int) -> VolumeChoices | None:
         """How to bind the pod's waiting claims on a feasible node. None if it has none."""
         matches = match_claims(_waiting_claims(pod, view), view) if pod.volumes.claims else []
@@ -84,6 +93,24 @@ class VolumeBinding(Record, frozen=True):
             tuple(match.claim for match in matches if match.chosen[row] == PROVISION),
             self.bind_timeout,
         )
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        return tuple(_sign_claim(use, pod, view.cluster.storage) for use in pod.volumes.claims)
+
+    def incremental_score(self, pod: Pod, view: View) -> ScoreForm:
+        return FIXED if self.depends_on(pod, view) is Dependency.NODES else None
+
+
+def _sign_claim(use: ClaimUse, pod: Pod, storage: Storage) -> Hashable:
+    """A claim without its identity, so that the replicas of a StatefulSet sign alike."""
+    if (claim := storage.claims.get(use.name, pod.namespace)) is None:
+        return use.role(pod.name)
+    if not claim.volume_name and any(storage.volumes_reserved_for(claim)):
+        return claim.uid
+    volume = storage.volumes.get(claim.volume_name)
+    anonymous = replace(claim, uid="", name="", resource_version="", volume_name="", owner_uid="")
+    ownership = bool(claim.volume_name), claim.owner_uid == pod.uid
+    return use.role(pod.name), anonymous, ownership, volume and volume.nodes
 
 
 def volumes_ready(choices: VolumeChoices, cluster: ClusterCache) -> bool:

@@ -1,11 +1,11 @@
 """VolumeRestrictions: inline disks and ReadWriteOncePod claims that cannot be shared."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from scheduler.cache.measures import ClaimUsers, DiskUse
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
-from scheduler.plugins.interface import Cause, Change, Rejection, reject_pod
+from scheduler.plugins.interface import Cause, Change, Rejection, VolumePlugin, reject_pod
 from scheduler.plugins.wording import name_pods, name_pods_on
 
 _IN_USE = (
@@ -17,7 +17,7 @@ _FORMER_IN_USE = (
 )
 
 
-class VolumeRestrictions:
+class VolumeRestrictions(VolumePlugin):
     def pre_filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         for use in pod.volumes.claims:
             if not use.ephemeral and not view.cluster.storage.claims.get(use.name, pod.namespace):
@@ -26,10 +26,20 @@ class VolumeRestrictions:
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         for disk in pod.volumes.disks:
             yield _disk_in_use(DiskUse(disk.name, writers_only=not disk.writable), view)
-        for use in pod.volumes.claims:
-            claim = view.cluster.storage.claims.get(use.name, pod.namespace)
-            if claim and not use.ephemeral and "ReadWriteOncePod" in claim.access_modes:
-                yield _claim_in_use(ClaimUsers(pod.namespace, use.name), view)
+        for name in _exclusive_claims(pod, view):
+            yield _claim_in_use(ClaimUsers(pod.namespace, name), view)
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        claims, uses = view.cluster.storage.claims, pod.volumes.claims
+        missing = (use.role(pod.name) for use in uses if not claims.get(use.name, pod.namespace))
+        return pod.volumes.disks, tuple(_exclusive_claims(pod, view)), tuple(missing)
+
+
+def _exclusive_claims(pod: Pod, view: View) -> Iterator[str]:
+    for use in pod.volumes.claims:
+        claim = view.cluster.storage.claims.get(use.name, pod.namespace)
+        if claim and not use.ephemeral and "ReadWriteOncePod" in claim.access_modes:
+            yield use.name
 
 
 def missing_claim(name: str) -> str:

@@ -1,6 +1,6 @@
 """VolumeZone: a bound volume's zone and region labels must agree with the node's."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from scheduler.cache.view import View
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import REGION, ZONE
 from scheduler.model.storage import PersistentVolume
-from scheduler.plugins.interface import Cause, Change, Rejection, reject_pod
+from scheduler.plugins.interface import Cause, Change, Rejection, VolumePlugin, reject_pod
 from scheduler.plugins.wording import name_label
 
 # Each label of a volume, and the node's label that is read when the node lacks that one.
@@ -20,7 +20,7 @@ _KEYS = {
 }
 
 
-class VolumeZone:
+class VolumeZone(VolumePlugin):
     def pre_filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         for name in _volume_names(pod, view):
             if not view.cluster.storage.volumes.get(name):
@@ -37,6 +37,10 @@ class VolumeZone:
                 values = [value.strip() for value in volume.labels.get(key, "").split("__")]
                 if all(values):
                     yield _reject(volume, key, values, view)
+
+    def sign(self, pod: Pod, view: View) -> Hashable:
+        volumes = map(view.cluster.storage.volumes.get, _volume_names(pod, view))
+        return tuple(volume and tuple(map(volume.labels.get, _KEYS)) for volume in volumes)
 
 
 def _volume_names(pod: Pod, view: View) -> Iterator[str]:

@@ -4,7 +4,7 @@
 transactions. `Assessment` is what it says of one pod. The cache, as `cluster`, is there to be read.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import takewhile
 from random import Random
@@ -29,6 +29,7 @@ from scheduler.engine.gangs.search import GangSearch
 from scheduler.engine.gangs.trial import Step, Trial
 from scheduler.engine.result_cache import FailureCache
 from scheduler.engine.scheduler import Scheduler
+from scheduler.engine.signature import pod_signature
 from scheduler.model import devices
 from scheduler.model.features import Features
 from scheduler.model.gangs import Member
@@ -217,6 +218,15 @@ class Simulator:
         if entry := self._scheduler.queue.entries.get(pod.uid):
             return entry.may_relax(self.now, self.mode.waits_are_over)
         return self.mode.waits_are_over and pod.rules.options.relax_spread_after is not None
+
+    def signature(self, pod: Pod) -> Hashable:
+        """Equal for the pending pods that get the same verdict from the filters and preemption."""
+        framework = self._scheduler.framework
+        view = View(self.cluster).with_nominees(framework.nominations.layer, pod)
+        plugins = framework.configuration.profile(pod.scheduler_name).filtering
+        # A nominee is the one pod that its own nomination leaves room for.
+        standing = pod.may_preempt, pod.gang, self.may_relax(pod), pod.nominated_node and pod.uid
+        return pod_signature(pod, plugins, view), standing
 
     def assess(self, pod: Pod, without: Iterable[Pod] = ()) -> Assessment:
         """The pod need not be known, and may be a changed copy. Raises `PluginError`."""

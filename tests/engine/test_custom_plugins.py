@@ -3,7 +3,7 @@ import pytest
 
 from scheduler import Rejection
 from scheduler.config.plugin_loading import PluginLoadError, load_plugin
-from scheduler.engine.custom.checked import CheckedFilter, CheckedScore
+from scheduler.engine.custom.checked import CheckedPlugin
 from scheduler.engine.profile import Profile
 from tests.builders import World, node, obj, pod
 
@@ -35,8 +35,8 @@ class Broken:
 
 def profile_of(plugin, **arguments):
     rule = load_plugin(f"{__name__}:{plugin.__name__}", arguments)
-    scorers = {"Mine": CheckedScore(rule)} if "score" in rule.steps else {}
-    return Profile(filters={"Mine": CheckedFilter(rule)}, scorers=scorers, weights={"Mine": 1})
+    scorers = {"Mine": CheckedPlugin(rule)} if "score" in rule.steps else {}
+    return Profile(filters={"Mine": CheckedPlugin(rule)}, scorers=scorers, weights={"Mine": 1})
 
 
 def test_a_filter_rejects_by_name_and_any_change_brings_a_retry():

@@ -10,6 +10,7 @@ from scheduler.engine.fairness.turns import RESULTS_IN_A_TURN
 from scheduler.engine.profile import Profile
 from scheduler.model.pod import parse_pod
 from scheduler.model.selectors import HOSTNAME
+from scheduler.plugins.interface import Plugin
 from tests.builders import (
     World,
     apart,
@@ -187,7 +188,7 @@ def test_costly_work_leaves_the_watches_most_of_the_time_when_they_need_it():
     assert lanes.SHARE * 0.8 < worked < lanes.SHARE + 2 * lanes.BURST_SECONDS
 
 
-class Sluggish:
+class Sluggish(Plugin):
     def filter(self, pod, view):
         for _ in range(30_000 * (pod.labels.get("app") == "slow")):
             len(())

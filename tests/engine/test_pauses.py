@@ -14,6 +14,7 @@ from scheduler.engine.gangs.trial import Trial
 from scheduler.engine.profile import Profile
 from scheduler.model.pausable import compute_or_restart
 from scheduler.model.selectors import HOSTNAME, ZONE
+from scheduler.plugins.interface import Plugin
 from tests.builders import (
     World,
     apart,
@@ -259,7 +260,7 @@ def test_a_paused_preemption_evicts_only_what_must_go_now(turns, change, evicted
     assert {each.name for each in getattr(results[0], "victims", ())} == evicted
 
 
-class Pondering:
+class Pondering(Plugin):
     """A rule whose answer takes many steps to work out."""
 
     def __init__(self):

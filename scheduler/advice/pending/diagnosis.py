@@ -4,7 +4,6 @@ from collections.abc import Hashable
 
 from msgspec import Struct
 
-from scheduler.advice.pending.likeness import Likeness, claim_role
 from scheduler.advice.rejections import describe, telling_rejections
 from scheduler.model.pod import Pod
 from scheduler.model.wording import quoted, some_of
@@ -37,7 +36,7 @@ class Diagnoses:
     """Diagnoses each pod by itself, against the cluster as it is. Equal pods share a result."""
 
     def __init__(self, simulation: Simulation) -> None:
-        self._engine, self._likeness = simulation.engine, Likeness(simulation)
+        self._engine = simulation.engine
         self._judged: dict[Hashable, Diagnosis | None] = {}
         self._gangs: dict[Hashable, GangPlan | None] = {}
 
@@ -50,10 +49,10 @@ class Diagnoses:
                 return Diagnosis(Cause.GANG, pod.gang.key, plan.why, plan.shortfall)
             if pod.uid in plan.members or plan.eviction:
                 return _would_be_placed(pod)
-        likeness = self._likeness.of(pod)
-        if likeness not in self._judged:
-            self._judged[likeness] = self._judge(pod)
-        return self._judged[likeness] or _would_be_placed(pod)
+        signature = self._engine.signature(pod)
+        if signature not in self._judged:
+            self._judged[signature] = self._judge(pod)
+        return self._judged[signature] or _would_be_placed(pod)
 
     def _gang_plan(self, pod: Pod) -> GangPlan | None:
         if pod.gang is None or obstacle(pod):
@@ -97,7 +96,7 @@ def _rejected(assessment: Assessment) -> Diagnosis:
         _, refusal = assessment.refusal
         subject: Hashable = refusal.reason
         if refusal.cause in _ABOUT_A_CLAIM:
-            subject = pod.namespace, tuple(claim_role(use, pod) for use in pod.volumes.claims)
+            subject = pod.namespace, tuple(use.role(pod.name) for use in pod.volumes.claims)
         return Diagnosis(refusal.cause, subject, describe(refusal, 0))
     telling = telling_rejections(assessment)[::-1]
     reasons = dict.fromkeys(each.reason for each in telling)

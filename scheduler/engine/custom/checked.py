@@ -12,16 +12,27 @@ from scheduler.cache.view import View
 from scheduler.engine.custom.faults import encodable, fault_in, may_be_ctrl_c
 from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.model.pod import Pod
-from scheduler.plugins.interface import ANY_CHANGE, MAX_SCORE, Cause, Change, Rejection, reject_pod
+from scheduler.plugins.interface import (
+    ANY_CHANGE,
+    MAX_SCORE,
+    Cause,
+    Change,
+    Plugin,
+    Rejection,
+    reject_pod,
+)
 from scheduler.plugins.per_node import PerNode
 
 
-class CheckedFilter:
+class CheckedPlugin(Plugin):
     """A rule's hold and filter. A hold rejects the whole pod, so commands and searches heed it."""
 
     def __init__(self, custom: CustomPlugin) -> None:
         self._custom = custom
-        self._filter = _over_all_nodes(custom, "filter") if "filter" in custom.steps else None
+        self._steps = {name: _over_all_nodes(step) for name, step in custom.steps.items()}
+
+    def has_step(self, step: str) -> bool:
+        return step in self._steps or (step == "filter" and "hold" in self._steps)
 
     def filter(self, pod: Pod, view: View) -> list[Rejection]:
         custom = self._custom
@@ -34,9 +45,25 @@ class CheckedFilter:
             held = custom.call("hold", partial(self._hold, pod, view))
             if held:
                 return [held]
-        if (step := self._filter) is None:
+        if (step := self._steps.get("filter")) is None:
             return []
         return custom.call("filter", partial(self._rejections, step, pod, view))
+
+    def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
+        if self._custom.tracker:
+            self._custom.tracker.show(view)
+        return self._custom.call("score", partial(self._scores, pod, view, feasible))
+
+    def _scores(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
+        result = self._steps["score"](
+            pod, view.read_by(PluginCall(pod.namespace)), read_only(feasible)
+        )
+        if result is None:
+            return None
+        scores = np.where(feasible, _as_column(result, view, "biuf", "score needs one number"), 0)
+        if not ((scores >= 0) & (scores <= MAX_SCORE)).all():
+            raise ValueError(f"the scores of feasible nodes must be from 0 to {MAX_SCORE}")
+        return scores.astype(np.int64)
 
     def _hold(self, pod: Pod, view: View) -> Rejection | None:
         reason = self._custom.steps["hold"](pod, view.read_by(PluginCall(pod.namespace)))
@@ -74,30 +101,8 @@ class CheckedFilter:
         )
 
 
-class CheckedScore:
-    def __init__(self, custom: CustomPlugin) -> None:
-        self._custom = custom
-        self._score = _over_all_nodes(custom, "score")
-
-    def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
-        if self._custom.tracker:
-            self._custom.tracker.show(view)
-        return self._custom.call("score", partial(self._checked, pod, view, feasible))
-
-    def _checked(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
-        result = self._score(pod, view.read_by(PluginCall(pod.namespace)), read_only(feasible))
-        if result is None:
-            return None
-        scores = np.where(feasible, _as_column(result, view, "biuf", "score needs one number"), 0)
-        if not ((scores >= 0) & (scores <= MAX_SCORE)).all():
-            raise ValueError(f"the scores of feasible nodes must be from 0 to {MAX_SCORE}")
-        return scores.astype(np.int64)
-
-
-def _over_all_nodes(custom: CustomPlugin, step: str) -> Callable[..., Any]:
-    function = custom.steps[step]
-    mark = PerNode.of(function)
-    return mark.over_all_nodes(function) if mark else function
+def _over_all_nodes(function: Callable[..., Any]) -> Callable[..., Any]:
+    return mark.over_all_nodes(function) if (mark := PerNode.of(function)) else function
 
 
 def _yielded(result: object) -> Iterator[object]:

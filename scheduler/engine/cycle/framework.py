@@ -12,12 +12,12 @@ from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.custom.faults import StepError
 from scheduler.engine.cycle.verdicts import FilterResult, Ranking
-from scheduler.engine.fairness.pauses import has_claims
 from scheduler.engine.nominations import Nominations, review_promises
 from scheduler.engine.profile import Profile
 from scheduler.model.pausable import Pausable, compute_or_restart
 from scheduler.model.pod import Pod
 from scheduler.model.wire import UnreadableError
+from scheduler.plugins.devices.demand import has_claims
 from scheduler.plugins.interface import Cause, Rejection
 from scheduler.plugins.strict_preferences import preference
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from scheduler.cache.cluster import ClusterCache
 from scheduler.engine.queueing.wakeups import Hint, Wakeups
 from scheduler.model.pod import Pod
-from scheduler.plugins.devices.demand import wants_devices
+from scheduler.plugins.devices.demand import has_claims
 from scheduler.plugins.interface import Change
 
 
@@ -96,7 +96,3 @@ class Journal:
     def _pod_changed(self, pod: Pod, sign: int) -> None:
         if self._paused:
             self.record(PodChange(pod, sign > 0))
-
-
-def has_claims(pod: Pod, cluster: ClusterCache) -> bool:
-    return bool(pod.volumes.claims or pod.volumes.attachables or wants_devices(pod, cluster))

@@ -10,7 +10,7 @@ from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import Placed, ScheduleResult, Unplaced
 from scheduler.engine.cycle.verdicts import unavailable
 from scheduler.engine.event_handlers import EventHandlers
-from scheduler.engine.fairness.pauses import PauseLog, has_claims
+from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs.deciding import PLUGIN_NAME, Fails, Fits, GangDecider, Waits
 from scheduler.engine.gangs.preemption import NominationPlan
 from scheduler.engine.gangs.recovery import idle_claim
@@ -22,7 +22,7 @@ from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
 from scheduler.engine.queueing.wakeups import Hint
 from scheduler.model.pod import Pod
-from scheduler.plugins.devices.demand import wants_devices
+from scheduler.plugins.devices.demand import has_claims, wants_devices
 from scheduler.plugins.dynamic_resources import ClaimRelease
 from scheduler.plugins.interface import ANY_CHANGE
 

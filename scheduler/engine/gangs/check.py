@@ -11,11 +11,10 @@ from random import Random
 from scheduler.cache.arrays import Mask
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework, run_scores
-from scheduler.engine.fairness.pauses import ObjectChange, PodChange, has_claims
+from scheduler.engine.fairness.pauses import ObjectChange, PodChange
 from scheduler.engine.gangs.trial import Step, Trial
-from scheduler.engine.profile import BUILT_IN, Profile
 from scheduler.model.pausable import Pausable, finish, uninterrupted
-from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import has_claims
 from scheduler.plugins.inter_pod_affinity import placed_query
 from scheduler.plugins.interface import Change
 from scheduler.plugins.not_evaluated import rule_count
@@ -40,8 +39,9 @@ class GangCheck:
         self._weight = 1 + max(map(rule_count, pods)) / _RULES_OF_AN_ORDINARY_MEMBER
         self._claims = any(has_claims(pod, trial.cluster) for pod in pods)
         self._keys = {term.topology_key for r in {p.rules for p in pods} for term in r.affinity}
-        self._spreads = any(map(_has_hard_spread, pods, profiles))
-        self._reads_anything = any(profile.filters.keys() - BUILT_IN for profile in profiles)
+        spreads = zip((each.filter_of(PodTopologySpread) for each in profiles), pods, strict=True)
+        self._spreads = any(it and it.has_hard_constraints(pod) for it, pod in spreads)
+        self._reads_anything = any(profile.has_custom_filters for profile in profiles)
 
     def run(self) -> Pausable[bool]:
         """Whether the trial is whole and valid. If so, it is that at the moment of return."""
@@ -127,9 +127,3 @@ class GangCheck:
             codes = view.nodes.label(key).codes
             near &= row is not None and codes == codes[row]
         return near
-
-
-def _has_hard_spread(pod: Pod, profile: Profile) -> bool:
-    plugin = profile.filter_of(PodTopologySpread)
-    defaults = plugin.default_constraints if plugin else None
-    return any(each.hard for each in pod.rules.spread or defaults or ())

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from scheduler.cache.quorum import membership_of
 from scheduler.engine.cycle.framework import Framework, PluginError, with_soft_spread
-from scheduler.engine.fairness.pauses import PauseLog, has_claims
+from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs.holds import CompetingNominees, Holds, who_holds
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.gangs.placing import Placing
@@ -23,6 +23,7 @@ from scheduler.engine.queueing.queued_pod import QueuedPod, Refusal, asks_differ
 from scheduler.engine.queueing.wakeups import Hint
 from scheduler.model.pausable import Pausable, abandon_if, uninterrupted
 from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import has_claims
 from scheduler.plugins.interface import Change
 from scheduler.plugins.not_evaluated import obstacle
 from scheduler.plugins.optional_features import PREEMPTION

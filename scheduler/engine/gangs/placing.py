@@ -13,7 +13,6 @@ from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.quorum import Gang
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
-from scheduler.engine.fairness.pauses import has_claims
 from scheduler.engine.gangs.capacity import domains_of, gang_bounds, room_for
 from scheduler.engine.gangs.check import GangCheck
 from scheduler.engine.gangs.search import GangSearch, RoomMaker, may_become_feasible
@@ -22,6 +21,7 @@ from scheduler.engine.gangs.trial import SearchOutcome, Step, Trial
 from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
 from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import has_claims
 from scheduler.plugins.interface import Change
 
 # Of the domains of one key whose bounds allow the group: how many get a whole search, and how

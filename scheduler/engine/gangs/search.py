@@ -25,7 +25,6 @@ from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework, run_scores
 from scheduler.engine.cycle.verdicts import FilterResult
-from scheduler.engine.fairness.pauses import has_claims
 from scheduler.engine.gangs.capacity import domains_of, gang_bounds
 from scheduler.engine.gangs.check import GangCheck
 from scheduler.engine.gangs.shapes import GangAffinity, by_shape, gang_affinity
@@ -34,6 +33,7 @@ from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
 from scheduler.engine.result_cache import CachedFit, ResultCache
 from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import has_claims
 from scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from scheduler.plugins.interface import Change, Rejection
 from scheduler.plugins.pod_topology_spread import PodTopologySpread

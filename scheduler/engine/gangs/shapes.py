@@ -7,11 +7,12 @@ from typing import NamedTuple
 from scheduler.cache.measures import PodQuery
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.signature import pod_signature, replica_key
 from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import OF_ONE_REPLICA
-from scheduler.plugins.devices.demand import likeness_of_claims, shared_claims
+from scheduler.plugins.devices.demand import shared_claims
 from scheduler.plugins.inter_pod_affinity import affinity_query
 
 
@@ -25,19 +26,22 @@ class GangAffinity(NamedTuple):
 
 
 def by_shape(members: Sequence[Pod], framework: Framework) -> list[list[Pod]]:
-    """Members that are interchangeable, the largest first. Each list is taken from its end."""
+    """Lists of interchangeable members, the largest request first. Each is taken from its end.
+
+    Such members have one signature, and also look the same to each other: they have the same
+    labels and volume claims, and share the same ResourceClaims.
+    """
     shapes: dict[Hashable, list[Pod]] = {}
-    cluster = framework.cluster
-    nodes, shared, view = cluster.nodes, shared_claims(members), View(cluster)
-    unread = _unread_labels(members, framework)
+    signatures: dict[Hashable, Hashable] = {}
+    nodes, view = framework.cluster.nodes, View(framework.cluster)
+    shared, unread = shared_claims(members), _unread_labels(members)
     for pod in members:
-        claims = pod.volumes, likeness_of_claims(pod, cluster, shared)
-        request = (frozenset(pod.request.amounts.items()), pod.request.host_ports)
-        labels: Hashable = frozenset(each for each in pod.labels.items() if each[0] not in unread)
-        if not unread.isdisjoint(pod.labels):
-            labels = labels, frozenset(view.terms_selecting(pod))
-        key = (request, labels, pod.rules, claims, pod.priority, pod.scheduler_name)
-        shapes.setdefault(key, []).insert(0, pod)
+        profile, replica = framework.configuration.profile(pod.scheduler_name), replica_key(pod)
+        if replica not in signatures or profile.has_custom_filters:
+            signatures[replica] = pod_signature(pod, profile.filtering, view)
+        labels = frozenset(each for each in pod.labels.items() if each[0] not in unread)
+        claims = tuple(each.claim for each in pod.claims.references if each.claim in shared)
+        shapes.setdefault((signatures[replica], labels, pod.volumes, claims), []).insert(0, pod)
 
     @cache
     def largest(resource: str) -> int:
@@ -49,11 +53,8 @@ def by_shape(members: Sequence[Pod], framework: Framework) -> list[list[Pod]]:
     return sorted(shapes.values(), key=size, reverse=True)
 
 
-def _unread_labels(members: Sequence[Pod], framework: Framework) -> frozenset[str]:
-    """An indexed Job's members differ in these, which matters only if some rule looks at them."""
-    profiles = map(framework.configuration.profile, {pod.scheduler_name for pod in members})
-    if any(profile.has_custom_filters for profile in profiles):
-        return frozenset()
+def _unread_labels(members: Sequence[Pod]) -> frozenset[str]:
+    """The labels in which an indexed Job's members differ, unless their selectors read them."""
     read: set[str] = set()
     for rules in {pod.rules for pod in members}:
         selectors = [each.selector for each in rules.pod_terms] + [c.selector for c in rules.spread]

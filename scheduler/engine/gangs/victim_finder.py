@@ -10,12 +10,12 @@ from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.verdicts import FilterResult
-from scheduler.engine.fairness.pauses import has_claims
 from scheduler.engine.gangs.trial import Step, Trial
 from scheduler.engine.preemption.search import select_victims
 from scheduler.engine.preemption.victims import Candidate, Victims
 from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
+from scheduler.plugins.devices.demand import has_claims
 
 # Victims are chosen on many nodes in step, so a few cost no more than one.
 REFRESHED_AT_ONCE = 8

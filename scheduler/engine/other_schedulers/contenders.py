@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR
+from scheduler.engine.signature import replica_key
 from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.pod import UNSCHEDULABLE, Pod
 
@@ -109,4 +110,4 @@ def _kind_of(pod: Pod) -> Hashable:
     """A pod with volumes or devices is of its own kind, since it may share them with others."""
     if pod.volumes.claims or pod.volumes.disks or pod.claims is not NO_CLAIMS:
         return pod.uid
-    return pod.namespace, id(pod.request), frozenset(pod.labels.items())
+    return replica_key(pod)

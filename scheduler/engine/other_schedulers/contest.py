@@ -5,7 +5,7 @@ could go to one of our nodes, or into one of their topology domains, goes there.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from scheduler.engine.other_schedulers.blame import (
 )
 from scheduler.engine.other_schedulers.contenders import ContenderReplicas
 from scheduler.engine.profile import Profile
+from scheduler.engine.signature import pod_signature
 from scheduler.model.devices.slices import Description
 from scheduler.model.node import CORDON
 from scheduler.model.pod import Pod
@@ -67,7 +68,7 @@ class Contest:
         self._cluster, self._view = cluster, View(cluster)
         self._names = list(dict.fromkeys(each.node for each in placements))
         self._rows = np.array([cluster.nodes.rows[name] for name in self._names])
-        self._replicas = _group_replicas(placements, cluster)
+        self._replicas = _by_signature(placements, profile, self._view)
         reservations = [it for each in placements for it in each.reservations.values()]
         self._devices = [each for each in reservations if isinstance(each, DeviceChoices)]
         self._binds_volumes = any(isinstance(each, VolumeChoices) for each in reservations)
@@ -231,11 +232,10 @@ def _may_select(expressions: Sequence[str], description: Description) -> bool:
         return True  # The other scheduler may know CEL functions that we lack.
 
 
-def _group_replicas(placements: Sequence[PlannedBinding], cluster: ClusterCache) -> list[_Ours]:
-    groups: dict[object, _Ours] = {}
-    for pod, node, _ in placements:
-        key = id(pod.rules), id(pod.request), pod.volumes, frozenset(pod.labels.items())
-        if key not in groups:
-            groups[key] = _Ours(pod, cluster.nodes.nowhere())
-        groups[key].nodes[cluster.nodes.rows[node]] = True
-    return list(groups.values())
+def _by_signature(pods: Sequence[PlannedBinding], profile: Profile, view: View) -> list[_Ours]:
+    alike: dict[Hashable, _Ours] = {}
+    for pod, node, _ in pods:
+        # The other scheduler's pods may select ours by any label.
+        key = pod_signature(pod, profile.filtering, view), frozenset(pod.labels.items())
+        alike.setdefault(key, _Ours(pod, view.nodes.nowhere())).nodes[view.nodes.rows[node]] = True
+    return list(alike.values())

@@ -18,12 +18,11 @@ from scheduler.engine.cycle.verdicts import FilterResult, list_reasons, unavaila
 from scheduler.engine.nominations import Nominations
 from scheduler.engine.preemption.victims import Candidate, Victims
 from scheduler.engine.profile import DefaultPreemption
-from scheduler.engine.result_cache import label_likeness, likeness
+from scheduler.engine.result_cache import CacheKey
 from scheduler.model.pausable import Pausable, finish, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import PODS
-from scheduler.plugins.incremental.rules import sees_one_node
-from scheduler.plugins.interface import Rejection
+from scheduler.plugins.interface import Dependency, Rejection
 
 Select: TypeAlias = Callable[[list[str]], Pausable[list[Candidate]]]
 """The candidates among some nodes, in their order."""
@@ -74,7 +73,7 @@ def find_preemption(
         select: Select = partial(select_victims, emptied, view, victims=victims)
         # A nominee does not see its own nomination, as its replicas do.
         if not (nominated := nominations.node_of(pod.uid)):
-            select = remembering(select, filtered)
+            select = _with_cache(select, filtered)
         if ranked := (yield from _ranked(select, nodes, wanted, rng)):
             lowest = ranked[0].cost
             best = ranked[: bisect_right(ranked, lowest, key=_COST)]
@@ -167,22 +166,20 @@ _FEW_NODES = 16
 _FEW_PODS = 100
 
 
-def remembering(select: Select, filtered: FilterResult) -> Select:
-    """`select` itself, where a node's victims can depend on the pods of other nodes."""
+def _with_cache(select: Select, filtered: FilterResult) -> Select:
+    """Makes `select` reuse each node's victims, unless those can depend on other nodes' pods."""
     pod, view, with_nominees = filtered.pod, filtered.view, filtered.views[0]
-    key = (likeness(pod, view), label_likeness(pod, with_nominees))
-    filters = filtered.profile.filters.values()
-    if None in key or not view.is_cacheable:
+    profile = filtered.profile
+    key = CacheKey.of(pod, profile, with_nominees) if view.is_cacheable else None
+    if not key or any(key.dependencies[it] > Dependency.OWN_PODS for it in profile.filters):
         return select
-    if not all(sees_one_node(plugin, pod, with_nominees) for plugin in filters):
-        return select
-    last = view.cached((VictimCache, key, pod.priority), lambda: VictimCache(pod, view))
-    return partial(last.select, select, last.catch_up())
+    cache = view.cached((VictimCache, key.signature), lambda: VictimCache(view))
+    return partial(cache.select, select, cache.catch_up())
 
 
 class VictimCache:
-    def __init__(self, pod: Pod, view: View) -> None:
-        self._pod, self._view = pod, view
+    def __init__(self, view: View) -> None:
+        self._view = view
         self._by_node: _Known = {}
         self._outdated: dict[str, None] = {}
         self._seen = len(view.changes.rows)

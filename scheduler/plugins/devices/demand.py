@@ -1,7 +1,7 @@
 """The state of a pod's ResourceClaims, and what rejects the pod before any device is tried."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from scheduler.cache.arrays import Mask
 from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.view import View
 from scheduler.model.devices.claims import MAX_CONSUMERS, Allocation, ResourceClaim
-from scheduler.model.devices.pod_claims import NO_CLAIMS, ClaimReference, RequestMapping
+from scheduler.model.devices.pod_claims import ClaimReference, RequestMapping
 from scheduler.model.devices.requests import Option
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.extended import claims_by_nodes, classes_providing
@@ -31,6 +31,10 @@ def wants_devices(pod: Pod, cluster: ClusterCache) -> bool:
     return bool(pod.claims.references or (pod.claims.extended and classes_providing(pod, cluster)))
 
 
+def has_claims(pod: Pod, cluster: ClusterCache) -> bool:
+    return bool(pod.volumes.claims or pod.volumes.attachables or wants_devices(pod, cluster))
+
+
 def is_being_made(pod: Pod, cluster: ClusterCache) -> bool:
     """Whether the controller manager has yet to make a claim from one of the pod's templates."""
     claims = cluster.devices.claims
@@ -38,21 +42,6 @@ def is_being_made(pod: Pod, cluster: ClusterCache) -> bool:
         each.template and not (each.claim and claims.get(each.claim, pod.namespace))
         for each in pod.claims.references
     )
-
-
-def likeness_of_claims(
-    pod: Pod, cluster: ClusterCache, shared: Container[str | None] = ()
-) -> Hashable:
-    """Equal for pods that can stand in for each other, such as replicas with a claim each.
-
-    `shared` are the claims that several of them name, where they are to be placed together.
-    """
-    if pod.claims is NO_CLAIMS:
-        return None
-    demand = Demand(pod, cluster)
-    allocated = tuple(claim.uid for claim, _ in demand.allocated)
-    own = tuple(claim.uid if claim.name in shared else claim.spec for claim in demand.unallocated)
-    return allocated, own, awaited_claim(pod, cluster), len(demand.leftovers), pod.claims.extended
 
 
 def shared_claims(pods: Iterable[Pod]) -> set[str | None]:

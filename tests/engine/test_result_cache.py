@@ -153,7 +153,7 @@ class Twins:
         decided = keeping.run()
         with monkeypatch.context() as patch:
             patch.setattr(ResultCache, "fit", lambda *_, **__: None)
-            patch.setattr(preemption, "remembering", lambda select, _: select)
+            patch.setattr(preemption, "_with_cache", lambda select, _: select)
             assert list(map(told, decided.values())) == list(map(told, plain.run().values()))
         for name, result in decided.items():
             if isinstance(result, Placed):
