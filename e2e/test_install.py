@@ -1,6 +1,8 @@
 """The project as it is shipped, in a clean environment outside the checkout (make install-test)."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -81,6 +83,19 @@ def test_the_wheel_runs_a_rule_and_the_library(tmp_path):
     )
     [error] = [line for line in report.stdout.decode().splitlines() if ": error: " in line]
     assert '"Plan" has no attribute "placement"' in error
+
+
+def test_the_lowest_kopf_of_our_range_passes_the_tests_of_kopf(tmp_path):
+    lowest = re.search(r'"kopf>=([\d.]+),', (ROOT / "pyproject.toml").read_text())[1]
+    install = ["pip", "install", "--quiet", "--no-deps", "--target", tmp_path, f"kopf=={lowest}"]
+    subprocess.run([sys.executable, "-m", *install], check=True)
+
+    def python(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+        subprocess.run([sys.executable, *arguments], cwd=ROOT, env=environment, check=True)
+
+    python("-c", f"import kopf; assert kopf.__version__ == {lowest!r}")
+    python("-m", "pytest", "tests/controller/test_kopf.py", "e2e/controller/test_kopf.py")
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])

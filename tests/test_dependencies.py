@@ -1,10 +1,9 @@
-"""A library whose version is a range may rename what is private in any release."""
+"""A library may rename what is private in any release."""
 
 import ast
 import importlib
 import pkgutil
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,6 @@ import pytest
 import scheduler
 
 PACKAGE = Path(scheduler.__file__).parent
-PROJECT = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text())["project"]
-PINNED = {each.split("==")[0] for each in PROJECT["dependencies"] if "==" in each}
 # Documented, though they look private: the underscore keeps them apart from users' own names.
 DOCUMENTED = {"_asdict", "_exit", "_fields", "_replace", "_request_timeout"}
 
@@ -43,13 +40,12 @@ def foreign_private_names(source):
                 | ast.Name(id=name, ctx=ast.Store())
             ):
                 defined.add(name)
-    paths = [path.split(".") for path in imported]
-    used_parts = {part for path in paths if path[0] not in PINNED for part in path}
+    used_parts = {part for path in imported for part in path.split(".")}
     return set(filter(is_private, used_parts | (used - defined)))
 
 
 def overridden_private_names(cls):
-    exempt = {"scheduler", *PINNED, *sys.stdlib_module_names}
+    exempt = {"scheduler", *sys.stdlib_module_names}
     bases = [base for base in cls.__mro__[1:] if base.__module__.split(".")[0] not in exempt]
     methods = {name for name, value in vars(cls).items() if callable(value) and is_private(name)}
     return {name for base in bases for name in methods & vars(base).keys()}

@@ -9,9 +9,9 @@ from scheduler.controller.watches import Watches
 run = Watches.run
 
 
-async def run_and_heed_the_signal(watches, on_started):
+async def run_and_heed_the_signal(watches):
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, watches.reflectors["Pod"].relist)
-    await run(watches, on_started)
+    await run(watches)
 
 
 if __name__ == "__main__":

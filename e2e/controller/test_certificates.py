@@ -1,5 +1,6 @@
 """Certificates and impersonation, on an API server whose authority is an intermediate."""
 
+import asyncio
 import base64
 import json
 
@@ -7,10 +8,13 @@ import pytest
 import trustme
 
 from e2e.support.cluster import new_control_plane
+from scheduler.controller.kopf_session import KopfSession
+from scheduler.controller.watches import Watches
 from scheduler.kube import login
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, NoReplyError
 from scheduler.kube.login import Login
+from tests.controller.scripted import Cache
 from tests.kube.support import kubeconfig
 
 ROOT, USERS = trustme.CA(), trustme.CA()
@@ -99,6 +103,22 @@ async def test_a_rotated_certificate_is_taken_up_once_its_key_has_followed(
             assert await my_name(client) == old
             (tmp_path / "user.key").write_bytes(key)
             assert await my_name(client) == new
+
+
+async def test_kopf_s_session_takes_up_a_rotated_certificate(
+    control_plane, connect, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(login, "FILE_PERIOD", 0)
+    role = "--clusterrole=cluster-admin", "--user=allowed"
+    control_plane.kubectl("create", "clusterrolebinding", "allowed", *role)
+    store(tmp_path, *issue("forbidden"))
+    async with connect(FILES) as client:
+        server, session = KopfSession(client, Watches(client, Cache(), []).pending_pods).open()
+        async with session:
+            listing = asyncio.ensure_future(session.get(f"{server}/api/v1/pods"))
+            assert not (await asyncio.wait([listing], timeout=1))[0]
+            store(tmp_path, *issue("allowed"))
+            assert (await (await asyncio.wait_for(listing, 30)).json())["kind"] == "PodList"
 
 
 async def test_a_refused_certificate_is_read_again_at_once(connect, tmp_path, monkeypatch):

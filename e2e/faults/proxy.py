@@ -22,6 +22,7 @@ class Exchange:
     def __init__(self, proxy, request, body):
         self.method, self.path, self.body = request.method, request.path, body
         self.token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        self.query = request.query
         self.is_watch = "watch" in request.query
         self.is_list = request.query.get("limit", "1") != "1"
         self.is_of_finished_pods = "phase!=Pending" in request.query.get("fieldSelector", "")

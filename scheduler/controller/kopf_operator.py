@@ -1,74 +1,110 @@
-"""The kopf operator that drives the reflectors and handles their events. It never writes."""
+"""The kopf operator: it starts and stops the controller, and watches our pods that have no node."""
 
 import asyncio
-from collections.abc import Callable, Collection
+import signal
+from collections.abc import Callable, Coroutine
 from typing import Any, cast
 
-import aiohttp
 import kopf
-from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 
-from scheduler.controller.kopf_session import KopfResource, KopfSession
-from scheduler.controller.reflector import Reflector
+from scheduler.controller.kopf_session import KopfSession
+from scheduler.controller.pending_pods import PendingPods
 from scheduler.kube.errors import ClusterError
-from scheduler.kube.resources import Object
+from scheduler.kube.list_watch import WATCH_PERIOD
+from scheduler.kube.resources import PAGE_SIZE, Object
+
+_PODS = "v1", "pods"
 
 
-async def run_kopf(reflectors: Collection[Reflector], on_started: Callable[[], None]) -> None:
-    """Runs until cancelled. kopf takes SIGINT and SIGTERM; `on_started` can take them back."""
-    stop = asyncio.Event()
-    tasks = await kopf.spawn_tasks(
-        registry=_registry(reflectors),
-        settings=_settings(),
-        memories=_NoMemories(),
-        # Without one, kopf looks up the user's name, which a container's UID may lack.
-        identity=cast(Any, "py-scheduler"),
-        clusterwide=True,
-        standalone=True,
-        stop_flag=stop,
-    )
-    try:
-        on_started()
-        # Not `kopf.run_tasks`, which on leaving cancels every task in the process.
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        raise ClusterError(f"Watching has stopped: {done.pop().exception()!r}.")
-    finally:
-        stop.set()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+class Operator:
+    """`work` is the controller. It runs from kopf's startup until `stop_work` has been called."""
+
+    def __init__(
+        self,
+        session: KopfSession,
+        pods: PendingPods,
+        work: Callable[[], Coroutine[Any, Any, None]],
+        stop_work: Callable[[], None],
+    ) -> None:
+        self._session = session
+        self._pods = pods
+        self._work = work
+        self._stop_work = stop_work
+        self._working: asyncio.Task[None] | None = None
+        self._stop_flag = asyncio.Event()
+        self._left_running: set[asyncio.Task[Any]] = set()
+        """On its way out kopf waits 5 s for every task in the process but these, and cancels it."""
+        self.registry = registry = kopf.OperatorRegistry()
+        """Handlers of further resources can be added here before `run`."""
+        kopf.on.startup(id="startup", registry=registry)(self._startup)
+        kopf.on.login(id="login", registry=registry)(self._login)
+        kopf.on.event(*_PODS, id="pods", when=_is_not_deleted, registry=registry)(self._pod_event)
+        kopf.on.cleanup(id="cleanup", registry=registry)(self._cleanup)
+
+    async def run(self) -> None:
+        """Returns on SIGINT or SIGTERM. Otherwise it raises what ended the controller, or kopf."""
+        tasks = await kopf.spawn_tasks(
+            registry=self.registry,
+            settings=_settings(self._pods.field_selector),
+            # Without an identity kopf looks up the user's name, which a container may lack.
+            identity=cast(Any, "py-scheduler"),
+            clusterwide=True,
+            # kopf's peering is no lock, so the controller elects its leader with a Lease.
+            standalone=True,
+            stop_flag=self._stop_flag,
+        )
+        try:
+            await kopf.run_tasks(tasks, ignored=self._left_running)
+        except Exception as error:
+            raise ClusterError(f"Cannot go on, as kopf has failed: {error!r}.") from None
+        if self._working and not self._working.cancelled():
+            self._working.result()
+
+    async def _startup(self, **_: Any) -> None:
+        """kopf logs in and watches only after this has returned."""
+        self._working = asyncio.create_task(self._work())
+        self._working.add_done_callback(lambda _: self._stop_flag.set())
+        try:
+            await self._session.may_start.wait()
+        except asyncio.CancelledError:
+            await self._cleanup()  # kopf skips the cleanup if it is stopped during the startup.
+            raise
+
+    async def _login(self, **_: Any) -> kopf.AiohttpSession:
+        server, session = self._session.open()
+        return kopf.AiohttpSession(server=server, aiohttp_session=session)
+
+    async def _pod_event(self, event: kopf.RawEvent, **_: Any) -> None:
+        # kopf would run a plain function in a thread, and would patch any result into the status.
+        self._pods.deliver(cast(Object, event["object"]))
+
+    async def _cleanup(self, **_: Any) -> None:
+        # kopf's own handler raises an error on a second signal.
+        for number in signal.SIGINT, signal.SIGTERM:
+            asyncio.get_running_loop().add_signal_handler(number, self._stop_work)
+        self._stop_work()
+        if self._working:
+            await asyncio.wait([self._working])
+        self._left_running |= asyncio.all_tasks()
 
 
-def _registry(reflectors: Collection[Reflector]) -> kopf.OperatorRegistry:
-    registry = kopf.OperatorRegistry()
-
-    @kopf.on.login(id="login", registry=registry)
-    async def login(**_: Any) -> kopf.AiohttpSession:
-        session = cast(aiohttp.ClientSession, KopfSession(reflectors))
-        return kopf.AiohttpSession(server="", aiohttp_session=session)
-
-    for reflector in reflectors:
-        _watch(registry, reflector)
-    return registry
+def _is_not_deleted(event: kopf.RawEvent, **_: Any) -> bool:
+    """A Binding looks like a deletion on this watch. Only the reflector can tell them apart."""
+    return event["type"] != "DELETED"
 
 
-def _watch(registry: kopf.OperatorRegistry, reflector: Reflector) -> None:
-    resource = KopfResource.of(reflector.source.kind)
-
-    # Async, or kopf would use a thread; and with no result, or kopf would patch it into status.
-    @kopf.on.event(*resource, id=resource.plural, registry=registry)
-    async def on_event(event: kopf.RawEvent, **_: Any) -> None:
-        reflector.informer.handle(cast(Object, event["object"]))
-
-
-def _settings() -> kopf.OperatorSettings:
+def _settings(field_selector: str) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
+    settings.watching.field_selectors[_PODS] = field_selector
+    settings.watching.chunk_size = PAGE_SIZE
+    settings.watching.server_timeout = WATCH_PERIOD
+    settings.watching.reconnect_backoff = 0
+    # Our client times requests out. kopf's inactivity deadline can end its watcher without a word.
+    settings.networking.request_timeout = None
+    settings.watching.inactivity_timeout = 365 * 86400
+    # Scanning would need the right to watch CustomResourceDefinitions.
     settings.scanning.disabled = True
     settings.posting.enabled = False
-    settings.process.ultimate_exiting_timeout = None
-    settings.watching.reconnect_backoff = 0
-    # The reflectors time watches out themselves. This deadline can end a watcher without a word.
-    settings.watching.inactivity_timeout = 365 * 86400
     settings.queueing.idle_timeout = 0.1
     settings.queueing.exit_timeout = 0.1
     # kopf takes its finalizer off whatever it watches, even if another operator put it there.
@@ -89,10 +125,3 @@ class _NoDiffBase(kopf.DiffBaseStorage):
 
     def store(self, **_: Any) -> None:
         return None
-
-
-class _NoMemories(ResourceMemories):
-    """Remembers nothing. kopf would keep 1 KB an object, for good if it missed the deletion."""
-
-    async def recall(self, raw_body: kopf.RawBody, **_: Any) -> ResourceMemory:
-        return ResourceMemory()

@@ -1,119 +1,164 @@
-"""What kopf is given as its HTTP session.
+"""kopf's connection to the API server: an aiohttp session with one middleware.
 
-Left to itself, kopf never says that a list has ended, nor what was deleted while it was not
-watching; several passing faults end it; and one dead APIService keeps it from starting. So its
-lists and watches are answered by the reflectors, and its discovery from our table of kinds. This
-session has just the parts of aiohttp's interface that the pinned kopf uses.
+The middleware sends kopf's requests through our client, so they have our login, certificates and
+proxy. Every reply that kopf reads is the API server's own. kopf exits on most errors, so a request
+that fails is repeated here, and kopf never hears of it.
 """
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import aclosing
-from typing import NamedTuple, Self
-from urllib.parse import parse_qs
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any, cast
 
-from scheduler.controller.reflector import Reflector
-from scheduler.kube.resources import Object
-from scheduler.model.kinds import Kind
+import aiohttp
+import msgspec
+from yarl import URL
 
-# The one reply to a watch after which kopf lists again.
-_EXPIRED = b'{"type":"ERROR","object":{"code":410}}\n'
+from scheduler.controller.backoff import Backoff
+from scheduler.controller.pending_pods import PendingPods
+from scheduler.kube.client import Client
+from scheduler.kube.errors import ClusterError, NoReplyError
+from scheduler.kube.list_watch import WATCH_PERIOD, watch_timeout
+from scheduler.kube.resources import POD, path_of
 
-
-class KopfResource(NamedTuple):
-    """What kopf knows a kind by. It is the same whichever version the server has."""
-
-    group: str
-    version: str
-    plural: str
-
-    @classmethod
-    def of(cls, kind: Kind) -> Self:
-        group, _, version = kind.api_version.rpartition("/")
-        # kopf runs one watcher for each name, and two kinds may select from one resource.
-        return cls(group, version, kind.alias.lower() or kind.plural)
-
-    @property
-    def root(self) -> str:
-        return f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
+CHECK_PERIOD = 0.5
+# How many seconds the watch that replaces a stalled one has to deliver a pod.
+SECOND_CHANCE = 5.0
+# After a break the reflectors reconnect first, since kopf's pods are of no use without them.
+RECONNECT_PAUSE = 0.1
+# kopf lists again only when its resourceVersion has expired. The server forgot this one long ago.
+# A new server may still have it. It then sends every change since, which does as well as a list.
+_EXPIRED_VERSION = "1"
 
 
 class KopfSession:
-    closed = False
+    def __init__(self, client: Client, pods: PendingPods) -> None:
+        self._client = client
+        self._pods = pods
+        self._backoff = Backoff()
+        self._failure: ClusterError | None = None
+        self._watch: aiohttp.ClientResponse | None = None
+        self._watch_ends_at = -math.inf
+        self._lists_wanted = self._lists_begun = 0
+        self.may_start = asyncio.Event()
+        """Set once the reflector has listed the pods. Until then kopf's pods could only pile up."""
+        pods.on_list = self.relist
 
-    def __init__(self, reflectors: Iterable[Reflector]) -> None:
-        self.headers: dict[str, str] = {}
-        by_resource = {KopfResource.of(each.source.kind): each for each in reflectors}
-        self._reflectors = {f"{at.root}/{at.plural}": each for at, each in by_resource.items()}
-        self._discovery = _discovery({at: each.source.kind for at, each in by_resource.items()})
+    def open(self) -> tuple[str, aiohttp.ClientSession]:
+        """Returns the server's origin, and a session for it that the caller must close."""
+        origin = str(URL(self._client.login.server).origin())
+        return origin, aiohttp.ClientSession(middlewares=[self._send])
 
-    async def close(self) -> None:
-        """The connections belong to the reflectors' client."""
+    def relist(self) -> None:
+        """Makes kopf list the pending pods again."""
+        self._lists_wanted += 1
+        self.may_start.set()
+        self._reconnect()
 
-    async def request(self, *, method: str, url: str, **_: object) -> "_Reply":
-        if method.upper() != "GET":
-            raise RuntimeError(f"kopf is here to read, but tried to {method} {url}")
-        path, _mark, query = url.partition("?")
-        if path in self._discovery:
-            return _Document(self._discovery[path])
-        if "watch" in parse_qs(query):
-            return _Stream(self._reflectors[path])
-        await self._reflectors[path].list()
-        return _Document({"items": []})
+    async def supervise(self) -> None:
+        """Reconnects a watch that has stalled. If the next one stalls too, kopf lists again."""
+        await self.may_start.wait()
+        while True:
+            await asyncio.sleep(CHECK_PERIOD)
+            while self._pods.is_stalled:
+                cause = self._failure or "kopf's watch does not deliver the pods."
+                self._pods.status.failed(NoReplyError(str(cause), sent=True))
+                self._reconnect()
+                await asyncio.sleep(SECOND_CHANCE)
+                # The server has accepted a new watch, so the missing pods are not on their way.
+                if self._pods.is_stalled and self._watch:
+                    self.relist()
+
+    def _reconnect(self) -> None:
+        self._backoff.skip.set()
+        if self._watch:
+            self._watch.close()
+            self._watch = None
+
+    async def _send(
+        self, request: aiohttp.ClientRequest, _default: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        url = request.url.relative()
+        if request.method != "GET":
+            raise RuntimeError(f"kopf may only read, but tried to {request.method} {url.path}")
+        while True:
+            self._pods.status.asking()
+            try:
+                response = await (self._open_watch if "watch" in url.query else self._read)(url)
+            except ClusterError as error:
+                if error.status == 410 and "continue" in url.query:
+                    # On this error kopf starts its list again. The 410 itself would end it.
+                    raise aiohttp.ClientPayloadError("The list has expired.") from None
+                self._failure = error
+                await self._back_off()
+            else:
+                self._failure = None
+                return response
+
+    async def _read(self, url: URL) -> aiohttp.ClientResponse:
+        """Reads a page of a list, or a discovery document, to its end."""
+        is_list = url.path == path_of(POD)
+        if is_list and "continue" not in url.query:
+            self._lists_begun = self._lists_wanted
+        # An API group can be removed during discovery, and kopf expects that.
+        response = await self._client.open("GET", str(url), tolerated=() if is_list else (404,))
+        await self._client.read(response)
+        return response
+
+    async def _open_watch(self, url: URL) -> aiohttp.ClientResponse:
+        if time.monotonic() < self._watch_ends_at:
+            self._watch_ends_at = -math.inf
+            await asyncio.sleep(RECONNECT_PAUSE)
+            await self._back_off()
+        asked_at, lists_wanted = time.monotonic(), self._lists_wanted
+        if self._lists_begun < lists_wanted:
+            url = url.update_query(resourceVersion=_EXPIRED_VERSION)
+        self._watch = watch = await self._client.open("GET", str(url), limit=watch_timeout())
+        self._watch_ends_at, self._lists_begun = asked_at + WATCH_PERIOD, lists_wanted
+        watch.content = cast(aiohttp.StreamReader, _SafeEvents(watch.content))
+        if self._lists_begun < self._lists_wanted:
+            self._reconnect()
+        return watch
+
+    async def _back_off(self) -> None:
+        await self._backoff.wait()
+        self._backoff.skip.clear()
 
 
-def _discovery(kinds: dict[KopfResource, Kind]) -> dict[str, Object]:
-    documents: dict[str, Object] = {"/api": {"versions": ["v1"]}, "/api/v1": {"resources": []}}
-    groups: dict[str, Object] = {}
-    for at, kind in kinds.items():
-        if at.root not in documents:
-            version = {"version": at.version}
-            group = {"name": at.group, "preferredVersion": version, "versions": []}
-            groups.setdefault(at.group, group)["versions"].append(version)
-        documents.setdefault(at.root, {"resources": []})["resources"].append(
-            {
-                "name": at.plural,
-                "singularName": "",
-                "kind": kind.key,
-                "namespaced": kind.namespaced,
-                "verbs": ["list", "watch"],
-            }
-        )
-    return documents | {"/apis": {"groups": list(groups.values())}}
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
 
 
-class _Reply:
-    status = 200
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """A watch's connection closes as its reader is cancelled."""
+class _Status(msgspec.Struct):
+    code: int = 0
 
 
-class _Document(_Reply):
-    def __init__(self, document: Object) -> None:
-        self._document = document
+class _SafeEvents:
+    """A watch's body, cut off before any line that would end kopf. kopf then resumes the watch."""
 
-    async def json(self) -> Object:
-        return self._document
+    def __init__(self, content: aiohttp.StreamReader) -> None:
+        self._content = content
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._content, name)
+
+    async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        rest = b""
+        async for chunk in self._content.iter_chunked(size):
+            *lines, rest = (rest + chunk).split(b"\n")
+            safe = list(takewhile(_is_safe, lines))
+            yield b"\n".join([*safe, b""])
+            if len(safe) < len(lines):
+                return
 
 
-class _Stream(_Reply):
-    """The events of one kind that go to kopf, as one watch that lasts until a list is needed."""
-
-    def __init__(self, reflector: Reflector) -> None:
-        self._reflector = reflector
-
-    @property
-    def content(self) -> Self:
-        return self
-
-    async def iter_chunked(self, _size: int) -> AsyncIterator[bytes]:
-        async with aclosing(self._reflector.watch()) as lines:
-            async for line in lines:
-                yield line + b"\n"
-        yield _EXPIRED
+def _is_safe(line: bytes) -> bool:
+    """Whether the line is an ordinary event, or the one error that kopf handles: 410 Gone."""
+    with suppress(msgspec.DecodeError):
+        event = msgspec.json.decode(line, type=_Event)
+        return event.type != "ERROR" or msgspec.json.decode(event.object, type=_Status).code == 410
+    return not line

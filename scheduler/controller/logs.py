@@ -40,7 +40,10 @@ def configure_logs(level: str, stream: TextIO) -> None:
     )
     logging.basicConfig(handlers=[handler], level=threshold, force=True)
     logging.captureWarnings(True)
-    # kopf reports every event that it handled without fault.
+    # kopf reports each of its steps, and warns whenever it is stopped before it has started.
+    if threshold > logging.DEBUG:
+        logging.getLogger("kopf").setLevel(logging.ERROR)
+    # It also reports every event that it has handled, which is too much even for debugging.
     logging.getLogger("kopf.objects").setLevel(max(threshold, logging.WARNING))
     logging.getLogger("asyncio").addFilter(_is_not_an_abandoned_handshake)
 

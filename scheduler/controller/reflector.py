@@ -3,11 +3,12 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
 
 import structlog
 
+from scheduler.controller.backoff import Backoff
 from scheduler.controller.history import History, shows_a_restore
 from scheduler.controller.informer import Informer
 from scheduler.controller.sync_status import SyncStatus
@@ -18,22 +19,20 @@ from scheduler.kube.resources import Object
 
 log = structlog.get_logger()
 
-# The first retry is at once. While faults follow in quick succession the pause doubles.
-FIRST_PAUSE = 0.125
-LONGEST_PAUSE = 2.0
+# An optional kind that the server lacks or forbids is asked for at least this often.
 LONGEST_PAUSE_IF_MISSING = 20.0
 # Watches that expire at once must not turn us into a flood of lists.
 LIST_PAUSE = 1.0
 # After a fault a watch is this short, so that an idle kind's clean end soon proves it current.
 TRIAL_PERIOD = 1
 # No restore of etcd fits between a watch that ran its time and one accepted this soon after.
-_SEAMLESS_WITHIN = 2
+SEAMLESS_WITHIN = 2
 
 
 class Reflector:
-    """kopf calls `list`, reads `watch` to its end, and starts over. Neither of them fails.
+    """Lists a kind once, and then watches it from the last revision that it has seen.
 
-    `watch` ends only when nothing but a list will do: the server no longer has our revision, has
+    It lists again only when nothing else will do: the server no longer has that revision, has
     never had it, or `relist` was called.
     """
 
@@ -50,11 +49,12 @@ class Reflector:
         self.status = status
         self.history = History()
         self._on_restore = on_restore
+        self.is_relisting = False
+        """Whether it is reading any list but its first."""
         self._wants_list = True
-        self._listed_at = self._watch_due_at = self._paused_until = -math.inf
+        self._listed_at = self._watch_due_at = -math.inf
         self._on_trial = False
-        self._pause = 0.0
-        self._retry_now = asyncio.Event()
+        self._backoff = Backoff()
         self.needed = asyncio.Event()
         """Until it is set, nothing is asked of the server."""
         if source.kind.needed_once is None:
@@ -68,18 +68,18 @@ class Reflector:
         self._interrupt()
 
     def retry_now(self) -> None:
-        self._retry_now.set()
+        self._backoff.skip.set()
 
-    async def run_without_kopf(self) -> None:
-        """Lists and watches until cancelled, and hands each event over at once."""
-        while True:
-            await self.list()
-            async with aclosing(self.watch()) as lines:
-                async for _ in lines:
-                    self.informer.flush()
-
-    async def list(self) -> None:
+    async def run(self) -> None:
+        """Runs until cancelled. No fault of the server ends it."""
         await self.needed.wait()
+        while True:
+            await self._list_until_complete()
+            self.is_relisting = False
+            await self._watch_until_list_is_needed()
+            self.is_relisting = True
+
+    async def _list_until_complete(self) -> None:
         await asyncio.sleep(max(0, self._listed_at + LIST_PAUSE - time.monotonic()))
         while self._wants_list:
             # Before the first page is asked for, so that a later `relist` is not missed.
@@ -95,13 +95,10 @@ class Reflector:
         self._listed_at = self._watch_due_at = time.monotonic()
         self._confirm()
 
-    async def watch(self) -> AsyncGenerator[bytes]:
-        """The lines that are for kopf's handler."""
+    async def _watch_until_list_is_needed(self) -> None:
         while not self._wants_list:
             try:
-                async with aclosing(self._watch_once()) as lines:
-                    async for line in lines:
-                        yield line
+                await self._watch_once()
             except ClusterError as error:
                 self._on_trial = True
                 if self._wants_list:
@@ -146,7 +143,7 @@ class Reflector:
                     raise
                 await self._after_failure(error)
 
-    async def _watch_once(self) -> AsyncGenerator[bytes]:
+    async def _watch_once(self) -> None:
         """After a fault a watch is on trial, as it may be silent or have much to catch up on.
 
         It then counts only once it has reached the server's revision, or ends with no news.
@@ -159,7 +156,7 @@ class Reflector:
             response = await self.source.watch(started_from, period)
         with closing(response):
             accepted_at = time.monotonic()
-            seamless = abs(accepted_at - self._watch_due_at) < _SEAMLESS_WITHIN
+            seamless = abs(accepted_at - self._watch_due_at) < SEAMLESS_WITHIN
             self._watch_due_at, target = accepted_at + period, 0
             if self._on_trial or not seamless:
                 async with self._until_relist():
@@ -170,25 +167,22 @@ class Reflector:
                 self._confirm()
             self._interrupt = response.close
             async for batch in self.source.events(response):
-                for line, event in batch:
+                for event in batch:
                     self.history.record(event.type, event.object)
-                    if self.informer.route(event):
-                        yield line
+                    self.informer.handle(event)
                 if self._on_trial and self.history.revision >= target:
                     self._confirm()
         if time.monotonic() - asked_at < TRIAL_PERIOD:
-            await self._back_off(LONGEST_PAUSE)
+            await self._backoff.wait()
         elif self._on_trial and self.history.revision == started_from:
             self._confirm()
 
     def _asking(self) -> None:
-        self._retry_now.clear()
+        self._backoff.skip.clear()
         self.status.asking()
 
     def _confirm(self) -> None:
         if not self._wants_list:
-            if not self.status.current:
-                self.informer.flush()
             self._on_trial = False
             self.status.confirm()
 
@@ -208,14 +202,4 @@ class Reflector:
         repeated = isinstance(error, ApiError) and str(error) == str(self.status.failure)
         self.status.failed(error)
         missing = repeated and self.source.kind.optional and not self.status.current
-        await self._back_off(LONGEST_PAUSE_IF_MISSING if missing else LONGEST_PAUSE)
-
-    async def _back_off(self, longest: float) -> None:
-        if time.monotonic() > self._paused_until + LONGEST_PAUSE:
-            self._pause = 0
-        pause = min(self._pause, longest)
-        self._pause = max(2 * pause, FIRST_PAUSE)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(pause):
-                await self._retry_now.wait()
-        self._paused_until = time.monotonic()
+        await self._backoff.wait(LONGEST_PAUSE_IF_MISSING if missing else None)

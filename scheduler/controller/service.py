@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import random
-import signal
 import socket
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine
@@ -24,6 +23,8 @@ from scheduler.controller.eviction_gate import EvictionGate
 from scheduler.controller.gauges import Gauges
 from scheduler.controller.groups.reporter import PodGroupReporter
 from scheduler.controller.kind_probe import KindProbe
+from scheduler.controller.kopf_operator import Operator
+from scheduler.controller.kopf_session import KopfSession
 from scheduler.controller.loop import ResultHandler, schedule_forever
 from scheduler.controller.metrics import Metrics
 from scheduler.controller.release import ReleaseFollower
@@ -98,7 +99,13 @@ class Controller:
         self._probe = KindProbe(self._events, self._profiles)
 
         # Each use has its own connections, so that none waits behind another.
-        self._watches = Watches(self._client(LIST_TIMEOUT, keep_alive=False), self._probe)
+        self._watches = Watches(
+            self._client(LIST_TIMEOUT, keep_alive=False), self._probe, self._profiles
+        )
+        self._kopf_client = Client(
+            login, timeout=LIST_TIMEOUT, keep_alive=False, observer=self._metrics.request
+        )
+        self._kopf_session = KopfSession(self._kopf_client, self._watches.pending_pods)
         self._writes = self._writing_client(self._check_lease)
         self._recorder = EventRecorder(self._writing_client(self._check_for_event), self._identity)
         self._lease = self._new_lease()
@@ -108,8 +115,13 @@ class Controller:
             self._rules = RunningRules(self._scheduler, client, self._metrics.registry, self._wake)
 
     async def run(self) -> None:
-        """Runs until stopped. If any task fails or ends before that, they all end."""
-        self._take_signals()
+        """Runs as a kopf operator, until a signal or a failure."""
+        pods = self._watches.pending_pods
+        async with self._kopf_client:
+            await Operator(self._kopf_session, pods, self._run_until_stopped, self._stop.set).run()
+
+    async def _run_until_stopped(self) -> None:
+        """If any task fails or ends before the stop, they all end."""
         async with self._cleanup, self._tasks:
             work = self._in_background(self._work())
             await self._stop.wait()
@@ -128,7 +140,8 @@ class Controller:
         # With a Lease won before the first lists, there is nothing to catch up on.
         if self._lease and await self._lease.try_to_hold():
             self._hold(self._lease)
-        self._in_background(self._watches.run(on_started=self._take_signals))
+        self._in_background(self._watches.run())
+        self._in_background(self._kopf_session.supervise())
         self._in_background(self._probe.run(self._watches))
         if self._rules:
             self._rules.start(self._in_background)
@@ -324,10 +337,6 @@ class Controller:
             how = "was cancelled" if task.cancelled() else "ended"
             self._failure = ClusterError(f"Cannot go on, as the task {task.get_name()} {how}.")
             self._stop.set()
-
-    def _take_signals(self) -> None:
-        for number in signal.SIGINT, signal.SIGTERM:
-            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
 
 
 async def _finishes_in_time(work: Awaitable[None], seconds: float) -> bool:

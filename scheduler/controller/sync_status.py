@@ -31,7 +31,8 @@ class SyncStatus:
         """When the request that failed was made."""
         self._on_change = on_change
         self._clock = clock
-        self._asked_at = self._confirmed_at = self._halted_at = self._advanced_at = clock()
+        self._asked_at = math.inf
+        self._confirmed_at = self._halted_at = self._advanced_at = clock()
         self._furthest_page = 0
 
     @property
@@ -74,7 +75,7 @@ class SyncStatus:
 
     @property
     def dead(self) -> bool:
-        """Whether the reflector has stopped. Even one that fails keeps making requests."""
+        """Whether its watcher has started and stopped. Even a failing one keeps making requests."""
         return self._clock() > self._asked_at + DEAD_AFTER
 
     def asking(self) -> None:

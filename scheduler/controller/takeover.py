@@ -57,6 +57,8 @@ class Takeover:
                 for kind, subresources in patched.items()
             )
         )
+        # The old leader's nominations are on pending pods, and those come through kopf.
+        self._watches.pending_pods.catch_up()
 
     async def _catch_up(self, reflector: Reflector, subresource: str) -> None:
         if reflector.source.kind.optional and not reflector.status.current:
@@ -70,8 +72,6 @@ class Takeover:
             cause = str(error) or f"no news for {CATCH_UP_TIMEOUT:g} s"
             log.info("Listing to catch up", kind=reflector.key, cause=cause)
             reflector.relist()
-        else:
-            reflector.informer.flush()
 
     async def _mark_one(self, reflector: Reflector, subresource: str) -> int:
         """The revision of our write, or 0 if nothing is left that a leader has written."""

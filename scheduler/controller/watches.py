@@ -4,8 +4,7 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable
 from typing import Protocol
 
 import structlog
@@ -13,12 +12,13 @@ from cachetools import TTLCache
 
 from scheduler.cache.availability import KindState
 from scheduler.controller.informer import EventHandler, Informer
-from scheduler.controller.kopf_operator import run_kopf
+from scheduler.controller.pending_pods import PendingPods
 from scheduler.controller.reflector import Reflector
 from scheduler.controller.sync_status import SyncStatus
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError
 from scheduler.kube.list_watch import ListWatch
+from scheduler.kube.resources import POD
 from scheduler.model.kinds import KINDS, Kind
 
 log = structlog.get_logger()
@@ -36,20 +36,32 @@ class KindHandler(EventHandler, Protocol):
 
 class Watches:
     def __init__(
-        self, client: Client, handler: KindHandler, kinds: Iterable[Kind] = KINDS.values()
+        self,
+        client: Client,
+        handler: KindHandler,
+        profiles: Collection[str],
+        kinds: Iterable[Kind] = KINDS.values(),
     ) -> None:
         self._handler = handler
+        self.pending_pods: PendingPods = PendingPods(
+            handler,
+            profiles,
+            SyncStatus(self._review),
+            reflector=lambda: self.reflectors[POD.key],
+        )
         self.reflectors = {
             kind.key: Reflector(
                 ListWatch(client, kind),
-                Informer(kind.key, handler),
+                Informer(kind.key, self.pending_pods if kind == POD else handler),
                 SyncStatus(self._review),
                 on_restore=self._relist_all,
             )
             for kind in kinds
         }
         self._optional = [each for each in self.reflectors.values() if each.source.kind.optional]
-        self._required = [each for each in self.reflectors.values() if each not in self._optional]
+        self._streams: list[Reflector | PendingPods]
+        self._streams = [*self.reflectors.values(), self.pending_pods]
+        self._required = [each for each in self._streams if each not in self._optional]
         self._announced: dict[str, tuple[str, KindState]] = {}
         self._current_until = self._required_stale_at = -math.inf
         self._reviewed = asyncio.Event()
@@ -63,7 +75,7 @@ class Watches:
 
     @property
     def has_backlog(self) -> bool:
-        return any(each.informer.has_backlog for each in self.reflectors.values())
+        return self.pending_pods.has_backlog
 
     async def wait_until_current(self) -> None:
         await self.wait_until(lambda: self.current)
@@ -85,21 +97,20 @@ class Watches:
         ]
 
     def dead(self) -> list[str]:
-        running = (each for each in self.reflectors.values() if each.needed.is_set())
-        return [each.key for each in running if each.status.dead]
+        """The streams that have started, and have then stopped making requests."""
+        return [each.key for each in self._streams if each.status.dead]
 
-    async def run(self, on_started: Callable[[], None]) -> None:
-        """Runs until cancelled. kopf takes SIGINT and SIGTERM; `on_started` can take them back."""
-        operator = asyncio.create_task(run_kopf(self.reflectors.values(), on_started))
-        try:
+    async def run(self) -> None:
+        """Runs the reflectors until it is cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            for reflector in self.reflectors.values():
+                tasks.create_task(reflector.run())
             # Time alone makes a kind stale.
-            while not (await asyncio.wait([operator], timeout=REVIEW_PERIOD))[0]:
+            while True:
+                await asyncio.sleep(REVIEW_PERIOD)
+                self.pending_pods.review()
                 self._review()
                 self._report_failures()
-        finally:
-            operator.cancel()
-            with suppress(asyncio.CancelledError):
-                await operator
 
     def _relist_all(self, cause: ClusterError) -> None:
         """A restore affects every kind, even those whose last changes survived it."""
@@ -135,23 +146,23 @@ class Watches:
 
     def _is_awaited(self, optional: Reflector, now: float) -> bool:
         """Whether all decisions still wait for an optional kind that is not current."""
-        if self._is_off(optional):
+        if self._is_off(optional.key):
             return False
         if self._required_stale_at == now:
             return True
         since = max(optional.status.current_until, self._required_stale_at)
         return now < since + OPTIONAL_GRACE and not isinstance(optional.status.failure, ApiError)
 
-    def _is_off(self, reflector: Reflector) -> bool:
-        announced = self._announced.get(reflector.key)
+    def _is_off(self, key: str) -> bool:
+        announced = self._announced.get(key)
         return announced is not None and announced[1] is not KindState.SYNCED
 
     def _report_failures(self) -> None:
         """One line for each cause, and that at most once a minute, however many kinds it hits."""
         failing = defaultdict(list)
-        for each in self.reflectors.values():
+        for each in self._streams:
             # That an optional kind is not served or is forbidden is said once, of its feature.
-            expected = self._is_off(each) and each.status.state is not KindState.UNKNOWN
+            expected = self._is_off(each.key) and each.status.state is not KindState.UNKNOWN
             if each.status.failure and not expected:
                 failing[str(each.status.failure)].append(each.key)
         for cause in failing.keys() - self._reported.keys():

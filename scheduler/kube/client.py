@@ -8,7 +8,7 @@ import asyncio
 import os
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import closing
 from importlib.metadata import version
 from typing import Any, Self
@@ -91,7 +91,7 @@ class Client:
         return self._decode(await self.send("GET", path), shape)
 
     async def get_protobuf(self, path: str) -> bytes:
-        return await self._read(await self.open("GET", path, accept=protobuf.CONTENT_TYPE))
+        return await self.read(await self.open("GET", path, accept=protobuf.CONTENT_TYPE))
 
     async def get_peeking(
         self, path: str, shape: type[Any], peek: Callable[[bytes], None]
@@ -102,7 +102,7 @@ class Client:
                 peek(head := await response.content.readany())
             except _TRANSPORT_ERRORS as error:
                 raise self._no_reply(error) from None
-            return self._decode(head + await self._read(response), shape)
+            return self._decode(head + await self.read(response), shape)
 
     async def request(
         self, method: str, path: str, body: object = None, content_type: str = JSON
@@ -119,7 +119,7 @@ class Client:
         waits_out_429: bool = True,
     ) -> bytes:
         reply = await self.open(method, path, body, content_type, waits_out_429=waits_out_429)
-        return await self._read(reply)
+        return await self.read(reply)
 
     async def open(
         self,
@@ -131,8 +131,12 @@ class Client:
         *,
         waits_out_429: bool = True,
         accept: str = JSON,
+        tolerated: Container[int] = (),
     ) -> aiohttp.ClientResponse:
-        """Return a successful response, unread. Repeats only what the server did not act on."""
+        """Returns the response, unread, if it is a success or its status is `tolerated`.
+
+        Only a request that the server did not act on is repeated.
+        """
         attempts, formats = 0, {"Content-Type": content_type, "Accept": accept}
         while True:
             attempts += 1
@@ -140,9 +144,9 @@ class Client:
                 await self._throttle.wait()
             credentials = await self.login.credentials()
             response = await self._attempt(credentials, method, path, body, formats, limit)
-            if response.status < 300:
+            if response.status < 300 or response.status in tolerated:
                 return response
-            error = self._refusal(response, await self._read(response))
+            error = self._refusal(response, await self.read(response))
             if attempts == MAX_ATTEMPTS:
                 raise error
             if response.status == 429 and waits_out_429:
@@ -181,7 +185,7 @@ class Client:
             if self._observer:
                 self._observer(method, code, time.monotonic() - started)
 
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+    async def read(self, response: aiohttp.ClientResponse) -> bytes:
         try:
             return await response.read()
         except _TRANSPORT_ERRORS as error:

@@ -47,6 +47,15 @@ def revision_of(obj: Object) -> int:
     return int(obj["metadata"]["resourceVersion"])
 
 
+def field_equals(field: str, value: str) -> str:
+    """A term of a field selector."""
+    return field + "=" + re.sub(r"[\\,=]", r"\\\g<0>", value)
+
+
+def watch_timeout() -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(connect=10, sock_read=SILENCE_LIMIT)
+
+
 def is_expired(error: ClusterError) -> bool:
     """Whether the server no longer has the version that we asked for."""
     return error.status == 410
@@ -95,9 +104,8 @@ class ListWatch:
 
     async def named(self, namespace: str, name: str, revision: int | None = None) -> Object:
         """A list of at most this object, as it is now or was at that revision."""
-        escaped = re.sub(r"[\\,=]", r"\\\g<0>", name)
         past = {"resourceVersion": revision, "resourceVersionMatch": "Exact"} if revision else {}
-        return await self._get(namespace, f"metadata.name={escaped}", limit=1, **past)
+        return await self._get(namespace, field_equals("metadata.name", name), limit=1, **past)
 
     async def watch(self, revision: int, seconds: int) -> aiohttp.ClientResponse:
         """Opens a watch, for `events` to read. The caller closes it."""
@@ -107,13 +115,10 @@ class ListWatch:
             allowWatchBookmarks="true",
             timeoutSeconds=seconds,
         )
-        limit = aiohttp.ClientTimeout(connect=10, sock_read=SILENCE_LIMIT)
-        return await self._client.open("GET", url, limit=limit)
+        return await self._client.open("GET", url, limit=watch_timeout())
 
-    async def events(
-        self, watch: aiohttp.ClientResponse
-    ) -> AsyncIterator[Iterator[tuple[bytes, WatchEvent]]]:
-        """Batches of events, each with its line. Raises unless the server ended the watch."""
+    async def events(self, watch: aiohttp.ClientResponse) -> AsyncIterator[Iterator[WatchEvent]]:
+        """Batches of events. Raises unless the server ended the watch."""
         rest = b""
         try:
             async for data in watch.content.iter_any():
@@ -128,12 +133,12 @@ class ListWatch:
             pass  # Never chained: aiohttp's errors carry the request's headers.
         raise NoReplyError(f"A watch at {self._client.login.server} broke off.", sent=True)
 
-    def _decode(self, line: bytes) -> tuple[bytes, WatchEvent]:
+    def _decode(self, line: bytes) -> WatchEvent:
         try:
             # The Status in an ERROR event has a `status` that no pod could have.
             with suppress(msgspec.ValidationError):
                 if (event := self._decoder.decode(line)).type != "ERROR":
-                    return line, event
+                    return event
             status = msgspec.json.decode(line, type=WatchEvent).object
             message = msgspec.convert(status, Status).describe()
         except msgspec.DecodeError:

@@ -51,7 +51,7 @@ class Mirror:
         async with asyncio.TaskGroup() as tasks:
             for reflector in self._reflectors.values():
                 reflector.needed.set()  # The advisor reads every kind.
-                tasks.create_task(reflector.run_without_kopf())
+                tasks.create_task(reflector.run())
 
     def count(self, kind: str) -> int:
         return len(self._objects[kind])

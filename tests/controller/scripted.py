@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 
@@ -13,6 +14,10 @@ from tests.kube.support import refusal
 
 def pod(uid, version, **metadata):
     return {"metadata": {"uid": uid, "name": uid, "resourceVersion": str(version), **metadata}}
+
+
+def pending(uid, version=1, scheduler="ours", **metadata):
+    return pod(uid, version, **metadata) | {"spec": {"schedulerName": scheduler}}
 
 
 def line(event_type, obj):
@@ -55,6 +60,7 @@ class Server:
         self.refusals = defaultdict(list)
         self.held = defaultdict(asyncio.Event)
         self.unserved = set()
+        self.not_found_at = []
         self.requests = Counter()
         self.other_lists = 0
         self.stream = None
@@ -65,6 +71,7 @@ class Server:
         step = next((each for each in ("watch", "continue") if each in query), "list")
         step = "read" if query.get("limit") == "1" else step
         if request.path in self.unserved:
+            self.not_found_at.append(time.monotonic())
             return refusal(404)
         if request.path != self.path:
             self.other_lists += step == "list"

@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from scheduler.controller import kind_probe, reflector, sync_status, watches
+from scheduler.controller import backoff, kind_probe, reflector, sync_status, watches
 from scheduler.controller.kind_probe import KindProbe
 from scheduler.kube.resources import path_of
 from scheduler.model.kinds import Kind
-from tests.controller.scripted import Cache, Server, pod
+from tests.controller.scripted import Cache, Server, pending, pod
 from tests.kube.support import running, until
 
 TEAM = Kind(
@@ -26,10 +26,6 @@ PATHS = {path_of(TEAM._replace(api_version=each)) for each in TEAM.api_versions}
 
 def teams(*objects):
     return Server(*objects, path=path_of(TEAM))
-
-
-def pending(uid, version=1, **metadata):
-    return pod(uid, version, **metadata) | {"spec": {"schedulerName": "ours"}}
 
 
 @pytest.mark.parametrize(("status", "state"), [(403, "forbidden"), (503, "unknown")])
@@ -58,7 +54,8 @@ async def test_one_that_may_be_listed_but_not_watched_is_forbidden(watching):
         await until(lambda: cache.states == {"Team": "forbidden"} and watched.current)
 
 
-async def test_one_that_goes_stale_is_unknown_while_the_rest_go_on(watching):
+async def test_one_that_goes_stale_is_unknown_while_the_rest_go_on(watching, monkeypatch):
+    monkeypatch.setattr(reflector, "WATCH_PERIOD", 0.1)
     server = teams()
     async with watching(server, TEAM) as (watched, cache):
         await until(lambda: server.stream)
@@ -66,7 +63,7 @@ async def test_one_that_goes_stale_is_unknown_while_the_rest_go_on(watching):
         server.send("end")
         await until(lambda: server.requests["watch"] > 3)
         assert cache.states == {"Team": "synced"}
-        watched.reflectors["Team"].status._confirmed_at -= sync_status.STALE_AFTER
+        monkeypatch.setattr(sync_status, "STALE_AFTER", 1)
         await until(lambda: cache.states == {"Team": "unknown"} and watched.current)
 
 
@@ -96,14 +93,16 @@ class Witness(Cache):
 
 @pytest.mark.parametrize("state", ["synced", "not_served", "unknown"])
 async def test_a_pod_that_names_a_missing_kind_waits_for_a_new_answer(watching, monkeypatch, state):
-    for name in "FIRST_PAUSE", "LONGEST_PAUSE", "LONGEST_PAUSE_IF_MISSING":
-        monkeypatch.setattr(reflector, name, 1000)
+    for name in "FIRST_PAUSE", "LONGEST_PAUSE":
+        monkeypatch.setattr(backoff, name, 1000)
+    monkeypatch.setattr(reflector, "LONGEST_PAUSE_IF_MISSING", 1000)
     server, engine = teams(), Witness()
     server.unserved = PATHS
     probe = KindProbe(engine, ["ours"])
     async with watching(server, TEAM, handler=probe) as (watched, _), running(probe.run(watched)):
         # The first failure is retried at once. Only after the second is no request in flight.
-        await until(lambda: watched.reflectors["Team"]._pause > reflector.FIRST_PAUSE)
+        status = watched.reflectors["Team"].status
+        await until(lambda: status.failure and status.failure_asked_at > server.not_found_at[0])
         if state != "not_served":
             server.unserved = set()
         if state == "unknown":

@@ -11,11 +11,11 @@ from scheduler.controller.sync_status import SyncStatus
 from scheduler.engine.configuration import Configuration
 from scheduler.kube.errors import ClusterError
 from scheduler.kube.login import Login
-from tests.controller.scripted import Server
+from tests.controller.kopf_server import ServerForKopf
 from tests.kube.support import kubeconfig, refusal, serving
 
 
-class ServerWithLease(Server):
+class ServerWithLease(ServerForKopf):
     lease = None
 
     async def handle(self, request):

@@ -25,6 +25,7 @@ def status(clock):
 
 
 def test_with_no_answers_a_kind_goes_stale_and_with_no_requests_it_is_dead(status, clock):
+    status.asking()
     assert (status.current, status.problem, status.dead) == (True, "", False)
     clock.now = STALE_AFTER
     assert (status.current, status.problem, status.dead) == (False, "no news for 60 s", False)

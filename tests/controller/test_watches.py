@@ -7,6 +7,7 @@ from structlog.testing import capture_logs
 
 from scheduler.controller import sync_status
 from scheduler.kube import list_watch
+from scheduler.kube.resources import POD
 from tests.controller.scripted import Server, line, pod
 from tests.kube.support import until
 
@@ -34,7 +35,7 @@ async def test_the_cache_is_whole_after_paged_and_empty_lists_and_follows_events
         [b'{"type": "ADD', "end"],
         [line("ERROR", {"code": 500, "status": "Failure", "message": "no leader"}), "end"],
     ],
-    ids=["good order", "connection reset", "half a line", "an error that would end kopf"],
+    ids=["good order", "connection reset", "half a line", "an error in the stream"],
 )
 async def test_a_watch_resumes_from_its_last_bookmark_with_no_list_and_no_pause(watching, fault):
     server = Server(pod("a", 1))
@@ -67,7 +68,7 @@ async def test_a_watch_that_cannot_go_on_is_followed_by_a_list_of_its_kind_alone
 
 async def test_a_watch_that_runs_its_time_is_renewed_with_one_request(watching, monkeypatch):
     monkeypatch.setattr("scheduler.controller.reflector.WATCH_PERIOD", 0.1)
-    monkeypatch.setattr("scheduler.controller.reflector._SEAMLESS_WITHIN", 30)
+    monkeypatch.setattr("scheduler.controller.reflector.SEAMLESS_WITHIN", 30)
     server = Server(pod("a", 1))
     async with watching(server):
         await until(lambda: server.requests["watch"] == 3)
@@ -185,6 +186,20 @@ async def test_a_list_begun_before_the_demand_for_one_does_not_meet_it(watching)
         server.held["list"].set()
         await watches.wait_until_current()
         assert server.requests["list"] == 3
+
+
+async def test_a_watcher_that_stops_asking_is_reported_dead(watching, monkeypatch):
+    async with watching(Server()) as (watches, _):
+        assert watches.dead() == []
+        monkeypatch.setattr(sync_status, "DEAD_AFTER", 0)
+        await until(lambda: watches.dead() == ["Namespace", "Pod"])
+
+
+async def test_two_selections_of_one_resource_are_two_kinds(watching):
+    finished = POD._replace(alias="FinishedPod", field_selector="status.phase=Succeeded")
+    server = Server(pod("a", 1))
+    async with watching(server, finished, kind="FinishedPod") as (_, cache):
+        assert (cache.versions, server.requests["list"]) == ({"a": 1}, 2)
 
 
 async def test_an_outage_is_logged_once_and_so_is_its_end(watching, caplog):

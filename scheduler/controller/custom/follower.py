@@ -49,7 +49,7 @@ class Follower:
             self._status,
             on_restore=lambda _: reflector.relist(),
         )
-        await reflector.run_without_kopf()
+        await reflector.run()
 
     def object_changed(self, kind: str, obj: Object) -> None:
         metadata = obj["metadata"]
