@@ -4,7 +4,7 @@ import asyncio
 import runpy
 import signal
 
-from scheduler.controller.watches import Watches
+from scheduler.kube.watch.watches import Watches
 
 run = Watches.run
 

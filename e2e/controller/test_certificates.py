@@ -9,13 +9,13 @@ import trustme
 
 from e2e.support.cluster import new_control_plane
 from scheduler.controller.kopf_session import KopfSession
-from scheduler.controller.watches import Watches
 from scheduler.kube import login
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, NoReplyError
 from scheduler.kube.login import Login
-from tests.controller.scripted import Cache
+from scheduler.kube.watch.watches import Watches
 from tests.kube.support import kubeconfig
+from tests.kube.watch.scripted import Cache
 
 ROOT, USERS = trustme.CA(), trustme.CA()
 INTERMEDIATE = ROOT.create_child_ca()

@@ -54,11 +54,11 @@ def run(
 
     import structlog
 
-    from scheduler.controller.logs import configure_logs
     from scheduler.controller.server import ListenError
     from scheduler.controller.service import Options, run_controller
     from scheduler.kube.errors import ClusterError, LeaseLostError
     from scheduler.kube.login import Login
+    from scheduler.logs import configure_logs
 
     configure_logs(log_level, sys.stderr)
     options = Options(

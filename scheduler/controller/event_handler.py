@@ -8,9 +8,9 @@ from typing import Protocol
 import structlog
 
 from scheduler.cache.availability import KindState, Write
-from scheduler.controller.informer import EventHandler
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.resources import POD, Object
+from scheduler.kube.watch.informer import EventHandler
 from scheduler.model.kinds import KINDS, Kind
 from scheduler.model.pod import Pod
 from scheduler.plugins.optional_features import OPTIONAL_FEATURES

@@ -7,9 +7,9 @@ from prometheus_client.registry import Collector
 
 from scheduler.cache.availability import KindState
 from scheduler.controller.groups.gauges import group_gauges
-from scheduler.controller.watches import Watches
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.events import EventRecorder
+from scheduler.kube.watch.watches import Watches
 from scheduler.model.kinds import KINDS
 from scheduler.plugins.optional_features import OPTIONAL_FEATURES
 

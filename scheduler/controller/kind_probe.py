@@ -6,10 +6,10 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from scheduler.cache.availability import KindState
-from scheduler.controller.reflector import Reflector
-from scheduler.controller.watches import KindHandler, Watches
 from scheduler.kube.errors import ClusterError
 from scheduler.kube.resources import POD, Object
+from scheduler.kube.watch.reflector import Reflector
+from scheduler.kube.watch.watches import KindHandler, Watches
 from scheduler.model.kinds import KINDS, Kind
 
 PROBE_TIMEOUT = 5

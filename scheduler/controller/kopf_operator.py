@@ -8,10 +8,10 @@ from typing import Any, cast
 import kopf
 
 from scheduler.controller.kopf_session import KopfSession
-from scheduler.controller.pending_pods import PendingPods
 from scheduler.kube.errors import ClusterError
-from scheduler.kube.list_watch import WATCH_PERIOD
 from scheduler.kube.resources import PAGE_SIZE, Object
+from scheduler.kube.watch.list_watch import WATCH_PERIOD
+from scheduler.kube.watch.pending_pods import PendingPods
 
 _PODS = "v1", "pods"
 

@@ -17,12 +17,12 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from scheduler.controller.backoff import Backoff
-from scheduler.controller.pending_pods import PendingPods
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ClusterError, NoReplyError
-from scheduler.kube.list_watch import WATCH_PERIOD, watch_timeout
 from scheduler.kube.resources import POD, path_of
+from scheduler.kube.watch.backoff import Backoff
+from scheduler.kube.watch.list_watch import WATCH_PERIOD, watch_timeout
+from scheduler.kube.watch.pending_pods import PendingPods
 
 CHECK_PERIOD = 0.5
 # How many seconds the watch that replaces a stalled one has to deliver a pod.

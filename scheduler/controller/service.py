@@ -30,9 +30,7 @@ from scheduler.controller.metrics import Metrics
 from scheduler.controller.release import ReleaseFollower
 from scheduler.controller.server import serve
 from scheduler.controller.slots import Slots
-from scheduler.controller.sync_status import STUCK_AFTER
 from scheduler.controller.takeover import Takeover
-from scheduler.controller.watches import Watches
 from scheduler.controller.writer import Writer
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.scheduler import Scheduler
@@ -42,6 +40,8 @@ from scheduler.kube.events import EventRecorder
 from scheduler.kube.lease import Lease
 from scheduler.kube.login import Login
 from scheduler.kube.throttle import Throttle
+from scheduler.kube.watch.sync_status import STUCK_AFTER
+from scheduler.kube.watch.watches import Watches
 from scheduler.kube.writes import WRITE_TIMEOUT
 from scheduler.model.groups.member import FINISHED_POD
 from scheduler.model.overrides import NO_OVERRIDES, Overrides

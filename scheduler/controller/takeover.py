@@ -14,13 +14,13 @@ from itertools import chain
 import structlog
 
 from scheduler.cache.availability import Write
-from scheduler.controller.reflector import Reflector
-from scheduler.controller.watches import Watches
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.client import MERGE_PATCH, Client
 from scheduler.kube.errors import ApiError, ClusterError
-from scheduler.kube.list_watch import revision_of
 from scheduler.kube.resources import POD, Object, path_of
+from scheduler.kube.watch.list_watch import revision_of
+from scheduler.kube.watch.reflector import Reflector
+from scheduler.kube.watch.watches import Watches
 from scheduler.plugins.optional_features import OPTIONAL_FEATURES
 
 log = structlog.get_logger()

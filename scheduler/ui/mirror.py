@@ -8,13 +8,13 @@ from scheduler.advisor.reading.manifest import CUSTOM_KINDS, READ_KINDS, Object
 from scheduler.advisor.reading.nulls import drop_nulls
 from scheduler.advisor.snapshot.kept import trimmed
 from scheduler.advisor.source import Reader
-from scheduler.controller.informer import Informer
-from scheduler.controller.reflector import Reflector
-from scheduler.controller.sync_status import SyncStatus
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError
-from scheduler.kube.list_watch import ListWatch
 from scheduler.kube.resources import POD, AnyKind
+from scheduler.kube.watch.informer import Informer
+from scheduler.kube.watch.list_watch import ListWatch
+from scheduler.kube.watch.reflector import Reflector
+from scheduler.kube.watch.sync_status import SyncStatus
 from scheduler.model.kinds import KINDS, Kind
 
 _OPTIONAL = {*CUSTOM_KINDS, *(key for key, kind in KINDS.items() if kind.optional)}

@@ -10,11 +10,11 @@ from scheduler.advisor.reading.files import Files, read_files
 from scheduler.advisor.reading.manifest import is_stored
 from scheduler.advisor.source import validated
 from scheduler.advisor.wording import some_of
-from scheduler.controller.logs import configure_logs
 from scheduler.kube.client import Client
 from scheduler.kube.login import Login
 from scheduler.kube.reader import TIMEOUT, ClusterReader
 from scheduler.library.settings import Settings
+from scheduler.logs import configure_logs
 from scheduler.model.overrides import Overrides
 from scheduler.ui.mirror import Mirror
 from scheduler.ui.questions import Questions

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from tests.controller.scripted import Server
+from tests.kube.watch.scripted import Server
 
 PODS = {"name": "pods", "singularName": "pod", "kind": "Pod", "namespaced": True}
 DISCOVERY = {

@@ -5,9 +5,9 @@ from structlog.testing import capture_logs
 
 from scheduler.cache.availability import KindState, Write
 from scheduler.controller.event_handler import EngineEventHandler
-from scheduler.controller.informer import Informer
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.scheduler import Scheduler
+from scheduler.kube.watch.informer import Informer
 from scheduler.model.kinds import KINDS
 from tests.builders import World, node, pod
 

@@ -11,15 +11,16 @@ from types import SimpleNamespace
 import kopf
 import pytest
 
-from scheduler.controller import kopf_session, pending_pods, sync_status
+from scheduler.controller import kopf_session
 from scheduler.controller.kopf_operator import Operator
 from scheduler.controller.kopf_session import KopfSession
-from scheduler.controller.watches import Watches
 from scheduler.kube.errors import ClusterError
+from scheduler.kube.watch import pending_pods, sync_status
+from scheduler.kube.watch.watches import Watches
 from scheduler.model.kinds import KINDS
 from tests.controller.kopf_server import DISCOVERY, ServerForKopf
-from tests.controller.scripted import Cache, line, pending
 from tests.kube.support import client_of, running, until
+from tests.kube.watch.scripted import Cache, line, pending
 
 EXPIRED = line("ERROR", {"code": 410, "status": "Failure"})
 

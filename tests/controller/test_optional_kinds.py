@@ -4,12 +4,13 @@ import asyncio
 
 import pytest
 
-from scheduler.controller import backoff, kind_probe, reflector, sync_status, watches
+from scheduler.controller import kind_probe
 from scheduler.controller.kind_probe import KindProbe
 from scheduler.kube.resources import path_of
+from scheduler.kube.watch import backoff, reflector, sync_status, watches
 from scheduler.model.kinds import Kind
-from tests.controller.scripted import Cache, Server, pending, pod
 from tests.kube.support import running, until
+from tests.kube.watch.scripted import Cache, Server, pending, pod
 
 TEAM = Kind(
     "Team",

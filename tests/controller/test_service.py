@@ -5,12 +5,13 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from scheduler.controller import permissions, service, sync_status
+from scheduler.controller import permissions, service
 from scheduler.controller.service import Controller, Options
-from scheduler.controller.sync_status import SyncStatus
 from scheduler.engine.configuration import Configuration
 from scheduler.kube.errors import ClusterError
 from scheduler.kube.login import Login
+from scheduler.kube.watch import sync_status
+from scheduler.kube.watch.sync_status import SyncStatus
 from tests.controller.kopf_server import ServerForKopf
 from tests.kube.support import kubeconfig, refusal, serving
 

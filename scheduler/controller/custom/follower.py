@@ -6,14 +6,14 @@ from typing import Any
 
 import structlog
 
-from scheduler.controller.informer import Informer
-from scheduler.controller.reflector import LONGEST_PAUSE_IF_MISSING, Reflector
-from scheduler.controller.sync_status import SyncStatus
 from scheduler.kube.client import Client
 from scheduler.kube.discovery import find_kind
 from scheduler.kube.errors import ClusterError
-from scheduler.kube.list_watch import ListWatch
 from scheduler.kube.resources import Object, Resource
+from scheduler.kube.watch.informer import Informer
+from scheduler.kube.watch.list_watch import ListWatch
+from scheduler.kube.watch.reflector import LONGEST_PAUSE_IF_MISSING, Reflector
+from scheduler.kube.watch.sync_status import SyncStatus
 from scheduler.model.kinds import KINDS, Kind
 from scheduler.plugins.follow import Follow
 

@@ -8,14 +8,14 @@ from contextlib import asynccontextmanager, closing
 
 import structlog
 
-from scheduler.controller.backoff import Backoff
-from scheduler.controller.history import History, shows_a_restore
-from scheduler.controller.informer import Informer
-from scheduler.controller.sync_status import SyncStatus
 from scheduler.kube.errors import ApiError, ClusterError
-from scheduler.kube.list_watch import WATCH_PERIOD, ListWatch, is_expired, revision_of
-from scheduler.kube.pager import Pager
 from scheduler.kube.resources import Object
+from scheduler.kube.watch.backoff import Backoff
+from scheduler.kube.watch.history import History, shows_a_restore
+from scheduler.kube.watch.informer import Informer
+from scheduler.kube.watch.list_watch import WATCH_PERIOD, ListWatch, is_expired, revision_of
+from scheduler.kube.watch.pager import Pager
+from scheduler.kube.watch.sync_status import SyncStatus
 
 log = structlog.get_logger()
 

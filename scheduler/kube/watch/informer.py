@@ -4,8 +4,8 @@ import asyncio
 import time
 from typing import Protocol
 
-from scheduler.kube.list_watch import WatchEvent
 from scheduler.kube.resources import Object
+from scheduler.kube.watch.list_watch import WatchEvent
 
 _YIELD_PERIOD = 0.005
 

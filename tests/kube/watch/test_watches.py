@@ -5,11 +5,10 @@ import asyncio
 import pytest
 from structlog.testing import capture_logs
 
-from scheduler.controller import sync_status
-from scheduler.kube import list_watch
 from scheduler.kube.resources import POD
-from tests.controller.scripted import Server, line, pod
+from scheduler.kube.watch import list_watch, sync_status
 from tests.kube.support import until
+from tests.kube.watch.scripted import Server, line, pod
 
 
 async def resumed(server):
@@ -67,8 +66,8 @@ async def test_a_watch_that_cannot_go_on_is_followed_by_a_list_of_its_kind_alone
 
 
 async def test_a_watch_that_runs_its_time_is_renewed_with_one_request(watching, monkeypatch):
-    monkeypatch.setattr("scheduler.controller.reflector.WATCH_PERIOD", 0.1)
-    monkeypatch.setattr("scheduler.controller.reflector.SEAMLESS_WITHIN", 30)
+    monkeypatch.setattr("scheduler.kube.watch.reflector.WATCH_PERIOD", 0.1)
+    monkeypatch.setattr("scheduler.kube.watch.reflector.SEAMLESS_WITHIN", 30)
     server = Server(pod("a", 1))
     async with watching(server):
         await until(lambda: server.requests["watch"] == 3)

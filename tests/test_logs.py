@@ -13,7 +13,7 @@ import structlog
 import trustme
 import uvloop
 
-from scheduler.controller.logs import configure_logs
+from scheduler.logs import configure_logs
 
 
 class Terminal(io.StringIO):

@@ -20,11 +20,11 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from scheduler.controller.informer import EventHandler
-from scheduler.controller.reflector import Reflector
-from scheduler.controller.sync_status import SyncStatus
-from scheduler.kube.list_watch import field_equals, revision_of
 from scheduler.kube.resources import POD, Object
+from scheduler.kube.watch.informer import EventHandler
+from scheduler.kube.watch.list_watch import field_equals, revision_of
+from scheduler.kube.watch.reflector import Reflector
+from scheduler.kube.watch.sync_status import SyncStatus
 
 # kopf counts as stalled once it has delivered none of the awaited pods for this many seconds.
 STALLED_AFTER = 5.0

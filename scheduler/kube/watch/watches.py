@@ -11,14 +11,14 @@ import structlog
 from cachetools import TTLCache
 
 from scheduler.cache.availability import KindState
-from scheduler.controller.informer import EventHandler, Informer
-from scheduler.controller.pending_pods import PendingPods
-from scheduler.controller.reflector import Reflector
-from scheduler.controller.sync_status import SyncStatus
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError
-from scheduler.kube.list_watch import ListWatch
 from scheduler.kube.resources import POD
+from scheduler.kube.watch.informer import EventHandler, Informer
+from scheduler.kube.watch.list_watch import ListWatch
+from scheduler.kube.watch.pending_pods import PendingPods
+from scheduler.kube.watch.reflector import Reflector
+from scheduler.kube.watch.sync_status import SyncStatus
 from scheduler.model.kinds import KINDS, Kind
 
 log = structlog.get_logger()

@@ -9,8 +9,8 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from scheduler.kube.errors import ClusterError
-from scheduler.kube.list_watch import ListWatch, is_from_the_future, revision_of
 from scheduler.kube.resources import Object
+from scheduler.kube.watch.list_watch import ListWatch, is_from_the_future, revision_of
 
 # Several writes are kept, since the newest may be deleted and an absent object proves little.
 _REMEMBERED = 64

@@ -1,7 +1,7 @@
 import pytest
 
-from scheduler.controller.sync_status import DEAD_AFTER, STALE_AFTER, STUCK_AFTER, SyncStatus
 from scheduler.kube.errors import ApiError, LoginError, NoReplyError
+from scheduler.kube.watch.sync_status import DEAD_AFTER, STALE_AFTER, STUCK_AFTER, SyncStatus
 
 
 class Clock:

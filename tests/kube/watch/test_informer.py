@@ -1,8 +1,8 @@
 import asyncio
 import time
 
-from scheduler.controller.informer import Informer
-from tests.controller.scripted import Cache, pod
+from scheduler.kube.watch.informer import Informer
+from tests.kube.watch.scripted import Cache, pod
 
 
 async def test_other_tasks_run_while_a_page_loads():

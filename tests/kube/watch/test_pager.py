@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from scheduler.kube.errors import ApiError
-from scheduler.kube.pager import Pager
+from scheduler.kube.watch.pager import Pager
 from tests.kube.support import until
 
 HEAD = b'{"kind":"PodList","metadata":{"resourceVersion":"7","continue":"%s"},"items":[{"a'

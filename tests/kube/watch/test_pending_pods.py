@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from scheduler.controller import pending_pods
-from scheduler.controller.history import History
-from scheduler.controller.informer import Informer
-from scheduler.controller.pending_pods import PendingPods
-from scheduler.controller.sync_status import SyncStatus
-from scheduler.kube.list_watch import WatchEvent, revision_of
-from tests.controller.scripted import Cache, pending, pod
+from scheduler.kube.watch import pending_pods
+from scheduler.kube.watch.history import History
+from scheduler.kube.watch.informer import Informer
+from scheduler.kube.watch.list_watch import WatchEvent, revision_of
+from scheduler.kube.watch.pending_pods import PendingPods
+from scheduler.kube.watch.sync_status import SyncStatus
+from tests.kube.watch.scripted import Cache, pending, pod
 
 
 class Streams:

@@ -1,0 +1,1 @@
+"""Reflectors, which keep a copy of a cluster current by listing and watching its kinds."""
