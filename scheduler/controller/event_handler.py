@@ -1,4 +1,4 @@
-"""Handing what the watches see to the engine, and then to its subscribers."""
+"""Hands the watches' events to the engine, and then to the subscribers."""
 
 import asyncio
 import time
@@ -49,7 +49,7 @@ class EngineEventHandler:
             if unreadable := self._scheduler.apply(kind, obj, time.time()):
                 log.warning("Unreadable object", **_named(kind, metadata), error=unreadable)
         except Exception:
-            # One object must not cost the rest of its list.
+            # One bad object must not keep the rest of its list out of the cache.
             log.exception("Failed to take in an object", **_named(kind, metadata))
         self._wake.set()
         arrived = placed.get(metadata["uid"]) if may_arrive else None

@@ -1,4 +1,4 @@
-"""Asking again for a missing kind before the engine sees a pod that names an object of it."""
+"""Checks whether a missing kind has been installed, before the engine sees a pod that uses it."""
 
 import asyncio
 import time
@@ -13,15 +13,15 @@ from scheduler.kube.watch.watches import KindHandler, Watches
 from scheduler.model.kinds import KINDS, Kind
 
 PROBE_TIMEOUT = 5
-# Pods that come meanwhile share the next probe.
+# Probes are this many seconds apart. Pods that arrive in between share the next one.
 PROBE_PAUSE = 0.2
 
 
 class KindProbe:
     """An event handler that holds back pods that name a missing kind, and passes on all else.
 
-    A CRD and the first pods that use it are often applied together. Were the kind still taken to
-    be missing, those pods would be placed as if they named nothing.
+    A CRD and the first pods that use it are often applied together. If the kind still counted as
+    missing, those pods would be placed as if they named no object of it.
 
     It also starts the watch of a kind that is read only once it is needed.
     """
@@ -32,7 +32,7 @@ class KindProbe:
         self._missing: dict[str, Kind] = {}
         self._held: dict[str, Object] = {}
         self._probed_for: set[str] = set()
-        self._unneeded = {key: kind.needed_once for key, kind in KINDS.items() if kind.needed_once}
+        self._on_demand = {key: it.needed_once for key, it in KINDS.items() if it.needed_once}
         """The kinds that are not read yet, each with the test for an object that needs it."""
         self._arrived = asyncio.Event()
 
@@ -44,8 +44,8 @@ class KindProbe:
         self._handler.kinds_changed(states)
 
     def object_changed(self, kind: str, obj: Object) -> None:
-        for key in [key for key, is_needed in self._unneeded.items() if is_needed(kind, obj)]:
-            del self._unneeded[key]
+        for key in [key for key, is_needed in self._on_demand.items() if is_needed(kind, obj)]:
+            del self._on_demand[key]
             self._arrived.set()
         if kind == POD.key and (self._missing or self._held or self._probed_for):
             uid = obj["metadata"]["uid"]
@@ -71,7 +71,7 @@ class KindProbe:
         while True:
             await self._arrived.wait()
             self._arrived.clear()
-            for key in watches.reflectors.keys() - self._unneeded.keys():
+            for key in watches.reflectors.keys() - self._on_demand.keys():
                 watches.reflectors[key].needed.set()
             uids = list(self._held)
             keys = {key for pod in self._held.values() for key in self._kinds_named_by(pod)}
@@ -92,7 +92,7 @@ class KindProbe:
 
 
 async def _probe(watches: Watches, reflectors: list[Reflector]) -> None:
-    """Afterwards each kind is synced, unknown, or missing by the answer to a new request."""
+    """Requests each kind again, and waits until it is synced or refused, or time is up."""
     started = time.monotonic()
 
     def unanswered() -> list[Reflector]:

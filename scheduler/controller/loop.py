@@ -15,9 +15,9 @@ from scheduler.kube.events import EventRecorder
 
 log = structlog.get_logger()
 
-# Decisions made back to back find their columns in the processor's cache, and their Bindings
-# share a turn of the event loop. Events and probes wait meanwhile, so slow decisions end a burst
-# early. Ordinary ones must not, even on a slow machine: small bursts cost the API server more.
+# Decisions are made in bursts, which keeps the columns in the processor's cache and sends many
+# Bindings in one pass of the event loop. Events and probes wait meanwhile, so a burst also has a
+# time limit. That limit is generous, because small bursts cost the API server more.
 BURST_ATTEMPTS = 32
 BURST_SECONDS = 0.1
 
@@ -64,9 +64,9 @@ async def schedule_forever(
 def _decide(
     scheduler: Scheduler, handler: ResultHandler, metrics: Metrics, events_wait: bool
 ) -> int | None:
-    """How many results there were, or None if nothing was ready."""
+    """Runs one burst. Returns the number of results, or None if no pod was ready."""
     count, burst_ends = 0, time.perf_counter() + BURST_SECONDS
-    # kopf takes in one event for each turn of the event loop; a burst would outrun it.
+    # kopf reads one event in each pass of the event loop, so full bursts would starve it.
     for turn in range(1 if events_wait else BURST_ATTEMPTS):
         started = time.perf_counter()
         if turn and (started > burst_ends or count >= BURST_ATTEMPTS):

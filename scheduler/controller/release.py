@@ -19,12 +19,17 @@ log = structlog.get_logger()
 
 CHECK_PERIOD = 10.0
 RETRY_PAUSE = 1.0
-# While API servers are upgraded one by one, a load balancer gives now one answer, now the other.
+# While API servers are upgraded one by one, a load balancer alternates between two releases. So a
+# new release counts only when this many further answers agree.
 CONFIRMATIONS = 8
 
 
 class ReleaseFollower:
-    """`read_version` gets `/version` on a new connection. `relist_pods` pauses all decisions."""
+    """Gives the engine the features of the server's release.
+
+    `read_version` must get `/version` on a new connection each time. `relist_pods` is called when
+    the features change, since every pod must then be parsed again.
+    """
 
     def __init__(
         self,

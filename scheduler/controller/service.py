@@ -66,7 +66,7 @@ class Options:
 
 def run_controller(login: Login, configuration: Configuration, options: Options) -> None:
     """Returns on SIGINT or SIGTERM. Otherwise raises what made it impossible to go on."""
-    # Nearly all that we allocate is freed by its reference count; collecting often finds nothing.
+    # Reference counting frees nearly all that we allocate, so frequent collections are a waste.
     gc.set_threshold(20_000, 20, 20)
     gc.freeze()
     try:
@@ -137,7 +137,7 @@ class Controller:
         await self._require_permissions()
         await self._listen()
         await self._follow_release()
-        # With a Lease won before the first lists, there is nothing to catch up on.
+        # If we win the Lease before the first lists, those lists have all the old leader's writes.
         if self._lease and await self._lease.try_to_hold():
             self._hold(self._lease)
         self._in_background(self._watches.run())
@@ -296,7 +296,7 @@ class Controller:
         if self._options.dry_run or not election.enabled:
             return None
         return Lease(
-            # Short enough that a request that hangs leaves time for another.
+            # With this timeout, a request that hangs leaves time for another before the deadline.
             self._client(election.renew_deadline / 3),
             namespace=election.namespace,
             name=election.name,
@@ -325,14 +325,14 @@ class Controller:
         return client
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """For work that lasts as long as the process does."""
+        """Starts work that must last as long as the process does."""
         task = self._tasks.create_task(work, name=getattr(work, "__qualname__", None))
         task.add_done_callback(self._stop_if_early)
         self._background.append(task)
         return task
 
     def _stop_if_early(self, task: asyncio.Task[None]) -> None:
-        """A task group takes no notice of a task that returns or is cancelled."""
+        """Stops the controller if a task returns or is cancelled, which a task group ignores."""
         if not self._stop.is_set() and (task.cancelled() or not task.exception()):
             how = "was cancelled" if task.cancelled() else "ended"
             self._failure = ClusterError(f"Cannot go on, as the task {task.get_name()} {how}.")

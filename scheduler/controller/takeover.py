@@ -25,9 +25,10 @@ from scheduler.plugins.optional_features import OPTIONAL_FEATURES
 
 log = structlog.get_logger()
 
-# Not under our own prefix: if it were ever left on a pod, that would count as a misspelling.
+# The marker has a prefix of its own. Left on a pod, an unknown py-scheduler/ annotation would be
+# taken for a misspelling.
 MARKER = "takeover.py-scheduler/marker"
-# A kind whose watch brings nothing for this long is listed instead.
+# A kind whose watch brings nothing for this many seconds is listed instead.
 CATCH_UP_TIMEOUT = 5.0
 _POLL_PERIOD = 0.005
 _UNWATCHED = ("Succeeded", "Failed")
@@ -74,7 +75,7 @@ class Takeover:
             reflector.relist()
 
     async def _mark_one(self, reflector: Reflector, subresource: str) -> int:
-        """The revision of our write, or 0 if nothing is left that a leader has written."""
+        """Marks and unmarks one object. Returns that revision, or 0 if there is none to mark."""
         token = str(uuid.uuid4())
         async for metadata in self._candidates(reflector):
             try:
@@ -91,11 +92,11 @@ class Takeover:
         return 0
 
     async def _candidates(self, reflector: Reflector) -> AsyncIterator[Object]:
-        """The metadata of objects that we may mark, while there are any. Of pods, only our own."""
+        """Yields the metadata of objects that we may mark. A pod must name this scheduler."""
         selectors = [""]
         if reflector.key == POD.key:
             selectors = [f"spec.schedulerName={profile}" for profile in self._profiles]
-            # To find one itself, the server may have to go through all the pods.
+            # Try a pod from the cache first. The server may have to scan all pods to find one.
             pending = (entry.pod for entry in self._scheduler.queue.entries.values())
             known = chain(pending, self._scheduler.cluster.pods.values())
             if pod := next((each for each in known if each.scheduler_name in self._profiles), None):

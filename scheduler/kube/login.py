@@ -96,7 +96,7 @@ class Login:
             return self._credentials
 
     async def _reread_files(self, current: Credentials) -> Credentials:
-        """Take up a rotated token, certificate or authority. One caught half written can wait."""
+        """Takes up a rotated token, certificate or authority. A half-written file is skipped."""
         self._files_read_at = time.monotonic()
         try:
             reread = await _load(self._context, current.user, current.expires_at, current)
@@ -201,7 +201,7 @@ def _server_of(context: Context) -> str:
 
 
 def _proxy_for(server: str, configured: str | None) -> str | None:
-    """Resolved once: aiohttp would read the environment for every request, in a thread."""
+    """Chooses the proxy once. aiohttp would read the environment for every request."""
     url = urlsplit(server)
     environment = getproxies_environment()
     proxy = configured

@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 from kubernetes.aio.client.rest import RESTClientObject
 
-# A burst of Bindings finds the last one's connections open. Load balancers often cut them at 60 s.
+# Idle connections stay open for the next burst of Bindings. Load balancers often cut them at 60 s.
 IDLE_SECONDS = 55
 
 
@@ -23,11 +23,11 @@ class Transport:
     """Certificates as they were at one moment. Loading them may raise `OSError`."""
 
     def __init__(self, configuration: Any) -> None:
-        # Taken first: a file that changes while it is loaded then counts as changed next time.
+        # Hash the files before loading them, so that a change in between is noticed next time.
         self.fingerprint = fingerprint(configuration)
         self._template = RESTClientObject(configuration)
         self._tls: ssl.SSLContext = self._template.ssl_context
-        # To Go, any certificate in the bundle is an anchor, self-signed or not.
+        # Like kubectl, trust any certificate in the bundle, even one that is not self-signed.
         self._tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         # From Python 3.13 the default is stricter than kubectl, and refuses many clusters' CAs.
         self._tls.verify_flags &= ~ssl.VERIFY_X509_STRICT

@@ -31,7 +31,7 @@ class _Change(NamedTuple):
 
 
 class History:
-    """Of one kind: the revision that the cache has reached, and the last changes up to it."""
+    """The revision that the cache has reached for one kind, and the last changes up to it."""
 
     def __init__(self) -> None:
         self.revision = 0
@@ -56,7 +56,7 @@ class History:
                 self._written.popitem(last=False)
 
     async def verify(self, source: ListWatch) -> int:
-        """Returns the server's revision, or raises `RestoredError`. Usually one small read."""
+        """Returns the server's revision, or raises `RestoredError`. It usually reads one object."""
         changes = [_Change(self._deleted, True)] if self._deleted else []
         if self._written:
             changes.append(_Change(next(reversed(self._written.values())), False))
@@ -70,7 +70,7 @@ class History:
         revision = self._require_reached(now)
         if change.is_shown_in(now):
             return revision
-        # It may simply have changed again since.
+        # The object may simply have changed again since, so read it as of our revision.
         if change.is_shown_in(await source.named(namespace, name, self.revision)):
             return revision
         raise RestoredError(f"The server's revision {self.revision} is not the one we saw.")

@@ -16,7 +16,7 @@ class EventHandler(Protocol):
     def object_changed(self, kind: str, obj: Object) -> None: ...
     def object_deleted(self, kind: str, uid: str) -> None: ...
     def objects_listed(self, kind: str, uids: set[str]) -> None:
-        """These are all that exist, and `object_changed` has had each."""
+        """A list has ended. Only these objects exist, and `object_changed` has had each."""
 
 
 class Informer:

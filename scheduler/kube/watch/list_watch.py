@@ -62,7 +62,7 @@ def is_expired(error: ClusterError) -> bool:
 
 
 def is_from_the_future(error: ClusterError) -> bool:
-    """Whether the server has never had that version, in its watch cache's words or etcd's."""
+    """Whether the server has never had that version. The watch cache or etcd may say so."""
     return "Too large resource version" in str(error) or "future revision" in str(error)
 
 
@@ -74,7 +74,7 @@ class ListWatch:
 
     def __init__(self, client: Client, kind: Kind, whole_pods: bool = False) -> None:
         self.kind = kind
-        """With the API version in which it was last listed."""
+        """The kind, in the API version in which it was last listed."""
         self._client = client
         self._api_versions = kind.api_versions
         self._is_lean = kind.name == POD.name and not whole_pods
@@ -130,7 +130,7 @@ class ListWatch:
             if not rest:
                 return
         except (aiohttp.ClientError, OSError):
-            pass  # Never chained: aiohttp's errors carry the request's headers.
+            pass  # Do not chain this error: it holds the request's headers, and so the token.
         raise NoReplyError(f"A watch at {self._client.login.server} broke off.", sent=True)
 
     def _decode(self, line: bytes) -> WatchEvent:
@@ -143,7 +143,7 @@ class ListWatch:
             message = msgspec.convert(status, Status).describe()
         except msgspec.DecodeError:
             status, message = {}, "An event is unreadable."
-        # Resumed, a watch would stop at an unreadable event again: only a list gets past it.
+        # An unreadable event counts as 410, since a resumed watch would stop at it again.
         raise ApiError(status.get("code", 410), message)
 
     async def _get(self, namespace: str = "", field_selector: str = "", **query: Any) -> Object:

@@ -1,4 +1,4 @@
-"""One kind's list, and the watches that carry on from it whatever breaks them."""
+"""Lists one kind and keeps watching it, through every fault of the server and the network."""
 
 import asyncio
 import math
@@ -21,12 +21,13 @@ log = structlog.get_logger()
 
 # An optional kind that the server lacks or forbids is asked for at least this often.
 LONGEST_PAUSE_IF_MISSING = 20.0
-# Watches that expire at once must not turn us into a flood of lists.
+# Lists are this many seconds apart, so that watches that expire at once cause no flood of them.
 LIST_PAUSE = 1.0
-# After a fault a watch is this short, so that an idle kind's clean end soon proves it current.
-TRIAL_PERIOD = 1
-# No restore of etcd fits between a watch that ran its time and one accepted this soon after.
-SEAMLESS_WITHIN = 2
+# After a fault we ask for a watch of this many seconds. If it ends with no event, we missed none.
+CATCH_UP_PERIOD = 1
+# A watch that starts within this many seconds of the last one's planned end is a plain renewal.
+# etcd cannot have been restored in so short a gap, so the history is not verified.
+RENEWAL_SLACK = 2
 
 
 class Reflector:
@@ -53,15 +54,16 @@ class Reflector:
         """Whether it is reading any list but its first."""
         self._wants_list = True
         self._listed_at = self._watch_due_at = -math.inf
-        self._on_trial = False
+        self._is_catching_up = False
         self._backoff = Backoff()
         self.needed = asyncio.Event()
-        """Until it is set, nothing is asked of the server."""
+        """The reflector makes no request until this is set."""
         if source.kind.needed_once is None:
             self.needed.set()
         self._interrupt: Callable[[], None] = lambda: None
 
     def relist(self) -> None:
+        """Marks the kind as not current, ends its watch, and lists it again."""
         self._wants_list = True
         self.status.halt()
         self.retry_now()
@@ -82,7 +84,7 @@ class Reflector:
     async def _list_until_complete(self) -> None:
         await asyncio.sleep(max(0, self._listed_at + LIST_PAUSE - time.monotonic()))
         while self._wants_list:
-            # Before the first page is asked for, so that a later `relist` is not missed.
+            # Clear the flag before the request, so that a `relist` during the list is not missed.
             self._wants_list = False
             try:
                 await self._list()
@@ -100,7 +102,7 @@ class Reflector:
             try:
                 await self._watch_once()
             except ClusterError as error:
-                self._on_trial = True
+                self._is_catching_up = True
                 if self._wants_list:
                     break
                 if shows_a_restore(error):
@@ -144,24 +146,25 @@ class Reflector:
                 await self._after_failure(error)
 
     async def _watch_once(self) -> None:
-        """After a fault a watch is on trial, as it may be silent or have much to catch up on.
+        """Reads one watch to its end.
 
-        It then counts only once it has reached the server's revision, or ends with no news.
+        A watch that is accepted after a fault may be silent, or far behind. So the kind is
+        confirmed only when the watch has reached the server's revision, or has ended with no event.
         """
         self._asking()
-        self._on_trial |= not self.status.current
-        period = TRIAL_PERIOD if self._on_trial else WATCH_PERIOD
+        self._is_catching_up |= not self.status.current
+        period = CATCH_UP_PERIOD if self._is_catching_up else WATCH_PERIOD
         asked_at, started_from = time.monotonic(), self.history.revision
-        async with self._until_relist():
+        async with self._cancelled_by_relist():
             response = await self.source.watch(started_from, period)
         with closing(response):
             accepted_at = time.monotonic()
-            seamless = abs(accepted_at - self._watch_due_at) < SEAMLESS_WITHIN
+            is_renewal = abs(accepted_at - self._watch_due_at) < RENEWAL_SLACK
             self._watch_due_at, target = accepted_at + period, 0
-            if self._on_trial or not seamless:
-                async with self._until_relist():
+            if self._is_catching_up or not is_renewal:
+                async with self._cancelled_by_relist():
                     target = await self.history.verify(self.source)
-            if not self._on_trial:
+            if not self._is_catching_up:
                 if not self.status.current:
                     return
                 self._confirm()
@@ -170,11 +173,11 @@ class Reflector:
                 for event in batch:
                     self.history.record(event.type, event.object)
                     self.informer.handle(event)
-                if self._on_trial and self.history.revision >= target:
+                if self._is_catching_up and self.history.revision >= target:
                     self._confirm()
-        if time.monotonic() - asked_at < TRIAL_PERIOD:
+        if time.monotonic() - asked_at < CATCH_UP_PERIOD:
             await self._backoff.wait()
-        elif self._on_trial and self.history.revision == started_from:
+        elif self._is_catching_up and self.history.revision == started_from:
             self._confirm()
 
     def _asking(self) -> None:
@@ -183,11 +186,11 @@ class Reflector:
 
     def _confirm(self) -> None:
         if not self._wants_list:
-            self._on_trial = False
+            self._is_catching_up = False
             self.status.confirm()
 
     @asynccontextmanager
-    async def _until_relist(self) -> AsyncIterator[None]:
+    async def _cancelled_by_relist(self) -> AsyncIterator[None]:
         """Lets `relist` cancel the request inside, so that it cannot hold up the list."""
         try:
             async with asyncio.timeout(0 if self._wants_list else None) as limit:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from scheduler.cache.availability import KindState
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError
 
+# All three are in seconds. See `current`, `stuck` and `dead`.
 STALE_AFTER = 60
 STUCK_AFTER = 120
 DEAD_AFTER = 240
@@ -17,9 +18,10 @@ _STATE_OF_STATUS = {403: KindState.FORBIDDEN, 404: KindState.NOT_SERVED}
 class SyncStatus:
     """A kind is current from the end of its list, until it is halted or goes stale.
 
-    A slow or overloaded server halts nothing: that only lets the kind age. A refusal does, since
-    no news is on its way; and so does a server that is not there, which may come back with other
-    data, and meanwhile could take no Binding.
+    If the server is slow or overloaded, the kind stays current until it is `STALE_AFTER` old. If
+    the server refuses us, the kind is halted at once, because no events are on their way. The same
+    goes for a server that cannot be reached: it may come back with other data, and meanwhile it
+    could not take a Binding anyway.
     """
 
     def __init__(
@@ -37,7 +39,7 @@ class SyncStatus:
 
     @property
     def age(self) -> float:
-        """Seconds since the server last showed that we have its news."""
+        """Seconds since the cache was last known to be up to date."""
         return self._clock() - self._confirmed_at
 
     @property
@@ -61,7 +63,7 @@ class SyncStatus:
 
     @property
     def problem(self) -> str:
-        """Why we are not ready. A list that is making progress over a synced cache is no reason."""
+        """Why /readyz fails, if it does. A relist that is making progress is not a problem."""
         if self.current:
             return ""
         if self.failure or not self.listed:
@@ -70,7 +72,7 @@ class SyncStatus:
 
     @property
     def stuck(self) -> bool:
-        """Whether it has long not been current, with no list getting any further."""
+        """Whether the kind has not been current for `STUCK_AFTER`, and no list is advancing."""
         return self._clock() >= max(self.current_until, self._advanced_at) + STUCK_AFTER
 
     @property
@@ -79,9 +81,11 @@ class SyncStatus:
         return self._clock() > self._asked_at + DEAD_AFTER
 
     def asking(self) -> None:
+        """Records that a request is being made."""
         self._asked_at = self._clock()
 
     def halt(self) -> None:
+        """Makes the kind not current until the next `confirm`."""
         self._halted_at = min(self.current_until, self._clock())
         self._on_change()
 
@@ -93,7 +97,7 @@ class SyncStatus:
         self._on_change()
 
     def confirm(self) -> None:
-        """A list has ended, or a watch is known to carry on from what the cache holds."""
+        """Records that a list has ended, or that a watch carries on from what the cache holds."""
         self.listed, self.failure, self._furthest_page = True, None, 0
         self._confirmed_at, self._halted_at = self._clock(), math.inf
         self._on_change()

@@ -1,4 +1,4 @@
-"""All the kinds' reflectors together: whether we may decide, and without which optional kinds."""
+"""All the streams together. They say whether the cache is current, and which kinds it lacks."""
 
 import asyncio
 import math
@@ -23,7 +23,7 @@ from scheduler.model.kinds import KINDS, Kind
 
 log = structlog.get_logger()
 
-# All pods wait this long for an optional kind that is on its way. Then only those that need it do.
+# All pods wait this many seconds for an optional kind. After that, only the pods that need it do.
 OPTIONAL_GRACE = 2.0
 REVIEW_PERIOD = 0.5
 REPORT_PERIOD = 60
@@ -81,15 +81,17 @@ class Watches:
         await self.wait_until(lambda: self.current)
 
     async def wait_until(self, condition: Callable[[], bool]) -> None:
-        """For a condition on the reflectors' status."""
+        """Waits for a condition that depends only on the streams' status."""
         while not condition():
             self._reviewed.clear()
             await self._reviewed.wait()
 
     def problems(self) -> list[str]:
+        """Why /readyz fails: one line for each required stream that is not current."""
         return [f"{each.key}: {why}" for each in self._required if (why := each.status.problem)]
 
     def stuck(self) -> list[str]:
+        """The required streams that have not been current for minutes, each with its cause."""
         return [
             f"{each.key}: {each.status.problem or 'its list does not end'}"
             for each in self._required
@@ -105,7 +107,7 @@ class Watches:
         async with asyncio.TaskGroup() as tasks:
             for reflector in self.reflectors.values():
                 tasks.create_task(reflector.run())
-            # Time alone makes a kind stale.
+            # A kind goes stale without any event, so the status is also reviewed on a timer.
             while True:
                 await asyncio.sleep(REVIEW_PERIOD)
                 self.pending_pods.review()
@@ -113,7 +115,7 @@ class Watches:
                 self._report_failures()
 
     def _relist_all(self, cause: ClusterError) -> None:
-        """A restore affects every kind, even those whose last changes survived it."""
+        """Lists every kind, since a restore also affects those whose last changes survived it."""
         log.warning("Listing again, as etcd seems to have been restored", cause=str(cause))
         for reflector in self.reflectors.values():
             reflector.relist()
@@ -124,7 +126,7 @@ class Watches:
         until = min(each.status.current_until for each in self._required)
         if until <= now:
             self._required_stale_at = now
-        news: dict[Kind, KindState] = {}
+        changed: dict[Kind, KindState] = {}
         for each in self._optional:
             state = each.status.state
             if each.source.kind.needed_once and not (each.status.listed or each.status.failure):
@@ -138,9 +140,9 @@ class Watches:
             version = each.source.kind.api_version if state is KindState.SYNCED else ""
             if self._announced.get(each.key) != (version, state):
                 self._announced[each.key] = version, state
-                news[each.source.kind] = state
-        if news:
-            self._handler.kinds_changed(news)
+                changed[each.source.kind] = state
+        if changed:
+            self._handler.kinds_changed(changed)
         self._current_until = until
         self._reviewed.set()
 
@@ -158,10 +160,10 @@ class Watches:
         return announced is not None and announced[1] is not KindState.SYNCED
 
     def _report_failures(self) -> None:
-        """One line for each cause, and that at most once a minute, however many kinds it hits."""
+        """Logs each cause at most once a minute, in one line for all the kinds that it hits."""
         failing = defaultdict(list)
         for each in self._streams:
-            # That an optional kind is not served or is forbidden is said once, of its feature.
+            # An optional kind that is not served or is forbidden is logged as "A feature is off".
             expected = self._is_off(each.key) and each.status.state is not KindState.UNKNOWN
             if each.status.failure and not expected:
                 failing[str(each.status.failure)].append(each.key)

@@ -15,7 +15,7 @@ def short_pauses(monkeypatch):
         monkeypatch.setattr(backoff, name, 0.005)
     for name in "LONGEST_PAUSE_IF_MISSING", "LIST_PAUSE":
         monkeypatch.setattr(reflector, name, 0.005)
-    monkeypatch.setattr(reflector, "TRIAL_PERIOD", 0.1)
+    monkeypatch.setattr(reflector, "CATCH_UP_PERIOD", 0.1)
     monkeypatch.setattr(watches, "REVIEW_PERIOD", 0.005)
 
 

@@ -12,7 +12,7 @@ from tests.kube.watch.scripted import Server, line, pod
 
 
 async def resumed(server):
-    """Wait until the next watch has stood its trial, and given way to one of full length."""
+    """Wait until the next watch has caught up, and one of full length has followed it."""
     await until(lambda: server.stream and server.query["timeoutSeconds"] == "25")
 
 
@@ -67,7 +67,7 @@ async def test_a_watch_that_cannot_go_on_is_followed_by_a_list_of_its_kind_alone
 
 async def test_a_watch_that_runs_its_time_is_renewed_with_one_request(watching, monkeypatch):
     monkeypatch.setattr("scheduler.kube.watch.reflector.WATCH_PERIOD", 0.1)
-    monkeypatch.setattr("scheduler.kube.watch.reflector.SEAMLESS_WITHIN", 30)
+    monkeypatch.setattr("scheduler.kube.watch.reflector.RENEWAL_SLACK", 30)
     server = Server(pod("a", 1))
     async with watching(server):
         await until(lambda: server.requests["watch"] == 3)
