@@ -93,6 +93,8 @@ class KopfSession:
                     # On this error kopf starts its list again. The 410 itself would end it.
                     raise aiohttp.ClientPayloadError("The list has expired.") from None
                 self._failure = error
+                if not self._pods.status.listed:
+                    self._pods.status.failed(error)
                 await self._back_off()
             else:
                 self._failure = None
@@ -109,6 +111,7 @@ class KopfSession:
         return response
 
     async def _open_watch(self, url: URL) -> aiohttp.ClientResponse:
+        self._pods.kopf_listed()  # kopf watches only after a complete list.
         if time.monotonic() < self._watch_ends_at:
             self._watch_ends_at = -math.inf
             await asyncio.sleep(RECONNECT_PAUSE)

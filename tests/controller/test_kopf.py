@@ -85,6 +85,16 @@ async def test_the_cache_is_current_only_once_kopf_has_delivered_every_pending_p
         assert (it.cache.versions, it.watches.problems()) == ({"a": 1, "b": 2}, [])
 
 
+async def test_with_no_pod_pending_readiness_still_needs_kopf_s_first_list(operating):
+    server = ServerForKopf()
+    server.kopf.refusals["list"] = [403] * 100_000
+    async with operating(server, wait=False) as it:
+        await until(lambda: it.watches.problems() == ["PendingPod: refused"])
+        assert not it.watches.current
+        server.kopf.refusals.clear()
+        await until(lambda: it.watches.current and not it.watches.problems())
+
+
 async def test_kopf_neither_writes_nor_trips_on_another_operator_s_marks(operating, caplog):
     server = ServerForKopf()
     marks = {

@@ -12,9 +12,9 @@ from scheduler import Follow
 from scheduler.controller.custom import running
 from scheduler.controller.custom.follower import Follower
 from tests.builders import node, pod
-from tests.controller import scripted
 from tests.custom.support import world_with
 from tests.kube import support
+from tests.kube.watch import scripted
 
 
 async def test_post_binds_past_the_limit_are_dropped_counted_and_logged_once(monkeypatch):

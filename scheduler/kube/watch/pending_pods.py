@@ -65,6 +65,7 @@ class PendingPods:
         self._required: dict[str, int] = {}
         """The versions that kopf must deliver before the cache is current."""
         self._progress_at = time.monotonic()
+        self._has_kopf_listed = False
 
     @property
     def field_selector(self) -> str:
@@ -91,12 +92,16 @@ class PendingPods:
         self._required = {uid: self._versions[uid].reflector for uid in self._awaited_since}
         if self._required:
             self.status.halt()
-        else:
-            self.status.confirm()
+        self.review()
+
+    def kopf_listed(self) -> None:
+        """Records that kopf has read a list, though its pods may still be in kopf's queues."""
+        self._has_kopf_listed = True
+        self.review()
 
     def review(self) -> None:
         """Confirms that kopf keeps up, if it does. Without that, the cache goes stale in time."""
-        if self.status.listed and not self._required and not self.is_stalled:
+        if self._has_kopf_listed and not self._required and not self.is_stalled:
             self.status.confirm()
 
     def deliver(self, pod: Object) -> None:
@@ -160,5 +165,5 @@ class PendingPods:
             self._no_longer_required(uid)
 
     def _no_longer_required(self, uid: str) -> None:
-        if self._required.pop(uid, None) and not self._required:
-            self.status.confirm()
+        if self._required.pop(uid, None):
+            self.review()

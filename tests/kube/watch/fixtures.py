@@ -28,6 +28,7 @@ def watching(tmp_path, short_pauses):
         cache = handler or Cache(kind)
         async with client_of(server.handle, tmp_path) as client:
             watched = Watches(client, cache, [], (KINDS["Namespace"], KINDS["Pod"], *more_kinds))
+            watched.pending_pods.kopf_listed()
             async with running(watched.run()):
                 await until(lambda: watched.current)
                 if server.path.endswith("/pods"):

@@ -23,6 +23,7 @@ class Streams:
         self.pods = PendingPods(self.cache, profiles, status, lambda: self.reflector)
         self.informer = Informer("Pod", self.pods)
         self.informer.finish_list()
+        self.pods.kopf_listed()
         self.from_kopf = self.pods.deliver
 
     def from_reflector(self, obj, event_type="MODIFIED"):
