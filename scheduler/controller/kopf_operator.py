@@ -105,7 +105,8 @@ def _settings(field_selector: str) -> kopf.OperatorSettings:
     # Scanning would need the right to watch CustomResourceDefinitions.
     settings.scanning.disabled = True
     settings.posting.enabled = False
-    settings.queueing.idle_timeout = 0.1
+    # Each pod has a task in kopf, which holds the pod's last event for as long as it idles.
+    settings.queueing.idle_timeout = 0.01
     settings.queueing.exit_timeout = 0.1
     # kopf takes its finalizer off whatever it watches, even if another operator put it there.
     settings.persistence.finalizer = "py-scheduler/never-set"

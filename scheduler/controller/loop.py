@@ -20,6 +20,9 @@ log = structlog.get_logger()
 # time limit. That limit is generous, because small bursts cost the API server more.
 BURST_ATTEMPTS = 32
 BURST_SECONDS = 0.1
+# kopf reads one event in each pass of the event loop. While a pod is on its way through kopf, it
+# gets up to this many passes for each turn of the engine, or the decisions would starve it.
+PASSES_FOR_KOPF = 32
 
 
 class ResultHandler(Protocol):
@@ -45,6 +48,10 @@ async def schedule_forever(
     metrics: Metrics,
 ) -> None:
     while True:
+        for _ in range(PASSES_FOR_KOPF):
+            if not cache.has_backlog:
+                break
+            await asyncio.sleep(0)
         await slots.wait_for_room()
         if not cache.current:
             recorder.resume()
@@ -66,7 +73,6 @@ def _decide(
 ) -> int | None:
     """Runs one burst. Returns the number of results, or None if no pod was ready."""
     count, burst_ends = 0, time.perf_counter() + BURST_SECONDS
-    # kopf reads one event in each pass of the event loop, so full bursts would starve it.
     for turn in range(1 if events_wait else BURST_ATTEMPTS):
         started = time.perf_counter()
         if turn and (started > burst_ends or count >= BURST_ATTEMPTS):

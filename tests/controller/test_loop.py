@@ -41,7 +41,9 @@ async def test_no_burst_starts_without_a_free_slot():
 
 
 async def test_decisions_do_not_outrun_the_events_that_wait_in_kopf():
-    assert await placed_by_turn(3, has_backlog=True) == [1, 2, 3]
+    period = loop.PASSES_FOR_KOPF + 1
+    counts = await placed_by_turn(3 * period, has_backlog=True)
+    assert (counts[period - 2], counts[period - 1 :: period]) == (0, [1, 2, 3])
 
 
 async def test_a_slow_decision_ends_its_burst(monkeypatch):
