@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import random
-import signal
 import socket
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine
@@ -24,14 +23,14 @@ from scheduler.controller.eviction_gate import EvictionGate
 from scheduler.controller.gangs.reporter import PodGroupReporter
 from scheduler.controller.gauges import Gauges
 from scheduler.controller.kind_probe import KindProbe
+from scheduler.controller.kopf_operator import Operator
+from scheduler.controller.kopf_session import KopfSession
 from scheduler.controller.loop import ResultHandler, schedule_forever
 from scheduler.controller.metrics import Metrics
 from scheduler.controller.release import ReleaseFollower
 from scheduler.controller.server import serve
 from scheduler.controller.slots import Slots
-from scheduler.controller.sync_status import STUCK_AFTER
 from scheduler.controller.takeover import Takeover
-from scheduler.controller.watches import Watches
 from scheduler.controller.writer import Writer
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.scheduler import Scheduler
@@ -41,6 +40,8 @@ from scheduler.kube.events import EventRecorder
 from scheduler.kube.lease import Lease
 from scheduler.kube.login import Login
 from scheduler.kube.throttle import Throttle
+from scheduler.kube.watch.sync_status import STUCK_AFTER
+from scheduler.kube.watch.watches import Watches
 from scheduler.kube.writes import WRITE_TIMEOUT
 from scheduler.model.gangs import FINISHED_POD
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
@@ -65,7 +66,7 @@ class Options:
 
 def run_controller(login: Login, configuration: Configuration, options: Options) -> None:
     """Returns on SIGINT or SIGTERM. Otherwise raises what made it impossible to go on."""
-    # Nearly all that we allocate is freed by its reference count; collecting often finds nothing.
+    # Reference counting frees nearly all that we allocate, so frequent collections are a waste.
     gc.set_threshold(20_000, 20, 20)
     gc.freeze()
     try:
@@ -98,7 +99,13 @@ class Controller:
         self._probe = KindProbe(self._events, self._profiles)
 
         # Each use has its own connections, so that none waits behind another.
-        self._watches = Watches(self._client(LIST_TIMEOUT, keep_alive=False), self._probe)
+        self._watches = Watches(
+            self._client(LIST_TIMEOUT, keep_alive=False), self._probe, self._profiles
+        )
+        self._kopf_client = Client(
+            login, timeout=LIST_TIMEOUT, keep_alive=False, observer=self._metrics.request
+        )
+        self._kopf_session = KopfSession(self._kopf_client, self._watches.pending_pods)
         self._writes = self._writing_client(self._check_lease)
         self._recorder = EventRecorder(self._writing_client(self._check_for_event), self._identity)
         self._lease = self._new_lease()
@@ -108,8 +115,13 @@ class Controller:
             self._rules = RunningRules(self._scheduler, client, self._metrics.registry, self._wake)
 
     async def run(self) -> None:
-        """Runs until stopped. If any task fails or ends before that, they all end."""
-        self._take_signals()
+        """Runs as a kopf operator, until a signal or a failure."""
+        pods = self._watches.pending_pods
+        async with self._kopf_client:
+            await Operator(self._kopf_session, pods, self._run_until_stopped, self._stop.set).run()
+
+    async def _run_until_stopped(self) -> None:
+        """If any task fails or ends before the stop, they all end."""
         async with self._cleanup, self._tasks:
             work = self._in_background(self._work())
             await self._stop.wait()
@@ -125,10 +137,11 @@ class Controller:
         await self._require_permissions()
         await self._listen()
         await self._follow_release()
-        # With a Lease won before the first lists, there is nothing to catch up on.
+        # If we win the Lease before the first lists, those lists have all the old leader's writes.
         if self._lease and await self._lease.try_to_hold():
             self._hold(self._lease)
-        self._in_background(self._watches.run(on_started=self._take_signals))
+        self._in_background(self._watches.run())
+        self._in_background(self._kopf_session.supervise())
         self._in_background(self._probe.run(self._watches))
         if self._rules:
             self._rules.start(self._in_background)
@@ -283,7 +296,7 @@ class Controller:
         if self._options.dry_run or not election.enabled:
             return None
         return Lease(
-            # Short enough that a request that hangs leaves time for another.
+            # With this timeout, a request that hangs leaves time for another before the deadline.
             self._client(election.renew_deadline / 3),
             namespace=election.namespace,
             name=election.name,
@@ -312,22 +325,18 @@ class Controller:
         return client
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """For work that lasts as long as the process does."""
+        """Starts work that must last as long as the process does."""
         task = self._tasks.create_task(work, name=getattr(work, "__qualname__", None))
         task.add_done_callback(self._stop_if_early)
         self._background.append(task)
         return task
 
     def _stop_if_early(self, task: asyncio.Task[None]) -> None:
-        """A task group takes no notice of a task that returns or is cancelled."""
+        """Stops the controller if a task returns or is cancelled, which a task group ignores."""
         if not self._stop.is_set() and (task.cancelled() or not task.exception()):
             how = "was cancelled" if task.cancelled() else "ended"
             self._failure = ClusterError(f"Cannot go on, as the task {task.get_name()} {how}.")
             self._stop.set()
-
-    def _take_signals(self) -> None:
-        for number in signal.SIGINT, signal.SIGTERM:
-            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
 
 
 async def _finishes_in_time(work: Awaitable[None], seconds: float) -> bool:

@@ -14,20 +14,21 @@ from itertools import chain
 import structlog
 
 from scheduler.cache.availability import Write
-from scheduler.controller.reflector import Reflector
-from scheduler.controller.watches import Watches
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.client import MERGE_PATCH, Client
 from scheduler.kube.errors import ApiError, ClusterError
-from scheduler.kube.list_watch import revision_of
 from scheduler.kube.resources import POD, Object, path_of
+from scheduler.kube.watch.list_watch import revision_of
+from scheduler.kube.watch.reflector import Reflector
+from scheduler.kube.watch.watches import Watches
 from scheduler.plugins.optional_features import OPTIONAL_FEATURES
 
 log = structlog.get_logger()
 
-# Not under our own prefix: if it were ever left on a pod, that would count as a misspelling.
+# The marker has a prefix of its own. Left on a pod, an unknown py-scheduler/ annotation would be
+# taken for a misspelling.
 MARKER = "takeover.py-scheduler/marker"
-# A kind whose watch brings nothing for this long is listed instead.
+# A kind whose watch brings nothing for this many seconds is listed instead.
 CATCH_UP_TIMEOUT = 5.0
 _POLL_PERIOD = 0.005
 _UNWATCHED = ("Succeeded", "Failed")
@@ -57,6 +58,8 @@ class Takeover:
                 for kind, subresources in patched.items()
             )
         )
+        # The old leader's nominations are on pending pods, and those come through kopf.
+        self._watches.pending_pods.catch_up()
 
     async def _catch_up(self, reflector: Reflector, subresource: str) -> None:
         if reflector.source.kind.optional and not reflector.status.current:
@@ -70,11 +73,9 @@ class Takeover:
             cause = str(error) or f"no news for {CATCH_UP_TIMEOUT:g} s"
             log.info("Listing to catch up", kind=reflector.key, cause=cause)
             reflector.relist()
-        else:
-            reflector.informer.flush()
 
     async def _mark_one(self, reflector: Reflector, subresource: str) -> int:
-        """The revision of our write, or 0 if nothing is left that a leader has written."""
+        """Marks and unmarks one object. Returns that revision, or 0 if there is none to mark."""
         token = str(uuid.uuid4())
         async for metadata in self._candidates(reflector):
             try:
@@ -91,11 +92,11 @@ class Takeover:
         return 0
 
     async def _candidates(self, reflector: Reflector) -> AsyncIterator[Object]:
-        """The metadata of objects that we may mark, while there are any. Of pods, only our own."""
+        """Yields the metadata of objects that we may mark. A pod must name this scheduler."""
         selectors = [""]
         if reflector.key == POD.key:
             selectors = [f"spec.schedulerName={profile}" for profile in self._profiles]
-            # To find one itself, the server may have to go through all the pods.
+            # Try a pod from the cache first. The server may have to scan all pods to find one.
             pending = (entry.pod for entry in self._scheduler.queue.entries.values())
             known = chain(pending, self._scheduler.cluster.pods.values())
             if pod := next((each for each in known if each.scheduler_name in self._profiles), None):

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from scheduler.controller.informer import Informer
-from scheduler.controller.reflector import Reflector
-from scheduler.controller.sync_status import SyncStatus
 from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.manifest import CUSTOM_KINDS, READ_KINDS, drop_nulls
 from scheduler.inputs.snapshot.fields import trimmed
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError
-from scheduler.kube.list_watch import ListWatch
 from scheduler.kube.resources import POD, AnyKind, Object
+from scheduler.kube.watch.informer import Informer
+from scheduler.kube.watch.list_watch import ListWatch
+from scheduler.kube.watch.reflector import Reflector
+from scheduler.kube.watch.sync_status import SyncStatus
 from scheduler.model.kinds import KINDS, Kind
 
 _OPTIONAL = {*CUSTOM_KINDS, *(key for key, kind in KINDS.items() if kind.optional)}
@@ -50,7 +50,7 @@ class Mirror:
         async with asyncio.TaskGroup() as tasks:
             for reflector in self._reflectors.values():
                 reflector.needed.set()  # The commands read every kind.
-                tasks.create_task(reflector.run_without_kopf())
+                tasks.create_task(reflector.run())
 
     def count(self, kind: str) -> int:
         return len(self._objects[kind])

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from scheduler.controller.logs import configure_logs
 from scheduler.inputs.manifest import is_stored
 from scheduler.inputs.reading.files import Files, read_files
 from scheduler.inputs.reading.invalid_objects import validated
@@ -14,6 +13,7 @@ from scheduler.kube.client import Client
 from scheduler.kube.login import Login
 from scheduler.kube.reader import TIMEOUT, ClusterReader
 from scheduler.library.arguments import ClusterFlags
+from scheduler.logs import configure_logs
 from scheduler.model.wording import some_of
 from scheduler.simulation.settings import Settings
 from scheduler.ui.mirror import Mirror

@@ -6,15 +6,15 @@ from typing import Any
 
 import structlog
 
-from scheduler.controller.informer import Informer
-from scheduler.controller.reflector import LONGEST_PAUSE_IF_MISSING, Reflector
-from scheduler.controller.sync_status import SyncStatus
 from scheduler.engine.custom.steps import Follow
 from scheduler.kube.client import Client
 from scheduler.kube.discovery import find_kind
 from scheduler.kube.errors import ClusterError
-from scheduler.kube.list_watch import ListWatch
 from scheduler.kube.resources import Object, Resource
+from scheduler.kube.watch.informer import Informer
+from scheduler.kube.watch.list_watch import ListWatch
+from scheduler.kube.watch.reflector import LONGEST_PAUSE_IF_MISSING, Reflector
+from scheduler.kube.watch.sync_status import SyncStatus
 from scheduler.model.kinds import KINDS, Kind
 
 log = structlog.get_logger()
@@ -49,7 +49,7 @@ class Follower:
             self._status,
             on_restore=lambda _: reflector.relist(),
         )
-        await reflector.run_without_kopf()
+        await reflector.run()
 
     def object_changed(self, kind: str, obj: Object) -> None:
         metadata = obj["metadata"]

@@ -47,13 +47,22 @@ def revision_of(obj: Object) -> int:
     return int(obj["metadata"]["resourceVersion"])
 
 
+def field_equals(field: str, value: str) -> str:
+    """A term of a field selector."""
+    return field + "=" + re.sub(r"[\\,=]", r"\\\g<0>", value)
+
+
+def watch_timeout() -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(connect=10, sock_read=SILENCE_LIMIT)
+
+
 def is_expired(error: ClusterError) -> bool:
     """Whether the server no longer has the version that we asked for."""
     return error.status == 410
 
 
 def is_from_the_future(error: ClusterError) -> bool:
-    """Whether the server has never had that version, in its watch cache's words or etcd's."""
+    """Whether the server has never had that version. The watch cache or etcd may say so."""
     return "Too large resource version" in str(error) or "future revision" in str(error)
 
 
@@ -65,7 +74,7 @@ class ListWatch:
 
     def __init__(self, client: Client, kind: Kind, whole_pods: bool = False) -> None:
         self.kind = kind
-        """With the API version in which it was last listed."""
+        """The kind, in the API version in which it was last listed."""
         self._client = client
         self._api_versions = kind.api_versions
         self._is_lean = kind.name == POD.name and not whole_pods
@@ -95,9 +104,8 @@ class ListWatch:
 
     async def named(self, namespace: str, name: str, revision: int | None = None) -> Object:
         """A list of at most this object, as it is now or was at that revision."""
-        escaped = re.sub(r"[\\,=]", r"\\\g<0>", name)
         past = {"resourceVersion": revision, "resourceVersionMatch": "Exact"} if revision else {}
-        return await self._get(namespace, f"metadata.name={escaped}", limit=1, **past)
+        return await self._get(namespace, field_equals("metadata.name", name), limit=1, **past)
 
     async def watch(self, revision: int, seconds: int) -> aiohttp.ClientResponse:
         """Opens a watch, for `events` to read. The caller closes it."""
@@ -107,13 +115,10 @@ class ListWatch:
             allowWatchBookmarks="true",
             timeoutSeconds=seconds,
         )
-        limit = aiohttp.ClientTimeout(connect=10, sock_read=SILENCE_LIMIT)
-        return await self._client.open("GET", url, limit=limit)
+        return await self._client.open("GET", url, limit=watch_timeout())
 
-    async def events(
-        self, watch: aiohttp.ClientResponse
-    ) -> AsyncIterator[Iterator[tuple[bytes, WatchEvent]]]:
-        """Batches of events, each with its line. Raises unless the server ended the watch."""
+    async def events(self, watch: aiohttp.ClientResponse) -> AsyncIterator[Iterator[WatchEvent]]:
+        """Batches of events. Raises unless the server ended the watch."""
         rest = b""
         try:
             async for data in watch.content.iter_any():
@@ -125,20 +130,20 @@ class ListWatch:
             if not rest:
                 return
         except (aiohttp.ClientError, OSError):
-            pass  # Never chained: aiohttp's errors carry the request's headers.
+            pass  # Do not chain this error: it holds the request's headers, and so the token.
         raise NoReplyError(f"A watch at {self._client.login.server} broke off.", sent=True)
 
-    def _decode(self, line: bytes) -> tuple[bytes, WatchEvent]:
+    def _decode(self, line: bytes) -> WatchEvent:
         try:
             # The Status in an ERROR event has a `status` that no pod could have.
             with suppress(msgspec.ValidationError):
                 if (event := self._decoder.decode(line)).type != "ERROR":
-                    return line, event
+                    return event
             status = msgspec.json.decode(line, type=WatchEvent).object
             message = msgspec.convert(status, Status).describe()
         except msgspec.DecodeError:
             status, message = {}, "An event is unreadable."
-        # Resumed, a watch would stop at an unreadable event again: only a list gets past it.
+        # An unreadable event counts as 410, since a resumed watch would stop at it again.
         raise ApiError(status.get("code", 410), message)
 
     async def _get(self, namespace: str = "", field_selector: str = "", **query: Any) -> Object:
