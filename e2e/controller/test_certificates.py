@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from e2e.support.cluster import new_control_plane
-from scheduler.controller.kopf_session import KopfSession
+from scheduler.controller.operator.session import KopfSession
 from scheduler.kube import login
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, NoReplyError

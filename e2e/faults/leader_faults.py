@@ -11,7 +11,7 @@ from e2e.faults.fault import fault
 from e2e.faults.proxy import Exchange, is_binding, reading
 from e2e.faults.server_faults import api_server_down, listing_nothing
 from e2e.support.waiting import wait_until
-from scheduler.controller.takeover import MARKER
+from scheduler.controller.checks.takeover import MARKER
 
 
 @fault(disturbs=False)

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from e2e.parity.allocations import DEALLOCATED, is_order_defined, our_changes
 from e2e.parity.case import Outcome, configuration_of, key_of
 from scheduler.cache.view import View
-from scheduler.controller.binder import is_announced
+from scheduler.controller.binding.binder import is_announced
 from scheduler.engine.cycle.framework import NodeError, PluginError, run_filters, run_scores
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed
 from scheduler.engine.scheduler import Scheduler

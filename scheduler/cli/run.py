@@ -53,7 +53,7 @@ def run(
 
     import structlog
 
-    from scheduler.controller.server import ListenError
+    from scheduler.controller.monitoring.server import ListenError
     from scheduler.controller.service import Options, run_controller
     from scheduler.kube.errors import ClusterError, LeaseLostError
     from scheduler.kube.login import Login

@@ -5,10 +5,10 @@ import time
 
 import structlog
 
-from scheduler.controller.eviction_gate import EvictionGate
-from scheduler.controller.logs import wait_fields
-from scheduler.controller.metrics import Metrics
-from scheduler.controller.preemptions import preemption_of
+from scheduler.controller.evictions.gate import EvictionGate
+from scheduler.controller.evictions.preemptions import preemption_of
+from scheduler.controller.loop import wait_fields
+from scheduler.controller.monitoring.metrics import Metrics
 from scheduler.engine.cycle.schedule_result import Placed, Unplaced
 
 log = structlog.get_logger()

@@ -6,10 +6,9 @@ from typing import Protocol
 
 import structlog
 
-from scheduler.controller.binder import Freshness
-from scheduler.controller.metrics import Metrics
-from scheduler.controller.slots import Slots
-from scheduler.engine.cycle.schedule_result import GIVES_WAY, Placed, Unplaced
+from scheduler.controller.concurrency import Freshness, Slots
+from scheduler.controller.monitoring.metrics import Metrics
+from scheduler.engine.cycle.schedule_result import GIVES_WAY, Placed, ScheduleResult, Unplaced
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.events import EventRecorder
 
@@ -35,6 +34,12 @@ class ResultHandler(Protocol):
 class WatchedCache(Freshness, Protocol):
     @property
     def has_backlog(self) -> bool: ...
+
+
+def wait_fields(result: ScheduleResult) -> dict[str, object]:
+    """What a pod's log line says of its wait for another scheduler, if it had one."""
+    wait = result.gave_way
+    return {"gave_way_to": wait.to, "gave_way_seconds": round(wait.seconds, 3)} if wait else {}
 
 
 async def schedule_forever(

@@ -15,22 +15,22 @@ from typing import Any
 import structlog
 import uvloop
 
-from scheduler.controller import permissions
+from scheduler.controller.checks import permissions
+from scheduler.controller.checks.kind_probe import KindProbe
+from scheduler.controller.checks.release import ReleaseFollower
+from scheduler.controller.checks.takeover import Takeover
+from scheduler.controller.concurrency import Slots
 from scheduler.controller.custom.running import RunningRules
 from scheduler.controller.dry_run import DryRun
 from scheduler.controller.event_handler import EngineEventHandler
-from scheduler.controller.eviction_gate import EvictionGate
+from scheduler.controller.evictions.gate import EvictionGate
 from scheduler.controller.gangs.reporter import PodGroupReporter
-from scheduler.controller.gauges import Gauges
-from scheduler.controller.kind_probe import KindProbe
-from scheduler.controller.kopf_operator import Operator
-from scheduler.controller.kopf_session import KopfSession
 from scheduler.controller.loop import ResultHandler, schedule_forever
-from scheduler.controller.metrics import Metrics
-from scheduler.controller.release import ReleaseFollower
-from scheduler.controller.server import serve
-from scheduler.controller.slots import Slots
-from scheduler.controller.takeover import Takeover
+from scheduler.controller.monitoring.gauges import Gauges
+from scheduler.controller.monitoring.metrics import Metrics
+from scheduler.controller.monitoring.server import serve
+from scheduler.controller.operator.lifecycle import Operator
+from scheduler.controller.operator.session import KopfSession
 from scheduler.controller.writer import Writer
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.scheduler import Scheduler

@@ -10,19 +10,19 @@ from msgspec.structs import replace
 
 from scheduler.cache.quorum import why_alone
 from scheduler.cache.view import View
-from scheduler.controller.binder import (
+from scheduler.controller.binding.binder import (
     Binder,
-    Freshness,
     NotBoundError,
     OutdatedDecisionError,
     PodGoneError,
 )
-from scheduler.controller.eviction_gate import EvictionGate
-from scheduler.controller.logs import wait_fields
-from scheduler.controller.metrics import Metrics
-from scheduler.controller.preemptions import Preemptions
-from scheduler.controller.statuses import Statuses
-from scheduler.controller.take_back import TakeBack
+from scheduler.controller.binding.statuses import Statuses
+from scheduler.controller.concurrency import Freshness
+from scheduler.controller.evictions.gate import EvictionGate
+from scheduler.controller.evictions.preemptions import Preemptions
+from scheduler.controller.evictions.take_back import TakeBack
+from scheduler.controller.loop import wait_fields
+from scheduler.controller.monitoring.metrics import Metrics
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed, Unplaced
 from scheduler.engine.other_schedulers.collisions import Collision, Collisions
 from scheduler.engine.scheduler import Scheduler

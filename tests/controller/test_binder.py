@@ -5,10 +5,9 @@ import random
 
 import pytest
 
-from scheduler.controller import binder as module
-from scheduler.controller.binder import Binder, NotBoundError, PodGoneError
-from scheduler.controller.pod_locks import PodLocks
-from scheduler.controller.slots import Slots
+from scheduler.controller.binding import binder as module
+from scheduler.controller.binding.binder import Binder, NotBoundError, PodGoneError
+from scheduler.controller.concurrency import PodLocks, Slots
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.other_schedulers.collisions import Collisions
 from scheduler.engine.scheduler import Scheduler

@@ -1,14 +1,14 @@
 import asyncio
 import time
 
-from scheduler.controller.eviction_gate import (
+from scheduler.controller.evictions.gate import (
     COLLISION,
     PREEMPTION,
     Eviction,
     EvictionGate,
     Outcome,
 )
-from scheduler.controller.metrics import Metrics
+from scheduler.controller.monitoring.metrics import Metrics
 from scheduler.model.pod import parse_pod
 from tests.builders import pod
 from tests.controller.virtual_time import run_in_virtual_time

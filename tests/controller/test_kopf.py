@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import kopf
 import pytest
 
-from scheduler.controller import kopf_session
-from scheduler.controller.kopf_operator import Operator
-from scheduler.controller.kopf_session import KopfSession
+from scheduler.controller.operator import session as kopf_session
+from scheduler.controller.operator.lifecycle import Operator
+from scheduler.controller.operator.session import KopfSession
 from scheduler.kube.errors import ClusterError
 from scheduler.kube.watch import pending_pods, sync_status
 from scheduler.kube.watch.watches import Watches

@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import pytest
 from structlog.testing import capture_logs
 
-from scheduler.controller.eviction_gate import EvictionGate
+from scheduler.controller.evictions.gate import EvictionGate
 from scheduler.controller.loop import schedule_forever
 from scheduler.controller.writer import Writer
 from scheduler.engine.configuration import Configuration

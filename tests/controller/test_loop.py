@@ -4,7 +4,7 @@ from unittest.mock import Mock
 import pytest
 
 from scheduler.controller import loop
-from scheduler.controller.slots import Slots
+from scheduler.controller.concurrency import Slots
 from tests.builders import World, node, pod
 from tests.engine.gangs.test_gangs import members
 

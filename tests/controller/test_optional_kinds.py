@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from scheduler.controller import kind_probe
-from scheduler.controller.kind_probe import KindProbe
+from scheduler.controller.checks import kind_probe
+from scheduler.controller.checks.kind_probe import KindProbe
 from scheduler.kube.resources import path_of
 from scheduler.kube.watch import backoff, reflector, sync_status, watches
 from scheduler.model.kinds import Kind

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from scheduler.cache.availability import Write
-from scheduler.controller import permissions
+from scheduler.controller.checks import permissions
 from scheduler.kube.errors import ApiError, ClusterError, NoReplyError
 
 SLOW = NoReplyError("slow", sent=False, timed_out=True)

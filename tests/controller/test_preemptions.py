@@ -3,8 +3,8 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from scheduler.controller.eviction_gate import EvictionGate
-from scheduler.controller.preemptions import Preemptions
+from scheduler.controller.evictions.gate import EvictionGate
+from scheduler.controller.evictions.preemptions import Preemptions
 from scheduler.controller.writer import Writer
 from tests.builders import TERMINATING, World, node, pod
 from tests.engine.gangs.test_gangs import members

@@ -4,8 +4,8 @@ from random import Random
 
 from structlog.testing import capture_logs
 
-from scheduler.controller.metrics import Metrics
-from scheduler.controller.release import ReleaseFollower
+from scheduler.controller.checks.release import ReleaseFollower
+from scheduler.controller.monitoring.metrics import Metrics
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.features import Release

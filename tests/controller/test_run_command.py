@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry
 
 from scheduler.cli.run import run
 from scheduler.cli.sandbox import sandbox
-from scheduler.controller.server import ListenError, serve
+from scheduler.controller.monitoring.server import ListenError, serve
 from tests.kube.support import kubeconfig
 
 HEADER = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"

@@ -10,7 +10,7 @@ import structlog
 from prometheus_client import CollectorRegistry
 from structlog.testing import capture_logs
 
-from scheduler.controller import server
+from scheduler.controller.monitoring import server
 
 
 def has_ipv6_loopback():

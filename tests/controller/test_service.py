@@ -5,7 +5,8 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from scheduler.controller import permissions, service
+from scheduler.controller import service
+from scheduler.controller.checks import permissions
 from scheduler.controller.service import Controller, Options
 from scheduler.engine.configuration import Configuration
 from scheduler.kube.errors import ClusterError

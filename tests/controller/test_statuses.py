@@ -3,9 +3,9 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
-from scheduler.controller import statuses as module
-from scheduler.controller.pod_locks import PodLocks
-from scheduler.controller.statuses import Statuses
+from scheduler.controller.binding import statuses as module
+from scheduler.controller.binding.statuses import Statuses
+from scheduler.controller.concurrency import PodLocks
 from scheduler.kube.errors import ApiError
 from scheduler.kube.writes import NotScheduled
 from scheduler.model.pod import Condition, Pod

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from scheduler.controller.eviction_gate import EvictionGate
-from scheduler.controller.metrics import Metrics
-from scheduler.controller.take_back import TakeBack
+from scheduler.controller.evictions.gate import EvictionGate
+from scheduler.controller.evictions.take_back import TakeBack
+from scheduler.controller.monitoring.metrics import Metrics
 from tests.builders import apart, obj, term
 from tests.controller.virtual_time import run_in_virtual_time
 from tests.engine.other_schedulers.rivals import ours, theirs

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import kopf
 
-from scheduler.controller.kopf_session import KopfSession
+from scheduler.controller.operator.session import KopfSession
 from scheduler.kube.errors import ClusterError
 from scheduler.kube.resources import PAGE_SIZE, Object
 from scheduler.kube.watch.list_watch import WATCH_PERIOD

@@ -3,18 +3,16 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Protocol
 
 import structlog
 
 from scheduler.cache.cluster import ClusterCache
-from scheduler.controller.devices import DevicePreBind, release_claim
-from scheduler.controller.pod_locks import PodLocks
-from scheduler.controller.pre_bind import ObjectChanges, PreBind, Undoable
-from scheduler.controller.slots import SLOTS, Slots
-from scheduler.controller.volumes import VolumePreBind
+from scheduler.controller.binding.devices import DevicePreBind, release_claim
+from scheduler.controller.binding.pre_bind import ObjectChanges, PreBind, Undoable
+from scheduler.controller.binding.volumes import VolumePreBind
+from scheduler.controller.concurrency import SLOTS, Freshness, PodLocks, Slots
 from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.other_schedulers.collisions import Collisions
 from scheduler.engine.scheduler import Scheduler
@@ -37,12 +35,6 @@ PRE_BIND: Mapping[str, Callable[[Client, ClusterCache], PreBind]] = {
     "DynamicResources": DevicePreBind,
 }
 """For each built-in rule that has a reserve step."""
-
-
-class Freshness(Protocol):
-    @property
-    def current(self) -> bool: ...
-    def wait_until_current(self) -> Awaitable[None]: ...
 
 
 class NotBoundError(Exception):

@@ -1,7 +1,11 @@
-"""Counting the writes under way."""
+"""What the tasks that write to the cluster wait for: a slot, their pod's lock, a current cache."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+from weakref import WeakValueDictionary
+
+from scheduler.model.pod import Pod
 
 SLOTS = 96
 
@@ -35,3 +39,21 @@ class Slots:
         while not condition():
             self._given_back.clear()
             await self._given_back.wait()
+
+
+class PodLocks:
+    """Allows one write at a time for each pod. A lock lives only while it is in use."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def of(self, pod: Pod) -> asyncio.Lock:
+        return self._locks.setdefault(pod.uid, asyncio.Lock())
+
+
+class Freshness(Protocol):
+    """Whether the cache is current enough to act on."""
+
+    @property
+    def current(self) -> bool: ...
+    def wait_until_current(self) -> Awaitable[None]: ...

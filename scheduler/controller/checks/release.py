@@ -8,7 +8,7 @@ from contextlib import suppress
 import structlog
 from msgspec.structs import replace
 
-from scheduler.controller.metrics import Metrics
+from scheduler.controller.monitoring.metrics import Metrics
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.errors import ApiError, ClusterError
 from scheduler.kube.resources import Object

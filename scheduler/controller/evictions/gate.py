@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import structlog
 
-from scheduler.controller.metrics import Metrics
-from scheduler.controller.pod_locks import PodLocks
-from scheduler.controller.slots import Slots
+from scheduler.controller.concurrency import PodLocks, Slots
+from scheduler.controller.monitoring.metrics import Metrics
 from scheduler.kube import events
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ClusterError

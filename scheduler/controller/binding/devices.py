@@ -14,8 +14,8 @@ from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.device_usage import shown_rivals
 from scheduler.cache.devices.inventory import ClaimChoice, DeviceChoices
 from scheduler.cache.devices.usage import Holding
-from scheduler.controller.claim_editor import ClaimEditor
-from scheduler.controller.pre_bind import ObjectChanges
+from scheduler.controller.binding.claim_editor import ClaimEditor
+from scheduler.controller.binding.pre_bind import ObjectChanges
 from scheduler.kube import claim_writes as writes
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ApiError, ClusterError

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from scheduler.controller.eviction_gate import (
+from scheduler.controller.evictions.gate import (
     CONCURRENT_EVICTIONS,
     PREEMPTION,
     Eviction,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import structlog
 
-from scheduler.controller.pod_locks import PodLocks
+from scheduler.controller.concurrency import PodLocks
 from scheduler.kube.client import Client
 from scheduler.kube.errors import ClusterError
 from scheduler.kube.writes import NotScheduled, patch_status

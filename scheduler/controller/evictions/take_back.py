@@ -7,9 +7,9 @@ from functools import partial
 import structlog
 
 from scheduler.cache.cluster import CONTROLLER_KINDS, ClusterCache
-from scheduler.controller.binder import Freshness
-from scheduler.controller.eviction_gate import COLLISION, Eviction, EvictionGate, Outcome
-from scheduler.controller.metrics import Metrics
+from scheduler.controller.concurrency import Freshness
+from scheduler.controller.evictions.gate import COLLISION, Eviction, EvictionGate, Outcome
+from scheduler.controller.monitoring.metrics import Metrics
 from scheduler.engine.other_schedulers.collisions import Collision, Collisions
 from scheduler.kube import events
 from scheduler.model.pod import Pod

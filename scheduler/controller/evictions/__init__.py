@@ -1,0 +1,1 @@
+"""Every eviction: preemption's victims, and our own pods after a collision."""

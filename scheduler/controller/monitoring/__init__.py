@@ -1,0 +1,1 @@
+"""The metrics, and the server for them and for the health probes."""

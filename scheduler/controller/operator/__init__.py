@@ -1,0 +1,1 @@
+"""The kopf operator, and its connection to the API server."""
