@@ -11,7 +11,7 @@ SLOTS = 96
 
 
 class Slots:
-    """A soft limit on the writes under way: a burst of decisions, or a group, may exceed it."""
+    """A soft limit on the writes under way: a burst of decisions, or a gang, may exceed it."""
 
     def __init__(self, size: int = SLOTS) -> None:
         self._size = size

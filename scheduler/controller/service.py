@@ -20,7 +20,7 @@ from scheduler.controller.checks.kind_probe import KindProbe
 from scheduler.controller.checks.release import ReleaseFollower
 from scheduler.controller.checks.takeover import Takeover
 from scheduler.controller.concurrency import Slots
-from scheduler.controller.custom.running import RunningRules
+from scheduler.controller.custom.running import RunningPlugins
 from scheduler.controller.dry_run import DryRun
 from scheduler.controller.event_handler import EngineEventHandler
 from scheduler.controller.evictions.gate import EvictionGate
@@ -109,10 +109,12 @@ class Controller:
         self._writes = self._writing_client(self._check_lease)
         self._recorder = EventRecorder(self._writing_client(self._check_for_event), self._identity)
         self._lease = self._new_lease()
-        self._rules: RunningRules | None = None
+        self._rules: RunningPlugins | None = None
         if configuration.custom_plugins:
             client = self._client(LIST_TIMEOUT, keep_alive=False)
-            self._rules = RunningRules(self._scheduler, client, self._metrics.registry, self._wake)
+            self._rules = RunningPlugins(
+                self._scheduler, client, self._metrics.registry, self._wake
+            )
 
     async def run(self) -> None:
         """Runs as a kopf operator, until a signal or a failure."""

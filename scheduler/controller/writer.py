@@ -71,7 +71,7 @@ class Writer:
         self._accepted: set[str] = set()
         """The pods that the API server has bound, and that the watch has yet to show so."""
         self._pod_lists = 0
-        """A write whose reply spans a list has missed `objects_listed`, and is looked up itself."""
+        """Counts the lists of pods. A write that was in flight during one is verified by itself."""
         self._running: set[asyncio.Task[None]] = set()
         self.binder = Binder(client, scheduler, cache, gate.locks, collisions, annotate=annotate)
         self._preemptions = Preemptions(client, gate, scheduler, wake, self.binder.cancel_pre_bind)
@@ -142,7 +142,7 @@ class Writer:
         self._accepted = set(filter(self._scheduler.is_assumed, self._accepted))
         for uid in self._accepted:
             self._spawn(self._verify_binding(pods[uid]))
-        # A victim may be a member of a group that has landed, and so not be in the cache yet.
+        # A victim may be a member of a gang that has landed, and so not be in the cache yet.
         victims = map(View(self._scheduler.cluster).placed, self._scheduler.nominations.evicted())
         for victim in victims:
             if victim and not victim.terminating:
@@ -175,7 +175,7 @@ class Writer:
             self._decide_again(placed)
         except NotBoundError as error:
             self._metrics.not_bound(placed, deciding, time.perf_counter() - started)
-            # So that the expectation is cleared, though the cache may not show it yet.
+            # We may have written nominatedNodeName. Clear it, even if the cache lacks it yet.
             expected = placed.node if self.binder.announces(placed) else placed.pod.nominated_node
             self._undo(replace(placed.pod, nominated_node=expected), str(error))
         except PodGoneError:
@@ -254,7 +254,7 @@ class Writer:
         self._recorder.record(events.FAILED_SCHEDULING, pod, condition.message)
 
     async def _preempt(self, unplaced: Unplaced) -> None:
-        # The nomination first: without it, the next leader would evict others for the same pod.
+        # Write the nomination first, or the next leader would evict others for the same pod.
         await asyncio.gather(*map(self._write_nomination, unplaced.gang_members or [unplaced.pod]))
         for victim in unplaced.evictions:
             self._spawn(self._evict(victim, unplaced.pod))

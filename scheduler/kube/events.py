@@ -81,7 +81,7 @@ class EventRecorder:
         self._free_to_send.set()
 
     def record(self, occasion: Occasion, pod: Pod, note: str, *, by: Pod | None = None) -> None:
-        """`by` is the pod on whose behalf we acted, if that is another one."""
+        """`by` is the pod for which we acted, such as a victim's preemptor."""
         now = time.time()
         event = _Event((by or pod).scheduler_name, occasion, pod, by, _shortened(note), now, now)
         if occasion is FAILED_SCHEDULING and self._fold(event):
@@ -207,7 +207,7 @@ class EventRecorder:
 
     def _drop(self, cause: str, status: int = 0) -> None:
         self.dropped += 1
-        # Drops come in floods, and the metric has their number.
+        # Events are dropped in floods, so log each cause once. The metric counts them all.
         if (complaint := str(status or cause)) != self._last_complaint:
             self._last_complaint = complaint
             log.warning("Dropping Events", cause=cause)

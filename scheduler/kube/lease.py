@@ -125,7 +125,7 @@ class Lease:
 
     async def _try_to_release(self) -> bool:
         exists = await self._read()
-        # A claim that is still on its way would land after we have gone. A write makes it stale.
+        # Our request for the Lease may still be in flight. A write makes that request fail.
         if self._claim_could_land or (exists and self.holder == self._identity):
             free = {
                 "holderIdentity": "",

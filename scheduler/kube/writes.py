@@ -67,7 +67,7 @@ async def _read(client: Client, pod: Pod) -> Object | None:
 async def patch_status(
     client: Client, pod: Pod, condition: NotScheduled | None, nominated_node: str | None
 ) -> None:
-    """None leaves that part as it is."""
+    """An argument that is None leaves that part of the status as it is."""
     status: Object = {}
     if condition is not None:
         status["conditions"] = [

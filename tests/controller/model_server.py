@@ -20,6 +20,7 @@ class ModelServer:
         self.events = deque()
         self.flaky = False
         self.evicted = []
+        self.requests = []
 
     def pods(self):
         return [each for each in self.objects.values() if each["kind"] == "Pod"]
@@ -39,12 +40,13 @@ class ModelServer:
     async def get(self, path):
         return await self.send("GET", path)
 
-    async def send(self, method, path, body=None, _content_type=None):
+    async def send(self, method, path, body=None, _content_type=None, **_):
         await asyncio.sleep(self.rng.random() * 0.2)
         luck = self.rng.random() if self.flaky else 1
         if luck < 0.1:
             raise ApiError(500, "refused")
         name = path.partition("/pods/")[2].partition("/")[0]
+        self.requests.append((method, name))
         if (pod := self.objects.get(f"default/{name}")) is None:
             raise ApiError(404, "not found")
         getattr(self, f"_{method.lower()}")(pod, body)

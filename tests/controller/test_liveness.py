@@ -1,86 +1,22 @@
 """Random events and faults, played against the real loop and writer, with the sweep turned off."""
 
 import asyncio
-import math
-import time
 from copy import deepcopy
 from itertools import count
 from random import Random
-from unittest.mock import Mock
 
 import pytest
 from structlog.testing import capture_logs
 
-from scheduler.controller.evictions.gate import EvictionGate
-from scheduler.controller.loop import schedule_forever
-from scheduler.controller.writer import Writer
-from scheduler.engine.configuration import Configuration
 from scheduler.engine.cycle.schedule_result import Placed
-from scheduler.engine.scheduler import Scheduler
 from scheduler.model.selectors import HOSTNAME, ZONE
 from tests import builders as b
+from tests.controller.leader import Leader
 from tests.controller.model_server import ModelServer
 from tests.controller.virtual_time import run_in_virtual_time
 
-KINDS = ("Namespace", "Node", "Pod")
 NODES = ("n0", "n1", "n2")
 DRAINED = {"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}
-
-
-class Ignoring:
-    """For the recorder and the metrics."""
-
-    def __getattr__(self, _):
-        return self
-
-    def __call__(self, *_, **__):
-        return self
-
-
-class Leader:
-    def __init__(self, server, tasks):
-        self.server, self.wake = server, asyncio.Event()
-        self.scheduler = Scheduler(Configuration(), Random(server.rng.random()))
-        cache, ignored = Mock(current=True, has_backlog=False), Ignoring()
-        gate = EvictionGate(server, ignored, ignored, dry_run=False)
-        self.writer = Writer(
-            server, ignored, gate, self.scheduler, cache, ignored, tasks, self.wake, annotate=False
-        )
-        self.relist()
-        self.writer.start()
-        slots = self.writer.binder.slots
-        others = {"wake": self.wake, "recorder": ignored, "metrics": ignored}
-        loop = schedule_forever(self.scheduler, self.writer, cache=cache, slots=slots, **others)
-        self.loop = tasks.create_task(loop)
-
-    def relist(self):
-        self.server.events.clear()
-        for kind in KINDS:
-            listed = {uid: obj for uid, obj in self.server.objects.items() if obj["kind"] == kind}
-            for obj in listed.values():
-                self.see(False, deepcopy(obj))
-            self.scheduler.retain(kind, listed, time.time())
-            self.writer.objects_listed(kind, listed)
-
-    def watch(self, most=math.inf):
-        for _ in range(min(most, len(self.server.events))):
-            self.see(*self.server.events.popleft())
-
-    def see(self, deleted, obj):
-        kind, uid = obj["kind"], obj["metadata"]["uid"]
-        if deleted:
-            self.scheduler.delete(kind, uid, time.time())
-            self.writer.object_deleted(kind, uid)
-        else:
-            self.scheduler.apply(kind, obj, time.time())
-            self.writer.object_changed(kind, obj)
-        self.wake.set()
-
-    async def stop(self, gracefully):
-        self.loop.cancel()
-        if gracefully:
-            await self.writer.drain()
-        self.writer.stop()
 
 
 class Story:

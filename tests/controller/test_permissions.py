@@ -29,7 +29,7 @@ class Authorizer:
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(permissions, "_PAUSES", (0, 0))
+    monkeypatch.setattr(permissions, "RETRY_PAUSES", (0, 0))
 
 
 async def test_a_server_that_is_starting_gets_another_chance():

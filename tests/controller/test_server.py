@@ -32,9 +32,9 @@ def loopback_for_every_address(monkeypatch):
     loopback = {"0.0.0.0": "127.0.0.1", "::": "::1"}
     table = {
         loopback[host]: (family, loopback[other])
-        for host, (family, other) in server._OTHER_FAMILY.items()
+        for host, (family, other) in server.OTHER_FAMILY.items()
     }
-    monkeypatch.setattr(server, "_OTHER_FAMILY", table)
+    monkeypatch.setattr(server, "OTHER_FAMILY", table)
 
 
 @asynccontextmanager

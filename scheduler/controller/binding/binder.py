@@ -1,4 +1,4 @@
-"""Carrying a placement out, and learning its fate when the server does not say."""
+"""Sends a pod's Binding, and finds out whether it took effect when the reply is lost."""
 
 import asyncio
 import math
@@ -34,7 +34,7 @@ PRE_BIND: Mapping[str, Callable[[Client, ClusterCache], PreBind]] = {
     "VolumeBinding": VolumePreBind,
     "DynamicResources": DevicePreBind,
 }
-"""For each built-in rule that has a reserve step."""
+"""The pre-bind step of each built-in plugin that has a reserve step."""
 
 
 class NotBoundError(Exception):
@@ -46,7 +46,7 @@ class OutdatedDecisionError(NotBoundError):
 
 
 class PodGoneError(Exception):
-    """The pod is deleted. A finalizer may keep it in sight, so no event need free its room."""
+    """The pod is deleted. A finalizer may delay the event that would free its room."""
 
 
 class Binder:
@@ -60,7 +60,7 @@ class Binder:
         *,
         annotate: bool,
     ) -> None:
-        # More than a second's worth would only grow old in the throttle, and outlast a shutdown.
+        # More Bindings than the throttle passes in a second would only wait, and delay a shutdown.
         qps = scheduler.configuration.client_qps
         self.slots = Slots(min(SLOTS, math.ceil(qps)) if qps else SLOTS)
         self.changes = ObjectChanges()
@@ -89,7 +89,7 @@ class Binder:
             raise
 
     async def settle(self, placed: Placed) -> list[str]:
-        """After `bind`, however it ended. Returns the rules whose reservations became free."""
+        """Call this after `bind`, however it ended. Returns the plugins that freed something."""
         return [
             name
             for name in placed.reservations.keys() & self._undoable.keys()
@@ -252,7 +252,7 @@ def _surely_failed(error: ClusterError) -> bool:
 
 
 def _may_yet_land(error: ClusterError) -> bool:
-    """Whether someone on the way gave up waiting for the request, rather than refused it."""
+    """Whether a timeout ended the request. Unlike a refused one, it may still take effect."""
     if isinstance(error, ApiError):
         return error.status in (408, 502, 504) or "etcdserver" in str(error)
     return isinstance(error, NoReplyError) and error.sent

@@ -16,7 +16,7 @@ MAX_TRIES = 8
 PAUSE = 0.5
 
 Edit: TypeAlias = Callable[[ResourceClaim | None], Awaitable[ResourceClaim | None]]
-"""Given the claim as it is thought to be, it writes what is missing and returns the result."""
+"""An edit takes the last known claim, writes what is missing, and returns the new claim."""
 
 
 class _ClaimLock:
@@ -61,7 +61,7 @@ class ClaimEditor:
                         raise
                     await asyncio.sleep(PAUSE if is_in_doubt else 0)
                 else:
-                    # The claim has moved on, or is as the request in doubt would leave it.
+                    # The claim has changed since, so the unanswered request cannot change it.
                     in_doubt_until = 0
                     return result
         except Exception:

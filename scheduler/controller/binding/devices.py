@@ -63,7 +63,7 @@ class DevicePreBind:
                 raise ReservationLostError(
                     f"claim {chosen} got allocated elsewhere in the meantime"
                 )
-            # Even if it is reserved already: only the server can say that it still is.
+            # Write even if the claim looks reserved, since our copy of it may be stale.
             return await writes.reserve(self._client, claim, pod, None, time.time())
         if choice.allocation is None:
             raise ReservationLostError(f"claim {chosen} got deallocated in the meantime")
@@ -89,7 +89,7 @@ class DevicePreBind:
                 raise ReservationLostError(f"claim {claim} got deallocated in the meantime")
             if failed := claim.failed_conditions():
                 raise ReservationLostError(f"a device of claim {claim} reports {failed[0]}")
-            # Timed from the allocation, or pods that share it could take turns to keep it for ever.
+            # Time it from the allocation, or pods that share the claim could renew it for ever.
             if claim.has_timed_out(choices.binding_timeout, time.time()):
                 raise ReservationLostError(f"device binding timeout: claim {claim}")
             if claim.unmet_conditions():
@@ -140,7 +140,7 @@ class DevicePreBind:
     async def _wait_until_shown(
         self, chosen: ResourceClaim, latest: ResourceClaim | None, changes: ObjectChanges
     ) -> None:
-        """Until the cache is as new as the allocation, or the server says that there is none."""
+        """Waits until the cache shows the allocation, or the server says that there is none."""
 
         def awaited() -> Collection[Hashable]:
             cached = self._inventory.claims.get(chosen.name, chosen.namespace)

@@ -1,4 +1,4 @@
-"""The pre-bind step: writing what a built-in rule has reserved, before its pod is bound."""
+"""The pre-bind step: writing what a built-in plugin has reserved, before its pod is bound."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ RECHECK_PERIOD = 5.0
 
 
 class PreBind(Protocol):
-    """One rule's step. Each method takes that rule's reservation for the pod.
+    """One plugin's step. Each method takes that plugin's reservation for the pod.
 
     `ClusterError` or `ReservationLostError` from any of them fails the attempt.
     """
@@ -24,7 +24,7 @@ class PreBind(Protocol):
         """What the message of a failure says that it was doing."""
 
     async def write(self, pod: Pod, reservation: Any, /) -> None:
-        """Safe to repeat for a later attempt, as a failure does not undo it."""
+        """A failure does not undo this write, so a later attempt must be able to repeat it."""
 
     def awaited(self, reservation: Any, /) -> Collection[Hashable]:
         """What must still change before the Binding: UIDs, or pairs of a kind and a name."""
@@ -37,10 +37,10 @@ class Undoable(Protocol):
     """A step whose writes can be undone. It holds its reservation while they are in flight."""
 
     async def undo(self, pod: Pod, reservation: Any, /) -> None:
-        """The pod is surely not bound, and will be tried again."""
+        """Undoes the writes for a pod that is surely not bound, and will be tried again."""
 
     async def settle(self, reservation: Any, changes: "ObjectChanges", /) -> bool:
-        """Releases it once the cache shows how the writes ended. True if that frees anything."""
+        """Releases the reservation once the cache shows the writes. True if that frees any."""
 
 
 class ObjectChanges:

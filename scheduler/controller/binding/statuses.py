@@ -65,12 +65,12 @@ class Statuses:
                 self._enqueue(pod.uid)
 
     async def write_now(self, pod: Pod) -> None:
-        """One try at what is unwritten for the pod, ahead of the queue."""
+        """Tries once to write the pod's status, ahead of the queue."""
         async with self._locks.of(pod):
             await self._write(pod.uid)
 
     def cancel(self, uid: str) -> None:
-        """The pod is assumed, bound or gone."""
+        """Drops the unwritten status of a pod that is assumed, bound or deleted."""
         self._unwritten.pop(uid, None)
         self._last_sent.pop(uid, None)
 

@@ -38,7 +38,7 @@ CONNECTIONS = 3
 RECHECK_PERIOD = 20
 SLOW_SERVER_PATIENCE = 40
 # A server that has just started, or has just been given our role, briefly refuses what it allows.
-_PAUSES = (0.5, 1.5)
+RETRY_PAUSES = (0.5, 1.5)
 _MOST_NAMED = 6
 
 
@@ -51,7 +51,7 @@ def to_lead(namespace: str, name: str) -> tuple[Permission, ...]:
 
 
 async def require(client: Client, permissions: Sequence[Permission]) -> None:
-    for pause in _PAUSES:
+    for pause in RETRY_PAUSES:
         if not (permissions := await _refused(client, permissions)):
             return
         await asyncio.sleep(pause)
@@ -97,14 +97,14 @@ async def _refused(client: Client, permissions: Sequence[Permission]) -> list[Pe
 
 async def _ask(client: Client, permission: Permission) -> bool:
     """Retries if the server is slow or starting, and fails at once if it cannot be reached."""
-    pauses, gives_up_at = iter(_PAUSES), time.monotonic() + SLOW_SERVER_PATIENCE
+    pauses, gives_up_at = iter(RETRY_PAUSES), time.monotonic() + SLOW_SERVER_PATIENCE
     while True:
         try:
             return await is_allowed(client, permission)
         except (ApiError, NoReplyError) as error:
             if _is_overloaded(error) and time.monotonic() < gives_up_at:
                 log.warning("Asking again for a permission", error=str(error))
-                await asyncio.sleep(_PAUSES[-1])
+                await asyncio.sleep(RETRY_PAUSES[-1])
                 continue
             absent = isinstance(error, NoReplyError) and not error.sent
             if absent or (pause := next(pauses, None)) is None:

@@ -1,1 +1,1 @@
-"""What the controller runs for users' rules: their outside data, `post_bind` and metrics."""
+"""What the controller runs for users' plugins: their outside data, `post_bind` and metrics."""

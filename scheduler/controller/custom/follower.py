@@ -1,4 +1,4 @@
-"""Keeps a copy of the objects that a rule follows."""
+"""Keeps a copy of the objects that a plugin follows."""
 
 import asyncio
 from collections.abc import Callable
@@ -54,7 +54,7 @@ class Follower:
     def object_changed(self, kind: str, obj: Object) -> None:
         metadata = obj["metadata"]
         metadata.pop("managedFields", None)
-        # The items of a list lack these.
+        # The API server leaves these two fields out of the items of a list.
         obj = {"apiVersion": self.follow.api_version, "kind": self.follow.kind} | obj
         if obj != self.objects.get(metadata["uid"]):
             self.objects[metadata["uid"]] = obj

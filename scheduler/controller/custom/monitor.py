@@ -1,4 +1,4 @@
-"""Counts the time and the failures of users' rules, and names the slow and the failing."""
+"""Counts the time and the failures of users' plugins, and names the slow and the failing."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -15,12 +15,12 @@ log = structlog.get_logger()
 
 SLOW_SECONDS = 0.05
 REPORT_PERIOD = 60
-# Their faults fail the pod's attempt, which is logged as such.
+# A fault in these steps fails the pod's attempt, and that is logged already.
 _DECIDING = ("hold", "filter", "score")
 
 
 class RuleMonitor(Monitor):
-    """Records rules' calls. It logs a warning at most once a minute for each rule and step."""
+    """Records plugins' calls. It logs a warning at most once a minute for each plugin and step."""
 
     handles_signals = True
 
@@ -30,7 +30,7 @@ class RuleMonitor(Monitor):
                 "scheduler_plugin_execution_duration_seconds",
                 "Time of one call of a custom rule.",
                 ["plugin", "extension_point", "status"],
-                # kube-scheduler's, which end at 22 ms, and three for the steps that do I/O.
+                # kube-scheduler's buckets end at 22 ms. We add three for the steps that do I/O.
                 buckets=[*(0.00001 * 1.5**step for step in range(20)), 0.1, 1, 10],
                 registry=registry,
             ).labels

@@ -1,4 +1,4 @@
-"""Runs the steps of users' rules that lie outside decisions."""
+"""Runs the steps of users' plugins that lie outside decisions."""
 
 import asyncio
 import time
@@ -16,16 +16,16 @@ from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.client import Client
 
-# For each rule. Past it, calls are dropped and counted.
+# So many calls may wait for each plugin. Further calls are dropped and counted.
 MOST_POST_BINDS = 10_000
-# Changes come in bursts, and a rule is handed all its objects each time.
+# Changes come in bursts, and a plugin is handed all its objects each time.
 PAUSE_AFTER_CHANGE = 0.1
-# Pods wait for a rule's first data, so until it has some, `refresh` is tried at these intervals.
+# Pods wait for a plugin's first data, so until it has some, `refresh` is tried at these intervals.
 FIRST_RETRY, LAST_RETRY = 1.0, 30.0
 
 
-class RunningRules:
-    """Feeds the rules their data, on a standby too, and calls their `post_bind`."""
+class RunningPlugins:
+    """Feeds the plugins their data, on a standby too, and calls their `post_bind`."""
 
     def __init__(
         self, scheduler: Scheduler, client: Client, registry: CollectorRegistry, wake: asyncio.Event
@@ -42,7 +42,7 @@ class RunningRules:
         }
 
     def start(self, run_forever: Callable[[Coroutine[Any, Any, None]], object]) -> None:
-        """Starts the tasks that feed the rules. None of them ends by itself."""
+        """Starts the tasks that feed the plugins. None of them ends by itself."""
         for rule in self._rules:
             if rule.follows:
                 news = asyncio.Event()
@@ -54,7 +54,7 @@ class RunningRules:
                 run_forever(self._refresh_forever(rule))
 
     async def wait_until_tried(self) -> None:
-        """Until each rule has had its first data, or failed to."""
+        """Waits until each plugin has had its first data, or has failed to get it."""
         await self._wait_until_shown(self._rules)
         for refreshed in self._refreshed.values():
             await refreshed.wait()

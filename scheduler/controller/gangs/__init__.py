@@ -1,1 +1,1 @@
-"""Reporting on groups: their PodGroups' status, and metrics."""
+"""Reporting on gangs: their PodGroups' status, and metrics."""

@@ -1,4 +1,4 @@
-"""The groups' metrics that are read from the engine when Prometheus asks."""
+"""The gangs' metrics that are read from the engine when Prometheus asks."""
 
 import time
 from collections import Counter
@@ -18,7 +18,7 @@ from scheduler.model.quantity import CPU, MEMORY
 STATES = ("incomplete", "waiting", "preempting", "holding", "placed")
 
 
-def group_gauges(scheduler: Scheduler) -> Iterator[Metric]:
+def gang_gauges(scheduler: Scheduler) -> Iterator[Metric]:
     cluster, queue, layer = scheduler.cluster, scheduler.queue, scheduler.nominations.layer
     holds, now = Holds(scheduler.framework, queue), time.time()
     states, longest = Counter(dict.fromkeys(STATES, 0)), 0.0
@@ -68,7 +68,7 @@ def _has_pod_of_ours(scheduler: Scheduler) -> Callable[[GangKey], bool]:
 
 
 def _held(holders: list[Pod], scheduler: Scheduler) -> Counter[str]:
-    """What the holders ask for, as far as it has been freed."""
+    """The room that is held for gangs and is already free."""
     nodes, pods = scheduler.cluster.nodes, scheduler.cluster.pods
     wanted: Counter[tuple[str, str]] = Counter()
     for pod in (pod for pod in holders if pod.node_name in nodes):

@@ -20,14 +20,14 @@ from scheduler.model.pod import Pod
 
 log = structlog.get_logger()
 
-# A group's members change in bursts, and one write serves a burst.
+# A gang's members change in bursts, and one write serves a burst.
 PAUSE = 0.5
 PAUSE_AFTER_FAILURE = 10.0
 WRITERS = 4
 
 
 class PodGroupReporter:
-    """Writes only when its own view of a group changes, so it never fights another controller."""
+    """Writes only when its own view of a gang changes, so it never fights another controller."""
 
     def __init__(
         self, client: Client, scheduler: Scheduler, knows_finished_pods: Callable[[], bool]
@@ -71,7 +71,7 @@ class PodGroupReporter:
             self._start_afresh()
 
     def another_bound(self, pod: Pod, obj: Object) -> None:
-        """Other schedulers' pods do not affect our groups."""
+        """Other schedulers' pods do not affect our gangs."""
 
     async def run(self) -> None:
         self._start_afresh()

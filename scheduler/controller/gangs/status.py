@@ -33,7 +33,7 @@ class Progress(NamedTuple):
 
 def status_of(kind: str, api_version: str, progress: Progress, recorded: Json) -> Object:
     """The fields that are ours to write. Conditions lack their times."""
-    # Finished pods are collected in the end, which does not start the group again.
+    # Finished pods are collected in the end, which does not start the gang again.
     has_news = progress.live or progress.succeeded > (recorded.get("succeeded") or 0)
     if recorded.get("phase") in _ENDED and not has_news:
         return {}
@@ -52,7 +52,7 @@ def _coscheduling(progress: Progress, _api_version: str, _recorded: Json) -> Obj
 
 
 def _volcano(progress: Progress, _api_version: str, _recorded: Json) -> Object:
-    """Never Pending: we have no queue, and an operator creates no pod in that phase."""
+    """The phase is never Pending, because operators create no pods while it is."""
     conditions = []
     if progress.is_whole:
         phase = "Running" if progress.live else "Completed"
@@ -67,7 +67,7 @@ def _volcano(progress: Progress, _api_version: str, _recorded: Json) -> Object:
 
 
 def _native(progress: Progress, api_version: str, recorded: Json) -> Object:
-    """Once true, the condition stays so. Those of other types are kept."""
+    """Our condition stays true once it is true. Other controllers' conditions are kept."""
     is_first = api_version.endswith("/v1alpha2")
     name = "PodGroupScheduled" if is_first else "PodGroupInitiallyScheduled"
     conditions = {each.get("type"): each for each in recorded.get("conditions") or ()}

@@ -6,7 +6,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from scheduler.cache.availability import KindState
-from scheduler.controller.gangs.gauges import group_gauges
+from scheduler.controller.gangs.gauges import gang_gauges
 from scheduler.engine.scheduler import Scheduler
 from scheduler.kube.events import EventRecorder
 from scheduler.kube.watch.watches import Watches
@@ -74,7 +74,7 @@ class Gauges(Collector):
         # A standby has the same pods queued; reporting them would double every sum.
         if self._is_deciding():
             yield from self._queue()
-            yield from group_gauges(self._scheduler)
+            yield from gang_gauges(self._scheduler)
 
     def _availability(self) -> Iterator[Metric]:
         cluster = self._scheduler.cluster

@@ -17,7 +17,7 @@ Check = Callable[[], list[str]]
 """Returns what is wrong."""
 
 # As with kube-scheduler, either unspecified address means every address of both families.
-_OTHER_FAMILY = {"0.0.0.0": (socket.AF_INET6, "::"), "::": (socket.AF_INET, "0.0.0.0")}
+OTHER_FAMILY = {"0.0.0.0": (socket.AF_INET6, "::"), "::": (socket.AF_INET, "0.0.0.0")}
 
 _INDEX = """\
 <!doctype html>
@@ -59,8 +59,8 @@ async def serve(
             raise ListenError(f"Cannot listen on {_address(host, port)}: {cause}.") from None
         port = runner.addresses[0][1]
         log.info("Listening", address=_address(host, port))
-        if host in _OTHER_FAMILY:
-            await _also_listen(runner, *_OTHER_FAMILY[host], port)
+        if host in OTHER_FAMILY:
+            await _also_listen(runner, *OTHER_FAMILY[host], port)
         yield
     finally:
         await runner.cleanup()

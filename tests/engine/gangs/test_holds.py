@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler.controller.gangs.gauges import group_gauges
+from scheduler.controller.gangs.gauges import gang_gauges
 from scheduler.engine.profile import GangDefaults, Profile
 from scheduler.model.selectors import HOSTNAME
 from tests.builders import apart, node, pod, term
@@ -113,7 +113,7 @@ def test_gauges_count_groups_by_state_and_the_room_that_is_held():
     groups = *gang("job", 2, asks=HOLD, cpu=2), *gang("vast", 9), *gang("half", 2)[:2]
     stage = holding(*busy("ab"), node("c", cpu=1), *gang("run", 1, on="c"), *groups)
     stage.remove("on-a")
-    samples = (each for family in group_gauges(stage.scheduler) for each in family.samples)
+    samples = (each for family in gang_gauges(stage.scheduler) for each in family.samples)
     values = {next(iter(each.labels.values()), each.name): each.value for each in samples}
     assert values.pop("py_scheduler_group_longest_wait_seconds") > 600
     states = {"incomplete": 1, "waiting": 1, "preempting": 0, "holding": 1, "placed": 1}
