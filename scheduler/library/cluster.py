@@ -24,15 +24,15 @@ from scheduler.library.arguments import (
     texts_of,
 )
 from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
-from scheduler.library.source import (
+from scheduler.model.overrides import NO_OVERRIDES, Overrides
+from scheduler.simulation.settings import Settings
+from scheduler.simulation.what_if import (
     ClusterSource,
     ProgressReporter,
     silent,
     world_of_command,
     world_over,
 )
-from scheduler.model.overrides import NO_OVERRIDES, Overrides
-from scheduler.simulation.settings import Settings
 
 if TYPE_CHECKING:
     from scheduler.advice.plan.report import Detail
@@ -83,7 +83,7 @@ class Cluster:
         """Why a pod goes, or cannot go, to each node. The text says all about `nodes`."""
         from scheduler.advice.explain.explainer import explain_pod
         from scheduler.advice.explain.lookup import split_name
-        from scheduler.advice.explain.text import write_explanation
+        from scheduler.advice.explain.nodes import write_explanation
 
         namespace, name = split_name(text_of(pod, "pod"), self._source.namespace)
         names = texts_of(nodes, "a node")
@@ -164,7 +164,7 @@ class Cluster:
         compare_config: Config | None = None,
     ) -> Plan:
         from scheduler.advice.plan.more_nodes import read_node
-        from scheduler.library.plans import Planning
+        from scheduler.advice.plan.question import Planning
 
         if sum(each is not None for each in (add_nodes, without_each, compare_config)) > 1:
             raise InputError("give only one of add_nodes, without_each and compare_config")

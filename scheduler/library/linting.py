@@ -6,10 +6,10 @@ from functools import reduce
 from scheduler.advice.lint.findings import Ignored, Severity
 from scheduler.advice.lint.linter import DEFAULT_SCHEDULER_NAMES
 from scheduler.advice.lint.report import LintReport, lint_over, lint_read
-from scheduler.inputs.branch import Branch
+from scheduler.inputs.cluster.branch import Branch
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.reading.files import Files
-from scheduler.library.source import ClusterSource
+from scheduler.simulation.what_if import ClusterSource
 
 _FAILS_ON = {**{str(each): each for each in reversed(Severity)}, "never": None}
 

@@ -9,7 +9,7 @@ from typing import Protocol
 from weakref import WeakKeyDictionary
 
 from scheduler.engine.configuration import Configuration
-from scheduler.inputs.branch import Branch
+from scheduler.inputs.cluster.branch import Branch
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import Manifest, clean_served
 from scheduler.inputs.reading.files import ENDS_SOON

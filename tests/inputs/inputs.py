@@ -3,8 +3,8 @@
 from scheduler.advice.lint.report import lint_read
 from scheduler.inputs.manifest import READ_KINDS
 from scheduler.inputs.reading.files import read_files
-from scheduler.library.source import world_of_command
 from scheduler.model.overrides import NO_OVERRIDES
+from scheduler.simulation.what_if import world_of_command
 
 
 def read_objects(filenames, namespace=None, kubeconfig=None, overrides=NO_OVERRIDES):

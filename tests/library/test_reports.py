@@ -48,7 +48,7 @@ def test_a_plan_works_out_examples_only_for_the_groups_that_it_prints(
 ):
     explained = []
     monkeypatch.setattr(
-        "scheduler.advice.plan.reporting.example_rejections",
+        "scheduler.advice.plan.planning.example_rejections",
         lambda uid, _: explained.append(uid) or ["an example"],
     )
     stuck = (deployment(f"app-{number}", cpu=9) for number in range(30))

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from scheduler.advice.plan.planning import report_plan
 from scheduler.advice.plan.report import PlanReport
-from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.workloads import Workload

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from scheduler.advice.plan.planning import report_plan
 from scheduler.advice.plan.report import PlanReport
-from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.errors import InputError

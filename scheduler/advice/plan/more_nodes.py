@@ -6,8 +6,8 @@ from functools import cache
 from itertools import count, islice
 from typing import NamedTuple
 
+from scheduler.advice.plan.planning import report_plan
 from scheduler.advice.plan.report import Detail, PlanReport
-from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.plan.text import write_plan
 from scheduler.advice.report import Report, TextLayout, Verdict

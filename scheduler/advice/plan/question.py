@@ -7,17 +7,17 @@ from functools import partial
 from scheduler.advice.plan.comparison import compare_plans, write_comparison
 from scheduler.advice.plan.each_outage import domains_of, plan_without_each, write_outages
 from scheduler.advice.plan.more_nodes import plan_with_more_nodes, write_more_nodes
+from scheduler.advice.plan.planning import report_plan
 from scheduler.advice.plan.report import Detail
-from scheduler.advice.plan.reporting import report_plan
 from scheduler.advice.plan.state import PlanState
 from scheduler.advice.plan.text import write_plan
 from scheduler.inputs.manifest import Manifest
 from scheduler.library.results import Plan
-from scheduler.library.source import ProgressReporter
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.planner import Planner, simulate_for_plans
 from scheduler.simulation.settings import Settings
 from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.what_if import ProgressReporter
 
 _OUTAGES_WORTH_A_BAR = 8
 
