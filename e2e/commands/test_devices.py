@@ -1,6 +1,6 @@
 """Devices as the reader role sees them in a cluster, and in a snapshot of it."""
 
-from e2e.commands.test_snapshot import offline
+from e2e.commands.offline import offline
 from e2e.support.devices import DRIVER, allocate, gpu_claim, gpu_class, gpu_template, gpus_on, using
 from e2e.support.objects import node, pod
 from e2e.support.versions import needs_1_34

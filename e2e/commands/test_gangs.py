@@ -1,6 +1,6 @@
 """The commands on a gang whose PodGroup they may not read."""
 
-from e2e.commands.test_snapshot import offline
+from e2e.commands.offline import offline
 from e2e.support.objects import node
 from e2e.support.pod_groups import members
 from scheduler.sandbox.nodes import add_nodes

@@ -5,8 +5,8 @@ import re
 import subprocess
 
 import pytest
-from click.testing import CliRunner
 
+from e2e.commands.offline import offline
 from e2e.controller.helpers import claim, volume
 from e2e.support.cluster import kubectl_environment
 from e2e.support.objects import (
@@ -21,7 +21,6 @@ from e2e.support.objects import (
     taint,
 )
 from e2e.support.waiting import is_unschedulable, live_pods, wait_until
-from scheduler.cli.main import main
 from scheduler.sandbox.nodes import add_nodes
 
 SECRET = "hunter2"
@@ -89,14 +88,6 @@ def created(api, body):
     """Pods are refused until their namespace's quota has been counted."""
     quota = api.find("ResourceQuota", "team")
     return (quota is None or quota.get("status", {}).get("used")) and api.create(body)
-
-
-def offline(*arguments, objects=()):
-    text = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)})
-    words = [*map(str, arguments), "-o", "json", *(["-f", "-"] if objects else [])]
-    result = CliRunner(env={"KUBECONFIG": "/nonexistent"}).invoke(main, words, input=text)
-    assert result.exit_code in (0, 1), (result.stderr, result.exception)
-    return json.loads(result.stdout) | {"exit": result.exit_code}
 
 
 def timeless(found):

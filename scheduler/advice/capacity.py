@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from scheduler.advice.arguments import find_workload
+from scheduler.advice.plan.planning import CheckedPlanner
 from scheduler.advice.rejections import describe
 from scheduler.advice.report import InputNotes, Report, TextLayout, Verdict
 from scheduler.cache.arrays import Mask
@@ -25,11 +27,11 @@ from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas, next_job
-from scheduler.simulation.controllers.volume_claims import AttachedVolume, Attachments
 from scheduler.simulation.loaded import WhatIfSession
-from scheduler.simulation.planner import Planner, simulate_for_plans
+from scheduler.simulation.planner import simulate_for_plans
 from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import PluginError
+from scheduler.simulation.what_if import WhatIfCluster
 
 _MOST_ROWS = 10
 
@@ -81,15 +83,45 @@ class CapacityReport(Report, frozen=True):
             "notes": self.notes,
         }
 
+    def write(self, out: TextLayout) -> None:
+        out.verdict(self.verdict, "green" if self.more else "red")
+        if self.pending:
+            out.say(f"{self.pending:,} of those would not be placed: `plan` says why.")
+        for title, counts in (("Zone", self.zones), ("Node", self.nodes)):
+            rows = [[name, f"{count:,}"] for name, count in counts.items()]
+            if self.more and rows:
+                out.gap()
+                out.table([[title, "More"], *(shown := out.first(rows, _MOST_ROWS))])
+                if hidden := len(rows) - len(shown):
+                    out.say(f"and {counted(hidden, f'more {title.lower()}')} (--all)", 2, dim=True)
+        if self.message:
+            out.heading("What runs out first" if self.more else "What is lacking")
+            for limit in self.limits:
+                where = f", on {counted(limit.nodes, 'node')}" if limit.nodes else ""
+                out.say(limit.reason + where, 2)
+                out.item("-", limit.detail, indent=4)
+            if not self.limits:
+                out.say(self.message, 2)
+        out.gap()
+        for note in self.notes:
+            out.say(note)
 
-def find_capacity(
-    session: WhatIfSession, manifest: Manifest, on_replica: Callable[[], None] = lambda: None
+
+def find_capacity(cluster: WhatIfCluster, workload: str) -> CapacityReport:
+    with cluster.session() as session:
+        manifest = find_workload(workload, cluster.source.namespace, session.objects)
+        with cluster.source.progress("Placing", None) as advance:
+            return _count(session, manifest, advance)
+
+
+def _count(
+    session: WhatIfSession, manifest: Manifest, on_replica: Callable[[], None]
 ) -> CapacityReport:
     """Carries out the plan, then adds replicas until one stays Pending. They preempt nothing."""
     workload, simulation = Workload.of(manifest), simulate_for_plans(session)
     _require_countable(manifest)
-    planner = Planner(simulation)
-    notes = [*planner.run().notes]
+    planner = CheckedPlanner(simulation).run()
+    notes = planner.notes()
     planned = planner.controllers.pods_of[workload][:]
     pending = sum(body["metadata"]["uid"] not in simulation.cluster.pods for body in planned)
 
@@ -114,7 +146,8 @@ def find_capacity(
             break
 
     used = in_bulk + Counter(each.node for each in added if each.node)
-    hanging = [*_cannot_start(added, simulation)]
+    planner.controllers.mark_those_that_cannot_start(added)
+    hanging = [(each.node, each.attached) for each in added if each.node and each.attached]
     nodes = used - Counter(node for node, _ in hanging)
     found = _limits(waiting[0], nodes, simulation) if waiting else []
     if hanging:
@@ -136,16 +169,6 @@ def find_capacity(
         notes,
         input=InputNotes.of(simulation.objects),
     )
-
-
-def _cannot_start(
-    added: list[PodPlacement], simulation: Simulation
-) -> Iterator[tuple[str, AttachedVolume]]:
-    """For each replica that would hang, its node and the reason."""
-    attachments = Attachments(simulation, {each.uid for each in added})
-    for pod in filter(None, (simulation.cluster.pods.get(each.uid) for each in added)):
-        if attached := next(attachments.elsewhere(pod, pod.node_name), None):
-            yield pod.node_name, attached
 
 
 def _require_countable(manifest: Manifest) -> None:
@@ -252,27 +275,3 @@ def _limits(last: PodPlacement, used: Counter[str], simulation: Simulation) -> l
         or (Cause.ANTI_AFFINITY, each.nodes) not in kinds
     )
     return sorted(once, key=lambda each: -each.nodes)
-
-
-def write_capacity(out: TextLayout, report: CapacityReport) -> None:
-    out.verdict(report.verdict, "green" if report.more else "red")
-    if report.pending:
-        out.say(f"{report.pending:,} of those would not be placed: `plan` says why.")
-    for title, counts in (("Zone", report.zones), ("Node", report.nodes)):
-        rows = [[name, f"{count:,}"] for name, count in counts.items()]
-        if report.more and rows:
-            out.gap()
-            out.table([[title, "More"], *(shown := out.first(rows, _MOST_ROWS))])
-            if hidden := len(rows) - len(shown):
-                out.say(f"and {counted(hidden, f'more {title.lower()}')} (--all)", 2, dim=True)
-    if report.message:
-        out.heading("What runs out first" if report.more else "What is lacking")
-        for limit in report.limits:
-            where = f", on {counted(limit.nodes, 'node')}" if limit.nodes else ""
-            out.say(limit.reason + where, 2)
-            out.item("-", limit.detail, indent=4)
-        if not report.limits:
-            out.say(report.message, 2)
-    out.gap()
-    for note in report.notes:
-        out.say(note)

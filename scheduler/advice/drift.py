@@ -45,6 +45,17 @@ class DriftReport(Report, frozen=True):
     def to_json(self) -> Object:
         return {"violations": [each._asdict() for each in self.violations], "checked": self.checked}
 
+    def write(self, out: TextLayout) -> None:
+        out.verdict(self.verdict)
+        alike = grouped(self.violations, lambda each: (each.plugin, each.detail))
+        for (plugin, detail), violations in alike.items():
+            out.gap()
+            out.say(", ".join(f"{each.pod} on {each.node}" for each in violations), fg="cyan")
+            out.item(f"{plugin} ", detail, dim=True)
+        out.gap()
+        if self.yielding:
+            out.say(f"Skipped the spread of {counted(self.yielding, 'pod')}, as it may yield.")
+
 
 def find_drift(session: WhatIfSession, namespace: str | None) -> DriftReport:
     objects, configuration = session.objects, session.configuration
@@ -86,15 +97,3 @@ def _has_hard_spread(pod: Pod) -> bool:
 
 def _may_yield(pod: Pod) -> bool:
     return pod.rules.options.relax_spread_after is not None
-
-
-def write_drift(out: TextLayout, report: DriftReport) -> None:
-    out.verdict(report.verdict)
-    alike = grouped(report.violations, lambda each: (each.plugin, each.detail))
-    for (plugin, detail), violations in alike.items():
-        out.gap()
-        out.say(", ".join(f"{each.pod} on {each.node}" for each in violations), fg="cyan")
-        out.item(f"{plugin} ", detail, dim=True)
-    out.gap()
-    if report.yielding:
-        out.say(f"Skipped the spread of {counted(report.yielding, 'pod')}, as it may yield.")

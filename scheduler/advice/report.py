@@ -66,6 +66,15 @@ class Report(Struct, frozen=True, kw_only=True):
     def to_json(self) -> Object:
         raise NotImplementedError
 
+    def write(self, out: "TextLayout") -> None:
+        raise NotImplementedError
+
+    def to_text(self, out: "TextLayout") -> str:
+        self.write(out)
+        for line in self.input.footer:
+            out.say(line, dim=True)
+        return str(out)
+
 
 def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
     """The items by key. Groups and their items keep the order in which they came."""

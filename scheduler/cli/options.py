@@ -1,9 +1,9 @@
 """The options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import click
@@ -33,7 +33,7 @@ _SOURCE_OPTIONS = (
 )
 
 
-_output_option = click.option(
+output_option = click.option(
     "-o",
     "--output",
     type=click.Choice(["text", "json"]),
@@ -48,11 +48,6 @@ def source_options(command: Command) -> Command:
     for option in reversed(_SOURCE_OPTIONS):
         command = option(command)
     return command
-
-
-def input_options(command: Command) -> Command:
-    """Adds those of `source_options`, and `output`."""
-    return source_options(_output_option(command))
 
 
 def listen_option(default: str, purpose: str) -> Callable[[Command], Command]:
@@ -113,3 +108,25 @@ def release_options(command: Callable[..., None]) -> Callable[..., None]:
         command(overrides=Overrides(kubernetes_version, feature_gates), **others)
 
     return with_overrides
+
+
+class ClusterFlags(NamedTuple):
+    """These flags say which cluster a command reads, and by which configuration it is judged."""
+
+    filenames: Sequence[str]
+    namespace: str | None
+    kubeconfig: Path | None
+    context: str | None
+    config: Path | None
+    overrides: Overrides
+
+
+def cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `--config` and the release's options, and passes them and the source's as `flags`."""
+
+    @wraps(command)
+    def with_flags(**options: Any) -> None:
+        flags = ClusterFlags(*map(options.pop, ClusterFlags._fields))
+        command(flags=flags, **options)
+
+    return config_option(release_options(with_flags))

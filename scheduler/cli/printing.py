@@ -9,10 +9,8 @@ from itertools import count
 
 import click
 
-from scheduler.advice.report import TextLayout, printable
-from scheduler.inputs.errors import InputError
-from scheduler.kube.errors import ClusterError
-from scheduler.library.results import Result, report_of, text_of_result
+from scheduler.advice.report import Report, TextLayout, printable
+from scheduler.inputs.errors import ENDS_SOON, InputError, cluster_errors_as_input_errors
 
 _WIDEST = 120
 # A plan of fewer pods is finished before a progress bar could be read.
@@ -30,29 +28,24 @@ def print_note(text: str) -> None:
 @contextmanager
 def reading_input() -> Iterator[None]:
     """Turns bad input into exit 2, and sends what users' plugins print to stderr."""
-    from scheduler.inputs.reading.files import ENDS_SOON
-
     before = ENDS_SOON.set(True)
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), cluster_errors_as_input_errors():
             yield
     except InputError as error:
         raise BadInput("\n".join(map(printable, error.args))) from None
-    except ClusterError as error:
-        raise BadInput(printable(str(error))) from None
     finally:
         ENDS_SOON.reset(before)
 
 
-def print_answer(ask: Callable[[], Result], output: str, in_full: bool = False) -> None:
+def print_answer(ask: Callable[[], Report], output: str, in_full: bool) -> None:
     """Asks the question, prints its report, and exits as the verdict says."""
     # sys.stdout is never restored, since a thread of a user's plugin may print at any time.
     # We hold on to the original, or its collection would close the buffer that click now wraps.
     _original, stdout = sys.stdout, click.open_file("-", "w", errors=None)
     sys.stdout = sys.stderr
     with reading_input():
-        result = ask()
-    report = report_of(result)
+        report = ask()
     for note in report.input.notes:
         print_note(note)
     if output == "json":
@@ -62,7 +55,7 @@ def print_answer(ask: Callable[[], Result], output: str, in_full: bool = False) 
     else:
         # Lines are wrapped for a terminal. In a pipe they stay whole, and click drops the styles.
         width = min(shutil.get_terminal_size(fallback=(0, 0)).columns, _WIDEST)
-        click.echo(text_of_result(result, TextLayout(width, click.style, in_full)), stdout)
+        click.echo(report.to_text(TextLayout(width, click.style, in_full)), stdout)
     if exit_code := report.verdict.exit_code:
         raise SystemExit(exit_code)
 

@@ -1,36 +1,62 @@
-"""The commands that ask the library a question and print its report.
+"""The commands that ask a question and print its report.
 
-Each imports the library when it runs, so that `--help` and the other commands do not wait for it.
+Each imports its advice when it runs, so that `--help` and the other commands do not wait for it.
 """
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Iterable
+from functools import partial, wraps
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from scheduler.cli.options import EXISTING_FILE, config_option, input_options, release_options
+from scheduler.advice.report import Report
+from scheduler.cli.options import (
+    EXISTING_FILE,
+    ClusterFlags,
+    cluster_flags,
+    output_option,
+    source_options,
+)
 from scheduler.cli.printing import print_answer, progress_bar
-from scheduler.library.arguments import ClusterFlags
-from scheduler.library.results import Result
+from scheduler.inputs.manifest import ADVISED_KINDS, READ_KINDS
+
+if TYPE_CHECKING:
+    from scheduler.simulation.what_if import WhatIfCluster
 
 
-def cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds `--config` and the release's options, and passes them and the source's as `flags`."""
+def question(command: Callable[..., Report]) -> Callable[..., None]:
+    """Adds the options that all questions have, and prints the report that the command returns."""
 
     @wraps(command)
-    def with_flags(**options: Any) -> None:
-        flags = ClusterFlags(*map(options.pop, ClusterFlags._fields))
-        command(flags=flags, **options)
+    def answer(output: str, in_full: bool = False, **options: Any) -> None:
+        print_answer(partial(command, **options), output, in_full)
 
-    return config_option(release_options(with_flags))
+    return source_options(output_option(cluster_flags(answer)))
+
+
+def _open(
+    flags: ClusterFlags,
+    kinds: Iterable[str] = ADVISED_KINDS,
+    without: tuple[str, ...] = (),
+    past_templates: bool = False,
+) -> "WhatIfCluster":
+    """Only `kinds` are listed. The question itself checks that `without` matches nodes."""
+    from scheduler.inputs.cluster.connection import live_cluster
+    from scheduler.inputs.reading.files import read_files
+    from scheduler.simulation.settings import Settings
+    from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
+
+    filenames, namespace, kubeconfig, context, config, overrides = flags
+    settings, connect = Settings(config), partial(live_cluster, kubeconfig, context)
+    files = read_files(filenames, namespace, past_templates=past_templates)
+    source = ClusterSource(files, namespace, overrides, connect, kinds, not filenames, progress_bar)
+    return WhatIfCluster(source, settings, removed=without)
 
 
 @click.command()
 @click.argument("pod")
-@input_options
-@cluster_flags
+@question
 @click.option(
     "--node",
     "node_names",
@@ -39,46 +65,40 @@ def cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
     help="Show all that is said of this node. May be repeated.",
 )
 @click.option("--all", "in_full", is_flag=True, help="Show all that is said of every node.")
-def explain(
-    flags: ClusterFlags, output: str, pod: str, node_names: tuple[str, ...], in_full: bool
-) -> None:
+def explain(flags: ClusterFlags, pod: str, node_names: tuple[str, ...]) -> Report:
     """Say why a pod goes, or cannot go, to each node.
 
     POD is NAME or NAMESPACE/NAME: a pod of any scheduler, placed or not, or a replica that `plan`
     makes. A workload, as in deploy/NAME, stands for its pod that is worst off. Exits 1 if no node
     fits, or the pod would not be created.
     """
+    from scheduler.advice.explain.explainer import explain_pod
     from scheduler.advice.explain.lookup import split_name
-    from scheduler.inputs.cluster.missing_kinds import ADVISED_KINDS
-    from scheduler.library.cluster import open_cluster
 
-    def ask() -> Result:
-        pod_namespace, _ = split_name(pod, flags.namespace)
-        # With files, the namespace of POD must not become that of objects without one.
-        own = flags if flags.filenames else flags._replace(namespace=pod_namespace)
-        return open_cluster(*own, ADVISED_KINDS).explain(pod, nodes=node_names)
-
-    print_answer(ask, output, in_full)
+    namespace, name = split_name(pod, flags.namespace)
+    # With files, the namespace of POD must not become that of objects without one.
+    with _open(
+        flags if flags.filenames else flags._replace(namespace=namespace)
+    ).session() as session:
+        return explain_pod(session, namespace, name, node_names)
 
 
 @click.command()
-@input_options
-@cluster_flags
+@question
 @click.option("--all", "in_full", is_flag=True, help="Show every cause, workload and pod.")
-def pending(flags: ClusterFlags, output: str, in_full: bool) -> None:
+def pending(flags: ClusterFlags) -> Report:
     """Say what is stuck, and why: the Pending pods by cause, each with the best fix.
 
     Covers every namespace, or that of -n, and the pods of any scheduler. Exits 1 if a pod is stuck.
     """
-    from scheduler.inputs.cluster.missing_kinds import ADVISED_KINDS
-    from scheduler.library.cluster import open_cluster
+    from scheduler.advice.pending.finder import find_pending
 
-    print_answer(lambda: open_cluster(*flags, ADVISED_KINDS).pending(), output, in_full)
+    with _open(flags).session() as session:
+        return find_pending(session, flags.namespace)
 
 
 @click.command()
-@input_options
-@cluster_flags
+@question
 @click.option(
     "--without",
     multiple=True,
@@ -104,64 +124,47 @@ def pending(flags: ClusterFlags, output: str, in_full: bool) -> None:
 @click.option("--all", "in_full", is_flag=True, help="Show every node, workload and pod.")
 def plan(
     flags: ClusterFlags,
-    output: str,
     without: tuple[str, ...],
     rollout: bool,
     add_nodes: str | None,
     without_each: str | None,
     compare_config: Path | None,
-    in_full: bool,
-) -> None:
+) -> Report:
     """Show where every unplaced pod and replica would go.
 
     If the files hold Nodes, they are the whole cluster. Otherwise they are laid over the live
     one, which is only read. Exits 1 if a pod stays Pending or a rollout cannot start.
     """
-    from scheduler.advice.plan.text import detail_of_text
-    from scheduler.inputs.cluster.missing_kinds import ADVISED_KINDS
-    from scheduler.library.cluster import open_cluster, plan_in_detail
+    from scheduler.advice.plan.question import make_plan
+    from scheduler.advice.plan.report import detail_of_text
 
     if sum(each is not None for each in (add_nodes, without_each, compare_config)) > 1:
         raise click.UsageError("Give only one of --add-nodes, --without-each and --compare-config.")
     if rollout and without_each is not None:
         raise click.UsageError("--rollout does not go with --without-each: use it with --without.")
-
-    def ask() -> Result:
-        cluster = open_cluster(*flags, ADVISED_KINDS, progress_bar, without=without)
-        return plan_in_detail(
-            cluster,
-            detail_of_text(in_full) if output == "text" else None,
-            rollout=rollout,
-            add_nodes=add_nodes,
-            without_each=without_each,
-            compare_config=compare_config,
-        )
-
-    print_answer(ask, output, in_full)
+    shown = click.get_current_context().params
+    detail = detail_of_text(shown["in_full"]) if shown["output"] == "text" else None
+    cluster, node = _open(flags, without=without), None if add_nodes is None else [add_nodes]
+    return make_plan(cluster, detail, rollout, node, without_each, compare_config)
 
 
 @click.command()
 @click.argument("workload")
-@input_options
-@cluster_flags
+@question
 @click.option("--all", "in_full", is_flag=True, help="Show every node.")
-def capacity(flags: ClusterFlags, output: str, workload: str, in_full: bool) -> None:
+def capacity(flags: ClusterFlags, workload: str) -> Report:
     """Say how many more replicas fit, where, and what runs out first.
 
     WORKLOAD is NAME, KIND/NAME or NAMESPACE/NAME, in the files or the cluster. The count starts
     where `plan` ends. Exits 1 if the replicas that are planned do not all fit.
     """
-    from scheduler.library.cluster import open_cluster
+    from scheduler.advice.capacity import find_capacity
 
-    def ask() -> Result:
-        return open_cluster(*flags, progress=progress_bar).capacity(workload)
-
-    print_answer(ask, output, in_full)
+    return find_capacity(_open(flags, READ_KINDS), workload)
 
 
 @click.command()
-@input_options
-@cluster_flags
+@question
 @click.option(
     "--ignore",
     multiple=True,
@@ -175,36 +178,25 @@ def capacity(flags: ClusterFlags, output: str, workload: str, in_full: bool) -> 
     show_default=True,
     help="Exit 1 on a finding of this severity or a higher one.",
 )
-def lint(
-    flags: ClusterFlags,
-    output: str,
-    ignore: tuple[str, ...],
-    fail_on: Literal["error", "warning", "info", "never"],
-) -> None:
+def lint(flags: ClusterFlags, ignore: tuple[str, ...], fail_on: str) -> Report:
     """Find scheduling rules that cannot mean what they seem to.
 
     Checks the files of -f and contacts nothing. Without -f, checks the live cluster: every
     namespace, or that of -n.
     """
-    from scheduler.advice.lint.report import LINTED_KINDS
-    from scheduler.library.cluster import open_cluster
+    from scheduler.advice.lint.report import LINTED_KINDS, lint_cluster
 
-    def ask() -> Result:
-        cluster = open_cluster(*flags, LINTED_KINDS, past_templates=True)
-        return cluster.lint(ignore=ignore, fail_on=fail_on)
-
-    print_answer(ask, output)
+    return lint_cluster(_open(flags, LINTED_KINDS, past_templates=True), ignore, fail_on)
 
 
 @click.command()
-@input_options
-@cluster_flags
-def drift(flags: ClusterFlags, output: str) -> None:
+@question
+def drift(flags: ClusterFlags) -> Report:
     """List running pods whose required rules no longer hold.
 
     Checks every namespace, or that of -n. Evicts nothing. Exits 1 if there is such a pod.
     """
-    from scheduler.advice.drift import DRIFT_KINDS
-    from scheduler.library.cluster import open_cluster
+    from scheduler.advice.drift import DRIFT_KINDS, find_drift
 
-    print_answer(lambda: open_cluster(*flags, DRIFT_KINDS).drift(), output)
+    with _open(flags, DRIFT_KINDS).session() as session:
+        return find_drift(session, flags.namespace)

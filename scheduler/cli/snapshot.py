@@ -1,20 +1,23 @@
 """`py-scheduler snapshot`."""
 
 import sys
-from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from functools import partial
 
 import click
 
-from scheduler.cli.options import config_option, input_options, release_options
+from scheduler.cli.options import (
+    ClusterFlags,
+    cluster_flags,
+    output_option,
+    source_options,
+)
 from scheduler.cli.printing import print_note, reading_input
-from scheduler.model.overrides import Overrides
 
 
 @click.command()
-@input_options
-@config_option
-@release_options
+@source_options
+@output_option
+@cluster_flags
 @click.option(
     "--keep-annotation",
     "annotations",
@@ -36,13 +39,8 @@ from scheduler.model.overrides import Overrides
     help="Keep host ports' addresses and Ceph monitors as they are.",
 )
 def snapshot(
-    filenames: tuple[str, ...],
-    namespace: str | None,
+    flags: ClusterFlags,
     output: str,
-    kubeconfig: Path | None,
-    context: str | None,
-    config: Path | None,
-    overrides: Overrides,
     annotations: tuple[str, ...],
     attributes: tuple[str, ...],
     keep_addresses: bool,
@@ -53,22 +51,19 @@ def snapshot(
     addresses or foreign annotations. With -f it gives every command the answer that the
     cluster would have.
     """
-    from scheduler.inputs.cluster.connection import open_reader, read_valid_files
+    from scheduler.inputs.cluster.connection import live_cluster
     from scheduler.inputs.snapshot.withheld import Withholder
-    from scheduler.inputs.snapshot_writer import MOST_BUFFERED, PodSpool, SnapshotWriter
+    from scheduler.inputs.snapshot_writer import SnapshotWriter
     from scheduler.simulation.settings import Settings
 
-    out = sys.stdout.buffer
-    with reading_input(), SpooledTemporaryFile(MOST_BUFFERED) as scratch:
-        configuration = Settings(config).configuration
-        withholder = Withholder(keep_addresses, attributes)
-        spool = PodSpool(scratch, annotations, withholder)
-        files = read_valid_files(filenames, namespace, spool.take)
-        with open_reader(files, namespace, kubeconfig, context) as reader:
-            writer = SnapshotWriter(
-                files, reader, namespace, configuration, overrides, withholder, annotations, spool
-            )
-            out.writelines(writer)
-            out.flush()
+    out, connect = sys.stdout.buffer, partial(live_cluster, flags.kubeconfig, flags.context)
+    with reading_input():
+        election = Settings(flags.config).configuration.leader_election
+        lease, withholder = (
+            (election.namespace, election.name),
+            Withholder(keep_addresses, attributes),
+        )
+        writer = SnapshotWriter(lease, withholder, annotations)
+        writer.write(out, flags.filenames, flags.namespace, connect, flags.overrides)
     for note in writer.notes():
         print_note(note)

@@ -7,10 +7,8 @@ from urllib.parse import quote
 
 import click
 
-from scheduler.cli.options import listen_option, source_options
+from scheduler.cli.options import ClusterFlags, cluster_flags, listen_option, source_options
 from scheduler.cli.printing import print_note, reading_input
-from scheduler.cli.questions import cluster_flags
-from scheduler.library.arguments import ClusterFlags
 
 
 @click.command()
@@ -40,4 +38,4 @@ def ui(flags: ClusterFlags, listen: tuple[str, int]) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with reading_input(), suppress(KeyboardInterrupt):
-        run_ui(flags, listen, announce)
+        run_ui(*flags, listen, announce)

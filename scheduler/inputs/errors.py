@@ -1,10 +1,16 @@
 """Why input cannot be used, and why the API server would refuse an object."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import StrEnum
 from typing import NamedTuple
 
 from scheduler.documents.document import FieldPath
+from scheduler.kube.errors import ClusterError
+
+ENDS_SOON = ContextVar("ends_soon", default=False)
+"""Set in a one-shot command, whose objects are then frozen out of garbage collection."""
 
 _SHOWN = 20
 
@@ -64,3 +70,11 @@ class AdmissionRefusal(NamedTuple):
             "message": self.why,
             "fix": self.fix,
         }
+
+
+@contextmanager
+def cluster_errors_as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except ClusterError as error:
+        raise InputError(str(error)) from error

@@ -34,6 +34,9 @@ READ_KINDS: dict[str, AnyKind] = {**KINDS, **{kind.name: kind for kind in _OTHER
 CUSTOM_KINDS = ("Rollout", "ScaledObject", CLAIM_TEMPLATE)
 """Many clusters do not serve them."""
 
+ADVISED_KINDS = tuple(kind for kind in READ_KINDS if kind != "CronJob")
+"""A command lists these. Only a CronJob that the user names is ever needed."""
+
 POD_PATHS: dict[str, FieldPath] = {
     "Pod": (),
     "Deployment": ("spec", "template"),
@@ -121,6 +124,12 @@ class Manifest(Struct, eq=False):
     """Where the object is in its document, which may be a List."""
     beside_nodes: bool = False
     """Its file holds Nodes too, and so describes a cluster."""
+
+    @classmethod
+    def served(cls, kind: str, body: Object) -> "Manifest":
+        """Takes an object that an API server has sent, and cleans it in place."""
+        clean_served(body)
+        return cls(kind, body["metadata"]["name"], body["metadata"].get("namespace", ""), body)
 
     def __str__(self) -> str:
         scope = f"{self.namespace}/" if self.namespace else ""

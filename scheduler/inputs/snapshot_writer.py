@@ -1,19 +1,21 @@
 """Writes a snapshot, an object at a time, so that a cluster of any size takes little memory."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
 from msgspec.structs import replace
 
-from scheduler.engine.configuration import Configuration
-from scheduler.inputs.cluster.connection import Reader, release_of_nodes
+from scheduler.inputs.cluster.connection import Connect, Reader, open_reader, release_of_nodes
+from scheduler.inputs.cluster.missing_kinds import READER_ROLE
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, clean_served, dig, is_stored
-from scheduler.inputs.reading.files import Files
+from scheduler.inputs.reading.files import read_files
+from scheduler.inputs.reading.invalid_objects import validated
 from scheduler.inputs.snapshot import stored
 from scheduler.inputs.snapshot.fields import trimmed
 from scheduler.inputs.snapshot.stored import Header, ListRefusal, resource_of
@@ -27,7 +29,7 @@ from scheduler.model.kinds import Kind
 from scheduler.model.overrides import Overrides
 from scheduler.model.pod import DEFAULT_SCHEDULER
 
-MOST_BUFFERED = 16 << 20
+_MOST_BUFFERED = 16 << 20
 _INDISPENSABLE = ("Namespace", "Node", "Pod")
 _VERSION_FIELDS = ("gitVersion", "major", "minor", "emulationMajor", "emulationMinor")
 _MOST_LEASES = 50
@@ -40,55 +42,48 @@ class _List(NamedTuple):
 
 
 class SnapshotWriter:
-    """Yields a snapshot's bytes. It keeps `annotations` too, and refuses before any output."""
+    """`lease` is the namespace and name of our own Lease. `annotations` are kept beside ours."""
 
     def __init__(
-        self,
-        files: Files,
-        reader: Reader | None,
-        namespace: str | None,
-        configuration: Configuration,
-        overrides: Overrides,
-        withholder: Withholder,
-        annotations: Collection[str] = (),
-        spooled: Iterable[bytes] = (),
+        self, lease: tuple[str, str], withholder: Withholder, annotations: Collection[str]
     ) -> None:
-        self._files, self._reader, self._withholder = files, reader, withholder
-        self._annotations, self._spooled = annotations, spooled
-        self._election = configuration.leader_election
+        self._lease, self._withholder, self._annotations = lease, withholder, annotations
         self._scheduler_names: set[str] = set()
-        namespace = namespace or (reader.namespace if reader else "default")
-        namespaces = sorted({namespace, *(each.namespace for each in files.manifests)} - {""})
-        self._lists = list(_probe(reader, namespaces)) if reader else []
-        self.header = self._header(namespace, overrides)
-        missing = [each for each in self._lists if each.refusal and each.key in _INDISPENSABLE]
-        if missing:
-            raise InputError(
-                f"you may not list {_named(missing)} across the cluster, so a snapshot would "
-                "answer nothing. The ClusterRole py-scheduler-reader allows that."
-            )
 
-    def __iter__(self) -> Iterator[bytes]:
-        """One JSON document, with a line for each object.
+    def write(
+        self,
+        out: IO[bytes],
+        filenames: Sequence[str],
+        namespace: str | None,
+        connect: Connect,
+        overrides: Overrides,
+    ) -> None:
+        """Writes one JSON document with a line for each object, or refuses before any output.
 
         The header says what was withheld, so the objects wait in a temporary file until it is out.
         """
-        with SpooledTemporaryFile(MOST_BUFFERED) as items:
-            separator = b"\n"
-            for item in chain(map(stored.encode, self._items()), self._spooled):
-                items.write(separator + item)
-                separator = b",\n"
-            if source := self._files.snapshot:
-                self._withholder.needs.require(source, "The input")
-            header = self.header
+        with (
+            SpooledTemporaryFile(_MOST_BUFFERED) as pods,
+            SpooledTemporaryFile(_MOST_BUFFERED) as items,
+        ):
+            files = read_files(filenames, namespace, take=partial(self._spool, pods))
+            self._files = validated(files)
+            with open_reader(files, namespace, connect) as self._reader:
+                header = self._header(namespace, overrides)
+                pods.seek(0)
+                lines = chain(map(stored.encode, self._items()), map(bytes.rstrip, pods))
+                for number, line in enumerate(lines):
+                    items.write((b",\n" if number else b"\n") + line)
+            if files.snapshot:
+                self._withholder.needs.require(files.snapshot, "The input")
             if (withheld := self._withholder.withheld) != stored.NOTHING_WITHHELD:
                 # A release that reads only version 1 would take the stand-ins for real values.
                 header = replace(header, format_version=stored.VERSION, withheld=withheld)
             opening = {"apiVersion": "v1", "kind": "List", stored.HEADER: header}
-            yield stored.encode(opening).removesuffix(b"}") + b',"items":['
+            out.write(stored.encode(opening).removesuffix(b"}") + b',"items":[')
             items.seek(0)
-            yield from items
-        yield b"\n]}\n"
+            out.writelines(chain(items, [b"\n]}\n"]))
+            out.flush()
 
     def notes(self) -> Iterator[str]:
         yield from self._files.notes
@@ -105,12 +100,34 @@ class SnapshotWriter:
                     "as they treat the cluster without them."
                 )
 
-    def _header(self, namespace: str, overrides: Overrides) -> Header:
-        files, time, server = self._files, datetime.now(UTC), None
+    def _spool(self, file: IO[bytes], manifest: Manifest) -> bool:
+        """Keeps a large dump's valid pods out of memory. Other valid objects are only trimmed."""
+        if not is_stored(manifest.body) or validate(manifest):
+            return False
+        manifest.body = body = trimmed(manifest.kind, manifest.body, self._annotations)
+        manifest.document = None
+        if manifest.kind != "Pod" or not {"name", "namespace"} <= body["metadata"].keys():
+            return False
+        self._withholder.edit(manifest.kind, body)
+        item = {"apiVersion": "v1"} | body | {stored.FROM_FILE: stored.DUMPED}
+        file.write(stored.encode(item) + b"\n")
+        return True
+
+    def _header(self, namespace: str | None, overrides: Overrides) -> Header:
+        """Finds out what may be listed. Raises `InputError` if that is too little."""
+        files, reader, time, server = self._files, self._reader, datetime.now(UTC), None
+        namespace = namespace or (reader.namespace if reader else "default")
+        namespaces = sorted({namespace, *(each.namespace for each in files.manifests)} - {""})
+        self._lists = list(_probe(reader, namespaces)) if reader else []
+        if missing := [each for each in self._lists if each.refusal and each.key in _INDISPENSABLE]:
+            raise InputError(
+                f"you may not list {_named(missing)} across the cluster, so a snapshot would "
+                f"answer nothing. The ClusterRole {READER_ROLE} allows that."
+            )
         if files.snapshot:
             time, overrides = files.snapshot.header.time, files.snapshot.under(overrides)
-        if self._reader:
-            server = _server_version(self._reader)
+        if reader:
+            server = _server_version(reader)
             release = Release.of_server(server)
         else:
             release = release_of_nodes(files)
@@ -160,9 +177,7 @@ class SnapshotWriter:
         """The Leases by which `explain` and `pending` tell that a scheduler is down."""
         names = sorted(self._scheduler_names - {DEFAULT_SCHEDULER})[:_MOST_LEASES]
         wanted = [("kube-system", name) for name in ("kube-scheduler", *names)]
-        for namespace, name in dict.fromkeys(
-            [*wanted, (self._election.namespace, self._election.name)]
-        ):
+        for namespace, name in dict.fromkeys([*wanted, self._lease]):
             with suppress(ApiError):
                 if lease := reader.get(LEASE, name, namespace):
                     yield stored.kept_of_lease(lease)
@@ -213,27 +228,3 @@ def _refusal(reader: Reader, kind: AnyKind, namespaces: list[str]) -> ListRefusa
         each for each in namespaces if kind.namespaced and status == 403 and not status_in(each)
     )
     return ListRefusal(status, tuple(allowed))
-
-
-class PodSpool:
-    def __init__(
-        self, file: IO[bytes], annotations: Collection[str], withholder: Withholder
-    ) -> None:
-        self._file, self._annotations, self._withholder = file, annotations, withholder
-
-    def take(self, manifest: Manifest) -> bool:
-        """Spools a valid dumped pod. Any other valid dumped object is trimmed, and not taken."""
-        if not is_stored(manifest.body) or validate(manifest):
-            return False
-        manifest.body = body = trimmed(manifest.kind, manifest.body, self._annotations)
-        manifest.document = None
-        if manifest.kind != "Pod" or not {"name", "namespace"} <= body["metadata"].keys():
-            return False
-        self._withholder.edit(manifest.kind, body)
-        item = {"apiVersion": "v1"} | body | {stored.FROM_FILE: stored.DUMPED}
-        self._file.write(stored.encode(item) + b"\n")
-        return True
-
-    def __iter__(self) -> Iterator[bytes]:
-        self._file.seek(0)
-        return (line.rstrip() for line in self._file)

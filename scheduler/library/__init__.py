@@ -1,1 +1,1 @@
-"""What `scheduler.load` and `scheduler.connect` give. The commands call it too."""
+"""The public API: `scheduler.load`, `scheduler.connect`, their `Cluster` and its results."""

@@ -1,58 +1,22 @@
 """Checks and converts a script's arguments. Every mistake is an `InputError`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import IO, Any, TypeAlias
 
 from scheduler.documents.document import MAX_DEPTH
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.sources import Objects, Text
-from scheduler.kube.errors import ClusterError
+from scheduler.inputs.reading.sources import Objects, Text, path_of, text_of
 from scheduler.model.overrides import Overrides, parse_gates, parse_release
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = "FilePath | Mapping[str, Any] | IO[str] | IO[bytes] | Iterable[Source]"
-Config: TypeAlias = FilePath | Mapping[str, Any]
-
-
-class ClusterFlags(NamedTuple):
-    """The flags that say which cluster a command reads, and by which rules it is judged."""
-
-    filenames: Sequence[str]
-    namespace: str | None
-    kubeconfig: Path | None
-    context: str | None
-    config: Path | None
-    overrides: Overrides
-
-
-@contextmanager
-def cluster_errors_as_input_errors() -> Iterator[None]:
-    try:
-        yield
-    except ClusterError as error:
-        raise InputError(str(error)) from error
-
-
-def text_of(value: object, name: str) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"{name} must be a string, not {type(value).__name__}")
-    return value
 
 
 def texts_of(values: object, name: str) -> tuple[str, ...]:
     """One string or several, as a tuple."""
     many = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     return tuple(text_of(each, name) for each in many)
-
-
-def path_of(value: object, name: str) -> str:
-    path = text_of(os.fspath(value) if isinstance(value, os.PathLike) else value, name)
-    if "\n" in path or "\0" in path:
-        raise InputError(f"{name} is no path. To give a manifest as text, wrap it in io.StringIO")
-    return os.path.expanduser(path)  # noqa: PTH111 (a Path would respell it)
 
 
 def sources_of(given: Iterable[object]) -> list[str | Objects | Text]:

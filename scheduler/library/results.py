@@ -1,8 +1,7 @@
 """The public form of each report. It gives only documented fields, as copies of plain values."""
 
 import json
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scheduler.advice.report import Report, TextLayout
 
@@ -13,15 +12,12 @@ if TYPE_CHECKING:
     from scheduler.advice.explain.report import ExplainReport
     from scheduler.advice.lint.report import LintReport
     from scheduler.advice.pending.report import PendingReport
-    from scheduler.advice.plan.report import PlanReport
-
-R = TypeVar("R", bound=Report)
+    from scheduler.advice.plan.question import AnyPlanReport
 
 
 class Result:
-    def __init__(self, report: R, write: Callable[[TextLayout, R], None]) -> None:
-        self._report: Report = report
-        self._write: Callable[[TextLayout, Any], None] = write
+    def __init__(self, report: Report) -> None:
+        self._report = report
 
     @property
     def ok(self) -> bool:
@@ -40,22 +36,10 @@ class Result:
 
     def to_text(self, *, in_full: bool = False) -> str:
         """What the command prints into a pipe. `in_full` is `--all`."""
-        return text_of_result(self, TextLayout(in_full=in_full))
+        return self._report.to_text(TextLayout(in_full=in_full))
 
     def __repr__(self) -> str:
         return self.to_text()
-
-
-def report_of(result: Result) -> Report:
-    """The whole report, for the commands. It is not public."""
-    return result._report
-
-
-def text_of_result(result: Result, out: TextLayout) -> str:
-    result._write(out, result._report)
-    for line in result._report.input.footer:
-        out.say(line, dim=True)
-    return str(out)
 
 
 class Explanation(Result):
@@ -88,32 +72,24 @@ class Explanation(Result):
 class Plan(Result):
     """Where every unplaced pod and replica would go. Pods are named `namespace/name`."""
 
-    def __init__(
-        self, report: R, write: Callable[[TextLayout, R], None], plan: "PlanReport"
-    ) -> None:
-        """`plan` is the report itself, or the plan within that of a what-if such as `add_nodes`."""
-        super().__init__(report, write)
-        self._plan = plan
+    _report: "AnyPlanReport"
 
     @property
     def placements(self) -> dict[str, str]:
         """The node of each pod that gets one."""
-        return {each.pod: each.node for each in self._plan.placements if each.node}
+        return {each.pod: each.node for each in self._report.plan.placements if each.node}
 
     @property
     def unplaced(self) -> dict[str, str]:
         """Why each of the others gets none."""
-        return {each.pod: each.message or "" for each in self._plan.placements if not each.node}
+        return {
+            each.pod: each.message or "" for each in self._report.plan.placements if not each.node
+        }
 
     @property
     def victims(self) -> list[str]:
         """The pods that preemption would evict."""
-        return [each.pod for each in self._plan.victims]
-
-
-def plan_report_of(plan: Plan) -> "PlanReport":
-    """The whole report, for the page. It is not public."""
-    return plan._plan
+        return [each.pod for each in self._report.plan.victims]
 
 
 class PendingCause(NamedTuple):

@@ -1,53 +1,43 @@
 """A cluster that is loaded once, serves many questions, and may follow events between them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import cached_property
 from threading import RLock
-from typing import Protocol
 from weakref import WeakKeyDictionary
 
-from scheduler.engine.configuration import Configuration
 from scheduler.inputs.cluster.branch import Branch
 from scheduler.inputs.cluster.objects import ClusterObjects
-from scheduler.inputs.manifest import Manifest, clean_served
-from scheduler.inputs.reading.files import ENDS_SOON
+from scheduler.inputs.errors import ENDS_SOON
+from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.workloads import with_referenced_template
 from scheduler.kube.resources import Object
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.plugin_data import prepare
+from scheduler.simulation.settings import Settings
 from scheduler.simulation.simulation import Simulation
 
 _MOST_NOTES = 1000
 
 
-class HasConfiguration(Protocol):
-    @property
-    def configuration(self) -> Configuration: ...
-
-
 class LoadedCluster:
-    """Holds the objects, which `build` loads on first use, and a simulation per configuration."""
+    """Holds a cluster's objects, and a simulation of them for each configuration."""
 
-    def __init__(self, build: Callable[[], ClusterObjects]) -> None:
-        self._build = build
+    def __init__(self, objects: ClusterObjects) -> None:
+        self.objects = Branch(objects)
         self._lock = RLock()
         """It is held during a session, and while an event is applied."""
-        self._simulations: WeakKeyDictionary[HasConfiguration, Simulation] = WeakKeyDictionary()
+        self._simulations: WeakKeyDictionary[Settings, Simulation] = WeakKeyDictionary()
         self._transactions: dict[Simulation, ExitStack] = {}
         """The open transaction of each simulation that a session has used."""
-
-    @cached_property
-    def objects(self) -> Branch:
-        return Branch(self._build())
 
     @cached_property
     def _pods(self) -> ExistingPods:
         return ExistingPods(self.objects)
 
     @contextmanager
-    def session(self, settings: HasConfiguration) -> Iterator["WhatIfSession"]:
+    def session(self, settings: Settings) -> Iterator["WhatIfSession"]:
         """The simulation for `settings` stays loaded for as long as that object is referenced."""
         with self._lock:
             try:
@@ -58,7 +48,7 @@ class LoadedCluster:
                 if not ENDS_SOON.get():
                     self._roll_back()
 
-    def begin(self, settings: HasConfiguration, objects: Branch) -> Simulation:
+    def begin(self, settings: Settings, objects: Branch) -> Simulation:
         """Begins a transaction in which the simulation for `settings` shows a session's objects."""
         if settings not in self._simulations:
             # This copy collects the notes on loading, which every session then repeats.
@@ -92,9 +82,7 @@ class LoadedCluster:
 
     def put(self, kind: str, body: Object) -> None:
         """Adds or updates an object that the API server has sent."""
-        clean_served(body)
-        metadata = body["metadata"]
-        manifest = Manifest(kind, metadata["name"], metadata.get("namespace", ""), body)
+        manifest = Manifest.served(kind, body)
         with self._lock:
             self._change(kind, manifest.namespace, manifest.name, manifest)
 
@@ -131,7 +119,7 @@ class LoadedCluster:
 class WhatIfSession:
     """What one question works with. No change to its objects or its simulations outlasts it."""
 
-    def __init__(self, loaded: LoadedCluster, objects: Branch, settings: HasConfiguration) -> None:
+    def __init__(self, loaded: LoadedCluster, objects: Branch, settings: Settings) -> None:
         self.objects = objects
         self.configuration = settings.configuration
         self._loaded, self._settings = loaded, settings
@@ -146,6 +134,6 @@ class WhatIfSession:
         simulation.engine.mode.waits_are_over = waits_are_over
         return simulation
 
-    def under(self, settings: HasConfiguration) -> "WhatIfSession":
+    def under(self, settings: Settings) -> "WhatIfSession":
         """The same objects under another configuration. It ends when this session ends."""
         return WhatIfSession(self._loaded, self.objects, settings)

@@ -1,13 +1,29 @@
-"""The configuration that a cluster answers by."""
+"""How a caller wants questions answered: by which configuration, and with what progress."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.reading.sources import as_json
-from scheduler.library.arguments import Config, path_of
+from scheduler.inputs.reading.sources import as_json, path_of
+
+Config: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+Steps = AbstractContextManager[Callable[[], None]]
+"""Gives the function to call after each step. That may raise, to abandon the question."""
+
+
+class ProgressReporter(Protocol):
+    """How a long question reports its progress."""
+
+    def __call__(self, label: str, total: int | None, worth_a_bar: int = ...) -> Steps: ...
+
+
+def silent(label: str, total: int | None, worth_a_bar: int = 0) -> Steps:
+    return nullcontext(lambda: None)
+
 
 if TYPE_CHECKING:
     from scheduler.engine.configuration import Configuration
@@ -20,17 +36,17 @@ class Settings:
         self.name = "the other configuration" if isinstance(config, Mapping) else str(config)
         if isinstance(rules, str) or not isinstance(rules, Iterable):
             raise InputError(f"rules must be a list of rules, not {type(rules).__name__}")
-        self._config, self._rules = config, [*rules]
-        self.scheduler_names: tuple[str, ...] | None = None
-        """The profiles' names, or None for the default configuration."""
-        if config is not None or self._rules:
+        self._config, self._plugins = config, [*rules]
+        self.scheduler_names: tuple[str, ...] = ("py-scheduler",)
+        """These are the names of the configuration's profiles."""
+        if config is not None or self._plugins:
             self.scheduler_names = tuple(each.name for each in self.configuration.profiles)
 
     @cached_property
     def configuration(self) -> "Configuration":
         from scheduler.engine.configuration import Configuration
 
-        if self._config is None and not self._rules:
+        if self._config is None and not self._plugins:
             return Configuration()
         from scheduler import config as file
 
@@ -41,6 +57,6 @@ class Settings:
                 read = file.load_configuration(Path(path_of(self._config, "config")))
             else:
                 read = Configuration()
-            return file.with_plugins(read, self._rules)
+            return file.with_plugins(read, self._plugins)
         except file.ConfigurationError as error:
             raise InputError(*str(error).splitlines()) from None

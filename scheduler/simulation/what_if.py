@@ -1,86 +1,101 @@
-"""Where a cluster comes from. All of its what-ifs share this."""
+"""The cluster that a question is put to: where it comes from, and the what-ifs laid over it.
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+The library, the commands and the page all ask through it. It imports the engine only when a
+session begins, since `lint` needs none and starts sooner without it.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Self
 
-from scheduler.inputs.cluster.connection import Reader, open_reader
+from scheduler.inputs.cluster.connection import Connect, open_reader
+from scheduler.inputs.cluster.missing_kinds import require_whole_view
 from scheduler.inputs.cluster.objects import ClusterObjects, load_objects
-from scheduler.inputs.reading.files import Files
+from scheduler.inputs.errors import InputError, cluster_errors_as_input_errors
+from scheduler.inputs.manifest import READ_KINDS
+from scheduler.inputs.reading.files import Files, read_files
 from scheduler.inputs.reading.invalid_objects import validated
-from scheduler.model.overrides import Overrides
+from scheduler.inputs.reading.sources import Objects, Text
+from scheduler.model.overrides import NO_OVERRIDES, Overrides
+from scheduler.simulation.settings import ProgressReporter, Settings, silent
 
 if TYPE_CHECKING:
-    from scheduler.simulation.loaded import LoadedCluster
-
-Steps = AbstractContextManager[Callable[[], None]]
-"""Gives the function to call after each step. That may raise, to abandon the question."""
-
-
-class ProgressReporter(Protocol):
-    """How a long question reports its progress."""
-
-    def __call__(self, label: str, total: int | None, worth_a_bar: int = ...) -> Steps: ...
-
-
-def silent(label: str, total: int | None, worth_a_bar: int = 0) -> Steps:
-    return nullcontext(lambda: None)
+    from scheduler.simulation.loaded import LoadedCluster, WhatIfSession
 
 
 @dataclass(frozen=True)
 class ClusterSource:
+    """All the what-ifs of one cluster share this, so it is read and loaded only once."""
+
     files: Files
-    """The files as they were read, not yet validated."""
-    build: Callable[[Files], ClusterObjects]
-    namespace: str | None
-    overrides: Overrides
-    is_live: bool
+    """They are as they were read, and not yet validated."""
+    namespace: str | None = None
+    overrides: Overrides = NO_OVERRIDES
+    connect: Connect | None = None
+    kinds: Iterable[str] = tuple(READ_KINDS)
+    """Only these kinds are listed."""
+    is_live: bool = False
+    """Whether `lint`, which needs no nodes, reads the live cluster too."""
     progress: ProgressReporter = silent
 
     @cached_property
     def objects(self) -> ClusterObjects:
-        """The first use reads the cluster. Change only a `Branch` of it."""
-        return self.build(self.files.copy())
+        """The first use reads the cluster. Change only a `Branch` of the result."""
+        files = validated(self.files.copy())
+        with open_reader(files, self.namespace, self.connect) as reader:
+            return load_objects(files, reader, self.namespace, self.kinds, self.overrides)
 
     @cached_property
     def loaded(self) -> "LoadedCluster":
-        # Lint needs no engine, and starts sooner without importing one.
         from scheduler.simulation.loaded import LoadedCluster
 
-        return LoadedCluster(lambda: self.objects)
+        return LoadedCluster(self.objects)
 
 
-def world_over(
-    reader: Reader | None, namespace: str | None, overrides: Overrides
-) -> Callable[[Files], ClusterObjects]:
-    """Loads objects over `reader`, or else over a snapshot in the files. Opens no connection."""
+@dataclass(frozen=True)
+class WhatIfCluster:
+    source: ClusterSource
+    settings: Settings
+    applied: tuple[Files, ...] = ()
+    removed: tuple[str, ...] = ()
+    """Each is a node's name or a label selector."""
 
-    def build(files: Files) -> ClusterObjects:
-        validated(files)
-        if reader:
-            files.set_default_namespace(namespace or reader.namespace)
-        elif files.cluster_snapshot:
-            with open_reader(files, namespace, None, None) as snapshot:
-                return load_objects(files, snapshot, namespace, overrides=overrides)
-        return load_objects(files, reader, namespace, overrides=overrides)
+    def apply(self, sources: Iterable[str | Objects | Text]) -> Self:
+        files = read_files(sources, self.source.namespace, past_templates=True)
+        if files.snapshot:
+            raise InputError(f"{files.snapshot.file} is a snapshot: load it, and apply the rest")
+        return replace(self, applied=(*self.applied, files))
 
-    return build
+    def without(self, nodes: Iterable[str]) -> Self:
+        """Raises `InputError` if a name or a selector matches no node."""
+        from scheduler.simulation.node_selection import select_nodes
 
+        with self.session_with_all_nodes() as session:
+            require_whole_view(session.objects, with_volumes=False)
+            names = select_nodes([*self.removed, *nodes], session.simulate().cluster.nodes)
+        return replace(self, removed=tuple(names))
 
-def world_of_command(
-    namespace: str | None,
-    kubeconfig: Path | None,
-    context: str | None,
-    kinds: Iterable[str],
-    overrides: Overrides,
-) -> Callable[[Files], ClusterObjects]:
-    """Lays files without Nodes or a snapshot over the live cluster."""
+    @contextmanager
+    def session(self) -> Iterator["WhatIfSession"]:
+        """Begins a question. The removed nodes are gone, and their pods have been placed again."""
+        with self.session_with_all_nodes() as session:
+            if self.removed:
+                from scheduler.simulation.planner import lose_nodes
 
-    def build(files: Files) -> ClusterObjects:
-        with open_reader(validated(files), namespace, kubeconfig, context) as reader:
-            return load_objects(files, reader, namespace, kinds, overrides)
+                lose_nodes(session, self.removed, self.source.progress)
+            yield session
 
-    return build
+    @contextmanager
+    def session_with_all_nodes(self) -> Iterator["WhatIfSession"]:
+        with cluster_errors_as_input_errors(), self.source.loaded.session(self.settings) as session:
+            objects = session.objects
+            for files in self.applied:
+                objects.apply(validated(files.copy()))
+            if objects.reader is None and not objects.manifests("Node"):
+                raise InputError(
+                    "the input holds no Nodes: add some, or use connect().apply(...) "
+                    "to lay it over a live cluster"
+                )
+            yield session

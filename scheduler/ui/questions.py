@@ -1,9 +1,9 @@
-"""All that the page asks of the library. Only the worker's thread may call it."""
+"""All that the page asks about a cluster. Only the worker's thread may call it."""
 
-import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -11,14 +11,16 @@ from scheduler.advice.explain.explainer import explain_pod
 from scheduler.advice.explain.lookup import split_name
 from scheduler.advice.pending.finder import find_pending
 from scheduler.advice.pending.report import PendingReport
+from scheduler.advice.plan.question import make_plan
 from scheduler.cache.device_usage import fullness_by_driver
 from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.reading.files import Files
+from scheduler.inputs.reading.sources import Text
 from scheduler.kube.resources import Object
-from scheduler.library.cluster import Cluster, cluster_of, loaded_of, plan_in_detail, session_of
-from scheduler.library.results import plan_report_of
 from scheduler.model.overrides import Overrides
 from scheduler.simulation.selection import select
+from scheduler.simulation.settings import Settings
+from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
 from scheduler.ui.address import PASTED, Scenario
 from scheduler.ui.answers import OnProgress
 from scheduler.ui.mirror import Identity
@@ -39,13 +41,14 @@ class Questions:
         reader: Reader | None,
     ) -> None:
         self._report: OnProgress = lambda done, total: None
-        self._cluster = cluster_of(files, reader, namespace, config, overrides, self._progress)
-        self._loaded = loaded_of(self._cluster)
+        connect = (lambda: nullcontext(reader)) if reader else None
+        source = ClusterSource(files, namespace, overrides, connect, progress=self._progress)
+        self._cluster, self._loaded = WhatIfCluster(source, Settings(config)), source.loaded
         self.objects = self._loaded.objects
         selection = select(self.objects)
         self.has_replicas = bool(selection.renewed or selection.rescaled)
         """Whether the files hold workloads that only a plan gives pods."""
-        with session_of(self._cluster) as session:
+        with self._cluster.session() as session:
             self._cache = session.simulate().cluster
 
     def devices(self) -> Devices:
@@ -65,27 +68,29 @@ class Questions:
         return self.devices()
 
     def pending(self, namespace: str, _report: OnProgress) -> PendingReport:
-        with session_of(self._cluster) as session:
+        with self._cluster.session() as session:
             return find_pending(session, namespace or None)
 
     def pod(self, pod: str, scenario: Scenario, report: OnProgress) -> PodView:
         self._report = report
         namespace, name = split_name(pod, None)
-        with session_of(_without_nodes(self._with_manifest(scenario), scenario)) as session:
-            return PodView(explain_pod(name, namespace, session))
+        cluster = self._with_manifest(scenario)
+        with (
+            cluster.without(scenario.without) if scenario.without else cluster
+        ).session() as session:
+            return PodView(explain_pod(session, namespace, name))
 
     def what_if(self, scenario: Scenario, pods_by_node: PodsByNode, report: OnProgress) -> PlanView:
         self._report = report
         cluster = self._with_manifest(scenario)
-        plan = plan_in_detail(_without_nodes(cluster, scenario), DETAIL)
-        with session_of(cluster) as session:
-            return PlanView(plan_report_of(plan), pods_by_node, session.objects)
+        plan = make_plan(replace(cluster, removed=scenario.without), DETAIL).plan
+        with cluster.session() as session:
+            return PlanView(plan, pods_by_node, session.objects)
 
-    def _with_manifest(self, scenario: Scenario) -> Cluster:
+    def _with_manifest(self, scenario: Scenario) -> WhatIfCluster:
         if not scenario.manifest.strip():
             return self._cluster
-        # It is passed as an open file, since the library would take a string for a path.
-        return self._cluster.apply(_Pasted(scenario.manifest))
+        return self._cluster.apply([Text(scenario.manifest, PASTED)])
 
     @contextmanager
     def _progress(
@@ -93,11 +98,3 @@ class Questions:
     ) -> Iterator[Callable[[], None]]:
         steps = count(1)
         yield lambda: self._report(next(steps), total or 0)
-
-
-def _without_nodes(cluster: Cluster, scenario: Scenario) -> Cluster:
-    return cluster.without(scenario.without) if scenario.without else cluster
-
-
-class _Pasted(io.StringIO):
-    name = PASTED

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +12,8 @@ from scheduler.inputs.reading.invalid_objects import validated
 from scheduler.kube.client import Client
 from scheduler.kube.login import Login
 from scheduler.kube.reader import TIMEOUT, ClusterReader
-from scheduler.library.arguments import ClusterFlags
 from scheduler.logs import configure_logs
+from scheduler.model.overrides import Overrides
 from scheduler.model.wording import some_of
 from scheduler.simulation.settings import Settings
 from scheduler.ui.mirror import Mirror
@@ -22,16 +22,24 @@ from scheduler.ui.server import serve
 from scheduler.ui.shown import FollowedCluster, ShownCluster
 
 
-def run_ui(flags: ClusterFlags, listen: tuple[str, int], announce: Callable[[int], None]) -> None:
+def run_ui(
+    filenames: Sequence[str],
+    namespace: str | None,
+    kubeconfig: Path | None,
+    context: str | None,
+    config: Path | None,
+    overrides: Overrides,
+    listen: tuple[str, int],
+    announce: Callable[[int], None],
+) -> None:
     """Serves the page until interrupted. Raises `InputError` or `LoginError`."""
-    filenames, namespace, kubeconfig, context, config, overrides = flags
     configure_logs("warning", sys.stderr)
     # Report mistakes in the configuration and the files now, not after listing a cluster.
     Settings(config)
     files = read_files(filenames, namespace)
     validated(Files([each.copy() for each in files.manifests if not is_stored(each.body)]))
     load = partial(Questions, files, namespace, config, overrides)
-    if files.cluster_snapshot or any(each.kind == "Node" for each in files.manifests):
+    if files.cluster_snapshot or files.has_nodes:
         shown = ShownCluster(some_of(Path(each).name or each for each in filenames), load)
     else:
         client = Client(Login(kubeconfig, context), timeout=TIMEOUT, compress=True)

@@ -10,8 +10,9 @@ from scheduler.cli.main import main
 def advise(tmp_path, monkeypatch):
     """Runs a command. Each list among its arguments becomes a `-f` file of those objects."""
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-cluster"))
-    monkeypatch.setenv("COLUMNS", "1000")
-    monkeypatch.setattr("scheduler.cli.printing._WIDEST", 1000)
+    # As in a pipe, there is no terminal to wrap the lines for.
+    monkeypatch.delenv("COLUMNS", raising=False)
+    monkeypatch.setattr("sys.__stdout__", None)
 
     def run(*arguments):
         words = []
@@ -51,5 +52,17 @@ def profile(tmp_path):
         }
         (tmp_path / "config.json").write_text(json.dumps(content))
         return f"--config={tmp_path / 'config.json'}"
+
+    return write
+
+
+@pytest.fixture
+def large_file(tmp_path):
+    """Gives the `-f` option for these objects, in a file so large that `snapshot` streams it."""
+
+    def write(objects):
+        text = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+        (path := tmp_path / "file-1.json").write_text(text + " " * (8 << 20))
+        return f"--filename={path}"
 
     return write

@@ -50,7 +50,7 @@ def test_it_remembers_which_pods_were_to_be_applied(answer, take):
     assert (answer("plan", take(*files))["exit"], answer("plan", take(files[0]))["exit"]) == (0, 1)
 
 
-def test_a_large_dump_is_streamed_to_the_same_effect(answer, advise, take, monkeypatch, tmp_path):
+def test_a_large_dump_is_streamed_to_the_same_effect(answer, advise, take, large_file, tmp_path):
     owned = {"owner": "Deployment/web", "containers": asks(cpu=3), "serviceAccountName": "s3cret"}
     pods = [running(f"web-{on}", on, **owned) for on in ("a1", "a2", "b1")]
     for each in pods:
@@ -58,8 +58,7 @@ def test_a_large_dump_is_streamed_to_the_same_effect(answer, advise, take, monke
     pods[0]["spec"]["priority"] = "high"
     dump = [*map(dumped, NODES), *pods, deployment("new", 1, containers=asks(cpu=2))]
     whole = advise("snapshot", dump)
-    monkeypatch.setattr("scheduler.inputs.reading.sources._LARGEST_SECOND_READING", 0)
-    streamed = advise("snapshot", dump)
+    streamed = advise("snapshot", large_file(dump))
     assert streamed.stdout != whole.stdout
     assert "s3cret" not in streamed.stdout
     assert streamed.stderr == whole.stderr

@@ -50,7 +50,7 @@ def take(advise, tmp_path):
 
 
 @pytest.mark.parametrize("is_streamed", [False, True])
-def test_addresses_are_withheld_and_conflict_as_before(answer, take, monkeypatch, is_streamed):
+def test_addresses_are_withheld_and_conflict_as_before(answer, take, large_file, is_streamed):
     waiting = [
         *(pod("same", **on_port(ADDRESS)), pod("other", **on_port(OTHER_ADDRESS))),
         pod("network", hostNetwork=True, **on_port(ADDRESS, hostPort=0)),
@@ -65,9 +65,7 @@ def test_addresses_are_withheld_and_conflict_as_before(answer, take, monkeypatch
     expected = json.loads(json.dumps(answer("plan", objects)).replace(ADDRESS, "withheld-1"))
     placed = {each["pod"] for each in expected["placements"] if each["node"]}
     assert placed == {"default/other", "default/unbound", "default/apart"}
-    if is_streamed:
-        monkeypatch.setattr("scheduler.inputs.reading.sources._LARGEST_SECOND_READING", 0)
-    path = take(objects)
+    path = take(large_file(objects) if is_streamed else objects)
     assert "192.0.2" not in path.read_text()
     assert answer("plan", "-f", path) == expected
     again = answer("plan", "-f", take("-f", path, "--keep-addresses"))

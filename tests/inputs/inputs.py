@@ -1,17 +1,21 @@
-"""A world and a lint report from files, built as the commands build them."""
+"""A cluster's objects and a lint report from files, built as the commands build them."""
 
-from scheduler.advice.lint.report import lint_read
-from scheduler.inputs.manifest import READ_KINDS
+from functools import partial
+
+from scheduler.advice.lint.report import lint_cluster
+from scheduler.inputs.cluster.connection import live_cluster
 from scheduler.inputs.reading.files import read_files
 from scheduler.model.overrides import NO_OVERRIDES
-from scheduler.simulation.what_if import world_of_command
+from scheduler.simulation.settings import Settings
+from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
 
 
 def read_objects(filenames, namespace=None, kubeconfig=None, overrides=NO_OVERRIDES):
-    build = world_of_command(namespace, kubeconfig, None, READ_KINDS, overrides)
-    return build(read_files(filenames, namespace))
+    connect = partial(live_cluster, kubeconfig, None)
+    return ClusterSource(read_files(filenames, namespace), namespace, overrides, connect).objects
 
 
 def lint_files(filenames, namespace, scheduler_names, overrides=NO_OVERRIDES):
-    files = read_files(filenames, namespace, past_templates=True)
-    return lint_read(files, namespace, scheduler_names, overrides)
+    files, settings = read_files(filenames, namespace, past_templates=True), Settings()
+    settings.scheduler_names = tuple(scheduler_names)
+    return lint_cluster(WhatIfCluster(ClusterSource(files, namespace, overrides), settings))

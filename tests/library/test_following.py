@@ -1,15 +1,18 @@
 """A loaded cluster that has followed events answers as one that is loaded afterwards."""
 
 import copy
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from random import Random
 
 import pytest
 
+from scheduler import Cluster
 from scheduler.inputs.manifest import has_finished
 from scheduler.inputs.reading.files import Files, read_files
 from scheduler.inputs.reading.sources import Objects
-from scheduler.library.cluster import cluster_of, loaded_of
+from scheduler.simulation.settings import Settings
+from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
 from scheduler.testing import deployment, node, pod
 from tests.inputs.manifests import dumped, thing
 from tests.library.clusters import GANG
@@ -37,10 +40,11 @@ class Listing:
 
 
 def listed(objects, *written):
+    """Returns a cluster to ask, and the loaded cluster behind it, which takes the events."""
     files = read_files([Objects(written)]) if written else Files()
-    cluster = cluster_of(files, Listing(objects), None, None)
-    loaded_of(cluster).set_time(NOW)
-    return cluster
+    source = ClusterSource(files, connect=lambda: nullcontext(Listing(objects)))
+    source.loaded.set_time(NOW)
+    return Cluster(WhatIfCluster(source, Settings())), source.loaded
 
 
 def owned_by(kind, name):
@@ -64,19 +68,19 @@ def some_object(rng):
 def test_after_any_events(seed):
     rng = Random(seed)
     fixed = [dumped(thing("Namespace", "default")), *(dumped(node(name)) for name in "abc")]
-    objects, cluster = {}, listed(fixed)
+    objects, (cluster, loaded) = {}, listed(fixed)
     for step in range(40):
         cluster.pending()
         changed = some_object(rng)
         key = changed["kind"], "default", changed["metadata"]["name"]
         if rng.random() < 0.25:
             objects.pop(key, None)
-            loaded_of(cluster).delete(*key)
+            loaded.delete(*key)
         else:
             objects[key] = changed
-            loaded_of(cluster).put(changed["kind"], copy.deepcopy(changed))
+            loaded.put(changed["kind"], copy.deepcopy(changed))
         if step % 8 == 7:
-            fresh = listed([*fixed, *objects.values()])
+            fresh, _ = listed([*fixed, *objects.values()])
             assert cluster.pending().to_dict() == fresh.pending().to_dict()
             assert cluster.without("a").plan().to_dict() == fresh.without("a").plan().to_dict()
 
@@ -85,35 +89,36 @@ def test_a_quota_follows_the_pods_and_the_time():
     quota = thing(
         "ResourceQuota", "q", metadata={"namespace": "default"}, spec={"hard": {"pods": 1}}
     )
-    cluster = listed([dumped(node("a")), dumped(quota)]).apply(deployment("web"))
+    base, loaded = listed([dumped(node("a")), dumped(quota)])
+    cluster = base.apply(deployment("web"))
     assert cluster.plan().ok
 
-    loaded_of(cluster).put("Pod", dumped(pod("old", namespace="default", on="a")))
+    loaded.put("Pod", dumped(pod("old", namespace="default", on="a")))
     assert not cluster.plan().ok
     leaving = {"deletionTimestamp": datetime.fromtimestamp(NOW + 30, UTC).isoformat()}
-    loaded_of(cluster).put("Pod", dumped(pod("old", namespace="default", on="a", metadata=leaving)))
+    loaded.put("Pod", dumped(pod("old", namespace="default", on="a", metadata=leaving)))
     assert not cluster.plan().ok
-    loaded_of(cluster).set_time(NOW + 31)
+    loaded.set_time(NOW + 31)
     assert cluster.plan().ok
 
 
 def test_a_finished_member_that_only_a_what_if_needs_is_read_for_it():
     done = {"status": {"phase": "Succeeded"}, "namespace": "default", "on": "a"}
-    cluster = listed([dumped(node("a")), dumped(pod("first", annotations=GANG, **done))])
+    cluster, _ = listed([dumped(node("a")), dumped(pod("first", annotations=GANG, **done))])
     second = pod("second", annotations=GANG)
 
-    assert not listed([dumped(node("a"))]).apply(second).plan().ok
+    assert not listed([dumped(node("a"))])[0].apply(second).plan().ok
     assert cluster.apply(second).plan().ok
 
 
 def test_the_files_stay_on_top():
-    cluster = listed(
+    cluster, loaded = listed(
         [dumped(node("a")), dumped(pod("web", namespace="default"))], pod("web", cpu=9)
     )
     assert not cluster.plan().ok
 
-    loaded_of(cluster).put("Pod", dumped(pod("web", namespace="default", on="a")))
+    loaded.put("Pod", dumped(pod("web", namespace="default", on="a")))
     assert not cluster.plan().ok
-    loaded_of(cluster).put("Node", dumped(node("a", cpu=10)))
-    loaded_of(cluster).delete("Pod", "default", "web")
+    loaded.put("Node", dumped(node("a", cpu=10)))
+    loaded.delete("Pod", "default", "web")
     assert cluster.plan().placements == {"default/web": "a"}

@@ -7,15 +7,14 @@ import pytest
 from msgspec.structs import replace
 
 import scheduler
-from scheduler.advice.report import InputNotes
+from scheduler.advice.report import InputNotes, Report
 from scheduler.cache.cluster import ClusterCache
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import FailureNote
-from scheduler.library.results import report_of
 from scheduler.simulation.simulator import Simulator
 from scheduler.testing import deployment, node
 from tests.inputs.manifests import save
-from tests.library.test_commands import QUESTIONS, files  # noqa: F401 (a fixture)
+from tests.library.clusters import QUESTIONS
 
 
 def reachable_from(start):
@@ -28,8 +27,12 @@ def reachable_from(start):
     return seen.values()
 
 
+def report_of(result):
+    return next(each for each in reachable_from(result) if isinstance(each, Report))
+
+
 @pytest.mark.parametrize("command", QUESTIONS)
-def test_a_report_is_frozen_and_holds_its_verdict_but_no_engine(files, command):  # noqa: F811
+def test_a_report_is_frozen_and_holds_its_verdict_but_no_engine(files, command):
     result = QUESTIONS[command](scheduler.load(*files))
     report = report_of(result)
 

@@ -13,7 +13,8 @@ import pytest
 import scheduler
 from scheduler.inputs.reading.files import read_files
 from scheduler.inputs.reading.sources import Objects
-from scheduler.library.cluster import cluster_of, session_of
+from scheduler.simulation.settings import Settings
+from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
 from scheduler.testing import deployment, node, pod
 from tests.builders import volume
 from tests.cli.objects import running
@@ -104,19 +105,25 @@ def test_threads_may_share_a_cluster(first_answers):
     assert answers == [*first_answers.values()]
 
 
+def load():
+    """Returns a cluster of the library's, and what it puts its questions to."""
+    inner = WhatIfCluster(ClusterSource(read_files([Objects(CLUSTER)])), Settings())
+    return scheduler.Cluster(inner), inner
+
+
 def cache_of(cluster):
-    with session_of(cluster) as session:
+    with cluster.session() as session:
         return session.simulate().cluster
 
 
 def test_the_pods_are_loaded_once():
-    cluster = scheduler.load(CLUSTER)
-    loaded = dict(cache_of(cluster).pods)
+    cluster, inner = load()
+    loaded = dict(cache_of(inner).pods)
 
     for ask in QUESTIONS:
         ask(cluster)
 
-    pods = cache_of(cluster.apply(WEB)).pods
+    pods = cache_of(inner.apply([Objects([WEB])])).pods
     assert loaded
     assert all(pods[uid] is pod for uid, pod in loaded.items())
 
@@ -140,7 +147,8 @@ def test_the_replicas_that_one_autoscaler_is_tried_with_leave_their_volumes_free
 def test_an_abandoned_plan_leaves_no_trace(first_answers):
     advance = Mock(side_effect=[None, None, KeyboardInterrupt])
     files = read_files([Objects(CLUSTER)])
-    cluster = cluster_of(files, None, None, None, progress=lambda *_: nullcontext(advance))
+    source = ClusterSource(files, progress=lambda *_: nullcontext(advance))
+    cluster = scheduler.Cluster(WhatIfCluster(source, Settings()))
     with pytest.raises(KeyboardInterrupt):
         cluster.apply(VIP).without("a1").plan()
 
@@ -161,11 +169,11 @@ def test_the_callers_objects_are_neither_changed_nor_kept():
 
 
 def test_a_cluster_that_is_dropped_is_freed():
-    cluster = scheduler.load(CLUSTER)
+    cluster, inner = load()
     cluster.plan()
-    cache = weakref.ref(cache_of(cluster))
+    cache = weakref.ref(cache_of(inner))
 
-    del cluster
+    del cluster, inner
     gc.collect()
 
     assert cache() is None

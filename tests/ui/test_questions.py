@@ -8,7 +8,7 @@ from scheduler.testing import node
 from scheduler.ui.address import Scenario
 from scheduler.ui.answers import UnwantedError
 from scheduler.ui.questions import Questions
-from tests.ui.test_views import replica
+from tests.ui.objects import replica
 
 
 def test_a_pod_within_a_plan_shows_progress_and_can_be_dropped(tmp_path):

@@ -4,6 +4,7 @@ import scheduler
 from scheduler.testing import deployment, node, pod
 from scheduler.ui.views.node_map import CARDS_A_PAGE
 from tests.devices import objects as dra
+from tests.ui.objects import replica
 
 GPU = "example.com/gpu"
 
@@ -14,11 +15,6 @@ def cards(found):
 
 def pods_on(found):
     return {name: {x[0]: x[2] for x in card["pods"]} for name, card in cards(found).items()}
-
-
-def replica(name, on, **fields):
-    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1"}
-    return pod(name, on=on, metadata={"ownerReferences": [owner | {"controller": True}]}, **fields)
 
 
 async def test_a_card_counts_what_unfinished_pods_request(serve):

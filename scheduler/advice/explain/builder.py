@@ -10,7 +10,8 @@ from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.changes import MOST_CHANGES, find_changes, suggest_priority
 from scheduler.advice.explain.device_changes import find_device_changes
 from scheduler.advice.explain.hints import find_hints, find_warnings
-from scheduler.advice.explain.report import ExplainReport, NodeReport
+from scheduler.advice.explain.nodes import NodeReport
+from scheduler.advice.explain.report import ExplainReport
 from scheduler.advice.rejections import NodeRejection, rejections_by_row
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import RELAX_SPREAD_AFTER

@@ -11,7 +11,8 @@ from scheduler.advice.explain.causes import outside_causes, read_events
 from scheduler.advice.explain.lookup import ChosenPod, find
 from scheduler.advice.explain.report import ExplainReport
 from scheduler.advice.lint.findings import Finding, Rule, Severity
-from scheduler.advice.lint.linter import lint_manifest
+from scheduler.advice.lint.linter import lint
+from scheduler.advice.not_created import stalled_updates
 from scheduler.advice.report import InputNotes
 from scheduler.engine.configuration import Configuration
 from scheduler.inputs.api_server.creation import as_pending
@@ -34,12 +35,12 @@ from scheduler.simulation.simulation import Simulation
 _COUNTED_REASON = re.compile(r"(\d+) ([^,]+)")
 # Older releases of kube-scheduler name each taint.
 _NAMED_TAINT = re.compile(r"taint \{.*\}")
-# A rollout's finding is not about one pod, and a misspelt scheduler is already among the causes.
-_LEFT_OUT = (Rule.ROLLOUT_DEADLOCK, Rule.MISSPELT_SCHEDULER)
+# The first two are not about one pod, and a misspelt scheduler is already among the causes.
+_LEFT_OUT = (Rule.ROLLOUT_DEADLOCK, Rule.GROUP_NEVER_FORMS, Rule.MISSPELT_SCHEDULER)
 
 
 def explain_pod(
-    name: str, namespace: str | None, session: WhatIfSession, asked_nodes: Sequence[str] = ()
+    session: WhatIfSession, namespace: str | None, name: str, asked_nodes: Sequence[str] = ()
 ) -> ExplainReport:
     objects, configuration = session.objects, session.configuration
     for each in asked_nodes:
@@ -117,17 +118,14 @@ def _choose(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenPod:
 def _findings(
     manifest: Manifest, objects: ClusterObjects, configuration: Configuration, is_partial: bool
 ) -> list[Finding]:
-    findings = lint_manifest(
-        manifest, [profile.name for profile in configuration.profiles], objects.features
-    )
+    names = [profile.name for profile in configuration.profiles]
+    findings = lint([manifest], names, True, objects.features)
     # Lint's suggestions are guesses. With the whole cluster in view, the engine makes its own.
     least = Severity.INFO if is_partial else Severity.WARNING
     return [each for each in findings if each.severity >= least and each.rule not in _LEFT_OUT]
 
 
 def _stalled_update(workload: Workload, simulation: Simulation) -> Iterator[str]:
-    # Only a workload can be stalled, and one pod is explained sooner without this import.
-    from scheduler.advice.not_created import stalled_updates
 
     for each in stalled_updates(simulation, workload.namespace):
         if each.workload == workload:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.near_misses import near_miss_hints, volume_hints
-from scheduler.advice.explain.report import ExplainHint, HintTopic, NodeReport
+from scheduler.advice.explain.nodes import NodeReport
+from scheduler.advice.explain.report import ExplainHint, HintTopic
 from scheduler.advice.explain.sources import source_hints
 from scheduler.advice.misspellings import nearest
 from scheduler.advice.operating_systems import OperatingSystems

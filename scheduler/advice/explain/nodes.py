@@ -1,16 +1,15 @@
-"""Writes an explanation: the verdict first, then what to do about it."""
+"""The nodes of an explanation: how those that fit compare, and what rejects the others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from scheduler.advice.explain.report import ExplainReport, NodeReport, Suggestion
+from msgspec import Struct, field
+
 from scheduler.advice.rejections import NodeRejection
 from scheduler.advice.report import TextLayout, grouped
-from scheduler.inputs.cluster.missing_kinds import READER_ROLE
+from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.simulator import PREFERENCE
-
-_MOST_FINDINGS = 3
 
 _MOST_COLUMNS = 4
 _MOST_HEADER_WIDTH = 66
@@ -20,103 +19,45 @@ _ROOM_BESIDE_SCORES = 8
 _MOST_REJECTIONS = 8
 
 
-def write_explanation(out: TextLayout, report: ExplainReport) -> None:
-    for cause in report.causes:
-        out.say(cause, bold=True, fg="red")
-    if refusal := report.refusal:
-        out.say(f"Pod {report.pod} would not be created. {refusal}.", bold=True, fg="red")
-        out.say(f"{refusal.fix} What follows holds once it is created.")
-    out.gap()
-    if report.missing_permissions:
-        _partial_view(out, report)
-    else:
-        _verdict(out, report)
-        for warning in report.warnings:
-            out.gap()
-            out.say(f"Warning: {warning}", fg="yellow")
-        node_names = report.asked_nodes
-        if report.own_node and not report.best:
-            node_names = node_names or [report.own_node]
-        if node_names or out.in_full:
-            chosen = [each for each in report.nodes if out.in_full or each.name in node_names]
-            winner = next((each for each in report.nodes if each.name in report.best[:1]), None)
-            for node in sorted(chosen, key=lambda r: (r.feasible, r.rank), reverse=True):
-                show_node(out, node, winner)
-        elif not report.own_node:
-            show_scores(out, report)
-            show_rejected(out, report)
-        _advice(out, report)
-    _findings(out, report)
-    out.gap()
-    for note in report.notes:
-        out.say(note)
+class NodeReport(Struct, frozen=True):
+    name: str
+    rejections: Sequence[NodeRejection]
+    scores: Mapping[str, int] = field(default_factory=dict)
+    preference: int | None = None
+    """With strict preferences this ranks the nodes that fit, and the total only breaks ties."""
+
+    @property
+    def feasible(self) -> bool:
+        return not self.rejections
+
+    @property
+    def total(self) -> int:
+        return sum(self.scores.values())
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        return self.preference or 0, self.total
+
+    def to_json(self) -> Object:
+        result = {
+            "name": self.name,
+            "feasible": self.feasible,
+            "rejections": [each.to_json() for each in self.rejections],
+            "scores": self.scores,
+            "total": self.total if self.feasible else None,
+        }
+        return result if self.preference is None else result | {"preference": self.preference}
 
 
-def _verdict(out: TextLayout, report: ExplainReport) -> None:
-    out.verdict(report.verdict, "green" if report.best else "red")
-    if report.message and not report.own_node:
-        out.say(report.message)
-    if report.disagreement:
-        out.gap()
-        out.say(report.disagreement, fg="yellow")
-        if report.condition and not report.node:
-            out.item("Recorded:", report.condition.message, dim=True)
+def ranked(nodes: Sequence[NodeReport]) -> list[NodeReport]:
+    """Returns the nodes that fit, the best first."""
+    return sorted((e for e in nodes if e.feasible), key=lambda each: each.rank, reverse=True)
 
 
-def _partial_view(out: TextLayout, report: ExplainReport) -> None:
-    out.say(report.verdict.headline, bold=True)
-    out.say(
-        f"You may not list {', '.join(report.missing_permissions)} across the cluster. "
-        f"The ClusterRole {READER_ROLE} allows that, and only reading."
-    )
-    if condition := report.condition:
-        out.heading("Recorded condition")
-        out.item(f"{condition.reason or condition.status}:", condition.message)
-    if report.events:
-        out.heading("Events")
-    for event in report.events:
-        out.item(event.time, f"{event.reason}: {event.message}", dim=True)
-
-
-def _advice(out: TextLayout, report: ExplainReport) -> None:
-    if report.hints:
-        out.heading("What lies behind it")
-    for hint in report.hints:
-        out.item("-", str(hint))
-    if eviction := report.eviction:
-        out.heading("Preemption would make room")
-        equals = f" (or an equal one of {eviction.equal_nodes:,} more)" * bool(eviction.equal_nodes)
-        budget = ", against a PodDisruptionBudget" * bool(eviction.budget_violations)
-        victims = some_of(map(str, eviction.victims), 8)
-        where = "For its group" if report.evicts_for_gang else f"On {eviction.node}{equals}"
-        out.say(f"{where}, it evicts {victims}{budget}.", 2)
-    if report.helpful:
-        out.heading("Any one of these changes would help")
-        _suggestions(out, report.helpful, "It then fits on")
-    elif report.changes is not None and not (report.eviction or report.annotations or report.hints):
-        out.gap()
-        out.say("No single toleration, dropped term or lowered request would let it fit.")
-    if report.annotations:
-        proviso = "" if report.is_ours else ", if py-scheduler were the pod's scheduler"
-        out.heading(f"An annotation would help{proviso}")
-        outcome = "It then goes to" if report.best else "It then fits on"
-        _suggestions(out, report.annotations, outcome)
-
-
-def _suggestions(out: TextLayout, suggestions: Sequence[Suggestion], outcome: str) -> None:
-    for each in suggestions:
-        out.item("-", f"{each.change}. {outcome} {some_of(each.nodes)}.")
-
-
-def _findings(out: TextLayout, report: ExplainReport) -> None:
-    findings = sorted(report.findings, key=lambda finding: -finding.severity)
-    shown = findings if report.missing_permissions else out.first(findings, _MOST_FINDINGS)
-    if shown:
-        out.heading("Lint")
-    for each in shown:
-        out.item(f"{each.severity}:", f"{each.message} {each.fix} [{each.rule}]", fg="yellow")
-    if hidden := len(findings) - len(shown):
-        out.say(f"and {hidden:,} more (--all)", 2, dim=True)
+def by_score(fitting: Sequence[NodeReport], own: str | None) -> list[list[NodeReport]]:
+    """Groups ranked nodes by equal scores. The pod's own node comes first in its group."""
+    alike = grouped(fitting, lambda each: (each.preference, *each.scores.values()))
+    return [sorted(nodes, key=lambda each: each.name != own) for nodes in alike.values()]
 
 
 def show_node(out: TextLayout, node: NodeReport, winner: NodeReport | None) -> None:
@@ -131,16 +72,17 @@ def show_node(out: TextLayout, node: NodeReport, winner: NodeReport | None) -> N
         out.say(_lead(winner, node), 2)
 
 
-def show_scores(out: TextLayout, report: ExplainReport) -> None:
+def show_scores(out: TextLayout, nodes: Sequence[NodeReport], own_node: str | None) -> None:
     """Writes the score table, in which nodes with equal scores share a column."""
-    fitting, alike = report.ranked_nodes(), report.score_groups()
+    fitting = ranked(nodes)
+    alike = by_score(fitting, own_node)
     if len(fitting) < 2:
         return
     count = _MOST_COLUMNS
     while count > 2 and sum(len(_title(group)) + 2 for group in alike[:count]) > _MOST_HEADER_WIDTH:
         count -= 1
     # The pod's own node always gets a column.
-    own = [group for group in alike[count:] if group[0].name == report.node]
+    own = [group for group in alike[count:] if group[0].name == own_node]
     columns = alike[: count - len(own)] + own
     figures = [_figures(group[0]) for group in columns]
     rows = [["Scores", *map(_title, columns)]]
@@ -156,27 +98,25 @@ def show_scores(out: TextLayout, report: ExplainReport) -> None:
     if len(winners) > 1:
         out.say(f"A tie is broken at random: {some_of(each.name for each in winners)}.", 2)
     if losers := fitting[len(winners) :]:
-        rival = next((each for each in losers if each.name == report.node), losers[0])
+        rival = next((each for each in losers if each.name == own_node), losers[0])
         out.say(_lead(alike[0][0], rival), 2)
 
 
-def show_rejected(out: TextLayout, report: ExplainReport) -> None:
+def show_rejected(out: TextLayout, nodes: Sequence[NodeReport], own_node: str | None) -> None:
     """Writes the rejected nodes, nearest misses first. Similar ones share an entry if need be."""
     rejected = [
-        NodeReport(each.name, _condensed(each.rejections))
-        for each in report.nodes
-        if not each.feasible
+        NodeReport(each.name, _condensed(each.rejections)) for each in nodes if not each.feasible
     ]
     if not rejected:
         return
-    room = _ROOM_BESIDE_SCORES if len(report.nodes) - len(rejected) > 1 else _ROOM_FOR_REJECTIONS
+    room = _ROOM_BESIDE_SCORES if len(nodes) - len(rejected) > 1 else _ROOM_FOR_REJECTIONS
     groups = [*grouped(rejected, lambda node: tuple(node.rejections)).values()]
     if sum(1 + len(group[0].rejections) for group in groups) > room:
         by_reason = grouped(rejected, lambda node: tuple(each[:2] for each in node.rejections))
         groups = [*by_reason.values()]
     for group in groups:
-        group.sort(key=lambda node: node.name != report.node)
-    groups.sort(key=lambda g: (g[0].name != report.node, len(g[0].rejections), -len(g)))
+        group.sort(key=lambda node: node.name != own_node)
+    groups.sort(key=lambda g: (g[0].name != own_node, len(g[0].rejections), -len(g)))
 
     out.heading(f"{counted(len(rejected), 'node')} rejected")
     width = max(len(each.plugin) for group in groups for each in group[0].rejections)

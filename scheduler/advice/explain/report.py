@@ -1,49 +1,20 @@
-"""The report of `explain`."""
+"""The report of `explain`, and its text: the verdict first, then what to do about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from msgspec import Struct, field
-
+from scheduler.advice.explain.nodes import NodeReport, show_node, show_rejected, show_scores
 from scheduler.advice.lint.findings import Finding
-from scheduler.advice.rejections import NodeRejection
-from scheduler.advice.report import Report, Verdict, grouped
+from scheduler.advice.report import Report, TextLayout, Verdict
+from scheduler.inputs.cluster.missing_kinds import READER_ROLE
 from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Condition
-from scheduler.model.wording import counted
+from scheduler.model.wording import counted, some_of
 from scheduler.simulation.assessment import PlannedEviction
 
-
-class NodeReport(Struct, frozen=True):
-    name: str
-    rejections: Sequence[NodeRejection]
-    scores: Mapping[str, int] = field(default_factory=dict)
-    preference: int | None = None
-    """With strict preferences this ranks the nodes that fit, and the total only breaks ties."""
-
-    @property
-    def feasible(self) -> bool:
-        return not self.rejections
-
-    @property
-    def total(self) -> int:
-        return sum(self.scores.values())
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        return self.preference or 0, self.total
-
-    def to_json(self) -> Object:
-        result = {
-            "name": self.name,
-            "feasible": self.feasible,
-            "rejections": [each.to_json() for each in self.rejections],
-            "scores": self.scores,
-            "total": self.total if self.feasible else None,
-        }
-        return result if self.preference is None else result | {"preference": self.preference}
+_MOST_FINDINGS = 3
 
 
 class Suggestion(NamedTuple):
@@ -123,16 +94,6 @@ class ExplainReport(Report, frozen=True):
         """The single changes that help. A higher priority harms other pods, so it comes last."""
         return [*(self.changes or ()), *filter(None, [self.priority])]
 
-    def ranked_nodes(self) -> list[NodeReport]:
-        """The nodes that fit, the best first."""
-        fitting = (each for each in self.nodes if each.feasible)
-        return sorted(fitting, key=lambda each: each.rank, reverse=True)
-
-    def score_groups(self) -> list[list[NodeReport]]:
-        """The ranked nodes, grouped by equal scores. The pod's own node is first in its group."""
-        alike = grouped(self.ranked_nodes(), lambda each: (each.preference, *each.scores.values()))
-        return [sorted(nodes, key=lambda each: each.name != self.node) for nodes in alike.values()]
-
     def _judge(self) -> Verdict:
         if self.missing_permissions:
             state = f"is on {self.node}" if self.node else "has no node"
@@ -185,3 +146,101 @@ class ExplainReport(Report, frozen=True):
             "events": [each._asdict() for each in self.events],
             "nodes": [each.to_json() for each in self.nodes],
         }
+
+    def write(self, out: TextLayout) -> None:
+        for cause in self.causes:
+            out.say(cause, bold=True, fg="red")
+        if refusal := self.refusal:
+            out.say(f"Pod {self.pod} would not be created. {refusal}.", bold=True, fg="red")
+            out.say(f"{refusal.fix} What follows holds once it is created.")
+        out.gap()
+        if self.missing_permissions:
+            _partial_view(out, self)
+        else:
+            _verdict(out, self)
+            for warning in self.warnings:
+                out.gap()
+                out.say(f"Warning: {warning}", fg="yellow")
+            node_names = self.asked_nodes
+            if self.own_node and not self.best:
+                node_names = node_names or [self.own_node]
+            if node_names or out.in_full:
+                chosen = [each for each in self.nodes if out.in_full or each.name in node_names]
+                winner = next((each for each in self.nodes if each.name in self.best[:1]), None)
+                for node in sorted(chosen, key=lambda r: (r.feasible, r.rank), reverse=True):
+                    show_node(out, node, winner)
+            elif not self.own_node:
+                show_scores(out, self.nodes, self.node)
+                show_rejected(out, self.nodes, self.node)
+            _advice(out, self)
+        _findings(out, self)
+        out.gap()
+        for note in self.notes:
+            out.say(note)
+
+
+def _verdict(out: TextLayout, report: ExplainReport) -> None:
+    out.verdict(report.verdict, "green" if report.best else "red")
+    if report.message and not report.own_node:
+        out.say(report.message)
+    if report.disagreement:
+        out.gap()
+        out.say(report.disagreement, fg="yellow")
+        if report.condition and not report.node:
+            out.item("Recorded:", report.condition.message, dim=True)
+
+
+def _partial_view(out: TextLayout, report: ExplainReport) -> None:
+    out.say(report.verdict.headline, bold=True)
+    out.say(
+        f"You may not list {', '.join(report.missing_permissions)} across the cluster. "
+        f"The ClusterRole {READER_ROLE} allows that, and only reading."
+    )
+    if condition := report.condition:
+        out.heading("Recorded condition")
+        out.item(f"{condition.reason or condition.status}:", condition.message)
+    if report.events:
+        out.heading("Events")
+    for event in report.events:
+        out.item(event.time, f"{event.reason}: {event.message}", dim=True)
+
+
+def _advice(out: TextLayout, report: ExplainReport) -> None:
+    if report.hints:
+        out.heading("What lies behind it")
+    for hint in report.hints:
+        out.item("-", str(hint))
+    if eviction := report.eviction:
+        out.heading("Preemption would make room")
+        equals = f" (or an equal one of {eviction.equal_nodes:,} more)" * bool(eviction.equal_nodes)
+        budget = ", against a PodDisruptionBudget" * bool(eviction.budget_violations)
+        victims = some_of(map(str, eviction.victims), 8)
+        where = "For its group" if report.evicts_for_gang else f"On {eviction.node}{equals}"
+        out.say(f"{where}, it evicts {victims}{budget}.", 2)
+    if report.helpful:
+        out.heading("Any one of these changes would help")
+        _suggestions(out, report.helpful, "It then fits on")
+    elif report.changes is not None and not (report.eviction or report.annotations or report.hints):
+        out.gap()
+        out.say("No single toleration, dropped term or lowered request would let it fit.")
+    if report.annotations:
+        proviso = "" if report.is_ours else ", if py-scheduler were the pod's scheduler"
+        out.heading(f"An annotation would help{proviso}")
+        outcome = "It then goes to" if report.best else "It then fits on"
+        _suggestions(out, report.annotations, outcome)
+
+
+def _suggestions(out: TextLayout, suggestions: Sequence[Suggestion], outcome: str) -> None:
+    for each in suggestions:
+        out.item("-", f"{each.change}. {outcome} {some_of(each.nodes)}.")
+
+
+def _findings(out: TextLayout, report: ExplainReport) -> None:
+    findings = sorted(report.findings, key=lambda finding: -finding.severity)
+    shown = findings if report.missing_permissions else out.first(findings, _MOST_FINDINGS)
+    if shown:
+        out.heading("Lint")
+    for each in shown:
+        out.item(f"{each.severity}:", f"{each.message} {each.fix} [{each.rule}]", fg="yellow")
+    if hidden := len(findings) - len(shown):
+        out.say(f"and {hidden:,} more (--all)", 2, dim=True)

@@ -23,11 +23,10 @@ from scheduler.inputs.validation.checks import (
 from scheduler.inputs.validation.objects import validate
 from scheduler.inputs.workloads import controller_of, with_referenced_template, workload_ref_of
 from scheduler.kube.resources import Object
-from scheduler.model.features import DEFAULT_FEATURES, Features
+from scheduler.model.features import Features
 from scheduler.model.pod import DEFAULT_SCHEDULER
 from scheduler.model.rules import parse_rules
 
-DEFAULT_SCHEDULER_NAMES: tuple[str, ...] = ("py-scheduler",)
 # The policy of manifests/components/namespace-opt-in sets schedulerName on new pods there.
 _OPT_IN_LABEL = "py-scheduler/opt-in"
 
@@ -65,9 +64,9 @@ _NOT_READ_BY_LINT = {("apiVersion",), ("kind",), ("spec", "selector")}
 
 def lint(
     manifests: Sequence[Manifest],
-    scheduler_names: Collection[str] = DEFAULT_SCHEDULER_NAMES,
-    knows_all_pods: bool = True,
-    features: Features = DEFAULT_FEATURES,
+    scheduler_names: Collection[str],
+    knows_all_pods: bool,
+    features: Features,
     unread: Collection[str] = (),
 ) -> list[Finding]:
     """The findings, by object and then by line.
@@ -119,16 +118,6 @@ def lint(
         replace(each, manifest=usable.get(each.manifest, each.manifest)) for each in findings
     ]
     return sorted(findings, key=lambda finding: (order[finding.manifest], finding.line or 0))
-
-
-def lint_manifest(
-    manifest: Manifest,
-    scheduler_names: Collection[str] = DEFAULT_SCHEDULER_NAMES,
-    features: Features = DEFAULT_FEATURES,
-) -> list[Finding]:
-    """The findings that need no other object."""
-    findings = lint([manifest], scheduler_names, features=features)
-    return [finding for finding in findings if finding.rule != Rule.GROUP_NEVER_FORMS]
 
 
 def _findings(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import reduce
 from itertools import starmap
 from pathlib import Path
 
@@ -12,9 +13,10 @@ from scheduler.advice.lint.findings import Finding, Ignored, Rule, Severity
 from scheduler.advice.lint.linter import lint
 from scheduler.advice.report import InputNotes, Report, TextLayout, Verdict
 from scheduler.documents.document import Document
+from scheduler.inputs.cluster.branch import Branch
 from scheduler.inputs.cluster.connection import features_of_files, open_reader
 from scheduler.inputs.cluster.objects import ClusterObjects, load_objects
-from scheduler.inputs.errors import InputError
+from scheduler.inputs.errors import InputError, cluster_errors_as_input_errors
 from scheduler.inputs.manifest import (
     CUSTOM_KINDS,
     POD_PATHS,
@@ -27,8 +29,10 @@ from scheduler.inputs.reading.unknown_workloads import notes_on_unknown_workload
 from scheduler.inputs.workloads import AUTOSCALER_KINDS
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import POD_GROUP_KINDS
-from scheduler.model.overrides import Overrides
 from scheduler.model.wording import counted
+from scheduler.simulation.what_if import WhatIfCluster
+
+_FAILS_ON = {**{str(each): each for each in reversed(Severity)}, "never": None}
 
 _POLICIES = ("LimitRange", "ResourceQuota", "PriorityClass", "RuntimeClass", *AUTOSCALER_KINDS)
 LINTED_KINDS = ("Namespace", "Node", *POD_PATHS, *_POLICIES, *POD_GROUP_KINDS, *DEVICE_KINDS)
@@ -42,12 +46,6 @@ class LintReport(Report, frozen=True):
     checked: Files
     ignored: int = 0
     fails_on: Severity | None = Severity.ERROR
-
-    def judged_by(self, ignored: Ignored, fails_on: Severity | None) -> "LintReport":
-        """The report as `--ignore` and `--fail-on` change it."""
-        kept = [each for each in self.findings if each not in ignored]
-        left_out = len(self.findings) - len(kept)
-        return replace(self, findings=kept, ignored=left_out, fails_on=fails_on)
 
     def _judge(self) -> Verdict:
         counts = Counter(each.severity for each in self.findings)
@@ -67,47 +65,66 @@ class LintReport(Report, frozen=True):
             "skipped": self.checked.skipped.total(),
         }
 
+    def write(self, out: TextLayout) -> None:
+        for finding in self.findings:
+            manifest, severity = finding.manifest, str(finding.severity)
+            out.line(
+                f"{manifest.file}:{finding.line}: " if manifest.file else "",
+                (severity, {"fg": _COLORS[severity], "bold": True}),
+                ": ",
+                (str(manifest), {"bold": True}),
+                f" [{finding.rule}]",
+            )
+            out.line(f"  {finding.message}")
+            out.line(f"  Fix: {finding.fix}")
+            out.gap()
+        out.line(self.verdict.headline)
 
-def lint_read(
-    files: Files, namespace: str | None, scheduler_names: Collection[str], overrides: Overrides
+
+def lint_cluster(
+    cluster: WhatIfCluster, ignore: Sequence[str] = (), fail_on: str = "error"
 ) -> LintReport:
-    with collector_paused():
-        if files.cluster_snapshot:
-            return _lint_snapshot(files, namespace, scheduler_names, overrides)
-        features = features_of_files(files, overrides)
+    """Unlike the other questions, lint reads the manifests as written, and reports invalid ones."""
+    if fail_on not in [*_FAILS_ON]:
+        raise InputError(f"fail_on must be one of {', '.join(_FAILS_ON)}, not {fail_on!r}")
+    ignored = Ignored(ignore)
+    with cluster_errors_as_input_errors(), collector_paused():
+        report = _lint(cluster)
+    kept = [each for each in report.findings if each not in ignored]
+    left_out = len(report.findings) - len(kept)
+    return replace(report, findings=kept, ignored=left_out, fails_on=_FAILS_ON[fail_on])
+
+
+def _lint(cluster: WhatIfCluster) -> LintReport:
+    source, namespace = cluster.source, cluster.source.namespace
+    scheduler_names = cluster.settings.scheduler_names
+    files = reduce(Files.followed_by, cluster.applied, source.files).copy()
+    for manifests in files.manifests, files.snapshotted:
+        manifests[:] = (
+            m for m in manifests if not (m.kind == "Node" and m.name in cluster.removed)
+        )
+    if source.is_live:
+        objects = Branch(source.objects)
+        for name in cluster.removed:
+            objects.remove("Node", "", name)
+        files.set_default_namespace(objects.namespace)
+    elif files.cluster_snapshot:
+        with open_reader(files, namespace) as reader:
+            alone = replace(files, manifests=[])
+            objects = Branch(load_objects(alone, reader, namespace, LINTED_KINDS, source.overrides))
+        objects.notes.append(files.offline_note())
+    else:
+        features = features_of_files(files, source.overrides)
         # An unrendered template may make the pods that a term selects.
         findings = lint(files.manifests, scheduler_names, not files.templates, features)
         return _report_on(files, findings, files.notes)
-
-
-def _lint_snapshot(
-    files: Files, namespace: str | None, scheduler_names: Collection[str], overrides: Overrides
-) -> LintReport:
-    """Lints a snapshot as if it were the live cluster."""
-    with open_reader(files, namespace, None, None) as reader:
-        objects = load_objects(
-            replace(files, manifests=[]), reader, namespace, LINTED_KINDS, overrides
-        )
-    objects.notes.append(files.offline_note())
-    return lint_over(objects, files, namespace, scheduler_names)
-
-
-def lint_over(
-    objects: ClusterObjects, files: Files, namespace: str | None, scheduler_names: Collection[str]
-) -> LintReport:
-    """Lints the files against a cluster's nodes and pods. Without files, lints the cluster."""
     if not (files.manifests or files.templates):
-        return _lint_cluster(objects, namespace, scheduler_names)
+        return _lint_existing(objects, namespace, scheduler_names)
     written = {(each.kind, each.namespace, each.name): each for each in files.manifests}
     live = (each for kind in LINTED_KINDS for each in objects.manifests(kind))
     around = [each for each in live if (each.kind, each.namespace, each.name) not in written]
-    found = lint(
-        [*around, *files.manifests],
-        scheduler_names,
-        not files.templates,
-        objects.features,
-        objects.unreadable,
-    )
+    manifests, knows_all_pods = [*around, *files.manifests], not files.templates
+    found = lint(manifests, scheduler_names, knows_all_pods, objects.features, objects.unreadable)
     return _report_on(files, [each for each in found if each.manifest.file], objects.notes)
 
 
@@ -131,7 +148,7 @@ def _unrendered(file: str, line: int) -> Finding:
     )
 
 
-def _lint_cluster(
+def _lint_existing(
     objects: ClusterObjects, namespace: str | None, scheduler_names: Collection[str]
 ) -> LintReport:
     manifests = [manifest for kind in LINTED_KINDS for manifest in objects.manifests(kind)]
@@ -164,19 +181,3 @@ def _gaps(objects: ClusterObjects, namespace: str | None) -> list[str]:
     if namespace is None and any(gaps.values()):
         notes.append(f"Only namespace {objects.namespace} could be read in full.")
     return notes
-
-
-def write_lint(out: TextLayout, report: LintReport) -> None:
-    for finding in report.findings:
-        manifest, severity = finding.manifest, str(finding.severity)
-        out.line(
-            f"{manifest.file}:{finding.line}: " if manifest.file else "",
-            (severity, {"fg": _COLORS[severity], "bold": True}),
-            ": ",
-            (str(manifest), {"bold": True}),
-            f" [{finding.rule}]",
-        )
-        out.line(f"  {finding.message}")
-        out.line(f"  Fix: {finding.fix}")
-        out.gap()
-    out.line(report.verdict.headline)

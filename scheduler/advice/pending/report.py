@@ -86,22 +86,23 @@ class PendingReport(Report, frozen=True):
             "notes": self.notes,
         }
 
-
-def write_pending(out: TextLayout, report: PendingReport) -> None:
-    out.verdict(report.verdict, "yellow" if report.refused and not report.causes else None)
-    shown = out.first(report.causes, _MOST_CAUSES)
-    for cause in shown:
-        _write_cause(out, cause)
-    refused = out.first(report.refused, _MOST_CAUSES)
-    for each in refused:
-        out.heading(f"{each.workload} lacks {counted(each.missing, 'pod')} that cannot be created")
-        out.item("-", f"{each.refusal}.")
-        out.item("Fix:    ", each.refusal.fix, fg="green")
-    out.gap()
-    if hidden := len(report.causes) - len(shown) + len(report.refused) - len(refused):
-        out.say(f"and {counted(hidden, 'more reason')} (--all shows them)", dim=True)
-    for note in report.notes:
-        out.say(note)
+    def write(self, out: TextLayout) -> None:
+        out.verdict(self.verdict, "yellow" if self.refused and not self.causes else None)
+        shown = out.first(self.causes, _MOST_CAUSES)
+        for cause in shown:
+            _write_cause(out, cause)
+        refused = out.first(self.refused, _MOST_CAUSES)
+        for each in refused:
+            out.heading(
+                f"{each.workload} lacks {counted(each.missing, 'pod')} that cannot be created"
+            )
+            out.item("-", f"{each.refusal}.")
+            out.item("Fix:    ", each.refusal.fix, fg="green")
+        out.gap()
+        if hidden := len(self.causes) - len(shown) + len(self.refused) - len(refused):
+            out.say(f"and {counted(hidden, 'more reason')} (--all shows them)", dim=True)
+        for note in self.notes:
+            out.say(note)
 
 
 def _write_cause(out: TextLayout, cause: StuckPods) -> None:

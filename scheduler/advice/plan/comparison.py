@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from scheduler.advice.plan.planning import report_plan
+from scheduler.advice.plan.planning import CheckedPlanner
 from scheduler.advice.plan.report import PlanReport
-from scheduler.advice.plan.state import PlanState
 from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
+from scheduler.simulation.planner import Planner
 
 _MOST_ROWS = 12
 
@@ -32,14 +32,14 @@ class ComparedPlan(NamedTuple):
     """The nodes that have no pods but DaemonSets' and static ones."""
 
     @classmethod
-    def of(cls, plan: PlanState) -> "ComparedPlan":
+    def of(cls, plan: CheckedPlanner) -> "ComparedPlan":
         cluster = plan.simulation.cluster
         workloads = {uid: pod.workload for uid, pod in plan.simulation.existing.by_uid.items()}
         workloads.update((each.uid, each.workload) for each in plan.placements)
         pods = cluster.pods.values()
         used = {pod.node_name for pod in pods if workloads[pod.uid].kind not in NODE_BOUND_KINDS}
         pending = [each.pod for each in plan.placements if not each.node]
-        return cls(report_plan(plan), pending, sorted(cluster.nodes.rows.keys() - used))
+        return cls(plan.report(autoscalers=True), pending, sorted(cluster.nodes.rows.keys() - used))
 
 
 class ComparisonReport(Report, frozen=True):
@@ -73,14 +73,48 @@ class ComparisonReport(Report, frozen=True):
             }
         }
 
+    def write(self, out: TextLayout) -> None:
+        before, after = self.before, self.after
+        out.say(self.verdict.headline, bold=True)
+        now, then = _figures(before), _figures(after)
+        rows = [["", "Now", "Then"], *([name, f"{now[name]:,}", f"{then[name]:,}"] for name in now)]
+        out.gap()
+        out.table(
+            rows, strong=[number for number, row in enumerate(rows) if number and row[1] != row[2]]
+        )
 
-def compare_plans(old: PlanState, new: PlanState, name: str) -> ComparisonReport:
+        moves = Counter((each.workload, each.before, each.after) for each in self.moves)
+        pending_first = sorted(moves, key=lambda move: None not in move)
+        if moves:
+            out.heading("Placements")
+        for workload, old, new in (shown := out.first(pending_first, _MOST_ROWS)):
+            pods = counted(moves[workload, old, new], "pod")
+            out.say(f"{workload}: {pods} from {old or 'Pending'} to {new or 'Pending'}", 2)
+        if hidden := len(moves) - len(shown):
+            out.say(f"and {hidden:,} more (--all shows them)", 2, dim=True)
+
+        for title, names in (
+            ("Left Pending only then", _only(after.pending, before.pending)),
+            ("Left Pending only now", _only(before.pending, after.pending)),
+            ("Left empty only then", _only(after.empty_nodes, before.empty_nodes)),
+            ("Left empty only now", _only(before.empty_nodes, after.empty_nodes)),
+        ):
+            if names:
+                out.heading(title)
+                out.say(out.names(names, _MOST_ROWS), 2)
+        out.gap()
+        out.say("Only pods that have no node yet are placed: running pods stay where they are.")
+        for note in before.plan.notes:
+            out.say(note)
+
+
+def compare_plans(old: CheckedPlanner, new: CheckedPlanner, name: str) -> ComparisonReport:
     """Each plan's simulation must still be as that plan has left it."""
     before, after = ComparedPlan.of(old), ComparedPlan.of(new)
     return ComparisonReport(name, before, after, _moves(old, new), input=after.plan.input)
 
 
-def _moves(before: PlanState, after: PlanState) -> list[Move]:
+def _moves(before: Planner, after: Planner) -> list[Move]:
     """Replicas that only trade places with each other have not moved."""
     old, new = ({each.uid: each for each in plan.placements} for plan in (before, after))
 
@@ -101,41 +135,6 @@ def _moves(before: PlanState, after: PlanState) -> list[Move]:
                 vacated[each.before] -= 1
                 moves.append(each._replace(after=next(taken)))
     return moves
-
-
-def write_comparison(out: TextLayout, report: ComparisonReport) -> None:
-    before, after = report.before, report.after
-    out.say(report.verdict.headline, bold=True)
-    now, then = _figures(before), _figures(after)
-    rows = [["", "Now", "Then"], *([name, f"{now[name]:,}", f"{then[name]:,}"] for name in now)]
-    out.gap()
-    out.table(
-        rows, strong=[number for number, row in enumerate(rows) if number and row[1] != row[2]]
-    )
-
-    moves = Counter((each.workload, each.before, each.after) for each in report.moves)
-    pending_first = sorted(moves, key=lambda move: None not in move)
-    if moves:
-        out.heading("Placements")
-    for workload, old, new in (shown := out.first(pending_first, _MOST_ROWS)):
-        pods = counted(moves[workload, old, new], "pod")
-        out.say(f"{workload}: {pods} from {old or 'Pending'} to {new or 'Pending'}", 2)
-    if hidden := len(moves) - len(shown):
-        out.say(f"and {hidden:,} more (--all shows them)", 2, dim=True)
-
-    for title, names in (
-        ("Left Pending only then", _only(after.pending, before.pending)),
-        ("Left Pending only now", _only(before.pending, after.pending)),
-        ("Left empty only then", _only(after.empty_nodes, before.empty_nodes)),
-        ("Left empty only now", _only(before.empty_nodes, after.empty_nodes)),
-    ):
-        if names:
-            out.heading(title)
-            out.say(out.names(names, _MOST_ROWS), 2)
-    out.gap()
-    out.say("Only pods that have no node yet are placed: running pods stay where they are.")
-    for note in before.plan.notes:
-        out.say(note)
 
 
 def _figures(side: ComparedPlan) -> dict[str, int]:

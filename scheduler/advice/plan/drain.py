@@ -1,16 +1,15 @@
 """The disruption budgets that would block or slow the drain of the nodes that a plan removes."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from scheduler.inputs.manifest import dig, is_healthy, is_terminating
-from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.budgets import DisruptionBudget, EvictionBudgets
 from scheduler.model.wording import counted, some_of
-from scheduler.simulation.controllers.pods import PodPlacement
-from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
+from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
+from scheduler.simulation.planner import Planner
 
 
 class DrainObstacle(NamedTuple):
@@ -25,23 +24,18 @@ class DrainObstacle(NamedTuple):
         return f"PodDisruptionBudget {self.budget} {effect}: {self.why} ({some_of(self.pods)})."
 
 
-def drain_obstacles(
-    displaced: Sequence[ExistingPod],
-    placements: Sequence[PodPlacement],
-    planned_afresh: Container[Workload],
-    budgets: EvictionBudgets,
-) -> list[DrainObstacle]:
-    """`displaced` are the pods of the removed nodes, and `placements` those of the plan."""
+def drain_obstacles(plan: Planner) -> list[DrainObstacle]:
+    budgets, placements = EvictionBudgets(plan.simulation.cluster.budgets), plan.placements
     is_placed = {each.uid: bool(each.node) for each in placements}
     short = {each.workload for each in placements if not each.node}
     covered: dict[DisruptionBudget, list[tuple[Object, bool]]] = defaultdict(list)
     overlapping: set[DisruptionBudget] = set()
-    for pod in displaced:
+    for pod in plan.displaced:
         _, body, workload = pod
         is_pending = dig(body, "status", "phase") == "Pending"
         if workload.kind in NODE_BOUND_KINDS or is_terminating(body) or is_pending:
             continue
-        is_replaced = is_placed.get(pod.uid, workload in planned_afresh and workload not in short)
+        is_replaced = is_placed.get(pod.uid, workload in plan.asked and workload not in short)
         own = budgets.covering(workload.namespace, body["metadata"].get("labels", {}))
         overlapping.update(own if len(own) > 1 else ())
         for budget in own:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from scheduler.advice.plan.planning import report_plan
+from scheduler.advice.plan.planning import CheckedPlanner
 from scheduler.advice.plan.report import PlanReport
-from scheduler.advice.plan.state import PlanState
 from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.workloads import Workload
@@ -68,12 +67,45 @@ class OutagesReport(Report, frozen=True):
     def to_json(self) -> Object:
         return self.plan.to_json() | {"outages": [each.to_json() for each in self.outages]}
 
+    def write(self, out: TextLayout) -> None:
+        out.verdict(self.verdict)
+        if anyway := sum(not each.node for each in self.plan.placements):
+            out.say(
+                f"{counted(anyway, 'pod')} would be Pending with every domain up: `plan` says why."
+            )
+
+        worst_first = sorted(self.outages, key=lambda each: (-len(each.pending), -len(each.lost)))
+        shown = out.first(worst_first, _MOST_ROWS)
+        rows = [["Domain", "Nodes", "Moved", "Pending", "Lost", "Preempted", "Survives"]]
+        for each in shown:
+            counts = (
+                len(each.nodes),
+                each.moved,
+                len(each.pending),
+                len(each.lost),
+                len(each.preempted),
+            )
+            rows.append(
+                [each.domain or '""', *(f"{n:,}" for n in counts), "yes" if each.survives else "no"]
+            )
+        out.gap()
+        out.table(rows, strong=[row for row, each in enumerate(shown, 1) if not each.survives])
+        out.more(worst_first, shown, "domain")
+
+        for each in out.first([each for each in worst_first if not each.survives], _MOST_CASES):
+            out.heading(f"Pending without {self.key}={each.domain}: {out.names(each.pending)}")
+            out.say(each.message or "", 2)
+        out.gap()
+        if any(each.lost for each in self.outages):
+            out.say(
+                "Lost pods have no controller to create them again, and do not count as Pending."
+            )
+        for note in self.plan.notes:
+            out.say(note)
+
 
 def plan_without_each(
-    simulation: Simulation,
-    key: str,
-    without: Sequence[str] = (),
-    on_domain: Callable[[], None] = lambda: None,
+    simulation: Simulation, key: str, without: Sequence[str], on_domain: Callable[[], None]
 ) -> OutagesReport:
     """Makes for each domain the plan that `--without` would. `without` is gone in all of them."""
     with simulation.transaction():
@@ -85,10 +117,10 @@ def plan_without_each(
             plan = Planner(simulation, [*usual.removed_nodes, *nodes]).run()
         outages.append(_outage(domain, nodes, plan, usual))
         on_domain()
-    result = Planner(simulation, without).run()
-    if outside := len(simulation.cluster.nodes) - sum(map(len, domains.values())):
-        result.notes.append(f"{counted(outside, 'node')} without the label {key} always stay up.")
-    report = report_plan(result)
+    result = CheckedPlanner(simulation, without).run()
+    outside = len(simulation.cluster.nodes) - sum(map(len, domains.values()))
+    note = f"{counted(outside, 'node')} without the label {key} always stay up."
+    report = result.report(notes=[note] if outside else ())
     return OutagesReport(report, key, outages, input=report.input)
 
 
@@ -105,7 +137,7 @@ def domains_of(
     return {domain: sorted(domains[domain]) for domain in sorted(domains)}
 
 
-def _outage(domain: str, nodes: list[str], plan: PlanState, usual: PlanState) -> Outage:
+def _outage(domain: str, nodes: list[str], plan: Planner, usual: Planner) -> Outage:
     gone, pending = set(nodes), _further_pending(plan, usual)
     lost_anyway, evicted_anyway = set(usual.lost), {each.pod for each in usual.victims}
     return Outage(
@@ -119,7 +151,7 @@ def _outage(domain: str, nodes: list[str], plan: PlanState, usual: PlanState) ->
     )
 
 
-def _further_pending(plan: PlanState, usual: PlanState) -> list[PodPlacement]:
+def _further_pending(plan: Planner, usual: Planner) -> list[PodPlacement]:
     """Replicas are interchangeable, so for each workload it is their number that must not grow."""
     before = {each.pod for each in usual.placements if not each.node}
     allowed: Counter[Workload] = Counter(
@@ -132,30 +164,3 @@ def _further_pending(plan: PlanState, usual: PlanState) -> list[PodPlacement]:
             if allowed[each.workload] < 0:
                 further.append(each)
     return further
-
-
-def write_outages(out: TextLayout, report: OutagesReport) -> None:
-    out.verdict(report.verdict)
-    if anyway := sum(not each.node for each in report.plan.placements):
-        out.say(f"{counted(anyway, 'pod')} would be Pending with every domain up: `plan` says why.")
-
-    worst_first = sorted(report.outages, key=lambda each: (-len(each.pending), -len(each.lost)))
-    shown = out.first(worst_first, _MOST_ROWS)
-    rows = [["Domain", "Nodes", "Moved", "Pending", "Lost", "Preempted", "Survives"]]
-    for each in shown:
-        counts = len(each.nodes), each.moved, len(each.pending), len(each.lost), len(each.preempted)
-        rows.append(
-            [each.domain or '""', *(f"{n:,}" for n in counts), "yes" if each.survives else "no"]
-        )
-    out.gap()
-    out.table(rows, strong=[row for row, each in enumerate(shown, 1) if not each.survives])
-    out.more(worst_first, shown, "domain")
-
-    for each in out.first([each for each in worst_first if not each.survives], _MOST_CASES):
-        out.heading(f"Pending without {report.key}={each.domain}: {out.names(each.pending)}")
-        out.say(each.message or "", 2)
-    out.gap()
-    if any(each.lost for each in report.outages):
-        out.say("Lost pods have no controller to create them again, and do not count as Pending.")
-    for note in report.plan.notes:
-        out.say(note)

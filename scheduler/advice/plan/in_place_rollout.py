@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from scheduler.advice.plan.state import RolloutCheck
+from msgspec import Struct
+
 from scheduler.advice.rejections import describe
 from scheduler.advice.updates import Update
 from scheduler.inputs.api_server.creation import as_pending
@@ -18,6 +19,13 @@ from scheduler.simulation.simulation import Simulation
 
 # How many of a StatefulSet's replicas are tried, from the highest.
 _MOST_TRIED = 20
+
+
+class RolloutCheck(Struct, frozen=True):
+    workload: Workload
+    can_start: bool
+    reason: str
+    fix: str | None = None
 
 
 def check_daemon_set(

@@ -6,10 +6,8 @@ from functools import cache
 from itertools import count, islice
 from typing import NamedTuple
 
-from scheduler.advice.plan.planning import report_plan
+from scheduler.advice.plan.planning import CheckedPlanner
 from scheduler.advice.plan.report import Detail, PlanReport
-from scheduler.advice.plan.state import PlanState
-from scheduler.advice.plan.text import write_plan
 from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.api_server import creation
 from scheduler.inputs.cluster.objects import ClusterObjects
@@ -25,7 +23,6 @@ from scheduler.model.selectors import HOSTNAME
 from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
 from scheduler.simulation.controllers.pods import PodPlacement
-from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 
 MAX_ADDED_NODES = 5_000
@@ -66,6 +63,14 @@ class MoreNodesReport(Report, frozen=True):
         own = {"addedNodes": self.plan.added_nodes, "beyondHelp": self.beyond_help}
         return self.plan.to_json() | own
 
+    def write(self, out: TextLayout) -> None:
+        addition, obstacle = self.sentences(out.names)
+        if addition:
+            out.say(addition, bold=True)
+        if obstacle:
+            out.say(obstacle, bold=True, fg="red")
+        self.plan.write(out)
+
 
 class _Shortfall(NamedTuple):
     size: int
@@ -87,17 +92,17 @@ def read_node(sources: Sequence[str | Objects | Text]) -> Manifest:
 def plan_with_more_nodes(
     simulation: Simulation,
     template: Manifest,
-    without: Sequence[str] = (),
-    rollouts_in: str | None = None,
-    on_decision: Callable[[], None] = lambda: None,
-    detail: Detail | None = None,
+    without: Sequence[str],
+    rollouts_in: str | None,
+    on_decision: Callable[[], None],
+    detail: Detail | None,
 ) -> MoreNodesReport:
     """Doubles the number, then halves the gap. With one node fewer, more would be left over."""
 
-    def plan(number: int) -> PlanState:
+    def plan(number: int) -> CheckedPlanner:
         added = _copies(template, number, simulation.objects)
-        planner = Planner(simulation, without, rollouts_in, added)
-        return planner.run(lambda _: nullcontext(on_decision))
+        planner = CheckedPlanner(simulation, without, added, rollouts_in)
+        return planner.run(lambda *_, **__: nullcontext(on_decision))
 
     @cache
     def shortfall(number: int) -> _Shortfall:
@@ -115,24 +120,24 @@ def plan_with_more_nodes(
         else:
             too_few = middle
 
-    result = plan(enough)
+    result, notes = plan(enough), []
     beyond_help = [each.pod for each in result.placements if not each.node]
     beyond_help += (
         f"the rollout of {r.workload}" for r in result.rollouts or () if not r.can_start
     )
     if not least.is_final:
         beyond_help = []
-        result.notes.append(f"No more than {MAX_ADDED_NODES:,} added nodes were tried.")
+        notes.append(f"No more than {MAX_ADDED_NODES:,} added nodes were tried.")
     if enough and (inferred := inferred_daemon_sets(simulation)):
-        result.notes.append(
+        notes.append(
             f"The input lacks {some_of(map(str, inferred))}, so the new nodes' pods are copies of "
             "running ones, whatever node affinity their DaemonSet has."
         )
-    report = report_plan(result, detail)
+    report = result.report(detail, notes)
     return MoreNodesReport(report, template.name, beyond_help, input=report.input)
 
 
-def _shortfall(plan: PlanState) -> _Shortfall:
+def _shortfall(plan: CheckedPlanner) -> _Shortfall:
     added = set(plan.added_nodes)
 
     def comes_with_a_node(each: PodPlacement) -> bool:
@@ -193,12 +198,3 @@ def _free_names(stem: str, objects: ClusterObjects) -> Iterator[str]:
     taken.update(node["metadata"].get("labels", {}).get(HOSTNAME) for node in nodes)
     stem = stem[: _LONGEST_LABEL - len(f"-new-{MAX_ADDED_NODES}0")].rstrip(".-")
     return (name for index in count(1) if (name := f"{stem}-new-{index}") not in taken)
-
-
-def write_more_nodes(out: TextLayout, report: MoreNodesReport) -> None:
-    addition, obstacle = report.sentences(out.names)
-    if addition:
-        out.say(addition, bold=True)
-    if obstacle:
-        out.say(obstacle, bold=True, fg="red")
-    write_plan(out, report.plan)

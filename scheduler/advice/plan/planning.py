@@ -1,60 +1,122 @@
-"""Turns a finished plan into its report, while the engine still holds the plan's outcome."""
+"""Adds the advice to the simulation's planner: rollouts, notes, and then the frozen report."""
+
+from collections.abc import Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
+from scheduler.advice.plan.drain import drain_obstacles
+from scheduler.advice.plan.in_place_rollout import RolloutCheck
+from scheduler.advice.plan.remarks import remarks_on
+from scheduler.advice.plan.replica_fit import check_autoscalers
 from scheduler.advice.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedPods
-from scheduler.advice.plan.state import PlanState
+from scheduler.advice.plan.rollout import check_rollout
 from scheduler.advice.rejections import example_rejections
 from scheduler.advice.report import InputNotes, grouped
+from scheduler.advice.updates import UPDATED_KINDS
 from scheduler.cache.device_usage import Fullness, fullness_by_driver
 from scheduler.cache.view import View
+from scheduler.inputs.errors import InputError
+from scheduler.inputs.manifest import Manifest
+from scheduler.inputs.workloads import Workload
+from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY, is_extended
 from scheduler.model.selectors import ZONE
 from scheduler.plugins.devices.demand import wants_devices
 from scheduler.simulation.controllers.pods import PodPlacement
+from scheduler.simulation.planner import Planner
+from scheduler.simulation.simulation import Simulation
 
 
-def report_plan(plan: PlanState, detail: Detail | None = None) -> PlanReport:
-    simulation = plan.simulation
-    report = PlanReport(
-        placements=tuple(_frozen(e, simulation.cluster.pods.get(e.uid)) for e in plan.placements),
-        asked=frozenset(plan.asked),
-        unplaced=(),
-        nodes=_node_loads(plan, detail.all_devices) if detail else {},
-        victims=tuple(plan.victims),
-        removed_nodes=tuple(plan.removed_nodes),
-        added_nodes=tuple(plan.added_nodes),
-        lost=tuple(plan.lost),
-        rollouts=None if plan.rollouts is None else tuple(plan.rollouts),
-        scaled=tuple(plan.scaled),
-        drain_obstacles=tuple(plan.drain_obstacles),
-        notes=tuple(plan.notes),
-        input=InputNotes.of(simulation.objects),
-    )
-    groups = _unplaced_groups(report)
-    explained = {
-        each: replace(each, examples=example_rejections(each.pods[0].uid, simulation))
-        for each in (detail.groups(groups) if detail else ())
-    }
-    return replace(report, unplaced=tuple(explained.get(each, each) for each in groups))
+class CheckedPlanner(Planner):
+    """`rollouts_in` is the namespace whose updates are checked: "" for all, and None for none."""
+
+    def __init__(
+        self,
+        simulation: Simulation,
+        without: Sequence[str] = (),
+        added: Sequence[Object] = (),
+        rollouts_in: str | None = None,
+    ) -> None:
+        super().__init__(simulation, without, added)
+        self._rollouts_in = rollouts_in
+        self._stuck_updates: dict[Workload, RolloutCheck] = {}
+
+    def before_replacing(self, manifest: Manifest) -> None:
+        """The real update to what the files hold has to start among the pods that run now."""
+        workload = Workload.of(manifest)
+        if manifest.kind not in UPDATED_KINDS or not self.controllers.pods_of.get(workload):
+            return
+        matters = self._rollouts_in is not None or self.simulation.quotas.has_quota(
+            workload.namespace
+        )
+        if matters and not (rollout := self._check_rollout(manifest)).can_start:
+            self._stuck_updates[workload] = rollout
+
+    @cached_property
+    def rollouts(self) -> list[RolloutCheck] | None:
+        """Checks each workload's next update, on the cluster as `run` has left it."""
+        objects = self.simulation.objects
+        if self._rollouts_in is None:
+            return None
+        if not objects.is_whole("Deployment") and not self.asked:
+            raise InputError(
+                "cannot check rollouts: you may not list deployments.apps across the cluster"
+            )
+        return [
+            self._stuck_updates.get(Workload.of(each)) or self._check_rollout(each)
+            for kind in UPDATED_KINDS
+            for each in objects.manifests(kind)
+            if Workload.of(each) in self.asked
+            or (not self.asked and self._rollouts_in in ("", each.namespace))
+        ]
+
+    def notes(self) -> list[str]:
+        stuck = [
+            f"The update of {workload} would be stuck (see --rollout): {rollout.reason}."
+            for workload, rollout in self._stuck_updates.items()
+            if self._rollouts_in is None
+        ]
+        return [*stuck, *remarks_on(self, bool(self.rollouts)), *self.simulation.quotas.notes()]
+
+    def report(
+        self, detail: Detail | None = None, notes: Sequence[str] = (), autoscalers: bool = False
+    ) -> PlanReport:
+        """Freezes the plan. Its simulation must still be as `run` has left it."""
+        simulation = self.simulation
+        report = PlanReport(
+            placements=[_frozen(e, simulation.cluster.pods.get(e.uid)) for e in self.placements],
+            asked=frozenset(self.asked),
+            unplaced=(),
+            victims=self.victims,
+            removed_nodes=self.removed_nodes,
+            added_nodes=self.added_nodes,
+            lost=self.lost,
+            rollouts=self.rollouts,
+            drain_obstacles=drain_obstacles(self),
+            notes=[*self.notes(), *notes],
+            scaled=[*check_autoscalers(self)] if autoscalers else (),
+            nodes=_node_loads(self, detail.all_devices) if detail else {},
+            input=InputNotes.of(simulation.objects),
+        )
+        groups = _unplaced_groups(report)
+        explained = {
+            each: replace(each, examples=example_rejections(each.pods[0].uid, simulation))
+            for each in (detail.groups(groups) if detail else ())
+        }
+        return replace(report, unplaced=[explained.get(each, each) for each in groups])
+
+    def _check_rollout(self, manifest: Manifest) -> RolloutCheck:
+        pods = self.controllers.pods_of.get(Workload.of(manifest), ())
+        with self.simulation.transaction(cache_only=True):
+            return check_rollout(manifest, pods, self.simulation)
 
 
 def _frozen(placement: PodPlacement, placed: Pod | None) -> PlannedPod:
-    return PlannedPod(
-        placement.uid,
-        placement.name,
-        placement.workload,
-        placement.node,
-        placement.message,
-        placement.created,
-        placement.refusal,
-        placement.attached,
-        placement.was_pending,
-        placement.moved_from,
-        placement.devices,
-        placed.request.amounts if placed else {},
-    )
+    shared = (name for name in PlannedPod.__struct_fields__ if name != "requests")
+    fields = {name: getattr(placement, name) for name in shared}
+    return PlannedPod(**fields, requests=placed.request.amounts if placed else {})
 
 
 def _unplaced_groups(report: PlanReport) -> list[UnplacedPods]:
@@ -66,7 +128,7 @@ def _unplaced_groups(report: PlanReport) -> list[UnplacedPods]:
     return sorted(groups, key=lambda group: not report.is_judged(group.pods[0]))
 
 
-def _node_loads(plan: PlanState, all_devices: bool) -> dict[str, NodeLoad]:
+def _node_loads(plan: Planner, all_devices: bool) -> dict[str, NodeLoad]:
     cluster, engine = plan.simulation.cluster, plan.simulation.engine
     view, uids = View(cluster), (each.uid for each in plan.placements)
     pods = [pod for uid in uids if (pod := cluster.pods.get(uid) or engine.pending(uid))]

@@ -11,7 +11,6 @@ from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.hints import find_hints
 from scheduler.advice.misspellings import meant_scheduler
 from scheduler.advice.operating_systems import OperatingSystems
-from scheduler.advice.plan.state import PlanState
 from scheduler.advice.rejections import describe
 from scheduler.advice.report import grouped
 from scheduler.inputs.api_server.admission import namespace_selector
@@ -22,11 +21,11 @@ from scheduler.inputs.workloads import Workload
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
-from scheduler.model.wording import quoted, some_of
+from scheduler.model.wording import counted, quoted, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
 from scheduler.simulation.controllers.pods import PodPlacement
-from scheduler.simulation.controllers.volume_claims import Attachments
+from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import PluginError
 
@@ -37,18 +36,14 @@ _CHECKED_BY_THE_KUBELET = (Cause.RESOURCE, Cause.HOST_PORT, Cause.NODE_AFFINITY)
 PodsByWorkload = Mapping[Workload, Sequence[PodPlacement]]
 
 
-def mark_those_that_cannot_start(plan: PlanState) -> None:
-    pods = plan.simulation.cluster.pods
-    attachments = Attachments(plan.simulation, {each.uid for each in plan.placements})
-    for each in plan.placements:
-        if each.node and (pod := pods.get(each.uid)) and pod.volumes.claims:
-            each.attached = next(attachments.elsewhere(pod, each.node), None)
-
-
-def notes(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
+def remarks_on(plan: Planner, checks_rollouts: bool) -> Iterator[str]:
     simulation = plan.simulation
-    yield from _assumptions(plan, provisioned)
-    by_workload = grouped(filter(plan.counts, plan.placements), lambda each: each.workload)
+    if plan.replaced:
+        replaced = (f"{each} ({counted(pods, 'pod')})" for each, pods in plan.replaced.items())
+        yield f"Replaced, and placed afresh: {some_of(replaced)}."
+    yield from _assumptions(plan)
+    judged = (each for each in plan.placements if not plan.asked or each.workload in plan.asked)
+    by_workload = grouped(judged, lambda each: each.workload)
     yield from _misspelt_schedulers(by_workload, simulation)
     yield from _wrong_systems(by_workload, simulation)
     yield from _unknown_fields(by_workload, simulation)
@@ -65,14 +60,14 @@ def notes(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
         if manifest.kind == "DaemonSet" and workload in plan.asked - by_workload.keys():
             yield why_no_daemon(manifest, simulation)
     bodies = [each.body for each in plan.placements]
-    creates = bool(plan.asked or plan.rollouts or plan.removed_nodes)
+    creates = bool(plan.asked or checks_rollouts or plan.removed_nodes)
     creates = creates or not all(map(is_stored, bodies))
     yield from notes_on_input(
         simulation.objects, bodies, creates, bool(plan.victims or plan.removed_nodes)
     )
 
 
-def _assumptions(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
+def _assumptions(plan: Planner) -> Iterator[str]:
     relaxing = [
         each
         for each in plan.placements
@@ -82,7 +77,7 @@ def _assumptions(plan: PlanState, provisioned: Sequence[str]) -> Iterator[str]:
         relaxed = [each.pod for each in relaxing if each.relaxed_spread and each.node]
         effect = f": {some_of(relaxed)} would be placed only after it" if relaxed else ""
         yield f"The time of {RELAX_SPREAD_AFTER} is treated as elapsed{effect}."
-    if provisioned:
+    if provisioned := plan.controllers.volume_claims.provisioned:
         yield (
             f"The volumes of {some_of(provisioned)} are taken to reach every node. Their class "
             "binds at once, so the provisioner may tie each pod to a zone."

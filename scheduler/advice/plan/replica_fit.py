@@ -1,18 +1,20 @@
 """How many further replicas would be created and placed, as for an autoscaler's maximum."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from random import Random
 from typing import NamedTuple
 
-from scheduler.advice.plan.state import AutoscalerCheck, PlanState
+from msgspec import Struct
+
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.errors import AdmissionRefusal
-from scheduler.inputs.workloads import Workload
+from scheduler.inputs.workloads import Autoscaler, Workload
 from scheduler.kube.resources import Object
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims
+from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import SEED, PluginError
 
@@ -48,9 +50,50 @@ def fit_replicas(wanted: int, replicas: Replicas, simulation: Simulation) -> Rep
     return ReplicaFit(wanted)
 
 
-def check_autoscalers(
-    plan: PlanState, pods_of: Mapping[Workload, Sequence[Object]]
-) -> Iterator[AutoscalerCheck]:
+class AutoscalerCheck(Struct, frozen=True):
+    workload: Workload
+    autoscaler: Autoscaler
+    given: int
+    """The count that the workload itself has."""
+    fitting: int
+    obstacle: str | None
+    """What stops the workload short of its maximum. Counting may also have ended at its limit."""
+
+    @property
+    def maximum_fits(self) -> bool | None:
+        return False if self.obstacle else self.fitting >= self.autoscaler.most or None
+
+    def __str__(self) -> str:
+        scaler, count = self.autoscaler, self.autoscaler.settles(self.given)
+        if scaler.is_off_at(self.given):
+            return f"{self.workload} is scaled to 0, which turns its {scaler} off."
+        bound = scaler.least_field if count > self.given else scaler.most_field
+        start = f"{self.workload} is scaled by its autoscaler, {scaler}."
+        if count != self.given:
+            start = (
+                f"The count of {self.workload}, {count:,}, comes from the {bound} of its "
+                f"autoscaler, {scaler}."
+            )
+        end = {
+            True: "would fit",
+            False: f"would not fit: only {self.fitting:,} would ({self.obstacle})",
+            None: f"was not tried past {self.fitting:,}",
+        }[self.maximum_fits]
+        return f"{start} Its {scaler.most_field} of {scaler.most:,} {end}."
+
+    def to_json(self) -> Object:
+        return {
+            "workload": str(self.workload),
+            "autoscaler": str(self.autoscaler.manifest),
+            "replicas": self.autoscaler.settles(self.given),
+            "maxReplicas": self.autoscaler.most,
+            "maxFits": self.maximum_fits,
+            "fitting": self.fitting,
+            "message": str(self),
+        }
+
+
+def check_autoscalers(plan: Planner) -> Iterator[AutoscalerCheck]:
     """Tries each autoscaler's maximum after the plan."""
     simulation, budget = plan.simulation, _MOST_TRIED
     for manifest in simulation.selection.workloads:
@@ -58,7 +101,7 @@ def check_autoscalers(
         autoscaler = simulation.objects.autoscalers.get(workload)
         if autoscaler is None or (plan.asked and workload not in plan.asked):
             continue
-        pods = pods_of.get(workload, ())
+        pods = plan.controllers.pods_of.get(workload, ())
         replicas = Replicas(manifest, simulation, pods)
         placed = sum(body["metadata"]["uid"] in simulation.cluster.pods for body in pods)
         fit, is_off = ReplicaFit(0), autoscaler.is_off_at(replicas.given)

@@ -1,20 +1,31 @@
-"""The report of a plan: where each pod goes, and why the others go nowhere."""
+"""The report of a plan, and its text."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from scheduler.advice.plan.drain import DrainObstacle
-from scheduler.advice.plan.state import AutoscalerCheck, RolloutCheck
-from scheduler.advice.report import Report, Verdict
+from scheduler.advice.plan.in_place_rollout import RolloutCheck
+from scheduler.advice.plan.replica_fit import AutoscalerCheck
+from scheduler.advice.report import Report, TextLayout, Verdict, grouped
 from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
+from scheduler.model.quantity import CPU, MEMORY
 from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.device_claims import GivenDevice
 from scheduler.simulation.controllers.pods import Victim
 from scheduler.simulation.controllers.volume_claims import AttachedVolume
+
+_MOST_ROWS = 12
+_MOST_NODES = 18
+_MOST_APPS = 6
+_BAR = 8
+_SHOWN_AS_SHARE = {CPU: "cpu", MEMORY: "mem"}
+
+T = TypeVar("T")
 
 
 class PlannedPod(Struct, frozen=True, gc=False):
@@ -105,6 +116,11 @@ class PlanReport(Report, frozen=True):
     drain_obstacles: Sequence[DrainObstacle]
     notes: Sequence[str]
 
+    @property
+    def plan(self) -> "PlanReport":
+        """The reports of the variants, such as `--add-nodes`, hold their plan under this name."""
+        return self
+
     def is_judged(self, pod: PlannedPod) -> bool:
         return not self.asked or pod.workload in self.asked
 
@@ -162,3 +178,173 @@ class PlanReport(Report, frozen=True):
                 for each in self.rollouts
             ]
         return result
+
+    def write(self, out: TextLayout) -> None:
+        since, before = _split(self.unplaced)
+        out.verdict(self.verdict)
+        if others := sum(len(each.pods) for each in since if not self.is_judged(each.pods[0])):
+            out.say(f"{counted(others, 'other pod')} of the cluster would be Pending.")
+        if self.placements:
+            _workloads(out, self)
+        if any(each.node for each in self.placements):
+            _zones(out, self)
+        _devices(out, self)
+        _victims(out, self)
+        if self.lost:
+            out.heading("Lost with their nodes, as no controller would create them again")
+            out.say(out.names(self.lost, _MOST_ROWS), 2)
+        _unplaced(out, since, "Pending")
+        _cannot_start(out, self)
+        if count := sum(len(each.pods) for each in before):
+            out.heading(f"Pending before the loss of the nodes: {counted(count, 'pod')}")
+            _unplaced(out, before, "Pending before")
+        _rollouts(out, self)
+        out.gap()
+        for obstacle in self.drain_obstacles:
+            out.say(str(obstacle), fg="red" if obstacle.blocks else None)
+        for scaled in (shown := _cut(out, self.scaled)):
+            out.say(str(scaled))
+        out.more(self.scaled, shown, "autoscaler")
+        for note in self.notes:
+            out.say(note)
+
+
+def detail_of_text(in_full: bool) -> Detail:
+    """Asks for examples only for the groups that the text shows."""
+    out = TextLayout(in_full=in_full)
+    return Detail(lambda groups: [each for part in _split(groups) for each in _cut(out, part)])
+
+
+def _split(groups: Sequence[UnplacedPods]) -> tuple[list[UnplacedPods], list[UnplacedPods]]:
+    """The groups of the main list, and those that were Pending before the nodes were lost."""
+    return (
+        [each for each in groups if not each.predates_node_loss],
+        [each for each in groups if each.predates_node_loss],
+    )
+
+
+def _cut(out: TextLayout, items: Sequence[T], most: int = _MOST_ROWS) -> Sequence[T]:
+    """Never hides a single item, since saying so would take a line too."""
+    return items if len(items) <= most + 1 else out.first(items, most)
+
+
+def _workloads(out: TextLayout, plan: PlanReport) -> None:
+    tallies: dict[Workload, Counter[str]] = defaultdict(Counter)
+    for each in plan.placements:
+        state = "Placed" if each.node else "Pending" if each.created else "Not created"
+        tallies[each.workload]["Pending before" if plan.predates_node_loss(each) else state] += 1
+    states = ["Placed", "Pending"]
+    for state in ("Not created", "Pending before"):
+        if any(tally[state] for tally in tallies.values()):
+            states.append(state)
+    ordered = sorted(tallies, key=lambda w: (w not in plan.asked, not tallies[w]["Pending"]))
+    shown = _cut(out, ordered)
+    rows = [[str(w), *(f"{tallies[w][state]:,}" for state in states)] for w in shown]
+    strong = [number for number, w in enumerate(shown, 1) if tallies[w]["Pending"]]
+    out.gap()
+    out.table([["Workload", *states], *rows], strong)
+    out.more(ordered, shown, "workload")
+
+
+def _zones(out: TextLayout, plan: PlanReport) -> None:
+    arrivals = defaultdict(list, grouped(plan.placements, lambda each: each.node))
+    zones = grouped(plan.nodes, lambda name: plan.nodes[name].zone)
+    ordered = sorted(zones, key=lambda zone: (zone is None, zone))
+    shown_zones = _cut(out, ordered, _MOST_ROWS // 2)
+    drawn = {zone: zones[zone] for zone in shown_zones}
+    if len(plan.nodes) > _MOST_NODES and not out.in_full:
+        for zone, names in drawn.items():
+            busiest = sorted(names, key=lambda name: -len(arrivals[name]))
+            drawn[zone] = [name for name in busiest if arrivals[name]][: _MOST_ROWS // len(drawn)]
+    width = max((len(name) for names in drawn.values() for name in names), default=0)
+    for zone, names in drawn.items():
+        pods = [each for name in zones[zone] for each in arrivals[name]]
+        title = "No zone" if zone is None else f"Zone {zone}"
+        used_count = sum(bool(arrivals[name]) for name in zones[zone])
+        out.heading(
+            f"{'Cluster' if ordered == [None] else title}: {counted(len(pods), 'new pod')} "
+            f"on {used_count:,} of {counted(len(zones[zone]), 'node')}"
+        )
+        for name in names:
+            out.item(f"{name:{width}}  {_bars(plan.nodes[name])} ", _apps(out, arrivals[name]))
+        if hidden := used_count - sum(bool(arrivals[name]) for name in names):
+            more = f"and {counted(hidden, 'more node')} (--all); in all: {_apps(out, pods)}"
+            out.say(more, 2, dim=True)
+    out.more(ordered, shown_zones, "zone")
+
+
+def _bars(load: NodeLoad) -> str:
+    bars, amounts = [], {**load.resources, **load.devices}
+    for resource, label in _SHOWN_AS_SHARE.items():
+        used, total = amounts.pop(resource, (0, 1))
+        bars.append(f"{label} {_bar(used / total)} {used / total:4.0%}")
+    bars += (f"{name} {_bar(n / total)} {n:,}/{total:,}" for name, (n, total) in amounts.items())
+    return "  ".join(bars)
+
+
+def _bar(share: float) -> str:
+    return ("#" * min(round(share * _BAR), _BAR)).ljust(_BAR, ".")
+
+
+def _apps(out: TextLayout, pods: Iterable[PlannedPod]) -> str:
+    counts = Counter(each.workload for each in pods).most_common()
+    names = (each.name if count == 1 else f"{each.name} x{count:,}" for each, count in counts)
+    return out.names(names, _MOST_APPS)
+
+
+def _devices(out: TextLayout, plan: PlanReport) -> None:
+    equipped = [each for each in plan.placements if each.devices]
+    if equipped:
+        out.heading("Devices")
+    for each in (shown := _cut(out, equipped)):
+        out.say(f"{each.pod} on {each.node}: {', '.join(it.device for it in each.devices)}", 2)
+    out.more(equipped, shown, "pod")
+
+
+def _victims(out: TextLayout, plan: PlanReport) -> None:
+    if plan.victims:
+        out.heading(f"Preemption would evict {counted(len(plan.victims), 'pod')}")
+    for each in (shown := _cut(out, plan.victims)):
+        fate = "" if each.recreated else "; nothing would create it again"
+        if budgets := each.violated_budgets:
+            fate += f"; this violates the PodDisruptionBudget {some_of(budgets)}"
+        out.say(f"{each.pod} from {each.node}, for {each.preemptor}{fate}", 2)
+    out.more(plan.victims, shown, "pod")
+
+
+def _cannot_start(out: TextLayout, plan: PlanReport) -> None:
+    stalled = [(each, each.attached) for each in plan.placements if each.attached]
+    if stalled:
+        out.heading("Placed, but would hang with a Multi-Attach error")
+    for each, attached in (shown := _cut(out, stalled)):
+        out.say(f"{each.pod} on {each.node}: {attached}. {attached.fix}", 2)
+    out.more(stalled, shown, "pod")
+
+
+def _unplaced(out: TextLayout, groups: Sequence[UnplacedPods], title: str) -> None:
+    for group in (shown := _cut(out, groups)):
+        first, names = group.pods[0], out.names(each.pod for each in group.pods)
+        out.gap()
+        out.say(f"{title if first.created else 'Not created'}: {names}", bold=True, fg="red")
+        out.say(first.message or "", 2)
+        if first.refusal:
+            out.item("Fix:", first.refusal.fix)
+        for example in group.examples:
+            out.item("-", example)
+    out.more(groups, shown, "case")
+
+
+def _rollouts(out: TextLayout, plan: PlanReport) -> None:
+    if plan.rollouts is None:
+        return
+    out.heading("Next rolling update")
+    rollouts = sorted(plan.rollouts, key=lambda each: each.can_start)
+    if not rollouts:
+        out.say("There is no Deployment, Rollout, StatefulSet or DaemonSet.", 2)
+    blocked = sum(not each.can_start for each in rollouts)
+    for each in (shown := _cut(out, rollouts, max(blocked, _MOST_ROWS))):
+        label, color = ("starts", "green") if each.can_start else ("stuck ", "red")
+        out.item(label, f"{each.workload}: {each.reason}.", fg=color)
+        if each.fix:
+            out.item("Fix:", each.fix, indent=9)
+    out.more(rollouts, shown, "workload")

@@ -5,9 +5,12 @@ from itertools import islice
 
 import numpy as np
 
-from scheduler.advice.plan.in_place_rollout import check_daemon_set, check_stateful_set
+from scheduler.advice.plan.in_place_rollout import (
+    RolloutCheck,
+    check_daemon_set,
+    check_stateful_set,
+)
 from scheduler.advice.plan.replica_fit import fit_replicas
-from scheduler.advice.plan.state import RolloutCheck
 from scheduler.advice.updates import Update, UpdateStyle, update_of
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.errors import AdmissionRefusal, InputError

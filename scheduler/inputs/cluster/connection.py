@@ -1,15 +1,15 @@
 """Where the cluster under the files comes from: an API server, a snapshot of one, or nowhere."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from scheduler.inputs.api_server.creation import identified, invented_uid
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import Manifest, dig
-from scheduler.inputs.reading.files import Files, ObjectTaker, collector_paused, read_files
-from scheduler.inputs.reading.invalid_objects import usable, validated
+from scheduler.inputs.reading.files import Files, collector_paused
+from scheduler.inputs.reading.invalid_objects import usable
 from scheduler.kube.errors import ApiError, LoginError
 from scheduler.kube.resources import AnyKind, Object
 from scheduler.model.features import ASSUMED, Features, Release
@@ -32,17 +32,22 @@ class Reader(Protocol):
     def version(self) -> Object: ...
 
 
-def read_valid_files(
-    filenames: Sequence[str], namespace: str | None, take: ObjectTaker | None = None
-) -> Files:
-    return validated(read_files(filenames, namespace, take=take))
+Connect = Callable[[], AbstractContextManager[Reader]]
+"""It opens the live cluster, and may raise `LoginError`."""
+
+
+def live_cluster(kubeconfig: Path | None, context: str | None) -> AbstractContextManager[Reader]:
+    # Kubernetes' client is slow to import, and files with Nodes do not need it.
+    from scheduler.kube.reader import ClusterReader
+
+    return ClusterReader(kubeconfig, context)
 
 
 @contextmanager
 def open_reader(
-    files: Files, namespace: str | None, kubeconfig: Path | None, context: str | None
+    files: Files, namespace: str | None, connect: Connect | None = None
 ) -> Iterator[Reader | None]:
-    """The cluster under the files, or None if they hold Nodes. Sets their default namespace."""
+    """Opens the cluster under the files, unless they hold Nodes. Sets their default namespace."""
     if snapshot := files.cluster_snapshot:
         with collector_paused():
             snapshot.add(_as_served(usable(files.snapshotted, files.notes)))
@@ -50,19 +55,16 @@ def open_reader(
         files.set_default_namespace(namespace or snapshot.namespace)
         yield snapshot
         return
-    if any(manifest.kind == "Node" for manifest in files.manifests):
+    if connect is None or files.has_nodes:
         yield None
         return
-
-    from scheduler.kube.reader import ClusterReader
-
     try:
-        reader = ClusterReader(kubeconfig, context)
+        connection = connect()
     except LoginError as error:
         if not len(files):
             raise
         raise InputError("the files hold no Nodes, so a cluster is needed:", str(error)) from None
-    with reader:
+    with connection as reader:
         files.set_default_namespace(namespace or reader.namespace)
         yield reader
 

@@ -15,7 +15,6 @@ from scheduler.model.storage import NO_PROVISIONER
 from scheduler.model.volumes import SOURCES
 
 READER_ROLE = "py-scheduler-reader"
-ADVISED_KINDS = tuple(kind for kind in READ_KINDS if kind != "CronJob")
 STORAGE_KINDS = (
     "PersistentVolume",
     "PersistentVolumeClaim",

@@ -17,7 +17,6 @@ from scheduler.inputs.manifest import (
     POD_PATHS,
     READ_KINDS,
     Manifest,
-    clean_served,
     dig,
     is_stored,
 )
@@ -195,9 +194,7 @@ class ClusterObjects:
         selector = kind.field_selector if isinstance(kind, Kind) else ""
         try:
             for body in reader.list(kind, namespace, selector):
-                clean_served(body)
-                metadata = body["metadata"]
-                self._put(Manifest(key, metadata["name"], metadata.get("namespace", ""), body))
+                self._put(Manifest.served(key, body))
         except ApiError as error:
             if error.status != 403:
                 raise

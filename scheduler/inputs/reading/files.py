@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from datetime import UTC
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from msgspec.structs import asdict, replace
 
 from scheduler.documents.document import MAX_DEPTH, TOO_DEEP, Document, FieldPath, ParseError
 from scheduler.documents.json_documents import stream_list
-from scheduler.inputs.errors import InputError
+from scheduler.inputs.errors import ENDS_SOON, InputError
 from scheduler.inputs.manifest import READ_KINDS, Manifest, dig, drop_nulls
 from scheduler.inputs.reading.sources import (
     STDIN,
@@ -46,8 +45,6 @@ _NAMESAKES = {
 _KIND_NAMES = tuple(_NAMESAKES)
 _TEMPLATE_MARK = re.compile(r"\{[{%]")
 
-ENDS_SOON = ContextVar("ends_soon", default=False)
-"""Set in a one-shot command, whose objects are then frozen out of garbage collection."""
 
 ObjectTaker = Callable[[Manifest], bool]
 """Called with each object of a large JSON List as it is read. Returns whether it took it."""
@@ -82,6 +79,10 @@ class Files(Struct):
         return (
             len(self.manifests) + len(self.snapshotted) + self.taken + others + len(self.templates)
         )
+
+    @property
+    def has_nodes(self) -> bool:
+        return any(each.kind == "Node" for each in self.manifests)
 
     @property
     def cluster_snapshot(self) -> Snapshot | None:

@@ -190,3 +190,16 @@ def lacks_namespaces(lists: Counter[str]) -> bool:
     """Whether these typed lists, by kind, are those of a dump made without `--all-namespaces`."""
     is_dump = lists["NodeList"] and lists["EventList"] == lists["PodList"] == lists["ServiceList"]
     return bool(is_dump) and 0 < lists["PodList"] <= _NAMESPACES_BY_DEFAULT
+
+
+def text_of(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be a string, not {type(value).__name__}")
+    return value
+
+
+def path_of(value: object, name: str) -> str:
+    path = text_of(os.fspath(value) if isinstance(value, os.PathLike) else value, name)
+    if "\n" in path or "\0" in path:
+        raise InputError(f"{name} is no path. To give a manifest as text, wrap it in io.StringIO")
+    return os.path.expanduser(path)  # noqa: PTH111 (a Path would respell it)

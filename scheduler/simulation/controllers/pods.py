@@ -26,7 +26,7 @@ from scheduler.simulation.assessment import PlannedEviction
 from scheduler.simulation.controllers.daemon_sets import daemons_for
 from scheduler.simulation.controllers.device_claims import GivenDevice, devices_given, release_claim
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas
-from scheduler.simulation.controllers.volume_claims import AttachedVolume, VolumeClaims
+from scheduler.simulation.controllers.volume_claims import AttachedVolume, Attachments, VolumeClaims
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import Placed, Unplaced
@@ -193,6 +193,14 @@ class PodControllers:
                 if previous.created or previous.refusal
                 else previous.message
             )
+
+    def mark_those_that_cannot_start(self, newest: Sequence[PodPlacement]) -> None:
+        """Marks those of the pods whose volume an earlier pod has attached to another node."""
+        pods = self._simulation.cluster.pods
+        attachments = Attachments(self._simulation, {each.uid for each in newest})
+        for each in newest:
+            if each.node and (pod := pods.get(each.uid)) and pod.volumes.claims:
+                each.attached = next(attachments.elsewhere(pod, each.node), None)
 
     def _create_replicas(self, replicas: Replicas) -> None:
         workload, previous = Workload.of(replicas.manifest), None

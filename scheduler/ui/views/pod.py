@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 
-from scheduler.advice.explain.report import ExplainReport, NodeReport, Suggestion
+from scheduler.advice.explain.nodes import NodeReport, by_score, ranked
+from scheduler.advice.explain.report import ExplainReport, Suggestion
 from scheduler.kube.resources import Object
 from scheduler.ui.address import Address
 from scheduler.ui.pods_by_node import PodsByNode
@@ -91,12 +92,11 @@ class PodView:
     def _scores(self) -> Object | None:
         """A bar for each node or group of equal nodes. The pod's own node always has one."""
         report = self._report
-        fitting = report.ranked_nodes()
+        fitting = ranked(report.nodes)
         if not (fitting and fitting[0].scores):
             return None
-        rows = (
-            report.score_groups() if len(fitting) > _MOST_SCORES else [[each] for each in fitting]
-        )
+        is_crowded = len(fitting) > _MOST_SCORES
+        rows = by_score(fitting, report.node) if is_crowded else [[each] for each in fitting]
         rows.sort(key=lambda row: (row[0].rank, row[0].name == report.node), reverse=True)
         rows[_MOST_SCORES:] = [row for row in rows[_MOST_SCORES:] if row[0].name == report.node]
         plugins = [name for name in fitting[0].scores if any(row[0].scores[name] for row in rows)]
