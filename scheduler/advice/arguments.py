@@ -29,6 +29,11 @@ def require_namespace(objects: ClusterObjects, namespace: str | None) -> None:
         raise InputError(f"there is no namespace {namespace}")
 
 
+def where_searched(namespace: str | None, objects: ClusterObjects) -> str:
+    is_one = objects.reader or namespace
+    return f"namespace {namespace or objects.namespace}" if is_one else "the files"
+
+
 def kind_named(word: str) -> str | None:
     """The kind that a word names for kubectl: `deploy`, `Deployment`, `deployments.apps`."""
     word = word.lower().partition(".")[0]
@@ -64,9 +69,5 @@ def find_workload(argument: str, namespace: str | None, objects: ClusterObjects)
     close = closest(name, (each.name for each in tops))
     meant = named or [each for each in tops if each.name == close]
     hint = f". Did you mean {some_of(map(str, meant))}?" if meant else ""
-    where = (
-        f"namespace {namespace or objects.namespace}"
-        if objects.reader or namespace
-        else "the files"
-    )
+    where = where_searched(namespace, objects)
     raise InputError(f"there is no {kind or 'workload'} {name} in {where}{hint}")

@@ -16,7 +16,7 @@ from scheduler.cache.arrays import Mask
 from scheduler.inputs.api_server.creation import as_pending, identified
 from scheduler.inputs.cluster.missing_kinds import require_whole_view, uses_volumes
 from scheduler.inputs.errors import FailureNote, InputError, RefusalReason
-from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
+from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
@@ -102,9 +102,7 @@ class CapacityReport(Report, frozen=True):
                 out.item("-", limit.detail, indent=4)
             if not self.limits:
                 out.say(self.message, 2)
-        out.gap()
-        for note in self.notes:
-            out.say(note)
+        out.notes(self.notes)
 
 
 def find_capacity(cluster: WhatIfCluster, workload: str) -> CapacityReport:
@@ -174,7 +172,7 @@ def _count(
 def _require_countable(manifest: Manifest) -> None:
     if manifest.kind == "DaemonSet":
         raise InputError(f"{manifest} has one pod a node, not a number of replicas: use `plan`")
-    if manifest.kind != "Pod" and dig(manifest.body, *POD_PATHS[manifest.kind], "spec", "nodeName"):
+    if manifest.kind != "Pod" and manifest.pod_spec.get("nodeName"):
         raise InputError(f"the pods of {manifest} name their node, so no scheduler places them")
 
 

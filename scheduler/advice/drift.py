@@ -58,7 +58,7 @@ class DriftReport(Report, frozen=True):
 
 
 def find_drift(session: WhatIfSession, namespace: str | None) -> DriftReport:
-    objects, configuration = session.objects, session.configuration
+    objects, configuration = session.objects, session.settings.configuration
     require_whole_view(objects, with_volumes=False)
     require_namespace(objects, namespace)
     cluster, checked, yielding = session.simulate().cluster, 0, 0

@@ -1,13 +1,12 @@
 """Finds the replicas that never become Pending, because the API server refuses to create them."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from scheduler.inputs.cluster.objects import ClusterObjects, workload_of
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import AdmissionRefusal
-from scheduler.inputs.manifest import Manifest, dig, is_active
+from scheduler.inputs.manifest import Manifest, dig
 from scheduler.inputs.workloads import HASH_LABELS, WORKLOAD_KINDS, Workload, controller_of
 from scheduler.kube.resources import Object
 from scheduler.simulation.controllers.replicas import Replicas
@@ -28,35 +27,20 @@ class RefusedWorkload(Struct, frozen=True):
 
 
 def refused_workloads(simulation: Simulation, namespace: str | None) -> Iterator[RefusedWorkload]:
-    """The workloads that lack replicas because the API server refuses the next one."""
+    """Finds the workloads that lack replicas because the API server refuses the next one."""
     objects = simulation.objects
-    quotas, pods = simulation.quotas, defaultdict(list)
-    suspects = [
-        each
-        for kind in WORKLOAD_KINDS
-        for each in objects.manifests(kind)
-        if namespace in (None, each.namespace)
-        and not (kind == "ReplicaSet" and controller_of(each.body))
-        and (quotas.guards(each.namespace) or _names_a_missing_class(each, objects))
-    ]
-    if not suspects:
-        return
-    namespaces, renewed = {each.namespace for each in suspects}, simulation.selection.renewed
-    for pod in (each for each in objects.manifests("Pod") if each.namespace in namespaces):
-        if is_active(pod.body):
-            pods[workload_of(pod.body, objects)].append(pod.body)
-    for manifest in suspects:
-        if (workload := Workload.of(manifest)) in renewed:
+    for each in (each for kind in WORKLOAD_KINDS for each in objects.manifests(kind)):
+        is_owned = each.kind == "ReplicaSet" and controller_of(each.body)
+        if is_owned or namespace not in (None, each.namespace):
             continue
-        replicas = Replicas(manifest, simulation, pods[workload])
-        body = next(iter(replicas), None)
-        if body and (refusal := quotas.would_refuse(body, replicas.claims_for(body))):
-            yield RefusedWorkload(workload, len(replicas), refusal)
+        if simulation.quotas.guards(each.namespace) or _names_a_missing_class(each, objects):
+            pods = simulation.existing.of_workload.get(Workload.of(each), ())
+            yield from _refusal_of_next(each, Workload.of(each), pods, simulation)
 
 
 def _names_a_missing_class(workload: Manifest, objects: ClusterObjects) -> bool:
     """Whether a class is missing. A dump with no class of that kind may just omit them."""
-    spec = dig(workload.body, "spec", "template", "spec") or {}
+    spec = workload.pod_spec
     return any(
         spec.get(field)
         and not objects.get(kind, "", spec[field])
@@ -66,28 +50,26 @@ def _names_a_missing_class(workload: Manifest, objects: ClusterObjects) -> bool:
 
 
 def stalled_updates(simulation: Simulation, namespace: str | None) -> Iterator[RefusedWorkload]:
-    """The rolling updates whose new pods are refused, though the workload lacks no replica."""
-    objects = simulation.objects
-    policies = (*objects.manifests("ResourceQuota"), *objects.manifests("LimitRange"))
-    guarded = {each.namespace for each in policies if namespace in (None, each.namespace)}
-    revisions = [
-        each
-        for each in objects.manifests("ReplicaSet")
-        if each.namespace in guarded
-        and controller_of(each.body).get("kind") in HASH_LABELS
-        and dig(each.body, "spec", "replicas")
-    ]
-    if not revisions:
-        return
-    pods = defaultdict(list)
-    for pod in (each for each in objects.manifests("Pod") if each.namespace in guarded):
-        if is_active(pod.body):
-            pods[pod.namespace, controller_of(pod.body).get("name")].append(pod.body)
-    renewed = simulation.selection.renewed
-    for revision in revisions:
-        owner = controller_of(revision.body)
-        workload = Workload(owner["kind"], revision.namespace, owner.get("name", ""))
-        replicas = Replicas(revision, simulation, pods[revision.namespace, revision.name])
-        body = None if workload in renewed else next(iter(replicas), None)
-        if body and (refusal := simulation.quotas.would_refuse(body)):
+    """Finds the rolling updates whose new pods are refused, though no replica is lacking."""
+    for each in simulation.objects.manifests("ReplicaSet"):
+        owner = controller_of(each.body)
+        is_revision = owner.get("kind") in HASH_LABELS and dig(each.body, "spec", "replicas")
+        if (
+            is_revision
+            and namespace in (None, each.namespace)
+            and simulation.quotas.guards(each.namespace)
+        ):
+            workload = Workload(owner["kind"], each.namespace, owner.get("name", ""))
+            pods = simulation.existing.of_workload.get(workload, ())
+            own = [pod for pod in pods if controller_of(pod).get("name") == each.name]
+            yield from _refusal_of_next(each, workload, own, simulation)
+
+
+def _refusal_of_next(
+    controller: Manifest, workload: Workload, pods: Sequence[Object], simulation: Simulation
+) -> Iterator[RefusedWorkload]:
+    if workload not in simulation.selection.renewed:
+        replicas = Replicas(controller, simulation, pods)
+        body = next(iter(replicas), None)
+        if body and (refusal := simulation.quotas.would_refuse(body, replicas.claims_for(body))):
             yield RefusedWorkload(workload, len(replicas), refusal)

@@ -47,7 +47,8 @@ class OperatingSystems:
         wanted, found = (WINDOWS, LINUX) if declared == WINDOWS else (LINUX, WINDOWS)
         if spec.get("nodeName") or (not declared and _names_a_system(rules)):
             return None
-        names = [node.name for node in self._nodes[found] if _is_open(node, rules)]
+        selected = (n for n in self._nodes[found] if rules.nodes.matches(n.name, n.labels))
+        names = [node.name for node in selected if not node.blocking_taints(rules.tolerations)]
         return WrongSystem(wanted, found, names, bool(declared)) if names else None
 
 
@@ -56,10 +57,4 @@ def _names_a_system(rules: Rules) -> bool:
     return all(
         any(each.key in _NAMING_A_SYSTEM for each in (*rules.nodes.selector.requirements, *term))
         for term in terms
-    )
-
-
-def _is_open(node: Node, rules: Rules) -> bool:
-    return rules.nodes.matches(node.name, node.labels) and all(
-        taint.tolerated_by(rules.tolerations) for taint in node.taints if taint.is_hard
     )

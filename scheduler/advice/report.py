@@ -122,6 +122,11 @@ class TextLayout:
         if hidden := len(items) - len(shown):
             self.say(f"and {counted(hidden, f'more {noun}')} (--all shows them)", 2, dim=True)
 
+    def notes(self, notes: Iterable[str]) -> None:
+        self.gap()
+        for note in notes:
+            self.say(note)
+
     def verdict(self, verdict: Verdict, color: str | None = None) -> None:
         self.say(verdict.headline, bold=True, fg=color or ("green" if verdict.ok else "red"))
 

@@ -58,7 +58,7 @@ def snapshot(
 
     out, connect = sys.stdout.buffer, partial(live_cluster, flags.kubeconfig, flags.context)
     with reading_input():
-        election = Settings(flags.config).configuration.leader_election
+        election = Settings(flags.config).election
         lease, withholder = (
             (election.namespace, election.name),
             Withholder(keep_addresses, attributes),

@@ -84,6 +84,11 @@ def without_field(value: Any, path: FieldPath) -> Any:
     return copy
 
 
+def pod_spec_of(kind: str, body: Object) -> Object:
+    """Returns the spec of a pod, or of a workload's pods. It is empty for any other kind."""
+    return (dig(body, *POD_PATHS[kind], "spec") if kind in POD_PATHS else None) or {}
+
+
 def is_terminating(pod: Object) -> bool:
     return "deletionTimestamp" in pod["metadata"]
 
@@ -135,6 +140,10 @@ class Manifest(Struct, eq=False):
         scope = f"{self.namespace}/" if self.namespace else ""
         known = READ_KINDS.get(self.kind)
         return f"{known.name if known else self.kind} {scope}{self.name}"
+
+    @property
+    def pod_spec(self) -> Object:
+        return pod_spec_of(self.kind, self.body)
 
     def copy(self) -> "Manifest":
         return replace(self)

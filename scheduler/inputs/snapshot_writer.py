@@ -13,7 +13,14 @@ from msgspec.structs import replace
 from scheduler.inputs.cluster.connection import Connect, Reader, open_reader, release_of_nodes
 from scheduler.inputs.cluster.missing_kinds import READER_ROLE
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, clean_served, dig, is_stored
+from scheduler.inputs.manifest import (
+    READ_KINDS,
+    Manifest,
+    clean_served,
+    dig,
+    is_stored,
+    pod_spec_of,
+)
 from scheduler.inputs.reading.files import read_files
 from scheduler.inputs.reading.invalid_objects import validated
 from scheduler.inputs.snapshot import stored
@@ -158,7 +165,7 @@ class SnapshotWriter:
             yield from self._leases(self._reader)
 
     def _kept(self, kind: str, body: Object) -> Object:
-        if kind in POD_PATHS and (name := dig(body, *POD_PATHS[kind], "spec", "schedulerName")):
+        if name := dig(pod_spec_of(kind, body), "schedulerName"):
             self._scheduler_names.add(str(name))
         kept = trimmed(kind, body, self._annotations)
         self._withholder.edit(kind, kept)

@@ -71,6 +71,9 @@ class Node(Named, frozen=True):
     """Sizes in bytes, by every name of every image."""
     declared_features: frozenset[str] = frozenset()
 
+    def blocking_taints(self, tolerations: tuple[Toleration, ...]) -> list[Taint]:
+        return [each for each in self.taints if each.is_hard and not each.tolerated_by(tolerations)]
+
 
 class NodeSpec(Wire, frozen=True):
     taints: tuple[Taint, ...] = ()

@@ -8,7 +8,6 @@ import numpy as np
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.nodes import LabelColumn
 from scheduler.cache.view import View
-from scheduler.model.node import Node, Taint
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import (
     FIXED,
@@ -27,7 +26,7 @@ _GATE_IS_OFF = " (Gt and Lt need --feature-gates TaintTolerationComparisonOperat
 class TaintToleration(NodePlugin):
     def filter(self, pod: Pod, view: View) -> Iterator[Rejection]:
         def detail(row: int) -> str:
-            taints = blocking_taints(pod, view.nodes[row])
+            taints = view.nodes[row].blocking_taints(pod.rules.tolerations)
             gated = any(taint.tolerated_by(pod.rules.gated_tolerations) for taint in taints)
             hint = _GATE_IS_OFF if gated else ""
             return f"the pod does not tolerate {', '.join(map(str, taints))}{hint}"
@@ -60,12 +59,8 @@ def _reasons(pod: Pod, view: View) -> LabelColumn:
         reasons = {
             node.name: f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
             for node in nodes
-            for taint in blocking_taints(pod, node)[:1]
+            for taint in node.blocking_taints(pod.rules.tolerations)[:1]
         }
         return LabelColumn(nodes.rows, reasons)
 
     return nodes.derive(("taint reasons", pod.rules.tolerations), name_taints)
-
-
-def blocking_taints(pod: Pod, node: Node) -> list[Taint]:
-    return [t for t in node.taints if t.is_hard and not t.tolerated_by(pod.rules.tolerations)]

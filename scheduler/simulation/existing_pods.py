@@ -6,7 +6,7 @@ from copy import copy
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
-from scheduler.inputs.cluster.objects import ClusterObjects, workload_of
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import Manifest, has_finished, is_terminating
 from scheduler.inputs.reading.files import collector_paused
 from scheduler.inputs.workloads import HASH_LABELS, Workload, controller_of, daemon_node
@@ -93,7 +93,7 @@ class ExistingPods:
         ]
         for workload in (Workload("ReplicaSet", namespace, name), *workloads):
             for body in self.of_workload.get(workload, ()):
-                if workload_of(body, objects) != workload:
+                if objects.workload_of(body) != workload:
                     self.remove(body["metadata"]["uid"])
                     self._index(body, objects, _insert)
 
@@ -101,7 +101,7 @@ class ExistingPods:
         if has_finished(body):
             return
         pod = ExistingPod(
-            (_created_at(body), next(self._arrivals)), body, workload_of(body, objects)
+            (_created_at(body), next(self._arrivals)), body, objects.workload_of(body)
         )
         self.by_uid[pod.uid] = pod
         if not pod.node:

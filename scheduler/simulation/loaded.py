@@ -121,16 +121,15 @@ class WhatIfSession:
 
     def __init__(self, loaded: LoadedCluster, objects: Branch, settings: Settings) -> None:
         self.objects = objects
-        self.configuration = settings.configuration
-        self._loaded, self._settings = loaded, settings
+        self.settings, self._loaded = settings, loaded
 
     def simulate(self, waits_are_over: bool = True) -> Simulation:
         """A simulation of the objects as it is now. This undoes what was done to the previous one.
 
         Unless `waits_are_over`, a hard spread yields only for a pod that has waited long enough.
         """
-        prepare(self.objects, self.configuration)
-        simulation = self._loaded.begin(self._settings, self.objects)
+        prepare(self.objects, self.settings.configuration)
+        simulation = self._loaded.begin(self.settings, self.objects)
         simulation.engine.mode.waits_are_over = waits_are_over
         return simulation
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Self
 
 from scheduler.inputs.cluster.missing_kinds import require_whole_view, uses_volumes
-from scheduler.inputs.cluster.objects import workload_of
 from scheduler.inputs.manifest import Manifest, is_terminating
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
@@ -45,7 +44,7 @@ class Planner:
         self.simulation, self._selection, self._added = simulation, simulation.selection, added
         self.controllers = PodControllers(simulation)
         self.placements, self.victims = self.controllers.placements, self.controllers.victims
-        own = {workload_of(pod.body, simulation.objects) for pod in self._selection.own_pods}
+        own = {simulation.objects.workload_of(pod.body) for pod in self._selection.own_pods}
         self.asked = own | self._selection.renewed | self._selection.rescaled
         """These are the files' workloads. If there are any, the plan is judged by them alone."""
         self.removed_nodes = select_nodes(without, simulation.cluster.nodes)

@@ -26,7 +26,7 @@ def silent(label: str, total: int | None, worth_a_bar: int = 0) -> Steps:
 
 
 if TYPE_CHECKING:
-    from scheduler.engine.configuration import Configuration
+    from scheduler.engine.configuration import Configuration, LeaderElection
 
 
 class Settings:
@@ -41,6 +41,10 @@ class Settings:
         """These are the names of the configuration's profiles."""
         if config is not None or self._plugins:
             self.scheduler_names = tuple(each.name for each in self.configuration.profiles)
+
+    @property
+    def election(self) -> "LeaderElection":
+        return self.configuration.leader_election
 
     @cached_property
     def configuration(self) -> "Configuration":

@@ -32,7 +32,7 @@ class Simulation:
         self.objects = objects
         self.existing = existing
         """the cluster's pods, wherever the simulation has moved them since."""
-        self.configuration = configuration
+        self.scheduler_names = [each.name for each in configuration.profiles]
         self.engine = Simulator(configuration, objects.features, objects.now)
         self.cluster = self.engine.cluster
         self.cluster.availability = objects.availability

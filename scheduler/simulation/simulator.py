@@ -271,8 +271,8 @@ class Simulator:
         """The minimum size of the pod's group, or 1 if it has none."""
         return self.size_of(pod.gang) if pod.gang else 1
 
-    def size_of(self, group: Member) -> int:
-        return group.size or Quorum.of(group.key, self.cluster).gang.size
+    def size_of(self, gang: Member) -> int:
+        return gang.size or Quorum.of(gang.key, self.cluster).gang.size
 
     def why_alone(self, pod: Pod) -> str | None:
         """Why a member is placed as if it had no group, if it is."""

@@ -126,7 +126,7 @@ class _SavedPods:
         self._originals: dict[str, Pod | None] = {}
         self._assumed: dict[str, Reservations] = {}
         self._order_on_node: dict[str, list[str]] = {}
-        self._order_in_group: dict[GangKey, list[str]] = {}
+        self._order_in_gang: dict[GangKey, list[str]] = {}
 
     def save(self, uid: str) -> None:
         if uid in self._originals:
@@ -139,8 +139,8 @@ class _SavedPods:
             self._assumed[uid] = self._cluster.assumed[uid]
         if pod.node_name not in self._order_on_node:
             self._order_on_node[pod.node_name] = [each.uid for each in pods.on_node(pod.node_name)]
-        if pod.gang and pod.gang.key not in self._order_in_group:
-            self._order_in_group[pod.gang.key] = pods.members.uids(pod.gang.key)
+        if pod.gang and pod.gang.key not in self._order_in_gang:
+            self._order_in_gang[pod.gang.key] = pods.members.uids(pod.gang.key)
 
     def remove_changed(self) -> None:
         for uid in self._originals:
@@ -155,7 +155,7 @@ class _SavedPods:
                 cluster.confirm(pod)
         for node, uids in self._order_on_node.items():
             pods.reorder(node, uids)
-        for uids in self._order_in_group.values():
+        for uids in self._order_in_gang.values():
             for member in filter(None, map(pods.get, uids)):
                 pods.members.discard(member.gang, member.uid)
                 pods.members.add(member.gang, member.uid)

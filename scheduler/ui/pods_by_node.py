@@ -7,7 +7,7 @@ from copy import copy
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
-from scheduler.inputs.cluster.objects import ClusterObjects, workload_of
+from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.node import Node, parse_node
@@ -45,7 +45,7 @@ class PodSummary(NamedTuple):
         if pod.finished or (pod.terminating and not pod.node_name):
             return None
         state = "terminating" if pod.terminating else ""
-        return cls(pod.name, workload_of(body, objects), pod.node_name, pod.request.amounts, state)
+        return cls(pod.name, objects.workload_of(body), pod.node_name, pod.request.amounts, state)
 
     @property
     def key(self) -> str:

@@ -30,6 +30,9 @@ class AssessedPod(Struct, frozen=True, dict=True):
         own = (each for _, each in self.assessment.rejections if each.cause in causes)
         return [each for each in own if (each.nodes & self._named).any()]
 
+    def lacking_resources(self) -> list[str]:
+        return [*dict.fromkeys(each.resource or "" for each in self.rejections(Cause.RESOURCE))]
+
     def open_but_for(self, *causes: Cause) -> Mask:
         mask = self.assessment.view.nodes.everywhere()
         for _, rejection in self.assessment.rejections:

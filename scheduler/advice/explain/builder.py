@@ -83,17 +83,17 @@ class ExplanationBuilder:
                 self._advise_pending(assessment)
 
     def _has_gang(self) -> bool:
-        pod, group = self._pod, self._pod.gang
-        if not group or self._report.node or obstacle(pod):
+        pod, gang = self._pod, self._pod.gang
+        if not gang or self._report.node or obstacle(pod):
             return False
         if why := self._engine.why_alone(pod):
             if self._simulation.objects.reader is None:
                 why = "the input has no PodGroup of that kind"
-            self._notes.append(f'Judged without regard to group "{group.name}": {why}.')
+            self._notes.append(f'Judged without regard to group "{gang.name}": {why}.')
             return False
         if pod.gates:
             self._notes.append(
-                f'A gated pod is not yet a member of group "{group.name}", so it is judged alone.'
+                f'A gated pod is not yet a member of group "{gang.name}", so it is judged alone.'
             )
         return not pod.gates
 
@@ -107,11 +107,11 @@ class ExplanationBuilder:
             )
 
     def _report_nodes(self, assessment: Assessment) -> None:
-        ranking, group, nodes = assessment.ranking(), self._gang, []
+        ranking, gang, nodes = assessment.ranking(), self._gang, []
         scores = {plugin: column.tolist() for plugin, column in ranking.scores.items()}
         for row, rejections in enumerate(rejections_by_row(assessment)):
-            if group.why and not rejections:
-                rejections.append(NodeRejection(GROUPS, group.why, group.why, Cause.GANG))
+            if gang.why and not rejections:
+                rejections.append(NodeRejection(GROUPS, gang.why, gang.why, Cause.GANG))
             if rejections:
                 nodes.append(NodeReport(self._nodes.name(row), rejections))
             else:
@@ -119,9 +119,9 @@ class ExplanationBuilder:
                 preference = None if ranking.preference is None else int(ranking.preference[row])
                 nodes.append(NodeReport(self._nodes.name(row), (), own, preference))
         nodes.sort(key=lambda each: each.name)
-        self._add(nodes=nodes, message=group.message or assessment.message)
+        self._add(nodes=nodes, message=gang.message or assessment.message)
         if not self._report.message:
-            member = group.members.get(self._pod.uid)
+            member = gang.members.get(self._pod.uid)
             self._add(best=[member.node_name] if member else self._nodes.names(ranking.best()))
         if assessment.is_relaxed:
             self._notes.append(

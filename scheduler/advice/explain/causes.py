@@ -5,24 +5,21 @@ from datetime import datetime
 
 from scheduler.advice.explain.report import Event
 from scheduler.advice.misspellings import meant_scheduler
-from scheduler.engine.configuration import Configuration
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import dig
-from scheduler.inputs.workloads import known_schedulers
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, Object, Resource
 from scheduler.model.devices import CLAIM
 from scheduler.model.pod import DEFAULT_SCHEDULER, Pod
 from scheduler.model.wording import duration, quoted, some_of
+from scheduler.simulation.settings import Settings
 
 # Unlike events.k8s.io, the core group is what every namespace's own roles grant.
 _CORE_EVENT = Resource("Event", "v1", "events", True)
 _LATEST_EVENTS = 8
 
 
-def outside_causes(
-    pod: Pod, objects: ClusterObjects, configuration: Configuration, now: float
-) -> Iterator[str]:
+def outside_causes(pod: Pod, objects: ClusterObjects, settings: Settings) -> Iterator[str]:
     if pod.terminating:
         yield "The pod is being deleted, so no scheduler will place it."
     if pod.gates:
@@ -30,20 +27,18 @@ def outside_causes(
             f"No scheduler looks at the pod until its scheduling gates are removed: "
             f"{some_of(pod.gates, 8)}."
         )
-    if unanswered := _unanswered(pod, objects, configuration, now):
+    if unanswered := _unanswered(pod, objects, settings):
         yield unanswered
-    if lease := _stale_lease(pod, objects, configuration, now):
+    if lease := _stale_lease(pod, objects, settings):
         yield lease
 
 
-def _unanswered(
-    pod: Pod, objects: ClusterObjects, configuration: Configuration, now: float
-) -> str | None:
+def _unanswered(pod: Pod, objects: ClusterObjects, settings: Settings) -> str | None:
     """A message if no scheduler seems to have seen the pod, which then has no condition."""
     if (pod.condition and pod.condition.reason != "SchedulingGated") or pod.terminating:
         return None
     name = pod.scheduler_name
-    known = known_schedulers((profile.name for profile in configuration.profiles), ())
+    known = frozenset((DEFAULT_SCHEDULER, *settings.scheduler_names))
     if name not in known:
         known |= objects.schedulers
     meant = meant_scheduler(name, known)
@@ -53,7 +48,7 @@ def _unanswered(
     is_held = pod.gates or not all(objects.get(CLAIM, pod.namespace, each) for each in claims)
     if pod.created_at and not is_held:
         # The time at which a dump was made is not known.
-        wait = f" in {duration(now - pod.created_at)}" if objects.reader else ""
+        wait = f" in {duration(objects.now - pod.created_at)}" if objects.reader else ""
         return (
             f"Nothing has answered to schedulerName {quoted(name)}{wait}: the pod has no "
             f"PodScheduled condition.{hint or ' Is that scheduler running?'}"
@@ -63,17 +58,12 @@ def _unanswered(
     return None
 
 
-def _stale_lease(
-    pod: Pod, objects: ClusterObjects, configuration: Configuration, now: float
-) -> str | None:
+def _stale_lease(pod: Pod, objects: ClusterObjects, settings: Settings) -> str | None:
     namespace, name = "kube-system", pod.scheduler_name
-    if configuration.serves(name):
-        if not configuration.leader_election.enabled:
+    if name in settings.scheduler_names:
+        if not (election := settings.election).enabled:
             return None
-        namespace, name = (
-            configuration.leader_election.namespace,
-            configuration.leader_election.name,
-        )
+        namespace, name = election.namespace, election.name
     elif name == DEFAULT_SCHEDULER:
         name = "kube-scheduler"
     try:
@@ -89,7 +79,7 @@ def _stale_lease(
     stale = f"The Lease {namespace}/{name} is stale"
     if not holder or not renewed:
         return f"{stale}: nobody holds it, so no replica of the scheduler is leading."
-    age = now - datetime.fromisoformat(renewed).timestamp()
+    age = objects.now - datetime.fromisoformat(renewed).timestamp()
     if age > (dig(lease, "spec", "leaseDurationSeconds") or 0):
         return f"{stale}: {holder} last renewed it {duration(age)} ago, so no replica is leading."
     return None

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from scheduler.advice.explain import sources
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.report import Suggestion
-from scheduler.inputs.cluster.objects import workload_of
 from scheduler.model.node import CORDON, Node, Taint, Toleration
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import MEMORY, PODS, format_amount
@@ -19,7 +18,6 @@ from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import Selector
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
-from scheduler.plugins.taint_toleration import blocking_taints
 from scheduler.simulation.assessment import PlannedEviction
 
 MOST_CHANGES = 3
@@ -63,7 +61,7 @@ def _nodes_closed_by_one_taint(assessed: AssessedPod) -> Iterator[tuple[Node, Ta
     plugins = ("TaintToleration", "NodeUnschedulable", "PodTopologySpread")
     for row in np.flatnonzero(assessment.rejected_only_by(*plugins)).tolist():
         node = assessment.view.nodes[row]
-        taints = set(blocking_taints(pod, node))
+        taints = set(node.blocking_taints(pod.rules.tolerations))
         if node.unschedulable and not CORDON.tolerated_by(pod.rules.tolerations):
             taints.add(CORDON)
         if len({(taint.key, taint.value) for taint in taints}) == 1:
@@ -202,10 +200,10 @@ def _eviction(priority: int, assessed: AssessedPod) -> PlannedEviction | None:
     if not (preemption and preemption.eviction):
         return None
     # The pod's other replicas would get the same priority, so they cannot be its victims.
-    own = workload_of(assessed.body, assessed.objects)
+    own = assessed.objects.workload_of(assessed.body)
     for victim in preemption.eviction.victims:
         known = assessed.objects.get("Pod", victim.namespace, victim.name)
-        if known and workload_of(known.body, assessed.objects) == own:
+        if known and assessed.objects.workload_of(known.body) == own:
             return None
         if not known and (victim.namespace, victim.name.rpartition("-")[0]) == own[1:]:
             return None

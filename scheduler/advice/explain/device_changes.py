@@ -30,11 +30,8 @@ Change = tuple[str, ClaimSpec]
 
 def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
     """The changes that help, those on the most nodes first, and freeing held devices last."""
-    pod, engine, inventory = (
-        assessed.pod,
-        assessed.simulation.engine,
-        assessed.simulation.cluster.devices,
-    )
+    pod, engine = assessed.pod, assessed.simulation.engine
+    inventory = engine.cluster.devices
     if not assessed.rejections(Cause.DEVICES):
         return []
     holders = list(islice(_holders(pod, assessed.assessment, engine), _MOST_HOLDERS_TRIED))

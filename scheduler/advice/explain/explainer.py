@@ -14,7 +14,6 @@ from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.linter import lint
 from scheduler.advice.not_created import stalled_updates
 from scheduler.advice.report import InputNotes
-from scheduler.engine.configuration import Configuration
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.cluster.missing_kinds import missing_permissions, notes_on_input, uses_volumes
 from scheduler.inputs.cluster.objects import ClusterObjects
@@ -42,7 +41,7 @@ _LEFT_OUT = (Rule.ROLLOUT_DEADLOCK, Rule.GROUP_NEVER_FORMS, Rule.MISSPELT_SCHEDU
 def explain_pod(
     session: WhatIfSession, namespace: str | None, name: str, asked_nodes: Sequence[str] = ()
 ) -> ExplainReport:
-    objects, configuration = session.objects, session.configuration
+    objects, settings = session.objects, session.settings
     for each in asked_nodes:
         if objects.is_whole("Node") and not objects.get("Node", "", each):
             raise InputError(f"there is no node {each}")
@@ -60,7 +59,7 @@ def explain_pod(
     is_planned, refusal = simulation is not None, replica.refusal if replica else None
     causes = [chosen.why_none] if chosen.why_none else []
     if not (pod.node_name or pod.finished):
-        causes += outside_causes(pod, objects, configuration, objects.now)
+        causes += outside_causes(pod, objects, settings)
     stalled: list[str] = []
     if missing := missing_permissions(objects, uses_volumes(body)):
         report = _partial_view(pod, node, missing, objects)
@@ -93,7 +92,7 @@ def explain_pod(
         decision=decision,
         asked_nodes=asked_nodes,
         is_planned=is_planned,
-        is_ours=configuration.serves(pod.scheduler_name),
+        is_ours=pod.scheduler_name in settings.scheduler_names,
         causes=causes + stalled,
         refusal=refusal,
         is_stalled=bool(stalled),
@@ -101,7 +100,7 @@ def explain_pod(
         condition=pod.condition,
         disagreement=None if missing else _disagreement(report, pod.condition, is_planned),
         notes=notes,
-        findings=_findings(manifest, objects, configuration, is_partial=bool(missing)),
+        findings=_findings(manifest, session, is_partial=bool(missing)),
         input=InputNotes.of(objects),
     )
 
@@ -115,11 +114,8 @@ def _choose(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenPod:
     return choose_pod(name.rpartition("/")[2], manifest, session)
 
 
-def _findings(
-    manifest: Manifest, objects: ClusterObjects, configuration: Configuration, is_partial: bool
-) -> list[Finding]:
-    names = [profile.name for profile in configuration.profiles]
-    findings = lint([manifest], names, True, objects.features)
+def _findings(manifest: Manifest, session: WhatIfSession, is_partial: bool) -> list[Finding]:
+    findings = lint([manifest], session.settings.scheduler_names, True, session.objects.features)
     # Lint's suggestions are guesses. With the whole cluster in view, the engine makes its own.
     least = Severity.INFO if is_partial else Severity.WARNING
     return [each for each in findings if each.severity >= least and each.rule not in _LEFT_OUT]

@@ -11,11 +11,9 @@ from scheduler.advice.explain.sources import source_hints
 from scheduler.advice.misspellings import nearest
 from scheduler.advice.operating_systems import OperatingSystems
 from scheduler.inputs.manifest import Manifest, dig, is_healthy
-from scheduler.inputs.workloads import Workload, controller_of, daemon_node
-from scheduler.kube.resources import Object
+from scheduler.inputs.workloads import Workload, daemon_node
 from scheduler.model.quantity import is_extended, is_hugepages
 from scheduler.model.wording import some_of
-from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.daemon_sets import kept_off, why_no_daemon
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import Attachments
@@ -51,9 +49,7 @@ def find_warnings(
 
 def unadvertised_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
     nodes = assessed.assessment.view.nodes
-    for resource in dict.fromkeys(
-        each.resource or "" for each in assessed.rejections(Cause.RESOURCE)
-    ):
+    for resource in assessed.lacking_resources():
         if not nodes.allocatable(resource).any():
             why, fix = _why(resource, assessed)
             yield ExplainHint(
@@ -88,7 +84,7 @@ def _device_plugins(resource: str, assessed: AssessedPod) -> Iterator[Manifest]:
     """The DaemonSets that may advertise a resource, guessed from names, images and tolerations."""
     words = set(re.split(r"[^a-z0-9]+", resource.lower())) - _TOO_COMMON
     for manifest in assessed.objects.manifests("DaemonSet"):
-        spec = manifest.body["spec"]["template"]["spec"]
+        spec = manifest.pod_spec
         images = (each.get("image", "") for each in spec.get("containers", ()))
         own = set(re.split(r"[^a-z0-9]+", " ".join((manifest.name, *images)).lower()))
         tolerates = any(each.get("key") == resource for each in spec.get("tolerations", ()))
@@ -98,7 +94,8 @@ def _device_plugins(resource: str, assessed: AssessedPod) -> Iterator[Manifest]:
 
 def _state_of(plugin: Manifest, assessed: AssessedPod) -> tuple[str, str]:
     guess, simulation = "That is for a device plugin to do, and", assessed.simulation
-    pods = [pod for pod in assessed.objects.bodies("Pod") if _belongs_to(pod, Workload.of(plugin))]
+    objects, workload = assessed.objects, Workload.of(plugin)
+    pods = [pod for pod in objects.bodies("Pod") if objects.workload_of(pod) == workload]
     fix = f"Let it run there: see `explain ds/{plugin.name} -n {plugin.namespace}`."
     if not pods and not Replicas(plugin, simulation).nodes:
         return f"{guess} {why_no_daemon(plugin, simulation)}", fix
@@ -109,8 +106,3 @@ def _state_of(plugin: Manifest, assessed: AssessedPod) -> tuple[str, str]:
     if not pods:
         return f"{guess} {plugin} has no pods yet.", "Ask again once it runs."
     return f"{guess} {plugin} runs, but has found no device.", "See its logs, and the driver."
-
-
-def _belongs_to(pod: Object, workload: Workload) -> bool:
-    owner = controller_of(pod)
-    return (owner.get("kind"), pod["metadata"]["namespace"], owner.get("name")) == workload

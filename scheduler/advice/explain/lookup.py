@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from scheduler.advice.arguments import find_workload, kind_named
+from scheduler.advice.arguments import find_workload, kind_named, where_searched
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, drop_nulls, is_stored
@@ -55,15 +55,10 @@ def find(name: str, namespace: str | None, objects: ClusterObjects) -> Manifest:
     """A Pod, or the workload that has this name or would make a replica of it."""
     if "/" in name:
         return _of_kind(name, namespace, objects)
-    found = _by_name(name, namespace, objects)
-    if found is None:
-        where = (
-            f"namespace {namespace or objects.namespace}"
-            if objects.reader or namespace
-            else "the files"
-        )
-        raise InputError(f"there is no pod {name} in {where}{_hint(name, objects)}")
-    return found
+    if found := _by_name(name, namespace, objects):
+        return found
+    where = where_searched(namespace, objects)
+    raise InputError(f"there is no pod {name} in {where}{_hint(name, objects)}")
 
 
 def _of_kind(argument: str, namespace: str | None, objects: ClusterObjects) -> Manifest:

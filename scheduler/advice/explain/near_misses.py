@@ -1,6 +1,7 @@
 """Labels, tolerations, claims and volumes that match nothing, but very nearly do."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from msgspec.structs import replace
@@ -16,6 +17,8 @@ from scheduler.model.selectors import Requirement
 from scheduler.model.storage import NO_PROVISIONER, PersistentVolume, PersistentVolumeClaim
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
+
+_near_miss = partial(ExplainHint, HintTopic.NEAR_MISS)
 
 _MOST_TRIED = 20
 
@@ -63,8 +66,7 @@ def _labels(wanted: list[Requirement], labels: LabelIndex, noun: str) -> Iterato
 
     for each in islice(dict.fromkeys(wanted), _MOST_TRIED):
         if meant := [*map(named, corrections(each, labels)[:3])]:
-            yield ExplainHint(
-                HintTopic.NEAR_MISS,
+            yield _near_miss(
                 f"No {noun} has the label {named(each)}.",
                 f"Did you mean {' or '.join(meant)}?",
             )
@@ -79,8 +81,7 @@ def _tolerations(assessed: AssessedPod) -> Iterator[ExplainHint]:
         for toleration in idle[:_MOST_TRIED]:
             if len(differences := _differences(toleration, taint)) == 1:
                 [(field, given, needed)] = differences
-                yield ExplainHint(
-                    HintTopic.NEAR_MISS,
+                yield _near_miss(
                     f'The toleration for {toleration.key} has the {field} "{given}", so it misses '
                     f"the taint {taint}.",
                     f'Did you mean "{needed}"?',
@@ -110,8 +111,7 @@ def _pods(term: PodTerm, assessed: AssessedPod) -> Iterator[ExplainHint]:
     covered = {name for name in namespaces if term.covers(name, cluster.namespace_labels(name))}
     having = {pod.namespace for pod in cluster.pods.values() if selector.matches(pod.labels)}
     if having and having.isdisjoint(covered):
-        yield ExplainHint(
-            HintTopic.NEAR_MISS,
+        yield _near_miss(
             f"The pods with {selector} are in namespace {some_of(sorted(having))}, where the "
             "affinity term does not look.",
             "Add `namespaces` or a `namespaceSelector` to the term.",
@@ -131,14 +131,12 @@ def volume_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
             continue
         names = sorted(each.name for each in storage.classes)
         if not claim.storage_class and names and not assessed.objects.default_class:
-            yield ExplainHint(
-                HintTopic.NEAR_MISS,
+            yield _near_miss(
                 f"Claim {claim.name} names no StorageClass, and none is marked as the default.",
                 f"Give it a storageClassName: there is {some_of(names)}.",
             )
         elif not found and (meant := nearest(claim.storage_class, names)):
-            yield ExplainHint(
-                HintTopic.NEAR_MISS,
+            yield _near_miss(
                 f"Claim {claim.name} names the StorageClass {claim.storage_class}, which does not "
                 "exist.",
                 f"Did you mean {' or '.join(meant)}?",
@@ -154,9 +152,9 @@ def _claim_names(assessed: AssessedPod) -> Iterator[ExplainHint]:
         lacking = f"Namespace {namespace} has no claim {use.name}."
         if others := sorted(each.namespace for each in claims if each.name == use.name):
             fix = f"There is one in {some_of(others)}, but a pod can use only its own namespace's."
-            yield ExplainHint(HintTopic.NEAR_MISS, lacking, fix)
+            yield _near_miss(lacking, fix)
         elif meant := nearest(use.name, (c.name for c in claims if c.namespace == namespace), 0.8):
-            yield ExplainHint(HintTopic.NEAR_MISS, lacking, f"Did you mean {' or '.join(meant)}?")
+            yield _near_miss(lacking, f"Did you mean {' or '.join(meant)}?")
 
 
 def _volumes(claim: PersistentVolumeClaim, assessed: AssessedPod) -> Iterator[ExplainHint]:
@@ -171,13 +169,11 @@ def _volumes(claim: PersistentVolumeClaim, assessed: AssessedPod) -> Iterator[Ex
     suiting = next((v for v in volumes if not (faults[v.name] or _is_taken(v, assessed))), None)
     if suiting and assessed.rejections(Cause.UNBOUND_CLAIM):
         message = f"Volume {suiting.name} suits claim {claim.name}, but they are not yet bound."
-        yield ExplainHint(
-            HintTopic.NEAR_MISS, message, "That is for the cluster's volume controller to do."
-        )
+        yield _near_miss(message, "That is for the cluster's volume controller to do.")
     for volume in () if suiting else islice(close, _MOST_NAMED):
         [(fault, fix)] = faults[volume.name]
         message = f"Volume {volume.name} would serve claim {claim.name}, but {fault}."
-        yield ExplainHint(HintTopic.NEAR_MISS, message, fix)
+        yield _near_miss(message, fix)
 
 
 def _is_unused(volume: PersistentVolume, assessed: AssessedPod) -> bool:

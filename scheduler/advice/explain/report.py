@@ -174,9 +174,7 @@ class ExplainReport(Report, frozen=True):
                 show_rejected(out, self.nodes, self.node)
             _advice(out, self)
         _findings(out, self)
-        out.gap()
-        for note in self.notes:
-            out.say(note)
+        out.notes(self.notes)
 
 
 def _verdict(out: TextLayout, report: ExplainReport) -> None:

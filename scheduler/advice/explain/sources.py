@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
@@ -13,7 +14,8 @@ from scheduler.model.quantity import format_amount, parse_amount
 from scheduler.model.selectors import Requirement
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
-from scheduler.plugins.taint_toleration import blocking_taints
+
+_source = partial(ExplainHint, HintTopic.SOURCE)
 
 _OF_CONDITIONS = {
     f"node.kubernetes.io/{name}"
@@ -32,11 +34,11 @@ class DefaultRequest(NamedTuple):
 def selector_source(entry: Requirement, assessed: AssessedPod) -> str | None:
     """What has added an entry to the pod's nodeSelector."""
     name = assessed.body["spec"].get("runtimeClassName", "")
-    found = assessed.objects.get("RuntimeClass", "", name)
-    if dig(found and found.body, "scheduling", "nodeSelector", entry.key) in entry.values:
+    path = "scheduling", "nodeSelector", entry.key
+    if assessed.objects.field("RuntimeClass", "", name, *path) in entry.values:
         return f"RuntimeClass {name}"
-    namespace = assessed.objects.get("Namespace", "", assessed.pod.namespace)
-    for annotation, key, value in namespace_selector(namespace.body if namespace else None):
+    namespace = assessed.objects.field("Namespace", "", assessed.pod.namespace)
+    for annotation, key, value in namespace_selector(namespace):
         if key == entry.key and value in entry.values:
             return f"the annotation {annotation} of Namespace {assessed.pod.namespace}"
     return None
@@ -71,8 +73,7 @@ def source_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
     yield from _of_requests(assessed)
     yield from _of_conditions(assessed)
     if assessed.body["spec"].get("hostNetwork") and assessed.rejections(Cause.HOST_PORT):
-        yield ExplainHint(
-            HintTopic.SOURCE,
+        yield _source(
             "The pod has hostNetwork, under which every containerPort is a host port: "
             f"{some_of(map(str, assessed.pod.request.host_ports))}.",
             "Turn hostNetwork off, or have the program listen on another port.",
@@ -86,16 +87,14 @@ def _of_selectors(assessed: AssessedPod) -> Iterator[ExplainHint]:
         return
     name = assessed.body["spec"].get("runtimeClassName")
     if name and not assessed.objects.get("RuntimeClass", "", name):
-        yield ExplainHint(
-            HintTopic.SOURCE,
+        yield _source(
             f"The nodeSelector may come from RuntimeClass {name}, which was not read.",
             "Look there before you change the pod.",
         )
     for entry in sorted(entries, key=str):
         source = selector_source(entry, assessed)
         if source and not nodes.label(entry.key).is_in(entry.values).all():
-            yield ExplainHint(
-                HintTopic.SOURCE,
+            yield _source(
                 f"The nodeSelector {entry} comes from {source}, and not from the pod.",
                 f"Give that label to a node that qualifies, or change {source}.",
             )
@@ -108,11 +107,12 @@ def _of_conditions(assessed: AssessedPod) -> Iterator[ExplainHint]:
     for node in (
         nodes[nodes.rows[name]] for name in nodes.names(assessed.open_but_for(Cause.TAINT))
     ):
-        for key in {taint.key for taint in blocking_taints(assessed.pod, node)} & _OF_CONDITIONS:
+        for key in {
+            taint.key for taint in node.blocking_taints(assessed.pod.rules.tolerations)
+        } & _OF_CONDITIONS:
             having[key].append(node.name)
     for key, names in sorted(having.items()):
-        yield ExplainHint(
-            HintTopic.SOURCE,
+        yield _source(
             f"Kubernetes sets the taint {key} from the conditions of {some_of(names)}.",
             "It goes by itself once the node is well again.",
         )
@@ -122,8 +122,7 @@ def _of_the_profile(assessed: AssessedPod) -> Iterator[ExplainHint]:
     profile = f"the profile {assessed.assessment.profile.name} of the scheduler's configuration"
     for rejection in assessed.rejections(Cause.ADDED_AFFINITY)[:1]:
         names = assessed.assessment.view.nodes.names(rejection.nodes)
-        yield ExplainHint(
-            HintTopic.SOURCE,
+        yield _source(
             f"It is the addedAffinity in {profile} that rules out {some_of(names)}, and no rule "
             "of the pod's.",
             "Label a node to meet it, change the profile, or give the pod another schedulerName.",
@@ -131,28 +130,23 @@ def _of_the_profile(assessed: AssessedPod) -> Iterator[ExplainHint]:
     if not assessed.pod.rules.spread and assessed.rejections(
         Cause.SPREAD, Cause.MISSING_TOPOLOGY_KEY
     ):
-        yield ExplainHint(
-            HintTopic.SOURCE,
+        yield _source(
             f"The spread constraint comes from the defaultConstraints in {profile}.",
             "Change the profile, or give the pod topologySpreadConstraints, which replace those.",
         )
 
 
 def _of_requests(assessed: AssessedPod) -> Iterator[ExplainHint]:
-    for resource in dict.fromkeys(
-        each.resource or "" for each in assessed.rejections(Cause.RESOURCE)
-    ):
+    for resource in assessed.lacking_resources():
         if default := default_request(resource, assessed):
-            yield ExplainHint(
-                HintTopic.SOURCE,
+            yield _source(
                 f"The {resource} request of container {some_of(default.containers)} is the "
                 f"default of {default.source}.",
                 f"Give the container a request of its own, or change {default.source}.",
             )
         if amount := overhead(resource, assessed):
             name = assessed.body["spec"].get("runtimeClassName", "")
-            yield ExplainHint(
-                HintTopic.SOURCE,
+            yield _source(
                 f"{format_amount(resource, amount)} of the pod's {resource} request is the "
                 f"overhead of RuntimeClass {name}".rstrip()
                 + ".",

@@ -3,7 +3,6 @@
 from scheduler.advice.explain.lookup import ChosenPod
 from scheduler.advice.operating_systems import OperatingSystems
 from scheduler.inputs.cluster.missing_kinds import missing_permissions
-from scheduler.inputs.cluster.objects import workload_of
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import Manifest, dig, is_active
 from scheduler.inputs.workloads import Workload, controller_of
@@ -28,7 +27,7 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenP
     plan = Planner(simulation).run()
     replicas = [each for each in plan.placements if each.workload == Workload.of(maker)]
     if manifest.kind == "DaemonSet" and not replicas and name == manifest.name:
-        body = Replicas(manifest, simulation).for_any_node()
+        body = Replicas(manifest, simulation).for_node(None)
         planned = PodPlacement(body, Workload.of(manifest)), simulation
         return ChosenPod(body, planned, why_no_daemon(manifest, simulation))
     replica = _choose_replica(name, manifest, replicas, simulation)
@@ -49,7 +48,7 @@ def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
         pod.body
         for pod in objects.manifests("Pod")
         if pod.namespace == manifest.namespace
-        and workload_of(pod.body, objects) in owners
+        and objects.workload_of(pod.body) in owners
         and is_active(pod.body)
     ]
     pods.sort(key=lambda pod: ("nodeName" in pod["spec"], dig(pod, "status", "phase") != "Pending"))

@@ -79,7 +79,7 @@ def misplaced(linted: LintedPodSpec) -> Iterator[Finding]:
 
 
 def for_other_scheduler(linted: LintedPodSpec) -> Iterator[Finding]:
-    scheduler = linted.spec.get("schedulerName") or DEFAULT_SCHEDULER
+    scheduler = linted.scheduler_name
     for name in () if linted.is_ours else _ours(linted.annotations):
         yield linted.finding(
             Rule.ANNOTATION_FOR_OTHER_SCHEDULER,

@@ -5,19 +5,37 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from scheduler.advice.lint.pod_spec import ADDED_BY_CONTROLLERS, may_match
 from scheduler.advice.operating_systems import OperatingSystems
 from scheduler.inputs.api_server import creation
 from scheduler.inputs.api_server.admission import Admission
 from scheduler.inputs.api_server.quotas import QuotaUsage
 from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
-from scheduler.inputs.workloads import autoscalers_by_target, known_schedulers
+from scheduler.inputs.workloads import HASH_LABELS, autoscalers_by_target, known_schedulers
 from scheduler.kube.resources import Object
 from scheduler.model.features import Features
 from scheduler.model.node import Node, Toleration, parse_node
 from scheduler.model.rules import PodTerm, Rules
-from scheduler.model.selectors import NodeRules
+from scheduler.model.selectors import OF_ONE_REPLICA, NodeRules, Selector
 from scheduler.model.wire import Labels
+
+ADDED_BY_CONTROLLERS = OF_ONE_REPLICA | {
+    *HASH_LABELS.values(),
+    "controller-revision-hash",
+    "pod-template-generation",
+    "job-name",
+    "controller-uid",
+    "batch.kubernetes.io/job-name",
+    "batch.kubernetes.io/controller-uid",
+}
+
+
+def may_match(selector: Selector, labels: Labels, is_template: bool) -> bool:
+    """Whether a selector may match. For a template, labels that controllers add match anything."""
+    return all(
+        requirement.accepts(labels.get(requirement.key))
+        or (is_template and requirement.key in ADDED_BY_CONTROLLERS)
+        for requirement in selector.requirements
+    )
 
 
 class _Labelled(NamedTuple):
@@ -36,8 +54,8 @@ class LintContext:
         our_schedulers: Collection[str],
         features: Features,
     ) -> None:
-        self._manifests = manifests
-        self._knows_all_pods = knows_all_pods
+        self._manifests, self._knows_all_pods = manifests, knows_all_pods
+        self.our_schedulers, self.features = our_schedulers, features
         self.nodes = [
             parse_node(creation.identified("Node", "", name, manifest.body))
             for name, manifest in self._by_name("Node").items()
@@ -76,8 +94,8 @@ class LintContext:
     def open_to(self, rules: Rules) -> Iterable[Node]:
         """The nodes that the pod selects and tolerates. A cordon is taken to be temporary."""
         for node in self.matching(rules.nodes):
-            lasting = (t for t in node.taints if not t.key.startswith("node.kubernetes.io/"))
-            if all(taint.tolerated_by(rules.tolerations) for taint in lasting if taint.is_hard):
+            blocking = node.blocking_taints(rules.tolerations)
+            if all(each.key.startswith("node.kubernetes.io/") for each in blocking):
                 yield node
 
     def domains(self, rules: Rules, key: str) -> Mapping[str | None, int]:

@@ -52,27 +52,27 @@ def check_gangs(
     }
     # Operators make their own PodGroups, so the files need not hold them.
     known_kinds = set(POD_GROUP_KINDS) if cluster.nodes else {key.kind for key in defined}
-    groups: dict[GangKey, list[tuple[LintedPodSpec, Member]]] = {}
+    gangs: dict[GangKey, list[tuple[LintedPodSpec, Member]]] = {}
     for linted in pod_specs:
         member = _member(linted)
         yield from _without_effect(linted, member)
         if member:
-            groups.setdefault(member.key, []).append((linted, member))
+            gangs.setdefault(member.key, []).append((linted, member))
             yield from _missing_keys(
                 member.policy, linted.manifest, POD_PATHS[linted.manifest.kind], cluster
             )
-    for key, members in groups.items():
+    for key, members in gangs.items():
         first, manifest = members[0][0], defined.get(key._replace(part=()))
         if not key.kind:
             yield from _differing_sizes(members)
             yield from _never_forms(members, members[0][1].size)
         elif manifest:
-            group = _parsed(manifest)
-            size = dict(group.parts).get(key.part[0], 0) if key.part else group.min_member
+            pod_group = _parsed(manifest)
+            size = dict(pod_group.parts).get(key.part[0], 0) if key.part else pod_group.min_member
             yield from _never_forms(members, size)
         elif first.is_ours and key.kind in known_kinds:
             yield _missing(first, key)
-    ours = {key[:3] for key, members in groups.items() if any(it.is_ours for it, _ in members)}
+    ours = {key[:3] for key, members in gangs.items() if any(it.is_ours for it, _ in members)}
     for key, manifest in defined.items():
         yield from _of_pod_group(manifest, key[:3] in ours, cluster)
 
@@ -90,9 +90,9 @@ def _member(linted: LintedPodSpec) -> Member | None:
 
 def _parsed(manifest: Manifest) -> PodGroup:
     metadata = manifest.body["metadata"] | {"uid": manifest.name, "name": manifest.name}
-    group = KINDS[manifest.kind].parse(manifest.body | {"metadata": metadata})
-    assert isinstance(group, PodGroup)
-    return group
+    pod_group = KINDS[manifest.kind].parse(manifest.body | {"metadata": metadata})
+    assert isinstance(pod_group, PodGroup)
+    return pod_group
 
 
 def _without_effect(linted: LintedPodSpec, member: Member | None) -> Iterator[Finding]:
@@ -158,14 +158,14 @@ def _missing(linted: LintedPodSpec, key: GangKey) -> Finding:
 
 
 def _of_pod_group(manifest: Manifest, is_ours: bool, cluster: LintContext) -> Iterator[Finding]:
-    group = _parsed(manifest)
-    if group.fault:
-        rule = Rule.MALFORMED_ANNOTATION if "annotation" in group.fault else Rule.INVALID_FIELD
-        message = f"py-scheduler leaves its members Pending: {group.fault}."
+    pod_group = _parsed(manifest)
+    if pod_group.fault:
+        rule = Rule.MALFORMED_ANNOTATION if "annotation" in pod_group.fault else Rule.INVALID_FIELD
+        message = f"py-scheduler leaves its members Pending: {pod_group.fault}."
         yield Finding(rule, Severity.ERROR, manifest, (), message, "Correct it.")
-    yield from _missing_keys(group.policy, manifest, (), cluster)
+    yield from _missing_keys(pod_group.policy, manifest, (), cluster)
     is_ours |= SCHEDULER_NAME in (dig(manifest.body, *ANNOTATIONS) or ())
-    for field in group.unhonoured if is_ours else ():
+    for field in pod_group.unhonoured if is_ours else ():
         yield Finding(
             Rule.UNHONOURED_FIELD,
             Severity.INFO,

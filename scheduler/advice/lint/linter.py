@@ -10,9 +10,7 @@ from scheduler.advice.lint.devices import DEVICE_KINDS, DeviceRules
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.documents.document import field_name
-from scheduler.inputs.api_server.admission import RefusedError
-from scheduler.inputs.api_server.creation import identified
-from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, has_been_created, without_field
+from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, without_field
 from scheduler.inputs.validation.by_release import release_problems
 from scheduler.inputs.validation.checks import (
     DISABLED_FIELD,
@@ -22,13 +20,7 @@ from scheduler.inputs.validation.checks import (
 )
 from scheduler.inputs.validation.objects import validate
 from scheduler.inputs.workloads import controller_of, with_referenced_template, workload_ref_of
-from scheduler.kube.resources import Object
 from scheduler.model.features import Features
-from scheduler.model.pod import DEFAULT_SCHEDULER
-from scheduler.model.rules import parse_rules
-
-# The policy of manifests/components/namespace-opt-in sets schedulerName on new pods there.
-_OPT_IN_LABEL = "py-scheduler/opt-in"
 
 _RULES = (
     terms.empty_terms,
@@ -44,7 +36,7 @@ _RULES = (
     annotations.for_other_scheduler,
     annotations.suggestions,
 )
-_RULES_FOR_SURROUNDINGS = (
+_RULES_WITH_CONTEXT = (
     topology.misspelt_scheduler,
     refusals.refused_pods,
     rollouts.rollout_deadlock,
@@ -92,7 +84,7 @@ def lint(
     cluster = LintContext(known, knows_all_pods, scheduler_names, features)
     pod_specs = []
     for manifest in _distinct_pods(usable):
-        linted = _linted_pod_spec(manifest, usable[manifest], scheduler_names, cluster, features)
+        linted = LintedPodSpec(manifest, usable[manifest], cluster)
         if not (error := linted.rules.unreadable):
             pod_specs.append(linted)
         else:
@@ -104,7 +96,7 @@ def lint(
     for linted in pod_specs:
         findings += _findings(linted, cluster)
     for rollout, whole in _rollouts_by_reference(usable):
-        linted = _linted_pod_spec(whole, whole, scheduler_names, cluster, features)
+        linted = LintedPodSpec(whole, whole, cluster)
         found = () if linted.rules.unreadable else rollouts.rollout_deadlock(linted, cluster)
         findings += (replace(each, manifest=rollout, path=("spec", "strategy")) for each in found)
     findings += gangs.check_gangs(pod_specs, usable, cluster)
@@ -128,7 +120,7 @@ def _findings(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
                 yield finding
     if cluster.nodes and not linted.is_whole:
         return
-    for check in _RULES_FOR_SURROUNDINGS + (_RULES_FOR_KNOWN_NODES if cluster.nodes else ()):
+    for check in _RULES_WITH_CONTEXT + (_RULES_FOR_KNOWN_NODES if cluster.nodes else ()):
         yield from check(linted, cluster)
 
 
@@ -161,7 +153,7 @@ def _reported(manifest: Manifest, problem: Problem) -> Finding:
 
 def _distinct_pods(manifests: Collection[Manifest]) -> Iterable[Manifest]:
     """Yields each template once: at its topmost owner in the input, or else at its first pod."""
-    with_pods = [each for each in manifests if each.kind in POD_PATHS and _pod_spec(each)]
+    with_pods = [each for each in manifests if each.pod_spec]
     covered = {(each.kind, each.namespace, each.name) for each in with_pods}
     for manifest in with_pods:
         owner = controller_of(manifest.body)
@@ -180,51 +172,3 @@ def _rollouts_by_reference(manifests: Collection[Manifest]) -> Iterator[tuple[Ma
     for rollout in referring:
         if body := with_referenced_template(rollout, lambda *key: known.get(key)):
             yield rollout, replace(rollout, body=body)
-
-
-def _pod_spec(manifest: Manifest) -> Object:
-    return dig(manifest.body, *POD_PATHS[manifest.kind], "spec") or {}
-
-
-def _linted_pod_spec(
-    manifest: Manifest,
-    written: Manifest,
-    scheduler_names: Collection[str],
-    cluster: LintContext,
-    features: Features,
-) -> LintedPodSpec:
-    spec = _pod_spec(manifest)
-    metadata = dig(manifest.body, *POD_PATHS[manifest.kind], "metadata") or {}
-    own_annotations = metadata.get("annotations", {})
-    scheduler = spec.get("schedulerName") or DEFAULT_SCHEDULER
-    opted_in = (
-        scheduler == DEFAULT_SCHEDULER
-        and manifest.kind not in ("Pod", "DaemonSet")
-        and "resourceClaims" not in spec
-        and cluster.namespace_labels(manifest.namespace).get(_OPT_IN_LABEL) == "true"
-    )
-    is_whole = spec is _pod_spec(written)
-    created, refused = _next_pod(manifest, cluster) if is_whole else (None, None)
-    return LintedPodSpec(
-        manifest,
-        spec,
-        metadata.get("labels", {}),
-        own_annotations,
-        parse_rules(spec, manifest.namespace, own_annotations, features),
-        is_ours=opted_in or scheduler in scheduler_names,
-        is_whole=is_whole,
-        autoscaler=cluster.autoscalers.get((manifest.kind, manifest.namespace, manifest.name)),
-        created=created,
-        refused=refused,
-    )
-
-
-def _next_pod(manifest: Manifest, cluster: LintContext) -> tuple[Object | None, Problem | None]:
-    if manifest.kind == "Pod" and has_been_created(manifest.body):
-        return None, None
-    template = dig(manifest.body, *POD_PATHS[manifest.kind])
-    pod = identified("Pod", manifest.namespace, manifest.name, template)
-    try:
-        return cluster.admission.admit(pod), None
-    except RefusedError as error:
-        return None, error.problem

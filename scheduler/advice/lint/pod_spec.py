@@ -3,42 +3,35 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from msgspec import Struct
-
+from scheduler.advice.lint.context import LintContext, may_match
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.documents.document import FieldPath
-from scheduler.inputs.manifest import POD_PATHS, PREFERRED, REQUIRED, Manifest, dig
+from scheduler.inputs.api_server.admission import RefusedError
+from scheduler.inputs.api_server.creation import identified
+from scheduler.inputs.manifest import (
+    POD_PATHS,
+    PREFERRED,
+    REQUIRED,
+    Manifest,
+    dig,
+    has_been_created,
+)
 from scheduler.inputs.validation.checks import Problem
-from scheduler.inputs.workloads import HASH_LABELS, Autoscaler
+from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES
+from scheduler.model.pod import DEFAULT_SCHEDULER
 from scheduler.model.request import HostPort, parse_request
-from scheduler.model.rules import PodTerm, Rules, SpreadConstraint
+from scheduler.model.rules import PodTerm, SpreadConstraint, parse_rules
 from scheduler.model.selectors import OF_ONE_REPLICA, NodeSelectorTerm, Selector
 from scheduler.model.wire import Labels
+
+# The policy of manifests/components/namespace-opt-in sets schedulerName on new pods there.
+_OPT_IN_LABEL = "py-scheduler/opt-in"
 
 ANNOTATIONS: FieldPath = ("metadata", "annotations")
 NODE_TERMS: FieldPath = ("spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 PREFERRED_NODE_TERMS: FieldPath = ("spec", "affinity", "nodeAffinity", PREFERRED)
-
-ADDED_BY_CONTROLLERS = OF_ONE_REPLICA | {
-    *HASH_LABELS.values(),
-    "controller-revision-hash",
-    "pod-template-generation",
-    "job-name",
-    "controller-uid",
-    "batch.kubernetes.io/job-name",
-    "batch.kubernetes.io/controller-uid",
-}
-
-
-def may_match(selector: Selector, labels: Labels, is_template: bool) -> bool:
-    """Whether a selector may match. For a template, labels that controllers add match anything."""
-    return all(
-        requirement.accepts(labels.get(requirement.key))
-        or (is_template and requirement.key in ADDED_BY_CONTROLLERS)
-        for requirement in selector.requirements
-    )
 
 
 class NodeTerm(NamedTuple):
@@ -69,22 +62,35 @@ class SelectingTerm(NamedTuple):
         return "anti-affinity term" if self.rule.anti else "affinity term"
 
 
-class LintedPodSpec(Struct, frozen=True):
+class LintedPodSpec:
     """A pod or a pod template. Paths start at the template, wherever its object keeps that."""
 
-    manifest: Manifest
-    spec: Object
-    labels: Labels
-    annotations: Labels
-    rules: Rules
-    is_ours: bool
-    """The pod names one of our profiles as its scheduler."""
-    is_whole: bool
-    """No field was left out for being invalid."""
-    autoscaler: Autoscaler | None
-    created: Object | None
-    """The next pod, as the API server would complete it. None if that exists or is `refused`."""
-    refused: Problem | None
+    def __init__(self, manifest: Manifest, written: Manifest, cluster: LintContext) -> None:
+        """`manifest` is what remains of `written` without its invalid fields."""
+        self.manifest, self.spec, namespace = manifest, manifest.pod_spec, manifest.namespace
+        template = dig(manifest.body, *POD_PATHS[manifest.kind])
+        self.labels: Labels = dig(template, "metadata", "labels") or {}
+        self.annotations: Labels = dig(template, *ANNOTATIONS) or {}
+        self.rules = parse_rules(self.spec, namespace, self.annotations, cluster.features)
+        self.scheduler_name: str = self.spec.get("schedulerName") or DEFAULT_SCHEDULER
+        self.is_ours = self.scheduler_name in cluster.our_schedulers or (
+            self.scheduler_name == DEFAULT_SCHEDULER
+            and manifest.kind not in ("Pod", "DaemonSet")
+            and "resourceClaims" not in self.spec
+            and cluster.namespace_labels(namespace).get(_OPT_IN_LABEL) == "true"
+        )
+        self.is_whole = self.spec is written.pod_spec
+        """No field was left out for being invalid."""
+        self.autoscaler = cluster.autoscalers.get(Workload.of(manifest))
+        self.created: Object | None = None
+        """This is the next pod as admission completes it, unless it exists or is `refused`."""
+        self.refused: Problem | None = None
+        if self.is_whole and not (manifest.kind == "Pod" and has_been_created(manifest.body)):
+            try:
+                pod = identified("Pod", namespace, manifest.name, template)
+                self.created = cluster.admission.admit(pod)
+            except RefusedError as error:
+                self.refused = error.problem
 
     def finding(
         self, rule: Rule, severity: Severity, path: FieldPath, message: str, fix: str

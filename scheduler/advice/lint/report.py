@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import reduce
-from itertools import starmap
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -129,7 +128,7 @@ def _lint(cluster: WhatIfCluster) -> LintReport:
 
 
 def _report_on(files: Files, findings: list[Finding], notes: list[str]) -> LintReport:
-    findings = [*starmap(_unrendered, files.templates), *findings]
+    findings = [*(_unrendered(file, line) for file, line, _ in files.templates), *findings]
     return LintReport(
         findings,
         files,

@@ -28,7 +28,7 @@ class _Deadlock:
     def __init__(
         self, linted: LintedPodSpec, cluster: LintContext, update: Update, replicas: int
     ) -> None:
-        self._linted_pod_spec, self._cluster, self._update = linted, cluster, update
+        self._linted, self._cluster, self._update = linted, cluster, update
         self._is_daemon = linted.manifest.kind == "DaemonSet"
         self._replicas = replicas
         self._at_once = replicas + (update.surge if update.style is UpdateStyle.SIDE_BY_SIDE else 1)
@@ -38,7 +38,7 @@ class _Deadlock:
         )
 
     def by_anti_affinity(self) -> Iterator[Finding]:
-        linted, cluster = self._linted_pod_spec, self._cluster
+        linted, cluster = self._linted, self._cluster
         revision = HASH_LABELS.get(linted.manifest.kind, "controller-revision-hash")
         for selection, term in linted.self_repelling():
             if revision in selection.written.get("matchLabelKeys", ()):
@@ -65,7 +65,7 @@ class _Deadlock:
             )
 
     def by_host_ports(self) -> Iterator[Finding]:
-        linted, cluster = self._linted_pod_spec, self._cluster
+        linted, cluster = self._linted, self._cluster
         spec, ports = linted.spec, linted.host_ports
         if not ports:
             return
@@ -91,7 +91,7 @@ class _Deadlock:
         )
 
     def by_quota(self) -> Iterator[Finding]:
-        linted, cluster = self._linted_pod_spec, self._cluster
+        linted, cluster = self._linted, self._cluster
         if self._is_daemon or refusal_beside(self._replicas - 1, linted, cluster):
             return
         if refusal := refusal_beside(self._at_once - 1, linted, cluster):

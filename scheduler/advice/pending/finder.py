@@ -14,7 +14,6 @@ from scheduler.advice.pending.report import PendingReport, StuckPods
 from scheduler.advice.rejections import example_rejections
 from scheduler.advice.report import InputNotes
 from scheduler.inputs.cluster.missing_kinds import notes_on_input, require_whole_view, uses_volumes
-from scheduler.inputs.cluster.objects import workload_of
 from scheduler.inputs.manifest import dig, is_stored
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
@@ -23,6 +22,7 @@ from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.volume_claims import Attachments, VolumeClaims
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import notes_on_unplanned
+from scheduler.simulation.settings import Settings
 from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import Awaited
 
@@ -83,7 +83,9 @@ def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport
     for pod in filter(None, map(simulation.engine.pending, bodies)):
         cause = diagnoses.of(pod)
         alike.setdefault(cause.key, (cause, []))[1].append(pod)
-    causes = [_stuck(cause, pods, bodies, simulation) for cause, pods in alike.values()]
+    causes = [
+        _stuck(cause, pods, bodies, simulation, session.settings) for cause, pods in alike.values()
+    ]
     causes.sort(key=lambda each: -len(each.pods))
     refused = (*stalled_updates(simulation, namespace), *refused_workloads(simulation, namespace))
     notes = (
@@ -96,13 +98,19 @@ def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport
 
 
 def _stuck(
-    cause: Diagnosis, pods: list[Pod], bodies: dict[str, Object], simulation: Simulation
+    cause: Diagnosis,
+    pods: list[Pod],
+    bodies: dict[str, Object],
+    simulation: Simulation,
+    settings: Settings,
 ) -> StuckPods:
     objects = simulation.objects
-    owners = [workload_of(bodies[pod.uid], objects) for pod in pods]
+    owners = [objects.workload_of(bodies[pod.uid]) for pod in pods]
     workloads = Counter(owners)
     example = pods[owners.index(workloads.most_common(1)[0][0])]
     details, fix = _advice(cause, example, bodies[example.uid], simulation)
+    if cause.kind in (diagnosis.UNANSWERED, diagnosis.FITS_NOW):
+        details = [*outside_causes(example, objects, settings)]
     return StuckPods(
         str(cause.kind),
         cause.summary,
@@ -120,10 +128,6 @@ def _stuck(
 def _advice(
     cause: Diagnosis, pod: Pod, body: Object, simulation: Simulation
 ) -> tuple[list[str], str]:
-    if cause.kind in (diagnosis.UNANSWERED, diagnosis.FITS_NOW):
-        objects = simulation.objects
-        causes = outside_causes(pod, objects, simulation.configuration, objects.now)
-        return [*causes], _NOT_ABOUT_NODES[cause.kind]
     if cause.kind in _NOT_ABOUT_NODES:
         return [], _NOT_ABOUT_NODES[cause.kind]
     if cause.kind == Cause.GANG:

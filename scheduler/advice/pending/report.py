@@ -12,6 +12,8 @@ from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, duration
 from scheduler.simulation.simulator import Shortfall
 
+_GANG_KEYS = "name", "awaits", "minimum", "placed", "succeeded", "waiting", "roomFor"
+
 _MOST_CAUSES = 10
 _MOST_WORKLOADS = 4
 
@@ -31,7 +33,7 @@ class StuckPods(Struct, frozen=True):
     scheduler_name: str
     details: list[str]
     fix: str
-    group: Shortfall | None = None
+    gang: Shortfall | None = None
 
     def to_json(self) -> Object:
         return {
@@ -44,20 +46,8 @@ class StuckPods(Struct, frozen=True):
             "schedulerName": self.scheduler_name,
             "details": self.details,
             "fix": self.fix,
-            "group": self.group and _gang_json(self.group),
+            "group": self.gang and dict(zip(_GANG_KEYS, self.gang, strict=True)),
         }
-
-
-def _gang_json(group: Shortfall) -> Object:
-    return {
-        "name": group.name,
-        "awaits": str(group.awaits),
-        "minimum": group.minimum,
-        "placed": group.placed,
-        "succeeded": group.succeeded,
-        "waiting": group.waiting,
-        "roomFor": group.room_for,
-    }
 
 
 class PendingReport(Report, frozen=True):

@@ -2,8 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from scheduler.advice.plan.planning import CheckedPlanner
 from scheduler.advice.plan.report import PlanReport
@@ -21,8 +20,9 @@ _MOST_ROWS = 12
 _MOST_CASES = 4
 
 
-class Outage(Struct, frozen=True):
+class Outage(NamedTuple):
     domain: str
+    survives: bool
     nodes: list[str]
     moved: int
     """How many pods lose their node and find another."""
@@ -32,22 +32,6 @@ class Outage(Struct, frozen=True):
     """Why the first of them has none."""
     lost: list[str]
     preempted: list[str]
-
-    @property
-    def survives(self) -> bool:
-        return not self.pending
-
-    def to_json(self) -> Object:
-        return {
-            "domain": self.domain,
-            "survives": self.survives,
-            "nodes": self.nodes,
-            "moved": self.moved,
-            "pending": self.pending,
-            "message": self.message,
-            "lost": self.lost,
-            "preempted": self.preempted,
-        }
 
 
 class OutagesReport(Report, frozen=True):
@@ -65,7 +49,7 @@ class OutagesReport(Report, frozen=True):
         return Verdict(not failing, text)
 
     def to_json(self) -> Object:
-        return self.plan.to_json() | {"outages": [each.to_json() for each in self.outages]}
+        return self.plan.to_json() | {"outages": [each._asdict() for each in self.outages]}
 
     def write(self, out: TextLayout) -> None:
         out.verdict(self.verdict)
@@ -142,6 +126,7 @@ def _outage(domain: str, nodes: list[str], plan: Planner, usual: Planner) -> Out
     lost_anyway, evicted_anyway = set(usual.lost), {each.pod for each in usual.victims}
     return Outage(
         domain,
+        not pending,
         nodes,
         sum(bool(each.node) and each.moved_from in gone for each in plan.placements),
         [each.pod for each in pending],

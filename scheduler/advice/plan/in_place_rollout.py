@@ -35,7 +35,7 @@ def check_daemon_set(
     simulation: Simulation,
 ) -> RolloutCheck:
     workload, nodes = Workload.of(replicas.manifest), simulation.cluster.nodes
-    body, old = replicas.for_any_node(), _placed(pods, simulation)
+    body, old = replicas.for_node(None), _placed(pods, simulation)
     without_surge = f"Set {update.field}.maxSurge to 0 and maxUnavailable to 1."
     refusal = simulation.quotas.would_refuse(body)
     for each in pods[:1]:

@@ -94,7 +94,7 @@ def _misspelt_schedulers(pods: PodsByWorkload, simulation: Simulation) -> Iterat
     naming: dict[str, list[str]] = defaultdict(list)
     for workload, (first, *_) in pods.items():
         naming[first.body["spec"].get("schedulerName") or DEFAULT_SCHEDULER].append(str(workload))
-    ours = [profile.name for profile in simulation.configuration.profiles]
+    ours = simulation.scheduler_names
     for name in sorted(naming.keys() - {DEFAULT_SCHEDULER, *ours}):
         if meant := meant_scheduler(name, simulation.objects.schedulers.union(ours)):
             yield (
@@ -155,8 +155,8 @@ def _refused_by_the_kubelet(
 def _namespace_selectors(pods: PodsByWorkload, objects: ClusterObjects) -> Iterator[str]:
     new = {key.namespace: own[-1].body for key, own in pods.items() if not is_stored(own[-1].body)}
     for name, pod in sorted(new.items()):
-        known = objects.get("Namespace", "", name)
-        if entries := [*namespace_selector(known.body if known else None)]:
+        known = objects.field("Namespace", "", name)
+        if entries := [*namespace_selector(known)]:
             selector = some_of(f"{key}={value}" for _, key, value in entries)
             is_applied = all(dig(pod, "spec", "nodeSelector", k) == v for _, k, v in entries)
             yield (

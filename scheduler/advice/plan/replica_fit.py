@@ -12,7 +12,7 @@ from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.inputs.workloads import Autoscaler, Workload
 from scheduler.kube.resources import Object
-from scheduler.simulation.controllers.replicas import Replicas
+from scheduler.simulation.controllers.replicas import Replicas, given_replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
@@ -104,14 +104,12 @@ def check_autoscalers(plan: Planner) -> Iterator[AutoscalerCheck]:
         pods = plan.controllers.pods_of.get(workload, ())
         replicas = Replicas(manifest, simulation, pods)
         placed = sum(body["metadata"]["uid"] in simulation.cluster.pods for body in pods)
-        fit, is_off = ReplicaFit(0), autoscaler.is_off_at(replicas.given)
+        fit, given = ReplicaFit(0), given_replicas(manifest)
         if placed < len(pods):
             fit = ReplicaFit(0, reasons="some of its replicas have no node as it is")
-        elif not is_off:
+        elif not autoscaler.is_off_at(given):
             with suppress(PluginError):
                 wanted = max(min(autoscaler.most - placed, budget), 0)
                 fit = fit_replicas(wanted, replicas, simulation)
                 budget -= fit.fitting
-        yield AutoscalerCheck(
-            workload, autoscaler, replicas.given, placed + fit.fitting, fit.obstacle
-        )
+        yield AutoscalerCheck(workload, autoscaler, given, placed + fit.fitting, fit.obstacle)

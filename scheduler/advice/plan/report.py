@@ -188,13 +188,24 @@ class PlanReport(Report, frozen=True):
             _workloads(out, self)
         if any(each.node for each in self.placements):
             _zones(out, self)
-        _devices(out, self)
-        _victims(out, self)
+        equipped = (
+            f"{each.pod} on {each.node}: {', '.join(it.device for it in each.devices)}"
+            for each in self.placements
+            if each.devices
+        )
+        _list_pods(out, "Devices", [*equipped])
+        evicts = f"Preemption would evict {counted(len(self.victims), 'pod')}"
+        _list_pods(out, evicts, [*map(_fate, self.victims)])
         if self.lost:
             out.heading("Lost with their nodes, as no controller would create them again")
             out.say(out.names(self.lost, _MOST_ROWS), 2)
         _unplaced(out, since, "Pending")
-        _cannot_start(out, self)
+        hanging = (
+            f"{each.pod} on {each.node}: {each.attached}. {each.attached.fix}"
+            for each in self.placements
+            if each.attached
+        )
+        _list_pods(out, "Placed, but would hang with a Multi-Attach error", [*hanging])
         if count := sum(len(each.pods) for each in before):
             out.heading(f"Pending before the loss of the nodes: {counted(count, 'pod')}")
             _unplaced(out, before, "Pending before")
@@ -292,33 +303,19 @@ def _apps(out: TextLayout, pods: Iterable[PlannedPod]) -> str:
     return out.names(names, _MOST_APPS)
 
 
-def _devices(out: TextLayout, plan: PlanReport) -> None:
-    equipped = [each for each in plan.placements if each.devices]
-    if equipped:
-        out.heading("Devices")
-    for each in (shown := _cut(out, equipped)):
-        out.say(f"{each.pod} on {each.node}: {', '.join(it.device for it in each.devices)}", 2)
-    out.more(equipped, shown, "pod")
+def _list_pods(out: TextLayout, heading: str, lines: Sequence[str]) -> None:
+    if lines:
+        out.heading(heading)
+    for line in (shown := _cut(out, lines)):
+        out.say(line, 2)
+    out.more(lines, shown, "pod")
 
 
-def _victims(out: TextLayout, plan: PlanReport) -> None:
-    if plan.victims:
-        out.heading(f"Preemption would evict {counted(len(plan.victims), 'pod')}")
-    for each in (shown := _cut(out, plan.victims)):
-        fate = "" if each.recreated else "; nothing would create it again"
-        if budgets := each.violated_budgets:
-            fate += f"; this violates the PodDisruptionBudget {some_of(budgets)}"
-        out.say(f"{each.pod} from {each.node}, for {each.preemptor}{fate}", 2)
-    out.more(plan.victims, shown, "pod")
-
-
-def _cannot_start(out: TextLayout, plan: PlanReport) -> None:
-    stalled = [(each, each.attached) for each in plan.placements if each.attached]
-    if stalled:
-        out.heading("Placed, but would hang with a Multi-Attach error")
-    for each, attached in (shown := _cut(out, stalled)):
-        out.say(f"{each.pod} on {each.node}: {attached}. {attached.fix}", 2)
-    out.more(stalled, shown, "pod")
+def _fate(victim: Victim) -> str:
+    fate = "" if victim.recreated else "; nothing would create it again"
+    if budgets := victim.violated_budgets:
+        fate += f"; this violates the PodDisruptionBudget {some_of(budgets)}"
+    return f"{victim.pod} from {victim.node}, for {victim.preemptor}{fate}"
 
 
 def _unplaced(out: TextLayout, groups: Sequence[UnplacedPods], title: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from scheduler.advice.plan.in_place_rollout import (
     RolloutCheck,
@@ -27,7 +28,7 @@ from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import Attachments, VolumeClaims
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import PluginError, with_soft_spread
+from scheduler.simulation.simulator import PluginError
 
 # How many old pods are tried as the one that makes way.
 _MOST_TRIED = 20
@@ -83,13 +84,10 @@ class _Replacement:
     """The update of a Deployment or a Rollout, from its old ReplicaSet to a new one."""
 
     def __init__(
-        self,
-        replicas: Replicas,
-        update: Update,
-        pods: Sequence[Object],
-        simulation: Simulation,
+        self, replicas: Replicas, update: Update, pods: Sequence[Object], simulation: Simulation
     ) -> None:
         self._replicas, self._update = replicas, update
+        self._workload = Workload.of(replicas.manifest)
         self._simulation, self._engine = simulation, simulation.engine
         self._pods, placed = pods, simulation.cluster.pods
         self._old = [each for each in pods if each["metadata"]["uid"] in placed]
@@ -104,12 +102,8 @@ class _Replacement:
         if (refusal := self._refusal(old_gone=0)) and (stuck := self._refused(refusal)):
             return stuck
         VolumeClaims(self._simulation).prepare(self._body, ())
-        if pod.gang and not obstacle(pod):
-            limits = update.surge, update.unavailable
-            if rollout := _check_gang_rollout(
-                pod.gang, self._replicas, self._running, limits, self._simulation
-            ):
-                return rollout
+        if pod.gang and not obstacle(pod) and (rollout := self._as_a_gang(pod.gang)):
+            return rollout
         assessment = self._engine.assess(pod)
         if stuck := self._waits_for_a_volume(assessment):
             return stuck
@@ -136,6 +130,48 @@ class _Replacement:
         VolumeClaims(self._simulation).prepare(self._body, ())
         stuck = self._has_no_node(self._engine.assess(self._pod))
         return stuck or self._starts("its strategy is Recreate, so the old pods go first")
+
+    def _as_a_gang(self, gang: Member) -> RolloutCheck | None:
+        """Returns None if the update stands or falls with a single new pod, as without a gang."""
+        update, wanted, named = self._update, self._replicas.wanted, f'group "{gang.name}"'
+        if update.unavailable >= wanted:
+            return None
+        old_sizes = {
+            pod.gang.size for pod in self._running if pod.gang and pod.gang.key == gang.key
+        }
+        if others := old_sizes - {gang.size}:
+            reason = (
+                f"{named} has the size {min(others)} in the old pods and {gang.size} in the new "
+                "ones, which is malformed"
+            )
+            fix = f"Set {_RECREATE}, or change {GROUP} too and set maxSurge to 100%."
+            return RolloutCheck(self._workload, False, reason, fix)
+        placed = self._simulation.cluster.pods.members.count(gang.key)
+        # Members beyond this Deployment's replicas are for other workloads to bring.
+        together, down = min(self._engine.size_of(gang) - placed, wanted), wanted - len(self._old)
+        if together < 2:
+            return None
+        if (created := update.surge + max(update.unavailable, down)) < together:
+            reason = (
+                f"{named} needs {together:,} new pods at once, and maxSurge and maxUnavailable "
+                f"allow {created:,}"
+            )
+            fix = f"Set {_RECREATE}, or spec.strategy.rollingUpdate.maxSurge to 100%."
+            return RolloutCheck(self._workload, False, reason, fix)
+        members = f"{together:,} new pods of {named}"
+        if self._engine.fit_together([*map(self._member, islice(self._replicas, together))]):
+            return self._starts(f"{members} fit together")
+        reason = f"{members} do not fit together"
+        if update.unavailable > down:
+            return self._starts(f"{reason}, but maxUnavailable lets an old pod go first")
+        fix = f"Add room for the whole group{f', or set {_RECREATE}' if self._old else ''}."
+        return RolloutCheck(self._workload, False, reason, fix)
+
+    def _member(self, replica: Object) -> Pod:
+        VolumeClaims(self._simulation).prepare(body := as_pending(replica), ())
+        pod = self._simulation.read_pod(body)
+        may_relax = pod.rules.options.relax_spread_after is not None
+        return replace(pod, rules=pod.rules.with_soft_spread()) if may_relax else pod
 
     def _has_no_node(self, assessment: Assessment) -> RolloutCheck | None:
         """Reports an update that would stop running pods and then find no node for new ones."""
@@ -208,10 +244,6 @@ class _Replacement:
             "the new pod fits once an old one is gone."
         )
 
-    @property
-    def _workload(self) -> Workload:
-        return Workload.of(self._replicas.manifest)
-
     def _starts(self, reason: str) -> RolloutCheck:
         return RolloutCheck(self._workload, True, reason)
 
@@ -219,57 +251,3 @@ class _Replacement:
         down = f" with {counted(self._down, 'replica')} down already" if self._down else ""
         allowance = self._update.why_old_pods_stay + down
         return RolloutCheck(self._workload, False, f"{allowance}, and {reason}", fix)
-
-
-def _check_gang_rollout(
-    group: Member,
-    replicas: Replicas,
-    running: Sequence[Pod],
-    limits: tuple[int, int],
-    simulation: Simulation,
-) -> RolloutCheck | None:
-    """Returns None if the update stands or falls with a single new pod, as without a group."""
-    deployment, wanted = Workload.of(replicas.manifest), replicas.wanted
-    surge, unavailable = limits
-    if unavailable >= wanted:
-        return None
-    old_sizes = {pod.gang.size for pod in running if pod.gang and pod.gang.key == group.key}
-    if others := old_sizes - {group.size}:
-        return RolloutCheck(
-            deployment,
-            False,
-            f'group "{group.name}" has the size {min(others)} in the old pods and {group.size} '
-            "in the new ones, which is malformed",
-            f"Set {_RECREATE}, or change {GROUP} too and set maxSurge to 100%.",
-        )
-    placed = simulation.cluster.pods.members.count(group.key)
-    # Members beyond this Deployment's replicas are for other workloads to bring.
-    together = min(simulation.engine.size_of(group) - placed, wanted)
-    if together < 2:
-        return None
-    down = wanted - len(running)
-    if (created := surge + max(unavailable, down)) < together:
-        return RolloutCheck(
-            deployment,
-            False,
-            f'group "{group.name}" needs {together:,} new pods at once, and maxSurge and '
-            f"maxUnavailable allow {created:,}",
-            f"Set {_RECREATE}, or spec.strategy.rollingUpdate.maxSurge to 100%.",
-        )
-    members = f'{together:,} new pods of group "{group.name}"'
-    if _fit_together(replicas, together, simulation):
-        return RolloutCheck(deployment, True, f"{members} fit together")
-    if unavailable > down:
-        reason = f"{members} do not fit together, but maxUnavailable lets an old pod go first"
-        return RolloutCheck(deployment, True, reason)
-    fix = f"Add room for the whole group{f', or set {_RECREATE}' if running else ''}."
-    return RolloutCheck(deployment, False, f"{members} do not fit together", fix)
-
-
-def _fit_together(replicas: Replicas, count: int, simulation: Simulation) -> bool:
-    claims, pods = VolumeClaims(simulation), []
-    for body in map(as_pending, islice(replicas, count)):
-        claims.prepare(body, ())
-        pod = simulation.read_pod(body)
-        pods.append(pod if pod.rules.options.relax_spread_after is None else with_soft_spread(pod))
-    return bool(simulation.engine.fit_together(pods))

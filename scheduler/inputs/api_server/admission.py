@@ -1,5 +1,6 @@
 """What the API server and its default admission plugins add to a pod when it is created."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Protocol
@@ -19,6 +20,8 @@ from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pod import DEFAULT_SCHEDULER
 from scheduler.model.quantity import CPU, MEMORY, format_amount, is_hugepages
 from scheduler.model.request import parse_request
+
+_ADD = "Correct the name, or add it to the input."
 
 _PREEMPT = "PreemptLowerPriority"
 _BUILT_IN_CLASSES = {
@@ -61,11 +64,9 @@ class Admission:
         defaults = (name for name in classes if classes[name].get("globalDefault"))
         self._default_class = min(defaults, key=lambda n: classes[n].get("value", 0), default="")
         self._selectors = enforced_selectors(cluster.bodies("Namespace"), cluster.bodies("Pod"))
-        self._limit_ranges: dict[str, list[LimitRange]] = {}
+        self._limit_ranges: dict[str, list[LimitRange]] = defaultdict(list)
         for body in cluster.bodies("LimitRange"):
-            self._limit_ranges.setdefault(body["metadata"]["namespace"], []).append(
-                LimitRange(body)
-            )
+            self._limit_ranges[body["metadata"]["namespace"]].append(LimitRange(body))
 
     def admit(self, pod: Object) -> Object:
         """A copy of a valid pod, which must name its namespace, as it would be stored."""
@@ -82,9 +83,7 @@ class Admission:
                 _require_suitable_defaults(spec, limit_range)
                 annotations = pod["metadata"].get("annotations", {}) | {DEFAULTED: filled}
                 pod = pod | {"metadata": pod["metadata"] | {"annotations": annotations}}
-        if defaults_last and (
-            dig(spec, "resources", "limits") or dig(spec, "resources", "requests")
-        ):
+        if defaults_last and (any(dig(spec, "resources", part) for part in ("limits", "requests"))):
             _default_pod_level_requests(spec)
         self._resolve_priority(spec)
         _add_default_tolerations(spec)
@@ -93,10 +92,9 @@ class Admission:
             namespace = pod["metadata"]["namespace"]
             for annotation, key, value in self._selectors.get(namespace, ()):
                 _select(spec, key, value, f"the annotation {annotation} of Namespace {namespace}")
-        for field in ("affinity", "topologySpreadConstraints"):
-            if field in spec and (
-                field == "affinity" or self._features.spread_label_keys_are_merged
-            ):
+        merges_spread = self._features.spread_label_keys_are_merged
+        for field in ("affinity", "topologySpreadConstraints") if merges_spread else ("affinity",):
+            if field in spec:
                 spec[field] = _with_label_keys(spec[field], pod["metadata"].get("labels", {}))
         return {**pod, "spec": spec}
 
@@ -112,7 +110,7 @@ class Admission:
         if found is None:
             # A priority written on the pod stands in for a class that the input leaves out.
             if name and "priority" not in spec and self._cluster.is_whole("PriorityClass"):
-                raise _no_such("PriorityClass", name, "priorityClassName")
+                raise RefusedError(f"there is no PriorityClass {name}", _ADD, "priorityClassName")
             spec.setdefault("priority", 0)
             spec.setdefault("preemptionPolicy", _PREEMPT)
             return
@@ -130,7 +128,7 @@ class Admission:
         found = self._runtime_classes.get(name)
         if found is None:
             if name and "overhead" not in spec and self._cluster.is_whole("RuntimeClass"):
-                raise _no_such("RuntimeClass", name, "runtimeClassName")
+                raise RefusedError(f"there is no RuntimeClass {name}", _ADD, "runtimeClassName")
             return
         overhead: Object = dig(found, "overhead", "podFixed") or {}
         if overhead and in_millis(spec.setdefault("overhead", overhead)) != in_millis(overhead):
@@ -152,23 +150,14 @@ def _by_name(objects: Iterable[Object]) -> dict[str, Object]:
     return {each["metadata"]["name"]: each for each in objects}
 
 
-def _no_such(kind: str, name: str, field: str) -> RefusedError:
-    return RefusedError(
-        f"there is no {kind} {name}", "Correct the name, or add it to the input.", field
-    )
-
-
 def _classes_seen_on(pods: Iterable[Object]) -> dict[str, Object]:
     """A dump of nodes and pods has no PriorityClasses, but its pods show what they are worth."""
     seen: dict[str, Object] = {}
     for pod in pods:
         spec = pod["spec"]
         if spec.get("priorityClassName") and {"priority", "preemptionPolicy"} <= spec.keys():
-            policy = spec["preemptionPolicy"]
-            seen[spec["priorityClassName"]] = {
-                "value": spec["priority"],
-                "preemptionPolicy": policy,
-            }
+            found = {"value": spec["priority"], "preemptionPolicy": spec["preemptionPolicy"]}
+            seen[spec["priorityClassName"]] = found
     return seen | _BUILT_IN_CLASSES
 
 

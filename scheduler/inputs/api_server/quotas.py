@@ -75,18 +75,11 @@ class Quota(Struct, frozen=True):
         lacking = {name: found for name in self.hard if (found := unspecified(name, spec))}
         if not lacking:
             return None
-        why = "; ".join(f"{name} for {some_of(found)}" for name, found in lacking.items())
+        what = "; ".join(f"{name} for {some_of(found)}" for name, found in lacking.items())
+        why = f"must specify {what}"
         fix = "Give each container those, or add a LimitRange that has defaults for them."
-        path = ("spec", "containers")
-        return AdmissionRefusal(
-            RefusalReason.QUOTA_DEMAND,
-            "Pod",
-            str(self),
-            f"must specify {why}",
-            fix,
-            min(lacking),
-            path,
-        )
+        reason, path = RefusalReason.QUOTA_DEMAND, ("spec", "containers")
+        return AdmissionRefusal(reason, "Pod", str(self), why, fix, min(lacking), path)
 
     def excess(self, kind: str, usage: Millis) -> AdmissionRefusal | None:
         """The refusal if `usage` exceeds the quota. Only the resources that it asks for count."""

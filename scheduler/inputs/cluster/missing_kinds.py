@@ -139,28 +139,20 @@ def _needed_by(pod: Object, objects: ClusterObjects, creates: bool) -> Iterator[
     for volume in spec.get("volumes", ()):
         claim = dig(volume, "ephemeral", "volumeClaimTemplate")
         if name := dig(volume, "persistentVolumeClaim", "claimName"):
-            known = objects.get("PersistentVolumeClaim", namespace, name)
-            claim = known.body if known else _claim_template(pod, volume["name"], objects)
+            owner = "StatefulSet", namespace, controller_of(pod).get("name", "")
+            templates = objects.field(*owner, "spec", "volumeClaimTemplates") or ()
+            own = (each for each in templates if dig(each, "metadata", "name") == volume["name"])
+            claim = objects.field("PersistentVolumeClaim", namespace, name) or next(own, None)
             if claim is None:
                 yield "PersistentVolumeClaim"
         if claim:
             yield from _needed_by_claim(claim.get("spec", {}), objects)
 
 
-def _claim_template(pod: Object, name: str, objects: ClusterObjects) -> Object | None:
-    owner = objects.get(
-        "StatefulSet", pod["metadata"]["namespace"], controller_of(pod).get("name", "")
-    )
-    templates = dig(owner and owner.body, "spec", "volumeClaimTemplates") or ()
-    return next((each for each in templates if dig(each, "metadata", "name") == name), None)
-
-
 def _needed_by_claim(spec: Object, objects: ClusterObjects) -> Iterator[str]:
     if name := spec.get("volumeName"):
         yield "PersistentVolume"
-        if (volume := objects.get("PersistentVolume", "", name)) and dig(
-            volume.body, "spec", "csi"
-        ):
+        if objects.field("PersistentVolume", "", name, "spec", "csi"):
             yield "CSINode"
         return
     found = objects.get(
@@ -173,6 +165,5 @@ def _needed_by_claim(spec: Object, objects: ClusterObjects) -> Iterator[str]:
     else:
         yield "CSINode"
         if found.body.get("volumeBindingMode") == "WaitForFirstConsumer":
-            driver = objects.get("CSIDriver", "", provisioner)
-            reports = dig(driver and driver.body, "spec", "storageCapacity")
+            reports = objects.field("CSIDriver", "", provisioner, "spec", "storageCapacity")
             yield "CSIStorageCapacity" if reports else "CSIDriver"

@@ -90,6 +90,25 @@ class ClusterObjects:
     def get(self, kind: str, namespace: str, name: str) -> Manifest | None:
         return self._manifests[kind].get((namespace, name))
 
+    def field(self, kind: str, namespace: str, name: str, *path: str) -> Any:
+        """Returns a field of an object, or None if the object or the field is absent."""
+        found = self.get(kind, namespace, name)
+        return dig(found.body, *path) if found else None
+
+    def workload_of(self, pod: Object) -> Workload:
+        namespace, owner = pod["metadata"]["namespace"], controller_of(pod)
+        kind, name = owner.get("kind", "Pod"), owner.get("name", pod["metadata"]["name"])
+        if kind == "ReplicaSet" and (known := self.get(kind, namespace, name)):
+            if (owner := controller_of(known.body)).get("kind") in HASH_LABELS:
+                return Workload(owner["kind"], namespace, owner.get("name", ""))
+        elif kind == "ReplicaSet":
+            # A dump of nodes and pods has no ReplicaSets, but their names tell whose they are.
+            stem, _, suffix = name.rpartition("-")
+            for owner_kind, label in HASH_LABELS.items():
+                if stem and suffix == dig(pod, "metadata", "labels", label):
+                    return Workload(owner_kind, namespace, stem)
+        return Workload(kind, namespace, name)
+
     def is_whole(self, kind: str) -> bool:
         return kind not in self.unreadable
 
@@ -314,25 +333,3 @@ def load_objects(
                 objects.read_cluster(reader, kind)
         objects.apply_files()
     return objects
-
-
-def workload_of(pod: Object, objects: ClusterObjects) -> Workload:
-    namespace, owner = pod["metadata"]["namespace"], controller_of(pod)
-    kind, name = owner.get("kind", "Pod"), owner.get("name", pod["metadata"]["name"])
-    if kind == "ReplicaSet" and (workload := _owner_of(name, pod, objects)):
-        return workload
-    return Workload(kind, namespace, name)
-
-
-def _owner_of(replica_set: str, pod: Object, objects: ClusterObjects) -> Workload | None:
-    namespace = pod["metadata"]["namespace"]
-    if known := objects.get("ReplicaSet", namespace, replica_set):
-        owner = controller_of(known.body)
-        kind = owner.get("kind", "")
-        return Workload(kind, namespace, owner.get("name", "")) if kind in HASH_LABELS else None
-    # A dump of nodes and pods has no ReplicaSets, but their names tell whose they are.
-    name, _, suffix = replica_set.rpartition("-")
-    for kind, label in HASH_LABELS.items():
-        if name and suffix == dig(pod, "metadata", "labels", label):
-            return Workload(kind, namespace, name)
-    return None

@@ -63,10 +63,8 @@ class Files(Struct):
     """The kind and name of each skipped document that may make pods."""
     lists: Counter[str] = field(default_factory=Counter)
     """The Lists that the objects came in, by kind."""
-    templates: list[tuple[str, int]] = field(default_factory=list)
-    """The unrendered files that were passed over, each with the line of its first directive."""
-    unrendered: list[str] = field(default_factory=list)
-    """For each of those, why it cannot be read."""
+    templates: list[tuple[str, int, str]] = field(default_factory=list)
+    """Each unrendered file comes with the line of its first directive, and why it is unreadable."""
     notes: list[str] = field(default_factory=list)
     taken: int = 0
     snapshot: Snapshot | None = None
@@ -193,12 +191,11 @@ def _read_into(
             text = read_text(file)
         _add_documents(files, name, parse(text, path))
     except ParseError as error:
-        mark = _TEMPLATE_MARK.search(text) if past_template else None
-        if mark is None:
-            raise InputError(f"{name}:{error.line}: {error}") from None
+        why = f"{name}:{error.line}: {error}"
+        if not (mark := past_template and _TEMPLATE_MARK.search(text)):
+            raise InputError(why) from None
         del files.manifests[known:]
-        files.templates.append((name, text.count("\n", 0, mark.start()) + 1))
-        files.unrendered.append(f"{name}:{error.line}: {error}")
+        files.templates.append((name, text.count("\n", 0, mark.start()) + 1, why))
 
 
 def _read_from_memory(files: Files, source: Objects | Text) -> None:

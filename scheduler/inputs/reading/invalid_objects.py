@@ -99,8 +99,8 @@ def _fate(manifest: Manifest, body: Object | None) -> str:
 
 
 def validated(files: Files) -> Files:
-    if files.unrendered:
-        raise InputError(files.unrendered[0])
+    for _, _, why in files.templates:
+        raise InputError(why)
     with collector_paused():
         files.manifests = usable(files.manifests, files.notes)
     return files

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import date
+from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple
@@ -29,7 +30,6 @@ _LARGEST_SECOND_READING = 8 << 20
 _CHUNK = 1 << 20
 _MOST_BUFFERED = 32 << 20
 
-OBJECTS = "<objects>"
 
 LOGS_START = "==== START logs for container "
 # The words come before the test for a line's start, which makes the search many times faster.
@@ -130,11 +130,12 @@ class Objects(NamedTuple):
     """Python objects that count as one file, in which an object's line is its position."""
 
     values: Sequence[object]
-    name: str = OBJECTS
+    name: str = "<objects>"
 
     def documents(self) -> Iterator[Document]:
         for position, value in enumerate(self.values, 1):
-            yield _document(as_json(value, f"{self.name}:{position}"), position)
+            plain = as_json(value, f"{self.name}:{position}")
+            yield Document(plain, partial(lambda line, _path: line, position))
 
 
 class Text(NamedTuple):
@@ -165,10 +166,6 @@ def _plain(value: object) -> object:
     if getattr(value, "shape", None) == ():
         return value.item()  # type: ignore[attr-defined]
     raise TypeError(f"it holds a {type(value).__name__}")
-
-
-def _document(value: object, position: int) -> Document:
-    return Document(value, lambda _: position)
 
 
 def without_logs(text: str) -> str:

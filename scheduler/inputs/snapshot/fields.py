@@ -26,8 +26,7 @@ ANY_OTHER = "*"
 """Marks a closed structure. A key that is new to it changes answers, so its name is kept."""
 STAND_IN = "withheld"
 
-# What is read but not validated. A test fails when something that is read is in neither.
-_ALSO_IN_A_POD_SPEC = "volumes.rbd.pool"
+# These fields are read but not validated. A test fails if a field that is read is in neither.
 _ALSO = {
     "Pod": "status.resourceClaimStatuses.name status.resourceClaimStatuses.resourceClaimName",
     "Node": "status.nodeInfo.kubeletVersion",
@@ -62,11 +61,12 @@ ANNOTATIONS = frozenset(
 
 @cache
 def kept_fields(kind: str) -> Fields:
-    pod_spec = ".".join(map(str, (*POD_PATHS[kind], "spec"))) if kind in POD_PATHS else ""
-    in_pod = [f"{pod_spec}.{each}" for each in _ALSO_IN_A_POD_SPEC.split()] if pod_spec else []
+    in_pod = (*POD_PATHS[kind], "spec", "volumes", "rbd", "pool") if kind in POD_PATHS else ()
     fields = _validated(CHECKS[kind]) or {}
-    for path in ("apiVersion", "kind", *_ALSO.get(kind, "").split(), *in_pod):
+    for path in ("apiVersion", "kind", *_ALSO.get(kind, "").split()):
         _add(fields, path.split("."))
+    if in_pod:
+        _add(fields, [*map(str, in_pod)])
     return fields
 
 

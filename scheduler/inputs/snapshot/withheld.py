@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import POD_PATHS, Manifest, dig
+from scheduler.inputs.manifest import Manifest, dig, pod_spec_of
 from scheduler.inputs.snapshot.fields import STAND_IN, host_port_of, ports_of
 from scheduler.inputs.snapshot.stored import NOTHING_WITHHELD, Snapshot, Withheld
 from scheduler.kube.resources import Object
@@ -144,13 +144,9 @@ def _is_stand_in(address: str) -> bool:
     return str(address).startswith(STAND_IN)
 
 
-def _pod_spec(kind: str, body: Object) -> Object:
-    return (dig(body, *POD_PATHS[kind], "spec") if kind in POD_PATHS else None) or {}
-
-
 def _bound_ports(kind: str, body: Object) -> Iterator[tuple[int, Object]]:
     """The host ports that are bound to an address which says something about the network."""
-    spec = _pod_spec(kind, body)
+    spec = pod_spec_of(kind, body)
     for port in ports_of(spec):
         address = str(port.get("hostIP", ""))
         if address not in _SAME_EVERYWHERE and (number := host_port_of(port, spec)):
@@ -158,7 +154,7 @@ def _bound_ports(kind: str, body: Object) -> Iterator[tuple[int, Object]]:
 
 
 def _rbd_sources(kind: str, body: Object) -> Iterator[tuple[str, Object]]:
-    for volume in _pod_spec(kind, body).get("volumes", ()):
+    for volume in pod_spec_of(kind, body).get("volumes", ()):
         if dig(volume, "rbd", "monitors"):
             source = volume["rbd"]
             yield f"{source.get('pool', 'rbd')}/{source.get('image')}", source

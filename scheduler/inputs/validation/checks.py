@@ -60,6 +60,10 @@ SCHEDULING_FIELDS = frozenset(_HOMES)
 _LOOSE, _CLOSE = 0.6, 0.8
 
 
+def invalid(message: str, fix: str, *path: str | int) -> Problem:
+    return Problem(path, message, fix)
+
+
 class KnownKeys(NamedTuple):
     """A mapping in the API, as far as stray keys are concerned."""
 
@@ -111,12 +115,8 @@ _layouts: dict[Check, Layout | None] = {}
 
 
 def layout_of(check: Check) -> Layout | None:
-    """None for a value that has no named fields."""
+    """Returns None for a value that has no named fields."""
     return _layouts.get(check)
-
-
-def invalid(message: str, fix: str, *path: str | int) -> Problem:
-    return Problem(path, message, fix)
 
 
 def _wrong_type(value: Any, expected: str, fix: str) -> list[Problem]:

@@ -40,13 +40,12 @@ def _daemon_set_of(pod: Object, workload: Workload) -> Manifest:
 
 def kept_off(manifest: Manifest, simulation: Simulation) -> str | None:
     """The nodes that a DaemonSet selects and does not tolerate, in words."""
-    spec, nodes = as_daemon(manifest.body["spec"]["template"]["spec"]), simulation.cluster.nodes
+    spec, nodes = as_daemon(manifest.pod_spec), simulation.cluster.nodes
     rules = parse_rules(spec, manifest.namespace, {}, simulation.objects.features)
     by_taints: dict[str, list[str]] = {}
     closed = nodes.matching(rules.nodes) & (nodes.untolerated(rules.tolerations, True) > 0)
     for name in nodes.names(closed):
-        hard = (each for each in nodes[nodes.rows[name]].taints if each.is_hard)
-        taints = (str(each) for each in hard if not each.tolerated_by(rules.tolerations))
+        taints = map(str, nodes[nodes.rows[name]].blocking_taints(rules.tolerations))
         by_taints.setdefault(" and ".join(taints), []).append(name)
     places = [
         f"{some_of(names)} for want of a toleration for {t}" for t, names in by_taints.items()

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.api_server.quotas import CLAIM
-from scheduler.inputs.cluster.objects import workload_of
 from scheduler.inputs.errors import AdmissionRefusal, InputError
 from scheduler.inputs.manifest import (
     Manifest,
@@ -292,9 +291,7 @@ class PodControllers:
         """The victim is gone at once, without a grace period, and its controller replaces it."""
         body = (self._by_uid.get(victim.uid) or self._simulation.existing.by_uid[victim.uid]).body
         self._delete(body)
-        recreated = self.replace(
-            body, workload_of(body, self._simulation.objects), victim.node_name
-        )
+        recreated = self.replace(body, self._simulation.objects.workload_of(body), victim.node_name)
         violated = self._budgets.spend(victim.namespace, victim.labels) if is_healthy(body) else []
         self.victims.append(
             Victim(str(victim), victim.node_name, str(preemptor), recreated, [*map(str, violated)])

@@ -95,11 +95,8 @@ class Replicas:
             is_valid = pod["metadata"]["uid"] not in self._simulation.objects.invalid_pods
             first = pod if is_valid and self._differ_in_name_alone else None
 
-    def for_any_node(self) -> Object:
-        """A DaemonSet's pod as it is before the controller pins it to one node."""
-        return self._pod(0, self._owner(), None)
-
-    def for_node(self, node: str) -> Object:
+    def for_node(self, node: str | None) -> Object:
+        """Makes a DaemonSet's pod. With None, the controller has not yet pinned it to a node."""
         return self._pod(0, self._owner(), node)
 
     def keep_away_from(self, pods: Sequence[Object]) -> None:
@@ -112,11 +109,6 @@ class Replicas:
         own = {REQUIRED: [*terms, {"topologyKey": HOSTNAME, "labelSelector": selector}]}
         spec = template["spec"] | {"affinity": affinity | {"podAntiAffinity": own}}
         self._spec = self._spec | {"template": template | {"spec": spec}}
-
-    @property
-    def given(self) -> int:
-        """The number of replicas that the workload asks for, without regard to an autoscaler."""
-        return _given_replicas(self.manifest)
 
     @cached_property
     def wanted(self) -> int:
@@ -223,8 +215,8 @@ class Replicas:
         """The nodes that should run a pod and do not. Room is for the scheduler to judge."""
         spec, nodes = as_daemon(self._spec["template"]["spec"]), self._simulation.cluster.nodes
         # OpenShift's controller knows of a project's selector. Upstream's leaves such pods Pending.
-        namespace = self._simulation.objects.get("Namespace", "", self.manifest.namespace)
-        entries = namespace_selector(namespace.body if namespace else None)
+        namespace = self._simulation.objects.field("Namespace", "", self.manifest.namespace)
+        entries = namespace_selector(namespace)
         project = {key: value for source, key, value in entries if source == OF_A_PROJECT}
         spec["nodeSelector"] = project | spec.get("nodeSelector", {})
         rules = parse_rules(spec, self.manifest.namespace, {})
@@ -236,14 +228,14 @@ class Replicas:
         return nodes.names(eligible & ~nodes.named(map(daemon_node, self._existing)))
 
 
-def _given_replicas(manifest: Manifest) -> int:
+def given_replicas(manifest: Manifest) -> int:
     if manifest.kind == "Job":
         return _parallel_pods(manifest)
     return int(manifest.body["spec"].get("replicas", 1))
 
 
 def wanted_replicas(manifest: Manifest, objects: ClusterObjects) -> int:
-    workload, given = Workload.of(manifest), _given_replicas(manifest)
+    workload, given = Workload.of(manifest), given_replicas(manifest)
     retiring = filter(retires_its_source, objects.manifests("Rollout"))
     if workload in map(workload_ref_of, retiring):
         return 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from scheduler.inputs.api_server.creation import invented_uid
-from scheduler.inputs.manifest import dig, is_stored
+from scheduler.inputs.manifest import is_stored
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.storage import (
@@ -135,9 +135,8 @@ class Attachments:
         return {key: min(pods, key=self._seniority) for key, pods in users.items()}
 
     def _seniority(self, pod: Pod) -> tuple[bool, bool, float]:
-        known = self._objects.get("Pod", pod.namespace, pod.name)
-        is_starting = dig(known and known.body, "status", "phase") == "Pending"
-        return pod.uid in self._new, is_starting, pod.created_at
+        phase = self._objects.field("Pod", pod.namespace, pod.name, "status", "phase")
+        return pod.uid in self._new, phase == "Pending", pod.created_at
 
     def _is_exclusive(self, claim: PersistentVolumeClaim) -> bool:
         """Whether its volume attaches to one node only. NFS and local volumes never attach."""
@@ -147,13 +146,12 @@ class Attachments:
         if "ReadWriteOnce" not in modes or modes & _SHARED_MODES:
             return False
         if volume and not volume.attachable:
-            known = objects.get("PersistentVolume", "", volume.name)
-            return any(dig(known and known.body, "spec", each) for each in ("iscsi", "rbd"))
+            spec = objects.field("PersistentVolume", "", volume.name, "spec") or {}
+            return bool(spec.get("iscsi") or spec.get("rbd"))
         if volume and volume.attachable:
             name = volume.attachable.driver
         else:
             storage_class = storage.classes.get(claim.storage_class)
             name = csi_driver_of(storage_class.provisioner) if storage_class else ""
-        driver = objects.get("CSIDriver", "", name)
-        attaches = dig(driver and driver.body, "spec", "attachRequired") is not False
+        attaches = objects.field("CSIDriver", "", name, "spec", "attachRequired") is not False
         return attaches and name != NO_PROVISIONER

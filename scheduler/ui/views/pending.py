@@ -43,6 +43,6 @@ def _cause(stuck: StuckPods, pods_by_node: PodsByNode) -> Object:
         "oldest": None if stuck.oldest_age is None else duration(stuck.oldest_age),
         "example": stuck.example,
         "details": some_lines(stuck.details, 8),
-        "group": stuck.group and stuck.group._asdict(),
+        "group": stuck.gang and stuck.gang._asdict(),
         "fix": clipped(stuck.fix),
     }
