@@ -12,7 +12,6 @@ from scheduler.advice.arguments import find_workload
 from scheduler.advice.plan.planning import CheckedPlanner
 from scheduler.advice.rejections import describe
 from scheduler.advice.report import InputNotes, Report, TextLayout, Verdict
-from scheduler.cache.arrays import Mask
 from scheduler.inputs.api_server.creation import as_pending, identified
 from scheduler.inputs.cluster.missing_kinds import require_whole_view, uses_volumes
 from scheduler.inputs.errors import FailureNote, InputError, RefusalReason
@@ -23,14 +22,12 @@ from scheduler.model.pod import Pod
 from scheduler.model.selectors import ZONE
 from scheduler.model.wording import counted
 from scheduler.plugins.interface import Cause
-from scheduler.plugins.node_resources_fit import NodeResourcesFit
-from scheduler.simulation.assessment import Assessment
+from scheduler.simulation.assessment import PluginFailedError
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas, next_job
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.planner import simulate_for_plans
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import PluginError
 from scheduler.simulation.what_if import WhatIfCluster
 
 _MOST_ROWS = 10
@@ -137,7 +134,7 @@ def _count(
         waiting = [each for each in (*waiting, added[-1]) if not each.node]
         # A member may be waiting only for the rest of its group.
         last = simulation.engine.pending(added[-1].uid)
-        if len(waiting) >= (simulation.engine.gang_size(last) if last else 1):
+        if len(waiting) >= simulation.cluster.gang_size(last.gang if last else None):
             break
         if len(added) == MAX_REPLICAS:
             notes.append(f"Counting stopped at {MAX_REPLICAS:,} replicas: more may fit.")
@@ -203,30 +200,17 @@ def _fill_in_bulk(pod: Pod, body: Object, simulation: Simulation) -> Counter[str
 
     That spares a decision for each of half a million small pods.
     """
-    engine, nodes = simulation.engine, simulation.cluster.nodes
-    assessment = engine.assess(replace(pod, uid=f"{pod.uid}/next", node_name=""))
-    fit = assessment.profile.filter_of(NodeResourcesFit)
-    if not (fit and _only_takes_room(assessment, body, simulation)):
+    engine = simulation.engine
+    if uses_volumes(body) or simulation.quotas.has_quota(pod.namespace):
         return Counter()
-    amounts = {name: amount for name, amount in pod.request.amounts.items() if fit.counts(name)}
-    room = np.min([assessment.free(name) // amount for name, amount in amounts.items()], axis=0)
-    counts = +Counter({name: int(room[nodes.rows[name]]) for name in assessment.nodes})
+    following = replace(pod, uid=f"{pod.uid}/next", node_name="")
+    amounts, counts = engine.assess(following).room_for_replicas()
     for node, times in counts.items():
         request = replace(
             pod.request, amounts={name: times * each for name, each in amounts.items()}
         )
         engine.put("Pod", replace(pod, uid=f"{pod.uid}/{node}", node_name=node, request=request))
     return counts
-
-
-def _only_takes_room(assessment: Assessment, body: Object, simulation: Simulation) -> bool:
-    pod, quotas = assessment.pod, simulation.objects.manifests("ResourceQuota")
-    others = (it for it in assessment.profile.filters.values() if type(it) is not NodeResourcesFit)
-    return not (
-        any(plugin.counts_replicas(pod, assessment.view) for plugin in others)
-        or (pod.gang or uses_volumes(body))
-        or any(each.namespace == pod.namespace for each in quotas)
-    )
 
 
 def _by_zone(nodes: Counter[str], simulation: Simulation) -> dict[str, int]:
@@ -246,17 +230,15 @@ def _limits(last: PodPlacement, used: Counter[str], simulation: Simulation) -> l
         assessment = simulation.engine.assess(pod) if pod else None
         if assessment and assessment.feasible.any():
             assessment.ranking()  # The replica may have failed in a user's score.
-    except PluginError as error:
+    except PluginFailedError as error:
         simulation.objects.notes.append(FailureNote(f"The count ends at a fault: {error}."))
         return []
     if assessment is None or assessment.feasible.any():
         return []
     rejections = [each for _, each in assessment.rejections]
-    closed: Mask = nodes.nowhere()
-    for each in rejections:
-        # Fewer pods would lift any rejection for something that has run out.
-        closed |= each.nodes & ~np.asarray(each.preemptible)
-    among = nodes.named(used) | ~closed
+    # Fewer pods would lift any rejection for something that has run out.
+    lasting = (replace(e, nodes=e.nodes & ~np.asarray(e.preemptible)) for e in rejections)
+    among = nodes.named(used) | assessment.passing(lasting)
     found: dict[str, Limit] = {}
     for each in [assessment.refusal[1]] if assessment.refusal else rejections:
         names = nodes.names(each.nodes & among if among.any() else each.nodes)

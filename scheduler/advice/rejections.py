@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.plugins.interface import Cause, Rejection
-from scheduler.simulation.assessment import Assessment
+from scheduler.simulation.assessment import Assessment, PluginFailedError
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import PluginError
 
 _MOST_EXAMPLES = 4
 
@@ -62,7 +61,7 @@ def example_rejections(uid: str, simulation: Simulation) -> list[str]:
         return []
     try:
         assessment = simulation.engine.assess(pod)
-    except PluginError:
+    except PluginFailedError:
         return []
     if assessment.feasible.any():
         return []

@@ -1,7 +1,8 @@
 """What the engine says of one pod. It holds only while the cluster stays as it was."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from random import Random
 from typing import NamedTuple
 
@@ -10,14 +11,34 @@ from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.cluster import Reservations
-from scheduler.engine.cycle.framework import run_filters, run_scores
+from scheduler.cache.measures import PodQuery
+from scheduler.engine.cycle.framework import PluginError, run_filters, run_scores
 from scheduler.engine.cycle.verdicts import FilterResult, Ranking
 from scheduler.engine.profile import BUILT_IN
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model.annotations import NO_OPTIONS
 from scheduler.model.pod import Pod
+from scheduler.model.rules import PodTerm
+from scheduler.plugins.inter_pod_affinity import affinity_query
 from scheduler.plugins.interface import Rejection
+from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from scheduler.plugins.strict_preferences import preference
+
+
+class PluginFailedError(Exception):
+    """A plugin raised an error while it judged a pod."""
+
+    def __init__(self, error: PluginError) -> None:
+        super().__init__(str(error))
+        self.plugin = error.plugin
+
+
+@contextmanager
+def plugin_failures() -> Iterator[None]:
+    try:
+        yield
+    except PluginError as error:
+        raise PluginFailedError(error) from error
 
 
 class PlannedEviction(NamedTuple):
@@ -45,14 +66,14 @@ class Assessment:
         self.pod = filtered.pod
         self.is_relaxed = is_relaxed
         """No node met the hard spread, so `pod` has it as a soft one."""
-        self.profile = filtered.profile
-        self.view = filtered.view
+        self._profile, self._view = filtered.profile, filtered.view
+        self.profile_name = filtered.profile.name
         self.feasible = filtered.feasible
 
     @property
     def nodes(self) -> list[str]:
         """The names of the nodes that fit."""
-        return self.view.nodes.names(self.feasible)
+        return self._view.nodes.names(self.feasible)
 
     @property
     def message(self) -> str | None:
@@ -80,31 +101,61 @@ class Assessment:
         return self._filtered.refusal
 
     def rejected_only_by(self, *plugins: str) -> Mask:
-        mask = ~self.feasible
-        for plugin, rejection in self.rejections:
-            if plugin not in plugins:
-                mask &= ~rejection.nodes
+        others = (each for plugin, each in self.rejections if plugin not in plugins)
+        return ~self.feasible & self.passing(others)
+
+    def passing(self, rejections: Iterable[Rejection]) -> Mask:
+        """Returns the nodes that none of these rejections names."""
+        mask = self._view.nodes.everywhere()
+        for rejection in rejections:
+            mask &= ~rejection.nodes
         return mask
+
+    def selected_by(self, terms: Sequence[PodTerm]) -> PodQuery:
+        """Returns a query for the pods that all these terms of the pod select."""
+        return affinity_query(terms, self._view)
+
+    def placed(self, query: PodQuery) -> Iterator[Pod]:
+        return self._view.cluster.pods.matching(query)
+
+    def in_domain(self, query: PodQuery, topology_key: str) -> Column:
+        return self._view.in_domain(query, topology_key)
 
     def free(self, resource: str) -> Column:
         """What is left on each node for this pod, with the room of nominees taken off."""
         requested = np.max([view.requested(resource) for view in self._filtered.views], axis=0)
-        free: Column = self.view.nodes.allocatable(resource) - requested
+        free: Column = self._view.nodes.allocatable(resource) - requested
         return free
 
+    def room_for_replicas(self) -> tuple[dict[str, int], Counter[str]]:
+        """Returns the requests that count, and how many more replicas each node has room for.
+
+        Both are empty unless room is all that one replica takes from the next.
+        """
+        pod, fit = self.pod, self._profile.filter_of(NodeResourcesFit)
+        others = (each for each in self._profile.filters.values() if each is not fit)
+        if not fit or pod.gang or any(each.counts_replicas(pod, self._view) for each in others):
+            return {}, Counter()
+        amounts = {name: amount for name, amount in pod.request.amounts.items() if fit.counts(name)}
+        room = np.min([self.free(name) // amount for name, amount in amounts.items()], axis=0)
+        rows = self._view.nodes.rows
+        return amounts, +Counter({name: int(room[rows[name]]) for name in self.nodes})
+
+    @plugin_failures()
     def ranking(self, of: Pod | None = None) -> Ranking:
         """Ranks the nodes that fit, for this pod or for a copy with other preferences."""
         ranking = run_scores(replace(self._filtered, pod=of) if of else self._filtered)
         if ranking.preference is None and not of and self.pod.rules.options.strict_preferences:
             with suppress(ValueError):  # A lone node is taken unscored, even with a malformed term.
-                return ranking.with_preference(preference(self.pod, self.view))
+                return ranking.with_preference(preference(self.pod, self._view))
         return ranking
 
+    @plugin_failures()
     def choose(self, rng: Random) -> tuple[str, Reservations]:
         """One of the best nodes for a pod that fits, and what the pod would reserve there."""
         row = self.ranking().choose(rng)
         reservations = self._scheduler.framework.reservations(self._filtered, row)
-        return self.view.nodes.name(row), reservations
+        return self._view.nodes.name(row), reservations
 
     @property
     def nominated_node(self) -> str:
@@ -115,6 +166,7 @@ class Assessment:
         """The nominees whose room the pod may not take, each as if it were on its node."""
         return self._scheduler.framework.competing_nominees(self.pod)
 
+    @plugin_failures()
     def preempt(self) -> PreemptionOutcome | None:
         """What preemption would do for a pod that fits nowhere. None if it would not run."""
         found = self._scheduler.preempt(self._filtered)
@@ -131,12 +183,13 @@ class Assessment:
     def can_preempt(self) -> bool:
         return bool((preemption := self.preempt()) and preemption.eviction)
 
+    @plugin_failures()
     def fits_by_upstream_rules(self) -> bool:
         """Whether an autoscaler, which knows neither annotations nor users' plugins, sees room."""
         rules = self.pod.rules
         uncapped = tuple(replace(term, max_per_domain=1) for term in rules.anti_affinity)
         plain = replace(rules, options=NO_OPTIONS, anti_affinity=uncapped)
-        filters = {name: each for name, each in self.profile.filters.items() if name in BUILT_IN}
-        built_in = replace(self.profile, filters=filters)
+        filters = {name: each for name, each in self._profile.filters.items() if name in BUILT_IN}
+        built_in = replace(self._profile, filters=filters)
         pod = replace(self.pod, rules=plain)
         return bool(run_filters(pod, built_in, self._filtered.views).feasible.any())

@@ -61,7 +61,8 @@ class LoadedCluster:
         self._transactions[simulation] = simulation.transaction()
         objects.notes += simulation.objects.notes
         simulation.objects, simulation.existing = objects, self._pods.copy()
-        simulation.cluster.availability, simulation.engine.now = objects.availability, objects.now
+        simulation.engine.now = objects.now
+        simulation.engine.set_availability(objects.availability)
         for identity in objects.changed:
             old, new = self.objects.get(*identity), objects.get(*identity)
             if (old and old.body) is not (new and new.body):

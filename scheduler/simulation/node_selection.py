@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 
-from scheduler.cache.nodes import NodeTable
 from scheduler.inputs.errors import InputError
 from scheduler.model.selectors import Operator, Requirement, Selector
 from scheduler.model.wording import closest, quoted, some_of
+from scheduler.simulation.state import Nodes
 
 _COMMA = re.compile(r",(?![^(]*\))")
 _REQUIREMENT = re.compile(
@@ -46,7 +46,7 @@ def parse_selector(text: str) -> Selector:
     return Selector(frozenset(requirements))
 
 
-def select_nodes(arguments: Collection[str], nodes: NodeTable) -> list[str]:
+def select_nodes(arguments: Collection[str], nodes: Nodes) -> list[str]:
     """Each argument is a node's name or a selector. One that matches no node is an error."""
     mask = nodes.named(arguments)
     for text in (each for each in arguments if each not in nodes):
@@ -57,14 +57,14 @@ def select_nodes(arguments: Collection[str], nodes: NodeTable) -> list[str]:
     return nodes.names(mask)
 
 
-def _hint(text: str, nodes: NodeTable) -> str:
+def _hint(text: str, nodes: Nodes) -> str:
     key = min(requirement.key for requirement in parse_selector(text).requirements)
     if values := sorted(nodes.label(key).code_of):
         return f": {key} is one of {some_of(values, 6)}"
     return label_hint(key, nodes)
 
 
-def label_hint(key: str, nodes: NodeTable) -> str:
+def label_hint(key: str, nodes: Nodes) -> str:
     keys = sorted({each for node in nodes for each in node.labels})
     prefixed = (each for each in keys if each.endswith(f"/{key}"))
     meant = max(prefixed, default=None) or closest(key, keys)

@@ -27,7 +27,7 @@ def simulate_for_plans(session: WhatIfSession) -> Simulation:
     # Victims that are already terminating count as gone.
     for pod in map(simulation.cluster.pods.get, simulation.existing.terminating):
         if pod and pod.preempted:
-            simulation.end_pod(pod.uid)
+            simulation.engine.end_pod(pod.uid)
     _ = simulation.quotas  # Count their usage now, or each plan's transaction would do so anew.
     return simulation
 

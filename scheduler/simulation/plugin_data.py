@@ -7,13 +7,14 @@ from itertools import chain
 from msgspec.structs import replace
 
 from scheduler.engine.configuration import Configuration
+from scheduler.engine.custom.faults import StepError
+from scheduler.engine.custom.plugin import CustomPlugin, Monitor, refresh_once
 from scheduler.engine.custom.steps import Follow
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import FailureNote
 from scheduler.inputs.manifest import dig
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import Object
-from scheduler.simulation.simulator import CustomPlugin, Monitor, StepError, refresh_once
 
 
 class _Notes(Monitor):

@@ -16,7 +16,7 @@ from scheduler.model.gangs import FINISHED_POD
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.volumes import NO_VOLUMES
-from scheduler.simulation.controllers.device_claims import free_claims, with_claims_made
+from scheduler.simulation.controllers.device_claims import with_claims_made
 from scheduler.simulation.controllers.quota_admission import QuotaAdmission
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.selection import SelectedWorkloads, select
@@ -35,7 +35,7 @@ class Simulation:
         self.scheduler_names = [each.name for each in configuration.profiles]
         self.engine = Simulator(configuration, objects.features, objects.now)
         self.cluster = self.engine.cluster
-        self.cluster.availability = objects.availability
+        self.engine.set_availability(objects.availability)
         self._noted_fields: frozenset[str] = frozenset()
         self._last_replica: tuple[Object, Pod] | None = None
         for kind in KINDS:
@@ -57,7 +57,7 @@ class Simulation:
     def transaction(self, *, cache_only: bool = False) -> ExitStack:
         """The engine's transaction, which here restores the quotas' usage and the objects too."""
         transaction = self.engine.transaction(cache_only=cache_only)
-        transaction.callback(setattr, self.cluster, "availability", self.cluster.availability)
+
         transaction.callback(setattr, self, "__dict__", vars(self).copy())
         if "quotas" in vars(self):
             self.quotas = self.quotas.copy()
@@ -101,11 +101,6 @@ class Simulation:
             self.engine.delete(old.kind, str(uid))
         if new and new.kind in KINDS:
             self.add(new.kind, new.body)
-
-    def end_pod(self, uid: str) -> None:
-        """Removes a pod, and frees the devices that it alone used."""
-        self.engine.delete("Pod", uid)
-        free_claims(uid, self.engine)
 
     def read_pod(self, body: Object) -> Pod:
         """Parses a pod that is only to be assessed, and creates its ResourceClaims."""

@@ -1,85 +1,50 @@
 """The engine for those who only ask "what if".
 
 `Simulator` is the controller's own scheduler, with a clock that its caller moves and with
-transactions. `Assessment` is what it says of one pod. The cache, as `cluster`, is there to be read.
+transactions. `Assessment` is what it says of one pod, and `ClusterState` what may be read of it.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from itertools import takewhile
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from random import Random
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from scheduler.cache.availability import Availability
 from scheduler.cache.cluster import Reservations
-from scheduler.cache.quorum import Quorum, why_alone
 from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration, Mode
-from scheduler.engine.custom.faults import StepError
-from scheduler.engine.custom.plugin import CustomPlugin, Monitor, refresh_once
-from scheduler.engine.cycle.framework import PluginError, with_soft_spread
 from scheduler.engine.cycle.schedule_result import Placed, Unplaced
-from scheduler.engine.cycle.verdicts import PREFERENCE, unavailable
 from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs import deciding
-from scheduler.engine.gangs.deciding import Awaited, Shortfall
-from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.gangs.search import GangSearch
-from scheduler.engine.gangs.trial import Step, Trial
+from scheduler.engine.gangs.trial import Trial
+from scheduler.engine.profile import Profile
 from scheduler.engine.result_cache import FailureCache
 from scheduler.engine.scheduler import Scheduler
 from scheduler.engine.signature import pod_signature
 from scheduler.model import devices
+from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.features import Features
-from scheduler.model.gangs import Member
 from scheduler.model.kinds import KINDS
 from scheduler.model.pausable import finish
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.wire import Json, Named, UnreadableError
-from scheduler.simulation.assessment import Assessment, PlannedEviction
+from scheduler.plugins.inter_pod_affinity import InterPodAffinity
+from scheduler.plugins.interface import Cause, Filter
+from scheduler.plugins.node_affinity import NodeAffinity
+from scheduler.plugins.not_evaluated import obstacle
+from scheduler.plugins.pod_topology_spread import PodTopologySpread
+from scheduler.simulation.assessment import Assessment, plugin_failures
+from scheduler.simulation.gangs import GangPlan
+from scheduler.simulation.state import ClusterState
 from scheduler.simulation.transaction import Transaction
 
-__all__ = [
-    "GROUPS",
-    "PREFERENCE",
-    "SEED",
-    "Assessment",
-    "Awaited",
-    "CustomPlugin",
-    "GangPlan",
-    "Monitor",
-    "Placed",
-    "PlannedEviction",
-    "PluginError",
-    "Shortfall",
-    "Simulator",
-    "StepError",
-    "Unplaced",
-    "refresh_once",
-    "with_soft_spread",
-]
+_DEFAULT_PROFILE = Profile()
 
-GROUPS = deciding.PLUGIN_NAME
+
 SEED = 0
 """Ties are broken at random, from this seed."""
-
-
-class GangPlan(Struct, frozen=True):
-    """Where a group's missing members would go, or else why they wait."""
-
-    members: Mapping[str, Pod] = {}
-    """The members by UID, each on its node, in the order in which they are placed."""
-    why: str | None = None
-    message: str | None = None
-    """What the members' PodScheduled condition would say."""
-    remark: str = ""
-    """What the condition would add about preemption, or about room that is held."""
-    eviction: PlannedEviction | None = None
-    """All the group's victims, wherever they run. The node is the pod's own."""
-    shortfall: Shortfall | None = None
-    earlier: Sequence[Step] = ()
-    """The members that are placed before the pod that was asked about."""
 
 
 class Simulator:
@@ -93,7 +58,8 @@ class Simulator:
         )
         self._rng = Random(SEED)
         self._scheduler = Scheduler(configuration, self._rng, mode=self.mode, features=features)
-        self.cluster = self._scheduler.cluster
+        self._cache = self._scheduler.cluster
+        self.cluster = ClusterState(self._cache)
         self._transaction: Transaction | None = None
         self._failures = FailureCache(self._scheduler.framework)
 
@@ -107,7 +73,7 @@ class Simulator:
         and nothing may be queued or run. That suits a quick `assess` of a changed cluster.
         """
         outer, now, waits_are_over = self._transaction, self.now, self.mode.waits_are_over
-        rng_state = self._rng.getstate()
+        rng_state, availability = self._rng.getstate(), self._cache.availability
         transaction = self._transaction = Transaction(self._scheduler, cache_only)
 
         def roll_back() -> None:
@@ -115,6 +81,7 @@ class Simulator:
             transaction.roll_back()
             self._failures.clear()
             self._rng.setstate(rng_state)
+            self._cache.availability = availability
             self._transaction, self.now, self.mode.waits_are_over = outer, now, waits_are_over
 
         stack = ExitStack()
@@ -128,7 +95,7 @@ class Simulator:
         if not self._is_cache_only:
             self._save(kind, obj["metadata"]["uid"])
             return self._scheduler.apply(kind, obj, self.now)
-        features = self.cluster.features
+        features = self._cache.features
         try:
             record = parse_pod(obj, features) if kind == "Pod" else KINDS[kind].parse(obj)
         except UnreadableError as error:
@@ -142,26 +109,50 @@ class Simulator:
             self._scheduler.put(kind, record, self.now)
         elif isinstance(record, Pod):
             assert record.node_name, "a cache-only transaction cannot queue a pod"
-            self.cluster.pods.put(record)
+            self._cache.pods.put(record)
         else:
-            self.cluster.stores[kind].put(record)
+            self._cache.stores[kind].put(record)
 
     def delete(self, kind: str, uid: str) -> None:
         self._save(kind, uid)
         if not self._is_cache_only:
             self._scheduler.delete(kind, uid, self.now)
         elif kind == "Pod":
-            self.cluster.remove(uid)
+            self._cache.remove(uid)
         else:
-            self.cluster.stores[kind].remove(uid)
+            self._cache.stores[kind].remove(uid)
+
+    def end_pod(self, uid: str) -> None:
+        """Deletes a pod, and deallocates each ResourceClaim of which it was the last user."""
+        self.delete("Pod", uid)
+        for claim in self._cache.devices.used_by(uid):
+            others = tuple(each for each in claim.reserved_for if each.uid != uid)
+            if others or self._cache.devices.holders(claim):
+                self.put(devices.CLAIM, replace(claim, reserved_for=others))
+            else:
+                self.release_claim(claim)
+
+    def release_claim(self, claim: ResourceClaim) -> None:
+        if claim.for_extended_resources:
+            self.delete(devices.CLAIM, claim.uid)
+        else:
+            freed = replace(claim, allocation=None, reserved_for=(), reported=frozenset())
+            self.put(devices.CLAIM, freed)
+
+    def disregarding_users_of(self, claim: ResourceClaim) -> AbstractContextManager[None]:
+        """Within this block, the assumed pods that are about to use a claim hold no devices."""
+        return self._cache.devices.without(self._cache.devices.pods_about_to_use(claim))
+
+    def set_availability(self, availability: Availability) -> None:
+        self._cache.availability = availability
 
     def take_away(self, pods: Iterable[Pod]) -> None:
         """Takes placed pods off their nodes and frees their devices. Their volumes stay bound."""
         assert self._is_cache_only, "the queue would not learn of it"
-        uids, inventory = {pod.uid: None for pod in pods}, self.cluster.devices
+        uids, inventory = {pod.uid: None for pod in pods}, self._cache.devices
         for uid in uids:
             self._save("Pod", uid)
-            self.cluster.pods.remove(uid)
+            self._cache.pods.remove(uid)
             inventory.release(uid)
         for claim in inventory.used_only_by(uids):
             self.put(devices.CLAIM, replace(claim, allocation=None, reserved_for=()))
@@ -170,7 +161,7 @@ class Simulator:
         """Puts a pod on a node without an attempt."""
         assert self._is_cache_only, "the queue would not learn of it"
         self._save("Pod", pod.uid)
-        self.cluster.assume(pod, node, reservations)
+        self._cache.assume(pod, node, reservations)
 
     # Letting the scheduler work.
 
@@ -205,13 +196,17 @@ class Simulator:
 
     def pending(self, uid: str) -> Pod | None:
         entry = self._scheduler.queue.entries.get(uid)
-        return entry.pod if entry and uid not in self.cluster.pods else None
+        return entry.pod if entry and uid not in self._cache.pods else None
 
     def nominated_node(self, pod: Pod) -> str:
         return self._scheduler.nominations.node_of(pod.uid)
 
     def all_pending(self) -> Iterator[Pod]:
         return filter(None, map(self.pending, self._scheduler.queue.entries))
+
+    def can_evaluate(self, pod: Pod) -> bool:
+        """Is false for a pod that stays Pending whatever the cluster looks like."""
+        return not obstacle(pod)
 
     def may_relax(self, pod: Pod) -> bool:
         """Whether the pod's hard spread yields by now."""
@@ -222,19 +217,38 @@ class Simulator:
     def signature(self, pod: Pod) -> Hashable:
         """Equal for the pending pods that get the same verdict from the filters and preemption."""
         framework = self._scheduler.framework
-        view = View(self.cluster).with_nominees(framework.nominations.layer, pod)
+        view = View(self._cache).with_nominees(framework.nominations.layer, pod)
         plugins = framework.configuration.profile(pod.scheduler_name).filtering
         # A nominee is the one pod that its own nomination leaves room for.
         standing = pod.may_preempt, pod.gang, self.may_relax(pod), pod.nominated_node and pod.uid
         return pod_signature(pod, plugins, view), standing
 
+    @plugin_failures()
     def assess(self, pod: Pod, without: Iterable[Pod] = ()) -> Assessment:
-        """The pod need not be known, and may be a changed copy. Raises `PluginError`."""
+        """The pod need not be known, and may be a changed copy. Raises `PluginFailedError`."""
         without = list(without)
-        view = View(self.cluster).without(without)
-        with self.cluster.devices.without({each.uid for each in without}):
+        view = View(self._cache).without(without)
+        with self._cache.devices.without({each.uid for each in without}):
             filtered = self._scheduler.framework.filter_or_relax(pod, self.may_relax(pod), view)
         return Assessment(filtered, self._scheduler, is_relaxed=filtered.pod is not pod)
+
+    def broken_rules(self, pod: Pod, with_spread: bool) -> Iterator[tuple[str, str]]:
+        """Yields the plugin and the detail for each required rule that a placed pod now breaks."""
+        configuration = self._scheduler.framework.configuration
+        # What our profiles add or disable says nothing of another scheduler's pods.
+        is_ours = configuration.serves(pod.scheduler_name)
+        profile = configuration.profile(pod.scheduler_name) if is_ours else _DEFAULT_PROFILE
+        plugins: list[Filter | None] = [profile.filter_of(NodeAffinity)]
+        if pod.rules.affinity or pod.rules.anti_affinity:
+            plugins.append(profile.filter_of(InterPodAffinity))
+        if with_spread:
+            plugins.append(profile.filter_of(PodTopologySpread))
+        row, view = self._cache.nodes.rows[pod.node_name], View(self._cache).without([pod])
+        for plugin in filter(None, plugins):
+            for each in plugin.filter(pod, view):
+                # Another pod's broken term is reported on that pod.
+                if each.nodes[row] and each.cause is not Cause.EXISTING_ANTI_AFFINITY:
+                    yield type(plugin).__name__, (each.detail_once_placed or each.describe)(row)
 
     def plan_gang(self, pod: Pod) -> GangPlan | None:
         """What would become of a pending pod's group. None if the pod is placed singly."""
@@ -243,45 +257,15 @@ class Simulator:
             scheduler.framework, scheduler.queue, self._rng, finishes_searches=True
         )
         entry = scheduler.queue.entries[pod.uid]
-        with Trial(self.cluster, PauseLog(self.now)) as trial:
+        with Trial(self._cache, PauseLog(self.now)) as trial:
             decided = finish(decider.decide(entry, lambda each: self.may_relax(each.pod), trial))
-        match decided:
-            case deciding.Fits(steps):
-                members = {step.pod.uid: replace(step.pod, node_name=step.node) for step in steps}
-                earlier = list(takewhile(lambda step: step.pod.uid != pod.uid, steps))
-                return GangPlan(members, earlier=earlier)
-            case deciding.Waits():
-                return self._waiting(pod, decided)
-            case deciding.Fails(_, why):
-                return GangPlan(why=why, message=why)
-        return None
+        return GangPlan.of(decided, pod, scheduler)
 
-    def _waiting(self, pod: Pod, waits: deciding.Waits) -> GangPlan:
-        eviction = None
-        if (plan := waits.plan) and plan.victims:
-            node = plan.nodes.get(pod.uid) or next(iter(plan.nodes.values()))
-            eviction = PlannedEviction(node, plan.victims, plan.budget_violations, 0)
-        message = unavailable(len(self.cluster.nodes), waits.why)
-        assert pod.gang
-        membership = Membership.of(pod.gang.key, self.cluster, self._scheduler.queue)
-        shortfall = Shortfall.of(membership, waits)
-        return GangPlan({}, waits.why, message, waits.message_suffix, eviction, shortfall)
-
-    def gang_size(self, pod: Pod) -> int:
-        """The minimum size of the pod's group, or 1 if it has none."""
-        return self.size_of(pod.gang) if pod.gang else 1
-
-    def size_of(self, gang: Member) -> int:
-        return gang.size or Quorum.of(gang.key, self.cluster).gang.size
-
-    def why_alone(self, pod: Pod) -> str | None:
-        """Why a member is placed as if it had no group, if it is."""
-        return why_alone(pod.gang.key, self.cluster) if pod.gang else None
-
+    @plugin_failures()
     def fit_together(self, pods: Sequence[Pod]) -> list[str]:
-        """A node for each of these new pods, or an empty list. Raises `PluginError`."""
+        """A node for each of these new pods, or an empty list. Raises `PluginFailedError`."""
         framework, rng = self._scheduler.framework, Random(SEED)
-        with Trial(self.cluster, PauseLog(self.now)) as trial:
+        with Trial(self._cache, PauseLog(self.now)) as trial:
             outcome = finish(GangSearch(pods, framework, rng, trial).run())
             while outcome.unfinished:
                 outcome = finish(GangSearch(pods, framework, rng, trial, outcome).run())

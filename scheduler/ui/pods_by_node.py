@@ -75,7 +75,7 @@ class PodsByNode:
         return pods_by_node
 
     def copy(self) -> "PodsByNode":
-        other = copy(self)
+        other: PodsByNode = copy(self)
         other.nodes, other.pods, other.colours = {**self.nodes}, {**self.pods}, {**self.colours}
         other._next_colour = count(max(self.colours.values(), default=-1) + 1)
         other._on_node = defaultdict(dict, {k: {**v} for k, v in self._on_node.items()})

@@ -1,6 +1,5 @@
 """All that the page asks about a cluster. Only the worker's thread may call it."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -12,7 +11,6 @@ from scheduler.advice.explain.lookup import split_name
 from scheduler.advice.pending.finder import find_pending
 from scheduler.advice.pending.report import PendingReport
 from scheduler.advice.plan.question import make_plan
-from scheduler.cache.device_usage import fullness_by_driver
 from scheduler.inputs.cluster.connection import Reader
 from scheduler.inputs.reading.files import Files
 from scheduler.inputs.reading.sources import Text
@@ -49,14 +47,7 @@ class Questions:
         self.has_replicas = bool(selection.renewed or selection.rescaled)
         """Whether the files hold workloads that only a plan gives pods."""
         with self._cluster.session() as session:
-            self._cache = session.simulate().cluster
-
-    def devices(self) -> Devices:
-        found: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
-        for driver, (used, total) in fullness_by_driver(self._cache).items():
-            for row in total.nonzero()[0].tolist():
-                found[self._cache.nodes.name(row)][driver] = int(used[row]), int(total[row])
-        return dict(found)
+            self.devices = session.simulate().cluster.device_usage
 
     def follow(self, changes: Mapping[Identity, Object | None], now: float) -> Devices:
         self._loaded.set_time(now)

@@ -6,10 +6,11 @@ import pytest
 
 from scheduler import testing
 from scheduler.engine.configuration import Configuration
+from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
 from scheduler.inputs.api_server.creation import identified
 from scheduler.model.features import DEFAULT_FEATURES
-from scheduler.simulation.simulator import SEED, Placed, Simulator
+from scheduler.simulation.simulator import SEED, Simulator
 
 
 class TryingEachReplica:

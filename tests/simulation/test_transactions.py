@@ -7,9 +7,10 @@ import pytest
 
 from scheduler import Change, Rejection
 from scheduler.engine.configuration import Configuration
+from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.model.features import DEFAULT_FEATURES
 from scheduler.plugins.interface import Cause
-from scheduler.simulation.simulator import Placed, Simulator
+from scheduler.simulation.simulator import Simulator
 from tests import builders as b
 from tests.devices import objects as devices
 
@@ -76,7 +77,7 @@ def play(simulator, rng, steps):
             add(simulator, b.volume(f"disk-{rng.choice(NODES)}", rng.choice(NODES)))
         elif action < 0.72:
             kind = rng.choice(["Node", "PersistentVolume", "PersistentVolumeClaim"])
-            if uids := sorted(simulator.cluster.stores[kind].by_uid):
+            if uids := sorted(cache_of(simulator).stores[kind].by_uid):
                 simulator.delete(kind, rng.choice(uids))
         elif action < 0.8:
             simulator.advance_to(simulator.now + rng.choice([1, 15]))
@@ -103,8 +104,13 @@ def suppose(simulator, rng):
             assessment.preempt()
 
 
+def cache_of(simulator):
+    """A rollback must also restore what advice cannot read, such as the order of the indexes."""
+    return simulator._cache
+
+
 def state_of(simulator):
-    cluster = simulator.cluster
+    cluster = cache_of(simulator)
     return {
         "time": (simulator.now, simulator.next_wakeup(), simulator.mode.waits_are_over),
         "nodes": list(cluster.nodes),

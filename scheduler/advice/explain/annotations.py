@@ -11,9 +11,9 @@ from scheduler.model import annotations
 from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
 from scheduler.model.wording import counted
-from scheduler.plugins.inter_pod_affinity import affinity_query, incoming_query
 from scheduler.simulation.assessment import Assessment
-from scheduler.simulation.simulator import Simulator, with_soft_spread
+from scheduler.simulation.simulator import Simulator
+from scheduler.simulation.state import Nodes
 
 _MOST_TERMS = 5
 
@@ -23,7 +23,9 @@ def suggest_for_pending(assessment: Assessment, engine: Simulator) -> Iterator[S
     if assessment.refusal or pod.gang:
         return
     never_yields = pod.rules.options.relax_spread_after is None
-    if never_yields and (nodes := engine.assess(with_soft_spread(pod)).nodes):
+    if never_yields and (
+        nodes := engine.assess(replace(pod, rules=pod.rules.with_soft_spread())).nodes
+    ):
         change = f'{annotations.RELAX_SPREAD_AFTER}: "2m" lets the spread yield after a wait'
         yield Suggestion(change, nodes)
     for term in pod.rules.anti_affinity[:_MOST_TERMS]:
@@ -32,7 +34,7 @@ def suggest_for_pending(assessment: Assessment, engine: Simulator) -> Iterator[S
         yield from _gang(assessment, engine)
 
 
-def suggest_strict_preferences(assessment: Assessment) -> Iterator[Suggestion]:
+def suggest_strict_preferences(assessment: Assessment, nodes: Nodes) -> Iterator[Suggestion]:
     """Suggests strict preferences if a more preferred node loses to the usual scores."""
     pod = assessment.pod
     strict = with_rules(pod, options=replace(pod.rules.options, strict_preferences=True))
@@ -44,14 +46,14 @@ def suggest_strict_preferences(assessment: Assessment) -> Iterator[Suggestion]:
             yield Suggestion(
                 f'{annotations.PREFERENCES}: "strict" gives the pod preferences worth {most}, '
                 f"where it now gets {now}",
-                assessment.view.nodes.names(ranking.best()),
+                nodes.names(ranking.best()),
             )
 
 
 def _cap(term: PodTerm, assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
-    pod, view, key = assessment.pod, assessment.view, term.topology_key
-    query = incoming_query(term, view)
-    crowd = view.in_domain(query, key)
+    pod, key = assessment.pod, term.topology_key
+    query = assessment.selected_by([term])
+    crowd = assessment.in_domain(query, key)
     crowded = assessment.rejected_only_by("InterPodAffinity") & (crowd >= term.max_per_domain)
     if not (crowded.any() and query.of(pod)):
         return
@@ -63,7 +65,7 @@ def _cap(term: PodTerm, assessment: Assessment, engine: Simulator) -> Iterator[S
         return with_rules(each, anti_affinity=tuple(loosened))
 
     # Replicas repel with the same term, so the cap helps only if they have it too.
-    peers = [each for each in view.cluster.pods.matching(query) if term in each.rules.anti_affinity]
+    peers = [each for each in assessment.placed(query) if term in each.rules.anti_affinity]
     with engine.transaction(cache_only=True):
         engine.take_away(peers)
         for peer in peers:
@@ -77,13 +79,12 @@ def _cap(term: PodTerm, assessment: Assessment, engine: Simulator) -> Iterator[S
 
 def _gang(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
     """Suggests a group for replicas with affinity whose first chose too small a domain."""
-    pod, cluster = assessment.pod, assessment.view.cluster
-    query = affinity_query(pod.rules.affinity, assessment.view)
+    pod, query = assessment.pod, assessment.selected_by(assessment.pod.rules.affinity)
 
     def is_peer(other: Pod) -> bool:
         return other.rules.affinity == pod.rules.affinity and other.uid != pod.uid
 
-    placed = [each for each in cluster.pods.matching(query) if is_peer(each)]
+    placed = [each for each in assessment.placed(query) if is_peer(each)]
     queued = [each for each in engine.all_pending() if is_peer(each) and query.of(each)]
     members = [pod, *placed, *queued]
     if not (placed and query.of(pod)) or len(members) > annotations.MAX_GANG_SIZE:

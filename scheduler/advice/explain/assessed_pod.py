@@ -2,16 +2,18 @@
 
 from functools import cached_property
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from scheduler.advice.misspellings import LabelIndex
-from scheduler.cache.arrays import Mask
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import Cause, Rejection
 from scheduler.simulation.assessment import Assessment
 from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.state import ClusterState
 
 
 class AssessedPod(Struct, frozen=True, dict=True):
@@ -25,6 +27,10 @@ class AssessedPod(Struct, frozen=True, dict=True):
     def objects(self) -> ClusterObjects:
         return self.simulation.objects
 
+    @property
+    def cluster(self) -> ClusterState:
+        return self.simulation.cluster
+
     def rejections(self, *causes: Cause) -> list[Rejection]:
         """The rejections with these causes. For a DaemonSet's pod, only those of its own node."""
         own = (each for _, each in self.assessment.rejections if each.cause in causes)
@@ -33,17 +39,14 @@ class AssessedPod(Struct, frozen=True, dict=True):
     def lacking_resources(self) -> list[str]:
         return [*dict.fromkeys(each.resource or "" for each in self.rejections(Cause.RESOURCE))]
 
-    def open_but_for(self, *causes: Cause) -> Mask:
-        mask = self.assessment.view.nodes.everywhere()
-        for _, rejection in self.assessment.rejections:
-            if rejection.cause not in causes:
-                mask &= ~rejection.nodes
-        return mask
+    def open_but_for(self, *causes: Cause) -> NDArray[np.bool_]:
+        others = (each for _, each in self.assessment.rejections if each.cause not in causes)
+        return self.assessment.passing(others)
 
     @cached_property
     def node_labels(self) -> LabelIndex:
-        return LabelIndex(node.labels for node in self.assessment.view.nodes)
+        return LabelIndex(node.labels for node in self.cluster.nodes)
 
     @cached_property
-    def _named(self) -> Mask:
+    def _named(self) -> NDArray[np.bool_]:
         return self.open_but_for(*(set(Cause) - {Cause.NODE_NAME}))

@@ -19,10 +19,9 @@ from scheduler.model.gangs import GangKey
 from scheduler.model.pod import Pod
 from scheduler.model.wording import counted, duration, some_of
 from scheduler.plugins.interface import Cause
-from scheduler.plugins.not_evaluated import obstacle
-from scheduler.simulation.assessment import Assessment
+from scheduler.simulation.assessment import Assessment, PluginFailedError
+from scheduler.simulation.gangs import GangPlan
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import GROUPS, GangPlan, PluginError, with_soft_spread
 
 NO_SCALE_UP = (
     "Only a rule of py-scheduler's blocks this pod. By kube-scheduler's rules it fits, "
@@ -58,7 +57,7 @@ class ExplanationBuilder:
         """Only the message and the advice, for a lone pod that fits nowhere."""
         assessment = self._engine.assess(self._pod)
         self._add(message=assessment.message)
-        with suppress(PluginError):
+        with suppress(PluginFailedError):
             self._advise_pending(assessment)
         return self._report
 
@@ -70,13 +69,13 @@ class ExplanationBuilder:
         try:
             assessment = self._engine.assess(self._pod)
             self._report_nodes(assessment)
-        except PluginError as error:
+        except PluginFailedError as error:
             rejection = NodeRejection(error.plugin, "the plugin failed", str(error))
             nodes = [NodeReport(name, [rejection]) for name in sorted(self._nodes.rows)]
             self._add(nodes=nodes, message=str(error))
             return
         # A user's plugin may raise on a changed pod. That loses only the advice.
-        with suppress(PluginError):
+        with suppress(PluginFailedError):
             if self._report.best:
                 self._advise_fitting(assessment)
             elif not self._report.node:
@@ -84,9 +83,9 @@ class ExplanationBuilder:
 
     def _has_gang(self) -> bool:
         pod, gang = self._pod, self._pod.gang
-        if not gang or self._report.node or obstacle(pod):
+        if not gang or self._report.node or not self._engine.can_evaluate(pod):
             return False
-        if why := self._engine.why_alone(pod):
+        if why := self._engine.cluster.why_alone(gang):
             if self._simulation.objects.reader is None:
                 why = "the input has no PodGroup of that kind"
             self._notes.append(f'Judged without regard to group "{gang.name}": {why}.')
@@ -111,7 +110,7 @@ class ExplanationBuilder:
         scores = {plugin: column.tolist() for plugin, column in ranking.scores.items()}
         for row, rejections in enumerate(rejections_by_row(assessment)):
             if gang.why and not rejections:
-                rejections.append(NodeRejection(GROUPS, gang.why, gang.why, Cause.GANG))
+                rejections.append(NodeRejection(gang.plugin, gang.why, gang.why, Cause.GANG))
             if rejections:
                 nodes.append(NodeReport(self._nodes.name(row), rejections))
             else:
@@ -154,7 +153,9 @@ class ExplanationBuilder:
                 f"Preemption has nominated {nominated}, so the pod goes there whatever the scores."
             )
         elif self._pod.uid not in self._gang.members:
-            self._add(annotations=[*annotations.suggest_strict_preferences(assessment)])
+            self._add(
+                annotations=[*annotations.suggest_strict_preferences(assessment, self._nodes)]
+            )
 
     def _advise_pending(self, assessment: Assessment) -> None:
         pod, is_alone = self._pod, not self._gang.message
@@ -164,7 +165,7 @@ class ExplanationBuilder:
         wait = pod.rules.options.relax_spread_after
         if wait is not None and not self._engine.may_relax(pod) and is_alone:
             since = (pod.condition and pod.condition.since) or self._now
-            if nodes := self._engine.assess(with_soft_spread(pod)).nodes:
+            if nodes := self._engine.assess(replace(pod, rules=pod.rules.with_soft_spread())).nodes:
                 self._notes.append(
                     f"In {duration(round(since + wait - self._now))}, {RELAX_SPREAD_AFTER} lets "
                     f"the spread yield. The pod then fits on {counted(len(nodes), 'node')}."
@@ -188,7 +189,7 @@ class ExplanationBuilder:
         if remark := self._gang.remark:
             self._notes.append(remark[0].upper() + remark[1:])
             return
-        lowest = min(self._engine.cluster.pods.priorities, default=self._pod.priority)
+        lowest = min(self._engine.cluster.priorities, default=self._pod.priority)
         outranks_some = lowest < self._pod.priority
         if self._gang.message and not outranks_some:
             return

@@ -60,7 +60,7 @@ def _nodes_closed_by_one_taint(assessed: AssessedPod) -> Iterator[tuple[Node, Ta
     # A toleration may also change which domains a spread constraint counts.
     plugins = ("TaintToleration", "NodeUnschedulable", "PodTopologySpread")
     for row in np.flatnonzero(assessment.rejected_only_by(*plugins)).tolist():
-        node = assessment.view.nodes[row]
+        node = assessed.cluster.nodes[row]
         taints = set(node.blocking_taints(pod.rules.tolerations))
         if node.unschedulable and not CORDON.tolerated_by(pod.rules.tolerations):
             taints.add(CORDON)
@@ -182,7 +182,7 @@ def suggest_priority(assessed: AssessedPod) -> Suggestion | None:
     pod = assessed.pod
     if assessed.assessment.refusal:
         return None
-    priorities = sorted(assessed.simulation.cluster.pods.priorities)
+    priorities = sorted(assessed.cluster.priorities)
     above = [each + 1 for each in priorities if pod.priority <= each < _HIGHEST_FOR_USERS]
     outranks_some = bool(priorities) and priorities[0] < pod.priority
     wanted = [pod.priority] * (outranks_some and not pod.may_preempt) + above

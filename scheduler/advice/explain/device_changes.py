@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-import numpy as np
 from msgspec.structs import replace
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
@@ -13,14 +12,11 @@ from scheduler.model import devices
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.devices.common import DeviceToleration
 from scheduler.model.devices.requests import ClaimSpec, Option
-from scheduler.model.pod import Pod
 from scheduler.model.quantity import format_nano
-from scheduler.model.wording import some_of
-from scheduler.plugins.devices.demand import Demand
 from scheduler.plugins.devices.selectors import shorten
 from scheduler.plugins.interface import Cause
-from scheduler.simulation.assessment import Assessment
-from scheduler.simulation.simulator import PluginError, Simulator
+from scheduler.simulation.assessment import PluginFailedError
+from scheduler.simulation.state import ClusterState
 
 _MOST_TRIED = 40
 _MOST_HOLDERS_TRIED = 8
@@ -31,23 +27,24 @@ Change = tuple[str, ClaimSpec]
 def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
     """The changes that help, those on the most nodes first, and freeing held devices last."""
     pod, engine = assessed.pod, assessed.simulation.engine
-    inventory = engine.cluster.devices
+    cluster, assessment = engine.cluster, assessed.assessment
     if not assessed.rejections(Cause.DEVICES):
         return []
-    holders = list(islice(_holders(pod, assessed.assessment, engine), _MOST_HOLDERS_TRIED))
+    in_the_way = cluster.claims_in_the_way(pod, assessment.rejected_only_by("DynamicResources"))
+    holders = [] if assessment.refusal else [*islice(in_the_way, _MOST_HOLDERS_TRIED)]
 
     def fitting(changed: ResourceClaim) -> list[str]:
         # With one selector dropped, the next may be evaluated on devices where it raises.
-        with suppress(PluginError), engine.transaction(cache_only=True):
+        with suppress(PluginFailedError), engine.transaction(cache_only=True):
             engine.put(devices.CLAIM, changed)
             return engine.assess(pod).nodes
         return []
 
     found: list[Suggestion] = []
-    for claim in Demand(pod, engine.cluster).unallocated:
+    for claim in cluster.unallocated_claims(pod):
         source = next(each for each in pod.claims.references if each.claim == claim.name)
         owner = f"template {source.template}" if source.template else f"claim {claim.name}"
-        for steps in islice(_graded_changes(claim.spec, engine), _MOST_TRIED):
+        for steps in islice(_graded_changes(claim.spec, cluster), _MOST_TRIED):
             tried = (
                 Suggestion(f"{text} of {owner}", fitting(replace(claim, spec=spec)))
                 for text, spec in steps
@@ -55,26 +52,24 @@ def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
             found += islice((each for each in tried if each.nodes), 1)
     found.sort(key=lambda each: -len(each.nodes))
     for claim in holders:
-        if allocation := inventory.allocation_of(claim):
-            held = some_of(use.device.name for use in allocation.uses)
-            text = f"Free {held}, held by {inventory.name_holder(claim.namespace, claim.name)}"
-            with inventory.without(inventory.pods_about_to_use(claim)):
+        if held := cluster.describe_allocation(claim):
+            with engine.disregarding_users_of(claim):
                 if nodes := fitting(replace(claim, allocation=None, reserved_for=())):
-                    return [*found, Suggestion(text, nodes)]
+                    return [*found, Suggestion(f"Free {held}", nodes)]
     return found
 
 
-def _graded_changes(spec: ClaimSpec, engine: Simulator) -> Iterator[list[Change]]:
+def _graded_changes(spec: ClaimSpec, cluster: ClusterState) -> Iterator[list[Change]]:
     """For each kind of change to a claim, its steps from the smallest to the largest."""
-    table = engine.cluster.devices.table(engine.cluster.features)
-    taints = dict.fromkeys(taint for each in table.traits for taint in each.taints)
+    traits = cluster.device_traits()
+    taints = dict.fromkeys(taint for each in traits for taint in each.taints)
     for option in spec.options:
 
         def changed(text: str, option: Option = option, **fields: object) -> Change:
             return f"{text} request {option.name}", _with(spec, option, replace(option, **fields))
 
-        if not engine.cluster.devices.classes.get(option.device_class):
-            for other in islice(engine.cluster.devices.classes, _MOST_TRIED // 4):
+        if not cluster.device_classes.get(option.device_class):
+            for other in islice(cluster.device_classes, _MOST_TRIED // 4):
                 yield [changed(f"Name the class {other.name} in", device_class=other.name)]
         counts = range(min(option.count or 0, 33) - 1, 0, -1)
         yield [changed(f"Lower the count from {option.count} to {n} in", count=n) for n in counts]
@@ -88,9 +83,7 @@ def _graded_changes(spec: ClaimSpec, engine: Simulator) -> Iterator[list[Change]
             )
             yield [changed(f"Tolerate {taint} in", tolerations=tolerations)]
         for name, amount in option.capacity:
-            values = {
-                has.value for each in table.traits for key, has in each.capacity if key == name
-            }
+            values = {has.value for each in traits for key, has in each.capacity if key == name}
             lower = sorted((value for value in values if value < amount), reverse=True)[:8]
             yield [
                 changed(
@@ -110,29 +103,3 @@ def _with(spec: ClaimSpec, old: Option, new: Option) -> ClaimSpec:
         for request in spec.requests
     )
     return replace(spec, requests=requests)
-
-
-def _holders(pod: Pod, assessment: Assessment, engine: Simulator) -> Iterator[ResourceClaim]:
-    """The claims that hold devices which the pod could use, on nodes that otherwise fit."""
-    # The allocator is slow to import, and most pods have no claims.
-    from scheduler.plugins.devices.allocator import Allocator
-
-    cluster = engine.cluster
-    if assessment.refusal:
-        return
-    table, seen = cluster.devices.table(cluster.features), set()
-    for nodes, claims, _ in Demand(pod, cluster).variants():
-        if not (wants := Allocator(claims, cluster.devices, cluster.features).wants):
-            continue
-        useful = np.logical_or.reduce([want.matches.usable for want in wants])
-        rows = np.flatnonzero(nodes & assessment.rejected_only_by("DynamicResources"))
-        # The nodes that are nearest to fitting come first.
-        free = table.by_site(useful & ~table.taken)[table.sites.of_row]
-        for row in rows[np.argsort(-free[rows], kind="stable")].tolist():
-            for _, slots in table.pools_at(int(table.sites.of_row[row])):
-                for slot in slots[useful[slots]].tolist():
-                    for namespace, name, _ in list(table.usage.holdings(table.devices[slot].id)):
-                        claim = cluster.devices.claims.get(name, namespace)
-                        if claim and claim.uid not in seen:
-                            seen.add(claim.uid)
-                            yield claim

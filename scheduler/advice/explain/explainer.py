@@ -73,7 +73,7 @@ def explain_pod(
         has_daemons = manifest.kind == "DaemonSet" and not chosen.why_none
         notes = [f"{why}."] if has_daemons and (why := kept_off(manifest, simulation)) else []
         if node:
-            simulation.end_pod(pod.uid)
+            simulation.engine.end_pod(pod.uid)
         subject = simulation.read_pod(waiting)
         simulation.engine.put("Pod", subject)
         report = ExplanationBuilder(subject, body, simulation, node).build()
@@ -141,7 +141,7 @@ def _load(subject: Object, session: WhatIfSession) -> Simulation:
     simulation = session.simulate(waits_are_over=has_node)
     simulation.add_all("Pod", (pod.body for pod in simulation.existing.unplaced()))
     if not is_stored(subject):
-        claims = simulation.cluster.storage.claims
+        claims = simulation.cluster.claims
         uses = parse_pod(subject, session.objects.features).volumes.claims
         namespace = subject["metadata"]["namespace"]
         if not any(use.ephemeral and claims.get(use.name, namespace) for use in uses):

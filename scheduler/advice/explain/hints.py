@@ -42,13 +42,13 @@ def find_warnings(
             why = "".join(f" It cannot go there: {each.detail}." for each in next(there, ())[:1])
             message = f"On {others[0]} the pod hangs with a Multi-Attach error: {attached}.{why}"
             yield ExplainHint(HintTopic.CANNOT_START, message, attached.fix)
-    systems = OperatingSystems(assessed.assessment.view.nodes)
+    systems = OperatingSystems(assessed.cluster.nodes)
     if wrong := systems.wrong_for(assessed.body["spec"], assessed.pod.rules):
         yield ExplainHint(HintTopic.CANNOT_START, f"The pod {wrong}.", wrong.fix)
 
 
 def unadvertised_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
-    nodes = assessed.assessment.view.nodes
+    nodes = assessed.cluster.nodes
     for resource in assessed.lacking_resources():
         if not nodes.allocatable(resource).any():
             why, fix = _why(resource, assessed)
@@ -58,7 +58,7 @@ def unadvertised_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
 
 
 def _why(resource: str, assessed: AssessedPod) -> tuple[str, str]:
-    nodes = assessed.assessment.view.nodes
+    nodes = assessed.cluster.nodes
     offered = {name for node in nodes for name, amount in node.allocatable.items() if amount}
     if is_hugepages(resource):
         sizes = some_of(sorted(filter(is_hugepages, offered)))

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.report import ExplainHint, HintTopic
 from scheduler.advice.misspellings import LabelIndex, nearest, nearest_keys
-from scheduler.cache.volume_pool import volume_rows
 from scheduler.model.node import Taint, Toleration
 from scheduler.model.quantity import format_amount
 from scheduler.model.rules import PodTerm
@@ -74,7 +73,7 @@ def _labels(wanted: list[Requirement], labels: LabelIndex, noun: str) -> Iterato
 
 def _tolerations(assessed: AssessedPod) -> Iterator[ExplainHint]:
     own = assessed.pod.rules.tolerations
-    taints = {taint for node in assessed.assessment.view.nodes for taint in node.taints}
+    taints = {taint for node in assessed.cluster.nodes for taint in node.taints}
     blocking = sorted((t for t in taints if t.is_hard and not t.tolerated_by(own)), key=str)
     idle = [each for each in own if not any(map(each.tolerates, taints))]
     for taint in blocking[:_MOST_TRIED]:
@@ -104,7 +103,7 @@ def _differences(toleration: Toleration, taint: Taint) -> list[tuple[str, str, s
 
 
 def _pods(term: PodTerm, assessed: AssessedPod) -> Iterator[ExplainHint]:
-    cluster, selector = assessed.simulation.cluster, term.selector
+    cluster, selector = assessed.cluster, term.selector
     if selector is None:
         return
     namespaces = {pod.namespace for pod in cluster.pods.values()}
@@ -122,14 +121,14 @@ def _pods(term: PodTerm, assessed: AssessedPod) -> Iterator[ExplainHint]:
 
 
 def volume_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
-    storage = assessed.simulation.cluster.storage
+    cluster = assessed.cluster
     if assessed.rejections(Cause.MISSING_CLAIM):
         yield from _claim_names(assessed)
-    for claim in storage.claims_of(assessed.pod) if assessed.rejections(*_UNSERVED) else ():
-        found = storage.classes.get(claim.storage_class)
+    for claim in cluster.claims_of(assessed.pod) if assessed.rejections(*_UNSERVED) else ():
+        found = cluster.storage_classes.get(claim.storage_class)
         if claim.volume_name or (found and found.provisioner not in ("", NO_PROVISIONER)):
             continue
-        names = sorted(each.name for each in storage.classes)
+        names = sorted(each.name for each in cluster.storage_classes)
         if not claim.storage_class and names and not assessed.objects.default_class:
             yield _near_miss(
                 f"Claim {claim.name} names no StorageClass, and none is marked as the default.",
@@ -145,7 +144,7 @@ def volume_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
 
 
 def _claim_names(assessed: AssessedPod) -> Iterator[ExplainHint]:
-    claims, namespace = assessed.simulation.cluster.storage.claims, assessed.pod.namespace
+    claims, namespace = assessed.cluster.claims, assessed.pod.namespace
     for use in assessed.pod.volumes.claims:
         if use.ephemeral or claims.get(use.name, namespace):
             continue
@@ -158,15 +157,12 @@ def _claim_names(assessed: AssessedPod) -> Iterator[ExplainHint]:
 
 
 def _volumes(claim: PersistentVolumeClaim, assessed: AssessedPod) -> Iterator[ExplainHint]:
-    volumes = [
-        each for each in assessed.simulation.cluster.storage.volumes if _is_unused(each, assessed)
-    ]
+    unused = (each for each in assessed.cluster.volumes if _is_unused(each, assessed))
+    volumes = [each for each in unused if not assessed.cluster.is_taken(each)]
     volumes.sort(key=lambda each: (abs(each.size - claim.size), each.name))
     faults = {each.name: [*_faults(each, claim, assessed)] for each in volumes}
-    close = (
-        each for each in volumes if len(faults[each.name]) == 1 and not _is_taken(each, assessed)
-    )
-    suiting = next((v for v in volumes if not (faults[v.name] or _is_taken(v, assessed))), None)
+    close = (each for each in volumes if len(faults[each.name]) == 1)
+    suiting = next((v for v in volumes if not faults[v.name]), None)
     if suiting and assessed.rejections(Cause.UNBOUND_CLAIM):
         message = f"Volume {suiting.name} suits claim {claim.name}, but they are not yet bound."
         yield _near_miss(message, "That is for the cluster's volume controller to do.")
@@ -177,15 +173,9 @@ def _volumes(claim: PersistentVolumeClaim, assessed: AssessedPod) -> Iterator[Ex
 
 
 def _is_unused(volume: PersistentVolume, assessed: AssessedPod) -> bool:
-    reference, claims = volume.claim_ref, assessed.simulation.cluster.storage.claims
+    reference, claims = volume.claim_ref, assessed.cluster.claims
     holder = reference and claims.get(reference.name, reference.namespace)
     return not volume.terminating and not (holder and holder.volume_name == volume.name)
-
-
-def _is_taken(volume: PersistentVolume, assessed: AssessedPod) -> bool:
-    """Whether a pod that has just been placed has taken the volume."""
-    pool = assessed.simulation.cluster.storage.pool(volume.storage_class)
-    return bool(pool and pool.is_taken(volume.name))
 
 
 def _faults(
@@ -218,8 +208,8 @@ def _faults(
         )
     elif not (volume.available or reference):
         yield "its phase is not Available", "See to its status."
-    nodes, usable = assessed.assessment.view.nodes, assessed.open_but_for(*_UNSERVED)
-    rows = volume_rows(volume.nodes, nodes)
+    nodes, usable = assessed.cluster.nodes, assessed.open_but_for(*_UNSERVED)
+    rows = assessed.cluster.rows_reaching(volume)
     if not len(rows):
         terms = " or ".join(map(str, volume.nodes.terms or ()))
         yield f"no node meets its nodeAffinity, {terms}", "Create it anew with the right affinity."

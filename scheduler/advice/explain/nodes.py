@@ -9,7 +9,8 @@ from scheduler.advice.report import TextLayout, grouped
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, some_of
 from scheduler.plugins.interface import Cause
-from scheduler.simulation.simulator import PREFERENCE
+
+_PREFERENCE = "preference"
 
 _MOST_COLUMNS = 4
 _MOST_HEADER_WIDTH = 66
@@ -163,14 +164,14 @@ def _title(group: Sequence[NodeReport]) -> str:
 
 
 def _figures(node: NodeReport) -> dict[str, int]:
-    preference = {} if node.preference is None else {PREFERENCE: node.preference}
+    preference = {} if node.preference is None else {_PREFERENCE: node.preference}
     return {**preference, **node.scores}
 
 
 def _lead(winner: NodeReport, other: NodeReport) -> str:
     if winner.preference != other.preference:
         return (
-            f"{winner.name} beats {other.name} on {PREFERENCE}, {winner.preference} to "
+            f"{winner.name} beats {other.name} on {_PREFERENCE}, {winner.preference} to "
             f"{other.preference}, which outranks the total."
         )
     gaps = {name: score - other.scores[name] for name, score in winner.scores.items()}

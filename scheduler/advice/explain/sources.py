@@ -82,7 +82,7 @@ def source_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
 
 def _of_selectors(assessed: AssessedPod) -> Iterator[ExplainHint]:
     entries = assessed.pod.rules.nodes.selector.requirements
-    nodes = assessed.assessment.view.nodes
+    nodes = assessed.cluster.nodes
     if not (entries and assessed.rejections(Cause.NODE_AFFINITY)):
         return
     name = assessed.body["spec"].get("runtimeClassName")
@@ -103,7 +103,7 @@ def _of_selectors(assessed: AssessedPod) -> Iterator[ExplainHint]:
 def _of_conditions(assessed: AssessedPod) -> Iterator[ExplainHint]:
     """Hints for the taints that Kubernetes sets from an unhealthy node's conditions."""
     having: dict[str, list[str]] = defaultdict(list)
-    nodes = assessed.assessment.view.nodes
+    nodes = assessed.cluster.nodes
     for node in (
         nodes[nodes.rows[name]] for name in nodes.names(assessed.open_but_for(Cause.TAINT))
     ):
@@ -119,9 +119,9 @@ def _of_conditions(assessed: AssessedPod) -> Iterator[ExplainHint]:
 
 
 def _of_the_profile(assessed: AssessedPod) -> Iterator[ExplainHint]:
-    profile = f"the profile {assessed.assessment.profile.name} of the scheduler's configuration"
+    profile = f"the profile {assessed.assessment.profile_name} of the scheduler's configuration"
     for rejection in assessed.rejections(Cause.ADDED_AFFINITY)[:1]:
-        names = assessed.assessment.view.nodes.names(rejection.nodes)
+        names = assessed.cluster.nodes.names(rejection.nodes)
         yield _source(
             f"It is the addedAffinity in {profile} that rules out {some_of(names)}, and no rule "
             "of the pod's.",

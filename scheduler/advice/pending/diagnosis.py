@@ -8,10 +8,9 @@ from scheduler.advice.rejections import describe, telling_rejections
 from scheduler.model.pod import Pod
 from scheduler.model.wording import quoted, some_of
 from scheduler.plugins.interface import Cause
-from scheduler.plugins.not_evaluated import obstacle
-from scheduler.simulation.assessment import Assessment
+from scheduler.simulation.assessment import Assessment, PluginFailedError
+from scheduler.simulation.gangs import GangPlan, Shortfall
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import GangPlan, PluginError, Shortfall
 
 # These causes are not a plugin's rejection, so `Cause` has no member for them.
 GATED, ERROR, NO_NODES = "gated", "error", "no-nodes"
@@ -55,7 +54,7 @@ class Diagnoses:
         return self._judged[signature] or _would_be_placed(pod)
 
     def _gang_plan(self, pod: Pod) -> GangPlan | None:
-        if pod.gang is None or obstacle(pod):
+        if pod.gang is None or not self._engine.can_evaluate(pod):
             return None
         key = pod.gang.key
         if key not in self._gangs:
@@ -71,7 +70,7 @@ class Diagnoses:
             if assessment.feasible.any():
                 return None
             preemption = assessment.preempt()
-        except PluginError as error:
+        except PluginFailedError as error:
             return Diagnosis(ERROR, error.plugin, str(error))
         if preemption and preemption.eviction:
             return None

@@ -20,11 +20,11 @@ from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.volume_claims import Attachments, VolumeClaims
+from scheduler.simulation.gangs import Awaited
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import notes_on_unplanned
 from scheduler.simulation.settings import Settings
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import Awaited
 
 _NOT_ABOUT_NODES = {
     diagnosis.GATED: "Remove the gates, or see to the controller that should remove them.",

@@ -10,7 +10,7 @@ from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, duration
-from scheduler.simulation.simulator import Shortfall
+from scheduler.simulation.gangs import Shortfall
 
 _GANG_KEYS = "name", "awaits", "minimum", "placed", "succeeded", "waiting", "roomFor"
 

@@ -74,7 +74,7 @@ def check_daemon_set(
 
 def _can_preempt(replicas: Replicas, node: str, old: Pod | None, simulation: Simulation) -> bool:
     pod = simulation.read_pod(replicas.for_node(node))
-    if all(each.priority >= pod.priority for each in simulation.cluster.pods.on_node(node)):
+    if all(each.priority >= pod.priority for each in simulation.cluster.pods_on(node)):
         return False
     with simulation.engine.transaction(cache_only=True):
         simulation.engine.take_away([old] if old else [])

@@ -148,7 +148,7 @@ def _shortfall(plan: CheckedPlanner) -> _Shortfall:
     size = len(unplaced) + sum(not each.can_start for each in plan.rollouts or ())
     # If a copy stays empty, more will not help. But a group may need a copy for each member.
     pods = filter(None, (plan.simulation.engine.pending(each.uid) for each in unplaced))
-    needed = max(map(plan.simulation.engine.gang_size, pods), default=1)
+    needed = max((plan.simulation.cluster.gang_size(pod.gang) for pod in pods), default=1)
     empty = added - {each.node for each in wanted}
     return _Shortfall(size, is_final=not size or len(empty) >= needed)
 

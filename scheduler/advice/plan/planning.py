@@ -14,8 +14,6 @@ from scheduler.advice.plan.rollout import check_rollout
 from scheduler.advice.rejections import example_rejections
 from scheduler.advice.report import InputNotes, grouped
 from scheduler.advice.updates import UPDATED_KINDS
-from scheduler.cache.device_usage import Fullness, fullness_by_driver
-from scheduler.cache.view import View
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.workloads import Workload
@@ -23,7 +21,6 @@ from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY, is_extended
 from scheduler.model.selectors import ZONE
-from scheduler.plugins.devices.demand import wants_devices
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
@@ -130,21 +127,12 @@ def _unplaced_groups(report: PlanReport) -> list[UnplacedPods]:
 
 def _node_loads(plan: Planner, all_devices: bool) -> dict[str, NodeLoad]:
     cluster, engine = plan.simulation.cluster, plan.simulation.engine
-    view, uids = View(cluster), (each.uid for each in plan.placements)
+    uids = (each.uid for each in plan.placements)
     pods = [pod for uid in uids if (pod := cluster.pods.get(uid) or engine.pending(uid))]
     extended = filter(is_extended, {name for pod in pods for name in pod.request.amounts})
-    resources = {
-        name: Fullness(view.requested(name), view.nodes.allocatable(name))
-        for name in (CPU, MEMORY, *sorted(extended))
-    }
-    counts_devices = all_devices or any(wants_devices(pod, cluster) for pod in pods)
-    drivers = fullness_by_driver(cluster) if counts_devices else {}
-
-    def at(row: int, columns: dict[str, Fullness]) -> dict[str, tuple[int, int]]:
-        pairs = ((name, int(used[row]), int(total[row])) for name, (used, total) in columns.items())
-        return {name: (used, total) for name, used, total in pairs if total}
-
+    resources = cluster.resource_usage((CPU, MEMORY, *sorted(extended)))
+    devices = cluster.device_usage() if all_devices or any(map(cluster.wants_devices, pods)) else {}
+    zones = sorted((node.name, node.labels.get(ZONE)) for node in cluster.nodes)
     return {
-        name: NodeLoad(cluster.nodes[row].labels.get(ZONE), at(row, resources), at(row, drivers))
-        for name, row in sorted(cluster.nodes.rows.items())
+        name: NodeLoad(zone, resources.get(name, {}), devices.get(name, {})) for name, zone in zones
     }

@@ -23,11 +23,11 @@ from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
 from scheduler.model.wording import counted, quoted, some_of
 from scheduler.plugins.interface import Cause
+from scheduler.simulation.assessment import PluginFailedError
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import PluginError
 
 _MOST_HINTED = 10
 
@@ -49,7 +49,7 @@ def remarks_on(plan: Planner, checks_rollouts: bool) -> Iterator[str]:
     yield from _unknown_fields(by_workload, simulation)
     for workload, own in by_workload.items():
         if own[-1].node and "nodeName" in own[-1].body["spec"]:
-            with suppress(PluginError):
+            with suppress(PluginFailedError):
                 yield from _refused_by_the_kubelet(workload, own[-1], simulation)
     yield from _namespace_selectors(by_workload, simulation.objects)
     yield from _autoscalers_without_a_target(simulation.objects)
@@ -109,7 +109,7 @@ def _hints(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
     waiting = (next((each for each in own if not each.node), None) for own in pods.values())
     for each in islice(filter(None, waiting), _MOST_HINTED):
         if pod := engine.pending(each.uid):
-            with suppress(PluginError):
+            with suppress(PluginFailedError):
                 assessed = AssessedPod(pod, each.body, engine.assess(pod), simulation)
                 if not assessed.assessment.feasible.any():
                     yield from (f"{each.workload}: {hint}" for hint in find_hints(assessed))

@@ -12,11 +12,12 @@ from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.inputs.workloads import Autoscaler, Workload
 from scheduler.kube.resources import Object
+from scheduler.simulation.assessment import PluginFailedError
 from scheduler.simulation.controllers.replicas import Replicas, given_replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import SEED, PluginError
+from scheduler.simulation.simulator import SEED
 
 # At most this many further replicas are tried, for all the autoscalers together.
 _MOST_TRIED = 5_000
@@ -35,7 +36,7 @@ class ReplicaFit(NamedTuple):
 
 
 def fit_replicas(wanted: int, replicas: Replicas, simulation: Simulation) -> ReplicaFit:
-    """Places up to `wanted` replicas one by one, without preempting. Raises `PluginError`."""
+    """Places up to `wanted` replicas one by one, without preempting. Raises `PluginFailedError`."""
     engine, claims, rng = simulation.engine, VolumeClaims(simulation), Random(SEED)
     with simulation.transaction(cache_only=True):
         for fitting, body in enumerate(map(as_pending, islice(replicas.unlimited(), wanted))):
@@ -108,7 +109,7 @@ def check_autoscalers(plan: Planner) -> Iterator[AutoscalerCheck]:
         if placed < len(pods):
             fit = ReplicaFit(0, reasons="some of its replicas have no node as it is")
         elif not autoscaler.is_off_at(given):
-            with suppress(PluginError):
+            with suppress(PluginFailedError):
                 wanted = max(min(autoscaler.most - placed, budget), 0)
                 fit = fit_replicas(wanted, replicas, simulation)
                 budget -= fit.fitting

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import islice
 
-import numpy as np
 from msgspec.structs import replace
 
 from scheduler.advice.plan.in_place_rollout import (
@@ -23,12 +22,10 @@ from scheduler.model.gangs import Member
 from scheduler.model.pod import Pod
 from scheduler.model.wording import counted
 from scheduler.plugins.interface import Cause
-from scheduler.plugins.not_evaluated import obstacle
-from scheduler.simulation.assessment import Assessment
+from scheduler.simulation.assessment import Assessment, PluginFailedError
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import Attachments, VolumeClaims
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import PluginError
 
 # How many old pods are tried as the one that makes way.
 _MOST_TRIED = 20
@@ -76,7 +73,7 @@ def check_rollout(
         return check.recreate() if update.style is UpdateStyle.RECREATE else check.rolling()
     except InputError as error:
         return RolloutCheck(workload, False, _REFUSED, str(error))
-    except PluginError as error:
+    except PluginFailedError as error:
         return RolloutCheck(workload, False, str(error), "Correct the plugin.")
 
 
@@ -102,7 +99,7 @@ class _Replacement:
         if (refusal := self._refusal(old_gone=0)) and (stuck := self._refused(refusal)):
             return stuck
         VolumeClaims(self._simulation).prepare(self._body, ())
-        if pod.gang and not obstacle(pod) and (rollout := self._as_a_gang(pod.gang)):
+        if pod.gang and self._engine.can_evaluate(pod) and (rollout := self._as_a_gang(pod.gang)):
             return rollout
         assessment = self._engine.assess(pod)
         if stuck := self._waits_for_a_volume(assessment):
@@ -146,9 +143,10 @@ class _Replacement:
             )
             fix = f"Set {_RECREATE}, or change {GROUP} too and set maxSurge to 100%."
             return RolloutCheck(self._workload, False, reason, fix)
-        placed = self._simulation.cluster.pods.members.count(gang.key)
+        placed = self._engine.cluster.placed_members(gang)
         # Members beyond this Deployment's replicas are for other workloads to bring.
-        together, down = min(self._engine.size_of(gang) - placed, wanted), wanted - len(self._old)
+        together = min(self._engine.cluster.gang_size(gang) - placed, wanted)
+        down = wanted - len(self._old)
         if together < 2:
             return None
         if (created := update.surge + max(update.unavailable, down)) < together:
@@ -178,7 +176,7 @@ class _Replacement:
         lasting = [
             each for _, each in assessment.rejections if each.cause in _INDEPENDENT_OF_OTHER_PODS
         ]
-        if not (self._old and lasting and np.any([each.nodes for each in lasting], axis=0).all()):
+        if not (self._old and lasting) or assessment.passing(lasting).any():
             return None
         reasons = ", ".join(dict.fromkeys(each.reason for each in lasting))
         reason = f"an old pod would go first, and no node is open to a new one ({reasons})"
@@ -204,7 +202,7 @@ class _Replacement:
     def _waits_for_a_volume(self, assessment: Assessment) -> RolloutCheck | None:
         if self._update.unavailable - self._down >= len(self._old) or not assessment.nodes:
             return None
-        best = assessment.view.nodes.names(assessment.ranking().best())
+        best = self._engine.cluster.nodes.names(assessment.ranking().best())
         for attached in Attachments(self._simulation).elsewhere(self._pod):
             if others := [node for node in best if node != attached.node]:
                 reason = f"a new pod goes to {others[0]}, where it cannot start: {attached}"
@@ -227,7 +225,7 @@ class _Replacement:
         if not any(self._engine.assess(self._pod, [old]).feasible.any() for old in tried):
             fix = (
                 "Correct the pod template: no node can take the pod as it is."
-                if obstacle(self._pod)
+                if not self._engine.can_evaluate(self._pod)
                 else _NO_OLD_POD_HELPS
             )
         elif self._update.held_by:

@@ -1,7 +1,6 @@
 """What becomes of a group: it is placed, it preempts, it has room held for it, or it waits."""
 
 from collections.abc import Callable, Iterable, Sequence
-from enum import StrEnum
 from functools import partial
 from random import Random
 from typing import NamedTuple
@@ -294,41 +293,4 @@ class _Together:
         return any(
             pod.uid not in waiting or asks_differently(pod, waiting[pod.uid].pod)
             for pod in self.pods
-        )
-
-
-class Awaited(StrEnum):
-    DEFINITION = "definition"
-    """Its PodGroup is missing or cannot be evaluated, or its members disagree on its size."""
-    MEMBERS = "members"
-    ROOM = "room"
-    HELD_ROOM = "held-room"
-    VICTIMS = "victims"
-
-
-class Shortfall(NamedTuple):
-    name: str
-    awaits: Awaited
-    minimum: int | None
-    placed: int
-    succeeded: int
-    waiting: int
-    room_for: int | None
-    """How many of the waiting members the search could place together, if it ran."""
-
-    @classmethod
-    def of(cls, membership: Membership, waits: Waits) -> "Shortfall":
-        gang, quorum = membership.gang, membership.quorum
-        remarks = {AWAITS_VICTIMS: Awaited.VICTIMS, HOLDS_ROOM: Awaited.HELD_ROOM}
-        awaits = remarks.get(waits.message_suffix, Awaited.ROOM)
-        if membership.why_not_ready():
-            awaits = Awaited.DEFINITION if gang.fault else Awaited.MEMBERS
-        return cls(
-            str(gang.key),
-            awaits,
-            None if gang.fault else gang.size,
-            quorum.placed.total(),
-            quorum.succeeded.total(),
-            len(membership.pending.waiting),
-            waits.room_for,
         )

@@ -1,10 +1,9 @@
-"""What the controller manager would do for ResourceClaims: make them for pods, and free them."""
+"""Makes ResourceClaims for pods, as the controller manager does, and names their devices."""
 
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from scheduler.cache.devices.inventory import DeviceChoices
+from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.inputs.api_server.creation import invented_uid
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.manifest import dig, is_stored
@@ -13,7 +12,7 @@ from scheduler.model import devices
 from scheduler.model.devices.claims import ResourceClaim, parse_claim_template
 from scheduler.model.devices.requests import ClaimSpec
 from scheduler.model.wire import UnreadableError
-from scheduler.simulation.simulator import Placed, Simulator
+from scheduler.simulation.simulator import Simulator
 
 
 class GivenDevice(NamedTuple):
@@ -58,33 +57,14 @@ def _claim_for(
     # What the cluster has not made so far, it is not expected to make now.
     if template is None or (is_stored(pod) and is_stored(template.body)):
         return None
-    claims, name = engine.cluster.devices.claims, f"{pod['metadata']['name']}-{entry['name']}"
+    name = f"{pod['metadata']['name']}-{entry['name']}"
     uid = invented_uid(devices.CLAIM, namespace, f"{owner}/{entry['name']}")
-    if uid in claims.by_uid:
-        return claims.by_uid[uid]
-    if claims.get(name, namespace):
+    if known := engine.cluster.resource_claim(uid):
+        return known
+    if engine.cluster.resource_claims.get(name, namespace):
         name += f"-{uid[:5]}"
     try:
         spec, unreadable = parse_claim_template(template.body), None
     except UnreadableError as error:
         spec, unreadable = ClaimSpec(), str(error)
     return ResourceClaim(uid, namespace, name, spec, owner_uid=owner, unreadable=unreadable)
-
-
-def free_claims(pod_uid: str, engine: Simulator) -> None:
-    """Releases a deleted pod's claims. A claim is deallocated when its last user leaves."""
-    inventory = engine.cluster.devices
-    for claim in inventory.used_by(pod_uid):
-        others = tuple(each for each in claim.reserved_for if each.uid != pod_uid)
-        if others or inventory.holders(claim):
-            engine.put(devices.CLAIM, replace(claim, reserved_for=others))
-        else:
-            release_claim(claim, engine)
-
-
-def release_claim(claim: ResourceClaim, engine: Simulator) -> None:
-    if claim.for_extended_resources:
-        engine.delete(devices.CLAIM, claim.uid)
-    else:
-        freed = replace(claim, allocation=None, reserved_for=(), reported=frozenset())
-        engine.put(devices.CLAIM, freed)

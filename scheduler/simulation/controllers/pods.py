@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
+from scheduler.engine.cycle.schedule_result import Placed, Unplaced
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.api_server.quotas import CLAIM
 from scheduler.inputs.errors import AdmissionRefusal, InputError
@@ -23,12 +24,11 @@ from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
 from scheduler.simulation.assessment import PlannedEviction
 from scheduler.simulation.controllers.daemon_sets import daemons_for
-from scheduler.simulation.controllers.device_claims import GivenDevice, devices_given, release_claim
+from scheduler.simulation.controllers.device_claims import GivenDevice, devices_given
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas
 from scheduler.simulation.controllers.volume_claims import AttachedVolume, Attachments, VolumeClaims
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.simulation import Simulation
-from scheduler.simulation.simulator import Placed, Unplaced
 
 
 class PodPlacement(Struct, eq=False):
@@ -225,7 +225,7 @@ class PodControllers:
         return placement
 
     def _delete(self, body: Object) -> None:
-        self._simulation.end_pod(body["metadata"]["uid"])
+        self._simulation.engine.end_pod(body["metadata"]["uid"])
         self._simulation.quotas.release_pod(body)
 
     def _submit(self, placement: PodPlacement, claims: Sequence[Object] = ()) -> None:
@@ -271,7 +271,7 @@ class PodControllers:
         placement, node = self._by_uid[decision.pod.uid], decision.nominated_node
         placement.message = decision.headline
         if decision.release:
-            release_claim(decision.release.claim, self._simulation.engine)
+            self._simulation.engine.release_claim(decision.release.claim)
         if decision.victims:
             before = placement.eviction
             earlier = before.victims if before and before.node == node else ()

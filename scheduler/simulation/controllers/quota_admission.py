@@ -83,7 +83,7 @@ class QuotaAdmission:
         for kind, name in _claims_named_by(pod["spec"]):
             if refusal := self._refused_claims.get((kind, namespace, name)):
                 return refusal
-        known = self._engine.cluster.storage.claims
+        known = self._engine.cluster.claims
         wanted = [
             (CLAIM, self._objects.create_claim(claim, namespace))
             for claim in claims

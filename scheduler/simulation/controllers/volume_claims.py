@@ -18,7 +18,6 @@ from scheduler.model.storage import (
     PersistentVolumeClaim,
 )
 from scheduler.model.volumes import Attachable, csi_driver_of
-from scheduler.plugins.volume_matching import smallest_volume
 from scheduler.simulation.simulation import Simulation
 
 _SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
@@ -37,7 +36,7 @@ class VolumeClaims:
         self.provisioned: list[str] = []
         """The claims whose volume is made before their pod has a node, in an unknown zone."""
         self._simulation = simulation
-        self._storage = simulation.cluster.storage
+        self._cluster = simulation.cluster
 
     def bind_written(self) -> None:
         """Binds the files' new claims. Those that the cluster has left unbound stay so."""
@@ -52,7 +51,7 @@ class VolumeClaims:
         namespace = pod["metadata"]["namespace"]
         names = create_ephemeral_claims(pod, self._simulation)
         for claim in claims:
-            if not self._storage.claims.get(claim["metadata"]["name"], namespace):
+            if not self._cluster.claims.get(claim["metadata"]["name"], namespace):
                 names.append(claim["metadata"]["name"])
                 created = self._simulation.objects.create_claim(claim, namespace)
                 self._simulation.add("PersistentVolumeClaim", created)
@@ -60,20 +59,20 @@ class VolumeClaims:
             self._bind(name, namespace)
 
     def _bind(self, name: str, namespace: str) -> None:
-        claim = self._storage.claims.get(name, namespace)
+        claim = self._cluster.claims.get(name, namespace)
         if claim is None or claim.volume_name:
             return
-        storage_class = self._storage.classes.get(claim.storage_class)
+        storage_class = self._cluster.storage_classes.get(claim.storage_class)
         if storage_class and storage_class.waits_for_consumer:
             return
-        if volume := smallest_volume(claim, self._storage) or self._provision(claim):
+        if volume := self._cluster.smallest_volume(claim) or self._provision(claim):
             taken = replace(volume, claim_ref=ClaimRef(namespace, name, claim.uid), available=False)
             self._simulation.engine.put("PersistentVolume", taken)
             bound = replace(claim, volume_name=volume.name, bound=True)
             self._simulation.engine.put("PersistentVolumeClaim", bound)
 
     def _provision(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
-        storage_class = self._storage.classes.get(claim.storage_class)
+        storage_class = self._cluster.storage_classes.get(claim.storage_class)
         if storage_class is None or storage_class.provisioner in ("", NO_PROVISIONER):
             return None
         self.provisioned.append(claim.name)
@@ -121,7 +120,7 @@ class Attachments:
 
     def elsewhere(self, pod: Pod, node: str = "") -> Iterator[AttachedVolume]:
         """The pod's volumes that another pod holds on another node. It cannot mount them."""
-        for claim in filter(self._is_exclusive, self._cluster.storage.claims_of(pod)):
+        for claim in filter(self._is_exclusive, self._cluster.claims_of(pod)):
             holder = self._holders.get((claim.namespace, claim.name))
             if holder and holder.uid != pod.uid and holder.node_name != node:
                 yield AttachedVolume(claim.name, holder.node_name, str(holder))
@@ -140,8 +139,8 @@ class Attachments:
 
     def _is_exclusive(self, claim: PersistentVolumeClaim) -> bool:
         """Whether its volume attaches to one node only. NFS and local volumes never attach."""
-        storage, objects = self._cluster.storage, self._objects
-        volume = storage.volumes.get(claim.volume_name)
+        cluster, objects = self._cluster, self._objects
+        volume = cluster.volumes.get(claim.volume_name)
         modes = (volume or claim).access_modes
         if "ReadWriteOnce" not in modes or modes & _SHARED_MODES:
             return False
@@ -151,7 +150,7 @@ class Attachments:
         if volume and volume.attachable:
             name = volume.attachable.driver
         else:
-            storage_class = storage.classes.get(claim.storage_class)
+            storage_class = cluster.storage_classes.get(claim.storage_class)
             name = csi_driver_of(storage_class.provisioner) if storage_class else ""
         attaches = objects.field("CSIDriver", "", name, "spec", "attachRequired") is not False
         return attaches and name != NO_PROVISIONER
