@@ -16,9 +16,9 @@ from scheduler.model.gangs import FINISHED_POD
 from scheduler.model.kinds import KINDS
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.volumes import NO_VOLUMES
-from scheduler.simulation.controllers.device_claims import with_claims_made
-from scheduler.simulation.controllers.quota_admission import QuotaAdmission
+from scheduler.simulation.device_claims import with_claims_made
 from scheduler.simulation.existing_pods import ExistingPods
+from scheduler.simulation.quota_admission import QuotaAdmission
 from scheduler.simulation.selection import SelectedWorkloads, select
 from scheduler.simulation.simulator import Simulator
 

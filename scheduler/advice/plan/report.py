@@ -15,9 +15,9 @@ from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.quantity import CPU, MEMORY
 from scheduler.model.wording import counted, some_of
-from scheduler.simulation.controllers.device_claims import GivenDevice
 from scheduler.simulation.controllers.pods import Victim
 from scheduler.simulation.controllers.volume_claims import AttachedVolume
+from scheduler.simulation.device_claims import GivenDevice
 
 _MOST_ROWS = 12
 _MOST_NODES = 18

@@ -24,9 +24,9 @@ from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
 from scheduler.simulation.assessment import PlannedEviction
 from scheduler.simulation.controllers.daemon_sets import daemons_for
-from scheduler.simulation.controllers.device_claims import GivenDevice, devices_given
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas
 from scheduler.simulation.controllers.volume_claims import AttachedVolume, Attachments, VolumeClaims
+from scheduler.simulation.device_claims import GivenDevice, devices_given
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.simulation import Simulation
 
