@@ -35,7 +35,7 @@ def where_searched(namespace: str | None, objects: ClusterObjects) -> str:
 
 
 def kind_named(word: str) -> str | None:
-    """The kind that a word names for kubectl: `deploy`, `Deployment`, `deployments.apps`."""
+    """Returns the kind that kubectl means by `deploy`, `Deployment` or `deployments.apps`."""
     word = word.lower().partition(".")[0]
     spelt_out = (kind for kind in POD_PATHS if word in (kind.lower(), READ_KINDS[kind].plural))
     return next(spelt_out, _SHORT_NAMES.get(word))

@@ -46,15 +46,15 @@ class Limit(NamedTuple):
 class CapacityReport(Report, frozen=True):
     workload: Workload
     planned: int
-    """The replicas that it has, or that `plan` gives it."""
+    """This holds the replicas that it has, or that `plan` gives it."""
     pending: int
-    """How many of the planned replicas have no node."""
+    """This says how many of the planned replicas have no node."""
     nodes: Mapping[str, int]
-    """How many more each node takes, the most first."""
+    """This says how many more each node takes, the most first."""
     zones: Mapping[str, int]
     limits: list[Limit]
     message: str | None
-    """What the next replica would be told. None if counting ended at the limit on replicas."""
+    """The next replica would be told this. It is None if counting ended at the limit."""
     notes: list[str]
 
     @property
@@ -132,7 +132,7 @@ def _count(
         if len(added) == 1 and added[0].node:
             in_bulk = _fill_in_bulk(simulation.cluster.pods[added[0].uid], body, simulation)
         waiting = [each for each in (*waiting, added[-1]) if not each.node]
-        # A member may be waiting only for the rest of its group.
+        # A member may be waiting only for the rest of its gang.
         last = simulation.engine.pending(added[-1].uid)
         if len(waiting) >= simulation.cluster.gang_size(last.gang if last else None):
             break
@@ -176,7 +176,7 @@ def _require_countable(manifest: Manifest) -> None:
 def _further_replicas(
     manifest: Manifest, planned: list[Object], simulation: Simulation
 ) -> Iterator[tuple[Object, list[Object]]]:
-    """An endless series of further replicas, each with the claims that come with it."""
+    """Yields an endless series of further replicas, each with the claims that come with it."""
 
     def for_free_room(pod: Object) -> Object:
         spec = {key: value for key, value in pod["spec"].items() if key != "schedulingGates"}
@@ -222,7 +222,7 @@ def _by_zone(nodes: Counter[str], simulation: Simulation) -> dict[str, int]:
 
 
 def _limits(last: PodPlacement, used: Counter[str], simulation: Simulation) -> list[Limit]:
-    """What rejects the next replica on the nodes that took some, or else on those open to it."""
+    """Finds what rejects the next replica on the nodes that took some, or are open to it."""
     if refusal := last.refusal:
         return [Limit(refusal.reason, str(refusal), refusal.resource, 0, refusal.fix)]
     pod, nodes = simulation.engine.pending(last.uid), simulation.cluster.nodes

@@ -24,7 +24,7 @@ class DriftReport(Report, frozen=True):
     violations: Sequence[Violation]
     checked: int
     yielding: int
-    """How many pods' hard spread was skipped, because it is allowed to yield."""
+    """This says how many pods' hard spread was skipped, because it is allowed to yield."""
 
     def _judge(self) -> Verdict:
         running = counted(self.checked, "running pod")

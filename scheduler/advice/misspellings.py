@@ -19,7 +19,7 @@ _LONGEST_SCHEDULER = 100
 
 
 def nearest(word: str, known: Iterable[str], likeness: float = 0.65) -> list[str]:
-    """The known words that tie for most like `word`, ignoring case, if any is like enough."""
+    """Returns the known words that tie for most like `word`, if any is like enough."""
     by_lower_case = {each.lower(): each for each in sorted(known) if each != word}
     word = word[:_LONGEST].lower()
     close = get_close_matches(word, by_lower_case, 3, likeness)
@@ -28,7 +28,7 @@ def nearest(word: str, known: Iterable[str], likeness: float = 0.65) -> list[str
 
 
 def nearest_keys(key: str, known: Collection[str]) -> list[str]:
-    """The nearest label keys by the name after the prefix, since a shared prefix says little."""
+    """Compares label keys by the name after the prefix, since a shared prefix says little."""
     names = {each: each.rpartition("/")[2] for each in known if each != key}
     name = key.rpartition("/")[2]
     meant = [name] if name in names.values() else nearest(name, names.values(), 0.75)
@@ -46,7 +46,7 @@ class LabelIndex:
         self.values: Mapping[str, Collection[str]] = values
 
     def instead_of(self, key: str, value: str | None) -> list[tuple[str, str | None]]:
-        """The labels that may have been meant, if this one is absent. A None value means any."""
+        """Returns the labels that may have been meant by an absent one. None is any value."""
         own = self.values.get(key, ())
         if own and (value is None or value in own):
             return []
@@ -64,7 +64,7 @@ class LabelIndex:
 
 @lru_cache(maxsize=256)
 def meant_scheduler(name: str, known: frozenset[str]) -> str | None:
-    """The name that a misspelt one means. `my-scheduler` and `py-scheduler-2` are not misspelt."""
+    """Returns what a misspelt name means. `my-scheduler` and `py-scheduler-2` are sound."""
     if name in known or name in _COMMON_SCHEDULERS:
         return None
     if name.lower() in _TAKEN_FOR_THE_DEFAULT:

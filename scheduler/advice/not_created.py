@@ -39,7 +39,7 @@ def refused_workloads(simulation: Simulation, namespace: str | None) -> Iterator
 
 
 def _names_a_missing_class(workload: Manifest, objects: ClusterObjects) -> bool:
-    """Whether a class is missing. A dump with no class of that kind may just omit them."""
+    """Says whether a class is missing. A dump with no class of that kind may just omit them."""
     spec = workload.pod_spec
     return any(
         spec.get(field)

@@ -42,7 +42,7 @@ class OperatingSystems:
             self._nodes[node.labels.get(OS)].append(node)
 
     def wrong_for(self, spec: Object, rules: Rules) -> WrongSystem | None:
-        """The nodes of the wrong OS that are open to a pod. One that names no OS needs Linux."""
+        """Finds the nodes of the wrong OS that are open to a pod. By default it needs Linux."""
         declared = dig(spec, "os", "name")
         wanted, found = (WINDOWS, LINUX) if declared == WINDOWS else (LINUX, WINDOWS)
         if spec.get("nodeName") or (not declared and _names_a_system(rules)):

@@ -20,7 +20,7 @@ class NodeRejection(NamedTuple):
     detail: str
     cause: Cause = Cause.OTHER
     culprits: Hashable = None
-    """Equal where two rejections blame the same pods in one domain."""
+    """It is equal where two rejections blame the same pods in one domain."""
 
     def to_json(self) -> dict[str, str]:
         return {"plugin": self.plugin, "reason": self.reason, "detail": self.detail}
@@ -48,14 +48,14 @@ def rejections_by_row(assessment: Assessment) -> list[list[NodeRejection]]:
 
 
 def telling_rejections(assessment: Assessment) -> list[Rejection]:
-    """The rejections that the pod's message counts. A later one's nodes came nearer to fitting."""
+    """Returns the rejections that the message counts. Later ones came nearer to fitting."""
     rejections = [each for _, each in assessment.first_rejections]
     # A DaemonSet's pod is rejected by every node but its own, which says nothing.
     return [each for each in rejections if each.cause is not Cause.NODE_NAME] or rejections
 
 
 def example_rejections(uid: str, simulation: Simulation) -> list[str]:
-    """For a pod that stays Pending, one node for each reason, as the cluster stands now."""
+    """Names one node for each reason why a pod stays Pending, as the cluster stands now."""
     pod, nodes = simulation.engine.pending(uid), simulation.cluster.nodes
     if pod is None or pod.gates:
         return []

@@ -26,7 +26,7 @@ _NARROWEST = 30
 class Verdict(NamedTuple):
     ok: bool
     headline: str
-    """The answer in a sentence or two."""
+    """This is the answer in a sentence or two."""
 
     @property
     def exit_code(self) -> int:
@@ -39,9 +39,9 @@ class InputNotes(NamedTuple):
     notes: Sequence[str] = ()
     """A command prints these on standard error."""
     footer: Sequence[str] = ()
-    """The last lines of the text."""
+    """This holds the last lines of the text."""
     beside_json: Sequence[str] = ()
-    """The lines of the footer that a command prints on standard error when its output is JSON."""
+    """A command prints these lines of the footer on standard error when it writes JSON."""
 
     @classmethod
     def of(cls, objects: "ClusterObjects") -> "InputNotes":
@@ -55,7 +55,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def verdict(self) -> Verdict:
-        """The question's own verdict, under the rules that hold for every question."""
+        """Returns the question's own verdict, under the rules that hold for every question."""
         ok, headline = self._judge()
         has_failure = any(isinstance(note, FailureNote) for note in self.input.notes)
         return Verdict(ok and not has_failure, headline)
@@ -77,7 +77,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
-    """The items by key. Groups and their items keep the order in which they came."""
+    """Groups the items by key. Groups and their items keep the order in which they came."""
     groups: dict[Key, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -85,7 +85,7 @@ def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
 
 
 def printable(text: str) -> str:
-    """One line in which control codes, line breaks and direction marks are written as escapes."""
+    """Makes one line, with control codes, line breaks and direction marks as escapes."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -144,7 +144,7 @@ class TextLayout:
         )
 
     def item(self, label: str, text: str, indent: int = 2, **label_style: Any) -> None:
-        """A label, and beside it a text that keeps to its own column."""
+        """Writes a label, and beside it a text that keeps to its own column."""
         margin = indent + len(printable(label)) + 1
         first, *rest = self._wrap(text, margin)
         line = (
@@ -158,7 +158,7 @@ class TextLayout:
     def table(
         self, rows: Sequence[Sequence[str]], strong: Collection[int] = (), indent: int = 2
     ) -> None:
-        """A header, then rows of a name and figures. `strong` are the rows to stress."""
+        """Writes a header, then rows of a name and figures. `strong` are the rows to stress."""
         cells = [[*map(printable, row)] for row in rows]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for number, (name, *figures) in enumerate(cells):

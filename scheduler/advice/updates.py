@@ -23,9 +23,9 @@ class Update(NamedTuple):
     surge: int = 0
     unavailable: int = 0
     field: str = ""
-    """Where the strategy's settings are."""
+    """This says where the strategy's settings are."""
     held_by: str = ""
-    """What keeps the old pods, if it is not maxUnavailable."""
+    """This says what keeps the old pods, if it is not maxUnavailable."""
     avoids_old_nodes: bool = False
 
     @property
@@ -38,7 +38,7 @@ class Update(NamedTuple):
 
 
 def update_of(manifest: Manifest, replicas: int) -> Update:
-    """A workload's update strategy in pods. For a DaemonSet, `replicas` is its number of nodes."""
+    """Returns an update strategy in pods. For a DaemonSet, `replicas` counts its nodes."""
     field = "strategy" if manifest.kind in ("Deployment", "Rollout") else "updateStrategy"
     strategy = manifest.body["spec"].get(field, {})
     if manifest.kind == "Rollout":
@@ -99,7 +99,7 @@ def _routed_canary(settings: Object, replicas: int, field: str) -> Update:
 
 
 def _weights(canary: Object) -> list[int]:
-    """The steps' weights in percent, ending with the promotion's 100."""
+    """Returns the steps' weights in percent, ending with the promotion's 100."""
     whole = dig(canary, "trafficRouting", "maxTrafficWeight") or 100
     weights = filter(None, (step.get("setWeight") for step in canary.get("steps", ())))
     return [*(-(-100 * weight // whole) for weight in weights), 100]

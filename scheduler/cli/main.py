@@ -9,7 +9,7 @@ import click
 # It reads this when numpy is imported, which the commands do later.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-# Each command, and the module that has a function of its name.
+# This maps each command to the module that has a function of its name.
 COMMANDS = {
     "run": "run",
     "sandbox": "sandbox",

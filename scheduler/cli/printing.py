@@ -64,7 +64,7 @@ def print_answer(ask: Callable[[], Report], output: str, in_full: bool) -> None:
 def progress_bar(
     label: str, total: int | None, worth_a_bar: int = _WORTH_A_BAR
 ) -> Iterator[Callable[[], None]]:
-    """A bar on stderr, if that is a terminal. Gives the function to call after each step."""
+    """Draws a bar on stderr, if that is a terminal. Call the result after each step."""
     with click.progressbar(
         count() if total is None else range(total),
         label=label,

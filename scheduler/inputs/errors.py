@@ -23,7 +23,7 @@ class InputError(Exception):
 
     @classmethod
     def listing(cls, mistakes: Sequence[str]) -> "InputError":
-        """One error for several mistakes, cut to what a screen holds."""
+        """Returns one error for several mistakes, cut to what a screen holds."""
         if len(mistakes) == 1:
             return cls(mistakes[0])
         lines = [f"  {mistake}" for mistake in mistakes[:_SHOWN]]
@@ -33,7 +33,7 @@ class InputError(Exception):
 
 
 class FailureNote(str):
-    """A note that a user's rule could not do its job. A result that carries one is not `ok`."""
+    """A note that a user's plugin could not do its job. A result that carries one is not `ok`."""
 
 
 class RefusalReason(StrEnum):
@@ -48,14 +48,14 @@ class RefusalReason(StrEnum):
 class AdmissionRefusal(NamedTuple):
     reason: RefusalReason
     kind: str
-    """The kind of the refused object: the pod, or something that it cannot do without."""
+    """This is the kind of the refused object: the pod, or something that it cannot do without."""
     by: str
-    """The policy that refuses it, such as `ResourceQuota team-cap`."""
+    """This is the policy that refuses it, such as `ResourceQuota team-cap`."""
     why: str
     fix: str
     resource: str | None = None
     path: FieldPath = ()
-    """The path from the refused object to the field at fault."""
+    """This is the path from the refused object to the field at fault."""
 
     def __str__(self) -> str:
         what = {"Pod": "the pod", "PersistentVolumeClaim": "its claim"}.get(self.kind)

@@ -29,7 +29,7 @@ _OTHER_KINDS = (
     Resource("RuntimeClass", "node.k8s.io/v1", "runtimeclasses", False),
 )
 READ_KINDS: dict[str, AnyKind] = {**KINDS, **{kind.name: kind for kind in _OTHER_KINDS}}
-"""What the engine watches, the workloads, and what the API server consults to create a pod."""
+"""We read what the engine watches, the workloads, and what admission consults."""
 
 CUSTOM_KINDS = ("Rollout", "ScaledObject", CLAIM_TEMPLATE)
 """Many clusters do not serve them."""
@@ -48,7 +48,7 @@ POD_PATHS: dict[str, FieldPath] = {
     "Job": ("spec", "template"),
     "CronJob": ("spec", "jobTemplate", "spec", "template"),
 }
-"""Where each kind keeps the metadata and spec of its pods."""
+"""This says where each kind keeps the metadata and spec of its pods."""
 
 # The API server reads a null in these as an empty string or a zero, not as an absent key.
 _NULL_ENTRIES: dict[str | int, Any] = {
@@ -60,7 +60,7 @@ _NULL_ENTRIES: dict[str | int, Any] = {
 
 
 def dig(value: Any, *path: str | int) -> Any:
-    """The field at a path, or None if it or anything on the way is absent or of another type."""
+    """Returns the field at a path, or None if a step is absent or of another type."""
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)
@@ -72,7 +72,7 @@ def dig(value: Any, *path: str | int) -> Any:
 
 
 def without_field(value: Any, path: FieldPath) -> Any:
-    """A copy without the field at a path. All that is not on the way to it is shared."""
+    """Returns a copy without the field at a path. All that is not on the way to it is shared."""
     step, rest = path[0], path[1:]
     if dig(value, step) is None:
         return value
@@ -98,12 +98,12 @@ def has_finished(pod: Object) -> bool:
 
 
 def is_active(pod: Object) -> bool:
-    """Whether its controller counts it as a replica."""
+    """Says whether its controller counts it as a replica."""
     return not (has_finished(pod) or is_terminating(pod))
 
 
 def is_healthy(pod: Object) -> bool:
-    """Whether a disruption budget counts it as healthy. A placed pod without a status is ready."""
+    """Says whether a budget counts the pod as healthy. A placed pod with no status is ready."""
     conditions = dig(pod, "status", "conditions") or ()
     is_unready = any(dig(c, "type") == "Ready" and dig(c, "status") != "True" for c in conditions)
     has_started = bool(pod["spec"].get("nodeName")) and dig(pod, "status", "phase") != "Pending"
@@ -111,7 +111,7 @@ def is_healthy(pod: Object) -> bool:
 
 
 def is_stored(body: Object) -> bool:
-    """Whether an object came out of a cluster, whose API server has already completed it."""
+    """Says whether an object came out of a cluster, whose API server has completed it."""
     metadata = body["metadata"]
     return "uid" in metadata and ("resourceVersion" in metadata or "creationTimestamp" in metadata)
 
@@ -120,13 +120,13 @@ class Manifest(Struct, eq=False):
     kind: str
     name: str
     namespace: str
-    """Empty for a kind that has none."""
+    """It is empty for a kind that has none."""
     body: Object
     file: str | None = None
-    """None for an object of the live cluster."""
+    """It is None for an object of the live cluster."""
     document: Document | None = None
     path: FieldPath = ()
-    """Where the object is in its document, which may be a List."""
+    """This says where the object is in its document, which may be a List."""
     beside_nodes: bool = False
     """Its file holds Nodes too, and so describes a cluster."""
 
@@ -152,12 +152,12 @@ class Manifest(Struct, eq=False):
         return self.document.line_of(self.path + field) if self.document else None
 
     def repeated_keys(self) -> list[FieldPath]:
-        """The keys that are given twice, so that the first value is lost."""
+        """Returns the keys that are given twice, so that the first value is lost."""
         repeated = self.document.repeated_keys.get(self.path, ()) if self.document else ()
         return [each.path for each in repeated if each.loses_a_value]
 
     def where(self, field: FieldPath = ()) -> str:
-        """`web.yaml:12: Deployment default/web: spec.replicas`, to start a message with."""
+        """Returns a message's start, like `web.yaml:12: Deployment default/web: spec`."""
         place = self.file and f"{self.file}:{self.line(field)}"
         return ": ".join(filter(None, (place, str(self), field_name(field))))
 
@@ -192,5 +192,5 @@ def drop_nulls(container: Any, depth: int = 1, null: Any = None) -> None:
 
 
 def has_been_created(body: Object) -> bool:
-    """Whether an object was dumped, or is written with a phase or a node."""
+    """Says whether an object was dumped, or is written with a phase or a node."""
     return bool(is_stored(body) or dig(body, "status", "phase") or dig(body, "spec", "nodeName"))

@@ -172,7 +172,7 @@ class SnapshotWriter:
         return kept
 
     def _from_file(self, manifest: Manifest) -> Object:
-        """A file's object, with its generated name and default namespace written out."""
+        """Returns a file's object, with its generated name and default namespace written out."""
         body, kind = self._kept(manifest.kind, manifest.body), READ_KINDS[manifest.kind]
         scope = {"namespace": manifest.namespace} if manifest.namespace else {}
         metadata = body["metadata"] | {"name": manifest.name} | scope
@@ -181,7 +181,7 @@ class SnapshotWriter:
         return {"apiVersion": kind.api_version, "kind": kind.name} | body | own
 
     def _leases(self, reader: Reader) -> Iterator[Object]:
-        """The Leases by which `explain` and `pending` tell that a scheduler is down."""
+        """Yields the Leases by which `explain` and `pending` tell that a scheduler is down."""
         names = sorted(self._scheduler_names - {DEFAULT_SCHEDULER})[:_MOST_LEASES]
         wanted = [("kube-system", name) for name in ("kube-scheduler", *names)]
         for namespace, name in dict.fromkeys([*wanted, self._lease]):
@@ -199,12 +199,12 @@ def _server_version(reader: Reader) -> dict[str, str]:
 
 
 def _named(lists: Iterable[_List]) -> str:
-    """The resources' names as RBAC writes them."""
+    """Returns the resources' names as RBAC writes them."""
     return ", ".join(f"{each.kind.plural}.{membership_of(each.kind)}".rstrip(".") for each in lists)
 
 
 def _probe(reader: Reader, namespaces: list[str]) -> Iterator[_List]:
-    """The lists that commands would request, each with its refusal, if any."""
+    """Yields the lists that commands would request, each with its refusal, if any."""
     asked = set()
     for key, kind in READ_KINDS.items():
         # Two rows may be selections of one resource.

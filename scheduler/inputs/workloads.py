@@ -17,10 +17,10 @@ WORKLOAD_KINDS = (
     "DaemonSet",
     "Job",
 )
-"""The kinds that keep a number of pods running."""
+"""This holds the kinds that keep a number of pods running."""
 
 HASH_LABELS = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
-"""The kinds that make their pods through ReplicaSets, and the label that tells those apart."""
+"""These kinds make their pods through ReplicaSets, which differ in this label."""
 
 
 Get = Callable[[str, str, str], Manifest | None]
@@ -49,19 +49,19 @@ class Workload(NamedTuple):
 
 
 def controller_of(body: Object) -> Object:
-    """The owner reference to an object's controller. Empty if there is none."""
+    """Returns the owner reference to an object's controller. It is empty if there is none."""
     owners = body["metadata"].get("ownerReferences", ())
     return next((owner for owner in owners if owner.get("controller")), {})
 
 
 def daemon_node(pod: Object) -> str:
-    """The node that a DaemonSet's pod is on, or is meant for."""
+    """Returns the node that a DaemonSet's pod is on, or is meant for."""
     term = dig(pod, "spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms", 0)
     return pod["spec"].get("nodeName") or dig(term, "matchFields", 0, "values", 0) or ""
 
 
 def known_schedulers(ours: Iterable[str], pods: Iterable[Object]) -> frozenset[str]:
-    """The default scheduler, our profiles, and every scheduler that has placed a pod."""
+    """Returns the default scheduler, our profiles, and every scheduler that has placed a pod."""
     placed = (each["spec"] for each in pods if each["spec"].get("nodeName"))
     return frozenset(
         (DEFAULT_SCHEDULER, *ours, *(each.get("schedulerName") or "" for each in placed))
@@ -74,7 +74,7 @@ def workload_ref_of(manifest: Manifest) -> tuple[str, str, str] | None:
 
 
 def with_referenced_template(rollout: Manifest, get: Get) -> Object | None:
-    """The Rollout with its template and selector. None if they are not to be had."""
+    """Returns the Rollout with its template and selector, or None if they were not read."""
     if (reference := workload_ref_of(rollout)) is None:
         return rollout.body
     source = get(*reference) if reference[0] in ("Deployment", "ReplicaSet") else None
@@ -86,7 +86,7 @@ def with_referenced_template(rollout: Manifest, get: Get) -> Object | None:
 
 
 def retires_its_source(rollout: Manifest) -> bool:
-    """Whether Argo scales the workload that it names to 0."""
+    """Says whether Argo scales the workload that it names to 0."""
     return dig(rollout.body, "spec", "workloadRef", "scaleDown") in ("onsuccess", "progressively")
 
 
@@ -105,12 +105,12 @@ class Autoscaler(NamedTuple):
         return replicas == 0 and self.least > 0 and self.manifest.kind != "ScaledObject"
 
     def settles(self, replicas: int) -> int:
-        """A replica count brought within the autoscaler's bounds."""
+        """Returns a replica count brought within the autoscaler's bounds."""
         return 0 if self.is_off_at(replicas) else max(self.least, min(replicas, self.most))
 
 
 def autoscalers_by_target(manifests: Iterable[Manifest]) -> dict[tuple[str, str, str], Autoscaler]:
-    """By kind, namespace and name. A ScaledObject speaks for the autoscaler that it makes."""
+    """The keys are kind, namespace and name. A ScaledObject wins over the HPA it makes."""
     found = {}
     scalers = (each for each in manifests if each.kind in AUTOSCALER_KINDS)
     for manifest in sorted(scalers, key=lambda each: each.kind == "ScaledObject"):

@@ -14,13 +14,13 @@ Source: TypeAlias = "FilePath | Mapping[str, Any] | IO[str] | IO[bytes] | Iterab
 
 
 def texts_of(values: object, name: str) -> tuple[str, ...]:
-    """One string or several, as a tuple."""
+    """Returns one string or several, as a tuple."""
     many = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     return tuple(text_of(each, name) for each in many)
 
 
 def sources_of(given: Iterable[object]) -> list[str | Objects | Text]:
-    """The sources to read. All dicts make one source, at the position of the first."""
+    """Returns the sources to read. All dicts make one source, at the position of the first."""
     sources: list[str | Objects | Text] = []
     objects: list[object] = []
     for each in _flattened(given, 0):

@@ -29,24 +29,24 @@ class Cluster:
     # What-ifs.
 
     def apply(self, *sources: Source) -> "Cluster":
-        """This cluster with these manifests laid over it, as `kubectl apply` would."""
+        """Returns this cluster with these manifests laid over it, as `kubectl apply` would."""
         return Cluster(self._cluster.apply(sources_of(sources)))
 
     def without(self, *nodes: str | Iterable[str]) -> "Cluster":
-        """This cluster without these nodes. Each name or label selector must match a node."""
+        """Returns this cluster without these nodes. Each name or selector must match a node."""
         wanted = [text for each in nodes for text in texts_of(each, "a node")]
         return Cluster(self._cluster.without(wanted))
 
     def with_config(
         self, config: Config | None = None, *, rules: Iterable[object] = ()
     ) -> "Cluster":
-        """This cluster with another configuration and other rules, in place of its own."""
+        """Returns this cluster with another configuration and other plugins in place of its own."""
         return Cluster(replace(self._cluster, settings=Settings(config, rules)))
 
     # Questions.
 
     def explain(self, pod: str, *, nodes: Iterable[str] = ()) -> Explanation:
-        """Why a pod goes, or cannot go, to each node. The text says all about `nodes`."""
+        """Says why a pod goes, or cannot go, to each node. The text says all about `nodes`."""
         from scheduler.advice.explain.explainer import explain_pod
         from scheduler.advice.explain.lookup import split_name
 
@@ -62,7 +62,7 @@ class Cluster:
         without_each: str | None = None,
         compare_config: Config | None = None,
     ) -> Plan:
-        """Where every unplaced pod and replica would go. The keywords are the command's flags."""
+        """Says where each unplaced pod and replica goes. The keywords are the command's flags."""
         from scheduler.advice.plan.question import make_plan
         from scheduler.advice.plan.report import Detail
 
@@ -75,14 +75,14 @@ class Cluster:
         return Plan(make_plan(self._cluster, Detail(), rollout, node, key, compare_config))
 
     def pending(self) -> Pending:
-        """The Pending pods by cause, each with the best fix."""
+        """Returns the Pending pods by cause, each with the best fix."""
         from scheduler.advice.pending.finder import find_pending
 
         with self._cluster.session() as session:
             return Pending(find_pending(session, self._cluster.source.namespace))
 
     def capacity(self, workload: str) -> Capacity:
-        """How many more replicas fit, where, and what runs out first."""
+        """Says how many more replicas fit, where, and what runs out first."""
         from scheduler.advice.capacity import find_capacity
 
         return Capacity(find_capacity(self._cluster, text_of(workload, "workload")))
@@ -93,13 +93,13 @@ class Cluster:
         ignore: Iterable[str] = (),
         fail_on: Literal["error", "warning", "info", "never"] = "error",
     ) -> Lint:
-        """The scheduling rules that cannot mean what they seem to. Invalid fields are findings."""
+        """Finds invalid fields, and scheduling rules that cannot mean what they seem to."""
         from scheduler.advice.lint.report import lint_cluster
 
         return Lint(lint_cluster(self._cluster, texts_of(ignore, "a rule to ignore"), fail_on))
 
     def drift(self) -> Drift:
-        """The running pods whose required rules no longer hold."""
+        """Returns the running pods whose required rules no longer hold."""
         from scheduler.advice.drift import find_drift
 
         with self._cluster.session() as session:
@@ -119,7 +119,7 @@ def load(
     kubernetes_version: str | None = None,
     feature_gates: Mapping[str, bool] | None = None,
 ) -> Cluster:
-    """A cluster of files, folders, snapshots, dicts or open files. It contacts nothing."""
+    """Loads files, folders, snapshots, dicts or open files. It contacts nothing."""
     namespace = None if namespace is None else text_of(namespace, "namespace")
     overrides = arguments.overrides_of(kubernetes_version, feature_gates)
     if not (given := arguments.sources_of(sources)):
@@ -139,7 +139,7 @@ def connect(
     kubernetes_version: str | None = None,
     feature_gates: Mapping[str, bool] | None = None,
 ) -> Cluster:
-    """A live cluster as it is now. It is only read, and later changes are not followed."""
+    """Reads a live cluster as it is now. Later changes are not followed."""
     path = None if kubeconfig is None else Path(path_of(kubeconfig, "kubeconfig"))
     context = None if context is None else text_of(context, "context")
     namespace = None if namespace is None else text_of(namespace, "namespace")

@@ -21,21 +21,21 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        """Whether the command would exit with 0."""
+        """Says whether the command would exit with 0."""
         return self._report.verdict.ok
 
     @property
     def input_notes(self) -> list[str]:
-        """What the command would say of its input on standard error."""
+        """Says what the command would say of its input on standard error."""
         return [*self._report.input.notes]
 
     def to_dict(self) -> dict[str, Any]:
-        """What the command prints with `-o json`."""
+        """Says what the command prints with `-o json`."""
         result: dict[str, Any] = json.loads(json.dumps(self._report.to_json()))
         return result
 
     def to_text(self, *, in_full: bool = False) -> str:
-        """What the command prints into a pipe. `in_full` is `--all`."""
+        """Says what the command prints into a pipe. `in_full` is `--all`."""
         return self._report.to_text(TextLayout(in_full=in_full))
 
     def __repr__(self) -> str:
@@ -49,22 +49,22 @@ class Explanation(Result):
 
     @property
     def best(self) -> list[str]:
-        """The nodes that share the highest rank. Empty if none fits."""
+        """Returns the nodes that share the highest rank. It is empty if none fits."""
         return [*self._report.best]
 
     @property
     def message(self) -> str | None:
-        """What the pod's condition would say, if no node fits."""
+        """Says what the pod's condition would say, if no node fits."""
         return self._report.message
 
     @property
     def scores(self) -> dict[str, dict[str, int]]:
-        """For each node that fits, the weighted score from each rule."""
+        """Maps each node that fits to its weighted score from each plugin."""
         return {node.name: {**node.scores} for node in self._report.nodes if node.feasible}
 
     @property
     def rejections(self) -> dict[str, list[str]]:
-        """For each node that does not fit, the reasons."""
+        """Maps each node that does not fit to the reasons."""
         rejected = (node for node in self._report.nodes if not node.feasible)
         return {node.name: [each.reason for each in node.rejections] for node in rejected}
 
@@ -76,19 +76,19 @@ class Plan(Result):
 
     @property
     def placements(self) -> dict[str, str]:
-        """The node of each pod that gets one."""
+        """Returns the node of each pod that gets one."""
         return {each.pod: each.node for each in self._report.plan.placements if each.node}
 
     @property
     def unplaced(self) -> dict[str, str]:
-        """Why each of the others gets none."""
+        """Says why each of the others gets none."""
         return {
             each.pod: each.message or "" for each in self._report.plan.placements if not each.node
         }
 
     @property
     def victims(self) -> list[str]:
-        """The pods that preemption would evict."""
+        """Returns the pods that preemption would evict."""
         return [each.pod for each in self._report.plan.victims]
 
 
@@ -106,7 +106,7 @@ class Pending(Result):
 
     @property
     def causes(self) -> list[PendingCause]:
-        """The largest first."""
+        """The largest comes first."""
         causes = self._report.causes
         return [PendingCause(each.kind, each.summary, [*each.pods], each.fix) for each in causes]
 
@@ -122,7 +122,7 @@ class Capacity(Result):
 
     @property
     def nodes(self) -> dict[str, int]:
-        """How many of them each node takes, the most first."""
+        """Says how many of them each node takes, the most first."""
         return {**self._report.nodes}
 
 

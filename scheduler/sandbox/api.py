@@ -39,7 +39,7 @@ class Api:
         )
 
     def within(self, namespace: str) -> Self:
-        """The same client with another default namespace; "" lists across all of them."""
+        """Returns the same client with another default namespace; "" lists across all of them."""
         other = copy.copy(self)
         other.namespace = namespace
         return other
@@ -48,7 +48,7 @@ class Api:
         return self.request("POST", self._collection_of(obj), obj)
 
     def create_all(self, objects: Iterable[Object]) -> list[Object]:
-        """Create concurrently, and so in no particular order."""
+        """Creates concurrently, and so in no particular order."""
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
             return list(pool.map(self.create, objects))
 
@@ -69,7 +69,7 @@ class Api:
             raise
 
     def items(self, kind: str, **query: str) -> list[Object]:
-        """List a kind. Items get the `kind` and `apiVersion` that the server leaves out."""
+        """Lists a kind. Items get the `kind` and `apiVersion` that the server leaves out."""
         reply = self.request("GET", self.path(kind), **query)
         header = {"apiVersion": reply["apiVersion"], "kind": reply["kind"].removesuffix("List")}
         return [header | item for item in reply["items"]]
@@ -80,11 +80,11 @@ class Api:
         return self.request("PATCH", self.path(kind, name, subresource), patch, how)
 
     def delete(self, kind: str, name: str = "", **options: Any) -> Object:
-        """Delete an object, or with no name the whole collection. `options` are DeleteOptions."""
+        """Deletes an object, or with no name the whole collection. `options` are DeleteOptions."""
         return self.request("DELETE", self.path(kind, name), options)
 
     def watch(self, kind: str, **query: str) -> Iterator[tuple[str, Object]]:
-        """Yield (event type, object), starting with what exists unless given a resourceVersion."""
+        """Yields (event type, object), starting with what exists unless given a resourceVersion."""
         # With no version the server waits for its cache to reach etcd's latest revision. This etcd
         # reports no progress, so for a quiet kind that wait ends in an error.
         query = {"watch": "true", "resourceVersion": "0"} | query

@@ -16,14 +16,14 @@ from scheduler.sandbox.programs import fetch_prometheus
 # Admission would taint the nodes that a user adds as not ready, for good: no node controller runs.
 API_SERVER_FLAGS = ("--disable-admission-plugins=TaintNodesByCondition",)
 
-# A link to the PrometheusRule of the manifests. A wheel holds a copy.
+# This file is a link to the PrometheusRule of the manifests. A wheel holds a copy.
 _ALERTS = Path(__file__).with_name("alerts.yaml")
 
 
 def populate(
     control_plane: ControlPlane, nodes: int, zones: int, config: Path | None = None, gpus: int = 0
 ) -> str:
-    """Start everything else. Return the HOST:PORT of py-scheduler's metrics."""
+    """Starts everything else. Returns the HOST:PORT of py-scheduler's metrics."""
     address = f"{LOOPBACK}:{free_port()}"
     controller = control_plane.start(
         "py-scheduler", _command("run", address, control_plane, config)
@@ -40,7 +40,7 @@ def populate(
 
 
 def start_page(control_plane: ControlPlane, config: Path | None = None) -> str:
-    """Return the URL of `py-scheduler ui`."""
+    """Returns the URL of `py-scheduler ui`."""
     address = f"{LOOPBACK}:{free_port()}"
     page = control_plane.start("ui", _command("ui", address, control_plane, config))
     page.wait_for(lambda: answers(f"http://{address}/"))
@@ -55,7 +55,7 @@ def _command(name: str, address: str, cluster: ControlPlane, config: Path | None
 
 
 def link_kubectl(control_plane: ControlPlane) -> Path:
-    """Return a folder for PATH that holds kubectl and shadows nothing else."""
+    """Returns a folder for PATH that holds kubectl and shadows nothing else."""
     folder = control_plane.folder / "bin"
     folder.mkdir(exist_ok=True)
     (folder / "kubectl").symlink_to(control_plane.programs / "kubectl")
@@ -63,7 +63,7 @@ def link_kubectl(control_plane: ControlPlane) -> Path:
 
 
 def supervise(control_plane: ControlPlane) -> NoReturn:
-    """Wait until interrupted, or until a part exits by itself."""
+    """Waits until interrupted, or until a part exits by itself."""
     while True:
         time.sleep(0.5)
         for process in control_plane.processes.values():
@@ -71,7 +71,7 @@ def supervise(control_plane: ControlPlane) -> NoReturn:
 
 
 def start_prometheus(control_plane: ControlPlane, targets: list[str]) -> str:
-    """Scrape each HOST:PORT as the job `py-scheduler`, with its alerts. Return Prometheus' URL."""
+    """Scrapes each HOST:PORT as the job `py-scheduler`, with its alerts. Returns Prometheus' URL."""
     rules = control_plane.folder / "alerts.json"
     rules.write_text(json.dumps(yaml.safe_load(_ALERTS.read_bytes())["spec"]))
     settings = {

@@ -54,7 +54,7 @@ class ControlPlane:
         self._cleanup.close()
 
     def start(self, name: str, command: Sequence[str | Path], cwd: Path | None = None) -> Process:
-        """Run a program until the control plane ends."""
+        """Runs a program until the control plane ends."""
         process = Process(name, command, self.folder / f"{name}.log", cwd=cwd)
         self._cleanup.callback(process.kill)
         self.processes[name] = process
@@ -97,7 +97,7 @@ class ControlPlane:
             "--secure-port=0",
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
-            # Simulated nodes send no heartbeats, so this one would declare them unreachable.
+            # Simulated nodes send no heartbeats, so this controller would declare them unreachable.
             "--controllers=*,-node-lifecycle-controller",
             *flags,
         )
@@ -123,7 +123,7 @@ class ControlPlane:
     def write_kubeconfig(
         self, path: Path, user: dict[str, str] | None = None, server: str | None = None
     ) -> Path:
-        """Write the administrator's kubeconfig, or one for another `user` entry or address."""
+        """Writes the administrator's kubeconfig, or one for another `user` entry or address."""
         cluster = {"server": server or self.url, "certificate-authority": str(self.ca_file)}
         kubeconfig = {
             "apiVersion": "v1",

@@ -10,7 +10,7 @@ from scheduler.kube.timestamps import timestamp
 from scheduler.sandbox.api import STRATEGIC_PATCH, Api
 
 _CONDITIONS = ("Initialized", "PodReadyToStartContainers", "ContainersReady", "Ready")
-# The Job controller takes it off only once the pod has ended.
+# The Job controller takes this finalizer off only once the pod has ended.
 _JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
 
 
@@ -57,7 +57,7 @@ class Kubelet:
             if metadata.get("deletionGracePeriodSeconds"):
                 api.delete("Pod", metadata["name"], gracePeriodSeconds=0, preconditions=same_pod)
         except ApiError as error:
-            # Gone, replaced by a namesake, or invalid: none of it is a reason to fail other pods.
+            # The pod is gone, replaced or invalid, which is no reason to fail other pods.
             if error.status not in (404, 409, 422):
                 raise
 

@@ -27,7 +27,7 @@ def simulated_node(name: str, labels: dict[str, str], resources: dict[str, str])
 
 
 def simulated_nodes(count: int, zones: int) -> list[Object]:
-    """Nodes `node-1` and up, dealt in turn to `zone-a` and up."""
+    """Makes the nodes `node-1` and up, dealt in turn to `zone-a` and up."""
     width = len(str(count))
     return [
         simulated_node(

@@ -66,7 +66,7 @@ class Process:
 
 
 def free_port() -> int:
-    """Pick below the ephemeral range, so that no outgoing connection takes the port meanwhile."""
+    """Picks below the ephemeral range, so that no outgoing connection takes the port meanwhile."""
     while True:
         port = random.SystemRandom().randrange(15000, 30000)
         with suppress(OSError), socket.create_server((LOOPBACK, port)):
@@ -82,7 +82,7 @@ def answers(url: str) -> bool:
 
 @contextmanager
 def interrupt_on_termination() -> Iterator[None]:
-    """Turn SIGINT, SIGTERM and SIGHUP into one KeyboardInterrupt, so that clean-up runs whole."""
+    """Turns SIGINT, SIGTERM and SIGHUP into one KeyboardInterrupt, so that clean-up runs whole."""
     names = {"SIGINT", "SIGTERM", "SIGHUP"}
     signals = [number for number in signal.Signals if number.name in names]
 

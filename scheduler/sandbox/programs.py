@@ -13,7 +13,7 @@ KUBERNETES_VERSION = "1.34.3"
 
 
 def fetch_kubernetes(version: str = KUBERNETES_VERSION) -> Path:
-    """Return the folder that holds etcd, kubectl and the control plane's programs.
+    """Returns the folder that holds etcd, kubectl and the control plane's programs.
 
     A version without a patch number gets the latest on offer.
     """
@@ -22,17 +22,17 @@ def fetch_kubernetes(version: str = KUBERNETES_VERSION) -> Path:
 
 
 def fetch_prometheus() -> Path:
-    """Return the folder that holds prometheus."""
+    """Returns the folder that holds prometheus."""
     return _fetch("prometheus", ["prometheus >=2.34"])
 
 
 def fetch_coredns() -> Path:
-    """Return the folder that holds coredns."""
+    """Returns the folder that holds coredns."""
     return _fetch("coredns", ["coredns >=1.8.4"])
 
 
 def fetch_helm(version: str) -> Path:
-    """Return the folder that holds helm."""
+    """Returns the folder that holds helm."""
     return _fetch(f"helm-{version}", [f"kubernetes-helm =={version}"])
 
 

@@ -48,7 +48,7 @@ class PlannedEviction(NamedTuple):
     victims: Sequence[Pod]
     budget_violations: int
     equal_nodes: int
-    """How many other nodes would do as well."""
+    """This says how many other nodes would do as well."""
 
 
 class PreemptionOutcome(NamedTuple):
@@ -59,7 +59,7 @@ class PreemptionOutcome(NamedTuple):
 
 
 class Assessment:
-    """Each rejection comes with its plugin's name. Its `cause` says what kind of thing it is."""
+    """Each rejection comes with its plugin's name. Code goes by its `cause`, never its words."""
 
     def __init__(self, filtered: FilterResult, scheduler: Scheduler, is_relaxed: bool) -> None:
         self._filtered, self._scheduler = filtered, scheduler
@@ -72,32 +72,32 @@ class Assessment:
 
     @property
     def nodes(self) -> list[str]:
-        """The names of the nodes that fit."""
+        """Returns the names of the nodes that fit."""
         return self._view.nodes.names(self.feasible)
 
     @property
     def message(self) -> str | None:
-        """Why no node fits, in kube-scheduler's words. None if one does."""
+        """Says why no node fits, in kube-scheduler's words. It is None if one does."""
         return self._filtered.message
 
     @property
     def reasons(self) -> str:
-        """The part of the message that counts the nodes."""
+        """Returns the part of the message that counts the nodes."""
         return self._filtered.describe_reasons()
 
     @property
     def rejections(self) -> Iterator[tuple[str, Rejection]]:
-        """Every reason against every node."""
+        """Yields every reason against every node."""
         return self._filtered.rejections
 
     @property
     def first_rejections(self) -> list[tuple[str, Rejection]]:
-        """The rejections that the message counts: each node's first, in the plugins' order."""
+        """Returns the rejections that the message counts: each node's first, in plugin order."""
         return self._filtered.first_rejections
 
     @property
     def refusal(self) -> tuple[str, Rejection] | None:
-        """A rejection of the pod as a whole, such as for a missing claim."""
+        """Returns a rejection of the pod as a whole, such as for a missing claim."""
         return self._filtered.refusal
 
     def rejected_only_by(self, *plugins: str) -> Mask:
@@ -122,7 +122,7 @@ class Assessment:
         return self._view.in_domain(query, topology_key)
 
     def free(self, resource: str) -> Column:
-        """What is left on each node for this pod, with the room of nominees taken off."""
+        """Says what is left on each node for this pod, with the room of nominees taken off."""
         requested = np.max([view.requested(resource) for view in self._filtered.views], axis=0)
         free: Column = self._view.nodes.allocatable(resource) - requested
         return free
@@ -152,7 +152,7 @@ class Assessment:
 
     @plugin_failures()
     def choose(self, rng: Random) -> tuple[str, Reservations]:
-        """One of the best nodes for a pod that fits, and what the pod would reserve there."""
+        """Picks one of the best nodes for a pod that fits, and what it would reserve there."""
         row = self.ranking().choose(rng)
         reservations = self._scheduler.framework.reservations(self._filtered, row)
         return self._view.nodes.name(row), reservations
@@ -163,12 +163,12 @@ class Assessment:
 
     @property
     def rivals(self) -> list[Pod]:
-        """The nominees whose room the pod may not take, each as if it were on its node."""
+        """Returns the nominees whose room the pod may not take, each as if it were on its node."""
         return self._scheduler.framework.competing_nominees(self.pod)
 
     @plugin_failures()
     def preempt(self) -> PreemptionOutcome | None:
-        """What preemption would do for a pod that fits nowhere. None if it would not run."""
+        """Says what preemption would do for a pod that fits nowhere, or None if it is off."""
         found = self._scheduler.preempt(self._filtered)
         if found is None:
             return None
@@ -185,7 +185,7 @@ class Assessment:
 
     @plugin_failures()
     def fits_by_upstream_rules(self) -> bool:
-        """Whether an autoscaler, which knows neither annotations nor users' plugins, sees room."""
+        """Says whether an autoscaler, which knows no annotation or user's plugin, sees room."""
         rules = self.pod.rules
         uncapped = tuple(replace(term, max_per_domain=1) for term in rules.anti_affinity)
         plain = replace(rules, options=NO_OPTIONS, anti_affinity=uncapped)

@@ -24,7 +24,7 @@ class GivenDevice(NamedTuple):
 
 
 def devices_given(placed: Placed) -> list[GivenDevice]:
-    """The devices of a placed pod, including those of claims that were allocated before."""
+    """Lists a placed pod's devices, including those of claims that were allocated before."""
     return [
         GivenDevice(choice.claim.name, use.request, *use.device)
         for choices in placed.reservations.values()
@@ -36,7 +36,7 @@ def devices_given(placed: Placed) -> list[GivenDevice]:
 
 
 def with_claims_made(pod: Object, objects: ClusterObjects, engine: Simulator) -> Object:
-    """A pending pod with a status that names a claim for each of its templates that exists."""
+    """Creates a pending pod's claims from their templates, and names them in its status."""
     if not (entries := pod["spec"].get("resourceClaims")) or pod["spec"].get("nodeName"):
         return pod
     statuses = {each["name"]: each for each in dig(pod, "status", "resourceClaimStatuses") or ()}

@@ -41,7 +41,7 @@ class ExistingPods:
     def __init__(self, objects: ClusterObjects) -> None:
         self.by_uid: dict[str, ExistingPod] = {}
         self.of_workload: dict[Workload, list[Object]] = {}
-        """Each workload's pods, without those that are terminating."""
+        """This holds each workload's pods, without those that are terminating."""
         self._of_node: dict[str, list[ExistingPod]] = {}
         self._unplaced: dict[str, ExistingPod] = {}
         self.terminating: dict[str, ExistingPod] = {}
@@ -61,7 +61,7 @@ class ExistingPods:
         return sorted(self._unplaced.values())
 
     def of_nodes(self, names: Iterable[str]) -> list[ExistingPod]:
-        """The pods that are on these nodes, or can run nowhere else."""
+        """Returns the pods that are on these nodes, or can run nowhere else."""
         return sorted(pod for name in names for pod in self._of_node.get(name, ()))
 
     def follow(self, old: Manifest | None, new: Manifest | None, objects: ClusterObjects) -> None:

@@ -34,7 +34,7 @@ class Shortfall(NamedTuple):
     succeeded: int
     waiting: int
     room_for: int | None
-    """How many of the waiting members the search could place together, if it ran."""
+    """This says how many of the waiting members the search could place together, if it ran."""
 
     @classmethod
     def of(cls, membership: Membership, waits: deciding.Waits) -> "Shortfall":
@@ -55,20 +55,20 @@ class Shortfall(NamedTuple):
 
 
 class GangPlan(Struct, frozen=True):
-    """Where a group's missing members would go, or else why they wait."""
+    """Where a gang's missing members would go, or else why they wait."""
 
     members: Mapping[str, Pod] = {}
-    """The members by UID, each on its node, in the order in which they are placed."""
+    """This holds the members by UID, each on its node, in the order in which they are placed."""
     why: str | None = None
     message: str | None = None
-    """What the members' PodScheduled condition would say."""
+    """This says what the members' PodScheduled condition would say."""
     remark: str = ""
-    """What the condition would add about preemption, or about room that is held."""
+    """This says what the condition would add about preemption, or about room that is held."""
     eviction: PlannedEviction | None = None
-    """All the group's victims, wherever they run. The node is the pod's own."""
+    """This holds all the gang's victims, wherever they run. The node is the pod's own."""
     shortfall: Shortfall | None = None
     earlier: Sequence[Step] = ()
-    """The members that are placed before the pod that was asked about."""
+    """This holds the members that are placed before the pod that was asked about."""
     plugin: ClassVar[str] = deciding.PLUGIN_NAME
     """A gang's rejections appear under this name."""
 

@@ -30,7 +30,7 @@ class LoadedCluster:
         """It is held during a session, and while an event is applied."""
         self._simulations: WeakKeyDictionary[Settings, Simulation] = WeakKeyDictionary()
         self._transactions: dict[Simulation, ExitStack] = {}
-        """The open transaction of each simulation that a session has used."""
+        """This is the open transaction of each simulation that a session has used."""
 
     @cached_property
     def _pods(self) -> ExistingPods:
@@ -118,14 +118,14 @@ class LoadedCluster:
 
 
 class WhatIfSession:
-    """What one question works with. No change to its objects or its simulations outlasts it."""
+    """One question works in a session. No change to its objects or simulations outlasts it."""
 
     def __init__(self, loaded: LoadedCluster, objects: Branch, settings: Settings) -> None:
         self.objects = objects
         self.settings, self._loaded = settings, loaded
 
     def simulate(self, waits_are_over: bool = True) -> Simulation:
-        """A simulation of the objects as it is now. This undoes what was done to the previous one.
+        """Simulates the objects as they are now. This undoes what was done to the last one.
 
         Unless `waits_are_over`, a hard spread yields only for a pod that has waited long enough.
         """
@@ -135,5 +135,5 @@ class WhatIfSession:
         return simulation
 
     def under(self, settings: Settings) -> "WhatIfSession":
-        """The same objects under another configuration. It ends when this session ends."""
+        """Returns the same objects under another configuration. It ends when this session ends."""
         return WhatIfSession(self._loaded, self.objects, settings)

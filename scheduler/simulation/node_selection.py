@@ -27,7 +27,7 @@ _OPERATORS: dict[str, Operator] = {
 
 
 def parse_selector(text: str) -> Selector:
-    """A label selector as `kubectl get -l` takes it."""
+    """Returns a label selector as `kubectl get -l` takes it."""
     requirements = set()
     for part in _COMMA.split(text):
         match = _REQUIREMENT.fullmatch(part.strip())

@@ -18,7 +18,7 @@ from scheduler.simulation.simulation import Simulation
 
 
 def simulate_for_plans(session: WhatIfSession) -> Simulation:
-    """The cluster as a plan finds it. To make several plans from it, give each a transaction."""
+    """Returns the cluster as a plan finds it. For several plans, give each a transaction."""
     require_whole_view(session.objects, with_volumes=False)
     simulation = session.simulate()
     for hook in (each for each in simulation.selection.test_hooks if each.kind == "Pod"):

@@ -33,7 +33,7 @@ class QuotaAdmission:
         self._refused_claims: dict[tuple[str, str, str], AdmissionRefusal] = {}
         """The keys are a claim's kind, namespace and name."""
         self._is_charged: dict[str, bool] = {}
-        """Whether a pod is charged, by UID, for the pods that were admitted or released here."""
+        """This says by UID whether a pod that was admitted or released here is charged."""
 
     def copy(self) -> "QuotaAdmission":
         other = copy(self)
@@ -45,7 +45,7 @@ class QuotaAdmission:
         return namespace in self._usage.quotas
 
     def guards(self, namespace: str) -> bool:
-        """Whether the namespace has a quota or a LimitRange."""
+        """Says whether the namespace has a quota or a LimitRange."""
         return self._usage.guards(namespace)
 
     def admit_written_claims(self) -> None:
@@ -99,7 +99,7 @@ class QuotaAdmission:
         return None
 
     def would_refuse(self, pod: Object, claims: Iterable[Object] = ()) -> AdmissionRefusal | None:
-        """What `admit_pod` would say. It charges nothing."""
+        """Says what `admit_pod` would say. It charges nothing."""
         return self.copy().admit_pod(pod, claims)
 
     def release_pod(self, pod: Object) -> None:
@@ -135,7 +135,7 @@ def _claims_named_by(spec: Object) -> Iterator[tuple[str, str]]:
 
 
 def _usage_of(objects: ClusterObjects) -> QuotaUsage:
-    """The usage with every existing object charged, and no less than each `status.used`."""
+    """Charges every existing object, and takes no less than each quota's `status.used`."""
     total = QuotaUsage.of_empty_namespaces(objects.manifests("LimitRange"), objects.now)
     held: dict[str, list[Manifest]] = {e.namespace: [] for e in objects.manifests(QUOTA)}
     for kind in (QUOTA, *POD_PATHS, *CLAIM_KINDS) if held else ():
@@ -152,12 +152,12 @@ def _usage_of(objects: ClusterObjects) -> QuotaUsage:
 
 
 class _Counted(NamedTuple):
-    """A namespace's quotas. A loaded cluster counts again only where something has changed."""
+    """Caches a namespace's usage, so that it is counted again only if something has changed."""
 
     quotas: Sequence[Quota]
     counted: list[object]
     as_of: float | None
-    """The time of the count, if a pod is terminating, since its charge expires."""
+    """This is the time of the count if a pod is terminating, since its charge expires."""
 
 
 def _provided(objects: ClusterObjects) -> dict[str, Sequence[str]]:

@@ -20,13 +20,13 @@ _TEST_HOOKS = {"test", "test-success", "test-failure"}
 
 class SelectedWorkloads(Struct):
     workloads: list[Manifest] = field(default_factory=list)
-    """The workloads that make replicas, in the order written."""
+    """This holds the workloads that make replicas, in the order written."""
     renewed: set[Workload] = field(default_factory=set)
-    """The workloads that are new or changed. The rest are from a dump, and keep their pods."""
+    """These workloads are new or changed. The rest are from a dump, and keep their pods."""
     rescaled: set[Workload] = field(default_factory=set)
-    """The workloads that keep their pods, and whose autoscaler is written in the files."""
+    """These workloads keep their pods, and their autoscaler is written in the files."""
     own_pods: list[Manifest] = field(default_factory=list)
-    """Unplaced pods that were written to be applied, not to describe the cluster."""
+    """These unplaced pods were written to be applied, not to describe the cluster."""
     test_hooks: list[Manifest] = field(default_factory=list)
     cron_jobs: list[Manifest] = field(default_factory=list)
 

@@ -24,7 +24,7 @@ from scheduler.simulation.simulator import Simulator
 
 
 class Simulation:
-    """It starts with every object but the pods that have no node. Each question queues those."""
+    """A simulation starts with all objects but the pods that have no node. Questions queue those."""
 
     def __init__(
         self, objects: ClusterObjects, existing: ExistingPods, configuration: Configuration
@@ -55,7 +55,7 @@ class Simulation:
         return QuotaAdmission(self.objects, self.engine)
 
     def transaction(self, *, cache_only: bool = False) -> ExitStack:
-        """The engine's transaction, which here restores the quotas' usage and the objects too."""
+        """Begins the engine's transaction, which here restores the quotas and objects too."""
         transaction = self.engine.transaction(cache_only=cache_only)
 
         transaction.callback(setattr, self, "__dict__", vars(self).copy())

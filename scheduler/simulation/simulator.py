@@ -52,7 +52,7 @@ class Simulator:
 
     def __init__(self, configuration: Configuration, features: Features, now: float) -> None:
         self.now = now
-        """The simulated time in epoch seconds. It stands still until the caller moves it."""
+        """This is the simulated time in epoch seconds. Only the caller moves it."""
         self.mode = Mode(
             takes_any_pod=True, waits_are_over=True, finishes_searches=True, summarizes=False
         )
@@ -178,7 +178,7 @@ class Simulator:
             yield from results
 
     def next_wakeup(self) -> float | None:
-        """When `run` will next have work if nothing else changes. None if no pod is waiting.
+        """Says when `run` will next have work if nothing changes, or None if no pod waits.
 
         That is when a backoff ends, a gang's hold or a relaxed spread comes due, or a pod has
         waited so long that it is tried anyway.
@@ -209,13 +209,13 @@ class Simulator:
         return not obstacle(pod)
 
     def may_relax(self, pod: Pod) -> bool:
-        """Whether the pod's hard spread yields by now."""
+        """Says whether the pod's hard spread yields by now."""
         if entry := self._scheduler.queue.entries.get(pod.uid):
             return entry.may_relax(self.now, self.mode.waits_are_over)
         return self.mode.waits_are_over and pod.rules.options.relax_spread_after is not None
 
     def signature(self, pod: Pod) -> Hashable:
-        """Equal for the pending pods that get the same verdict from the filters and preemption."""
+        """Pending pods with equal signatures get one verdict from filters and preemption."""
         framework = self._scheduler.framework
         view = View(self._cache).with_nominees(framework.nominations.layer, pod)
         plugins = framework.configuration.profile(pod.scheduler_name).filtering
@@ -251,7 +251,7 @@ class Simulator:
                     yield type(plugin).__name__, (each.detail_once_placed or each.describe)(row)
 
     def plan_gang(self, pod: Pod) -> GangPlan | None:
-        """What would become of a pending pod's group. None if the pod is placed singly."""
+        """Says what would become of a pending pod's gang, or None if the pod is placed singly."""
         scheduler = self._scheduler
         decider = deciding.GangDecider(
             scheduler.framework, scheduler.queue, self._rng, finishes_searches=True
@@ -263,7 +263,7 @@ class Simulator:
 
     @plugin_failures()
     def fit_together(self, pods: Sequence[Pod]) -> list[str]:
-        """A node for each of these new pods, or an empty list. Raises `PluginFailedError`."""
+        """Finds a node for each of these new pods, or for none. Raises `PluginFailedError`."""
         framework, rng = self._scheduler.framework, Random(SEED)
         with Trial(self._cache, PauseLog(self.now)) as trial:
             outcome = finish(GangSearch(pods, framework, rng, trial).run())

@@ -6,14 +6,14 @@ import msgspec
 
 MAX_MANIFEST_BYTES = 256 << 10
 PASTED = "<pasted>"
-"""What messages call a pasted manifest, in place of a file's name."""
+"""This says what messages call a pasted manifest, in place of a file's name."""
 
 _Name = Annotated[str, msgspec.Meta(max_length=1000)]
 
 
 class Scenario(msgspec.Struct, frozen=True):
     without: Annotated[tuple[_Name, ...], msgspec.Meta(max_length=100)] = ()
-    """Names of nodes, or label selectors."""
+    """Each is a node's name or a label selector."""
     manifest: str = ""
 
     def __bool__(self) -> bool:
@@ -22,21 +22,21 @@ class Scenario(msgspec.Struct, frozen=True):
 
 class Address(Scenario, frozen=True):
     group: _Name = ""
-    """The label by which nodes are grouped."""
+    """This is the label by which nodes are grouped."""
     within: _Name | None = None
-    """The one group that is shown. Empty for the nodes without the label."""
+    """This is the one group that is shown. It is empty for the nodes without the label."""
     only: _Name = ""
-    """The mark that a node needs to be shown."""
+    """This is the mark that a node needs to be shown."""
     fill: _Name = ""
-    """The resource that a node's tile shows. Empty for whichever is fullest."""
+    """This is the resource that a node's tile shows. It is empty for whichever is fullest."""
     page: Annotated[int, msgspec.Meta(ge=1)] = 1
     search: _Name = ""
     namespace: _Name = ""
     workload: _Name = ""
-    """`KIND/NAMESPACE/NAME`."""
+    """It has the form `KIND/NAMESPACE/NAME`."""
     node: _Name = ""
     pod: _Name = ""
-    """`NAMESPACE/NAME`."""
+    """It has the form `NAMESPACE/NAME`."""
     again: bool = False
     """Work out a slow answer anew."""
 

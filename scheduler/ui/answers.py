@@ -56,11 +56,11 @@ class UnwantedError(Exception):
 
 class Answer(NamedTuple):
     value: Any = None
-    """The latest answer, or None until there is one."""
+    """This is the latest answer, or None until there is one."""
     working: tuple[int, int] | None = None
-    """The progress of the work on a newer answer."""
+    """This holds the progress of the work on a newer answer."""
     as_of: float | None = None
-    """When the work on this answer began, if the cluster has changed since."""
+    """This says when the work on this answer began, if the cluster has changed since."""
 
 
 @dataclass

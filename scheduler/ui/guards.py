@@ -32,7 +32,7 @@ def is_loopback(host: str) -> bool:
 
 def host_and_origin_guard(listening_on: str) -> Middleware:
     """Refuses a foreign Host or Origin, against DNS rebinding and cross-site requests."""
-    own_name = listening_on.lower()  # As a browser sends it.
+    own_name = listening_on.lower()  # Browsers send host names in lower case.
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -18,7 +18,7 @@ from scheduler.model.kinds import KINDS, Kind
 
 _OPTIONAL = {*CUSTOM_KINDS, *(key for key, kind in KINDS.items() if kind.optional)}
 _MISSING = (404, 503)
-"""The statuses of a kind that is not installed, and of one behind a dead APIService."""
+"""This holds the statuses of a kind that is not installed, and of one behind a dead APIService."""
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -61,11 +61,11 @@ class Mirror:
 
     @property
     def is_complete(self) -> bool:
-        """Whether every kind has been listed or refused."""
+        """Says whether every kind has been listed or refused."""
         return all(each.status.listed or _is_refused(each) for each in self._reflectors.values())
 
     def forbidden(self, verb: Literal["list", "watch"]) -> list[str]:
-        """The resources that RBAC refuses us, but for custom ones that may not be installed."""
+        """Names the resources that RBAC refuses us, except custom ones that may be absent."""
         return [
             each.source.kind.resource
             for key, each in self._reflectors.items()
@@ -75,7 +75,7 @@ class Mirror:
         ]
 
     def outage(self) -> str | None:
-        """Why a kind that we cannot do without is not current, unless it is refused."""
+        """Says why a kind that we cannot do without is not current, unless it is refused."""
         for each in self._reflectors.values():
             status = each.status
             is_needed = each.key not in _OPTIONAL if status.listed else status.failure
@@ -84,12 +84,12 @@ class Mirror:
         return None
 
     def take_changes(self) -> dict[Identity, Object | None]:
-        """What has changed since the last call, as it is now. None for an object that is gone."""
+        """Returns what has changed since the last call. An object that is gone maps to None."""
         changes, self._changes = self._changes, {}
         return changes
 
     def reader(self, version: Object | ApiError) -> "MirrorReader":
-        """A reader of the objects as they are now. `take_changes` starts again from here."""
+        """Returns a reader of the objects as they are now, and resets `take_changes`."""
         self._changes.clear()
         lists = {
             _selection(each.source.kind): [*self._objects[key].values()]
@@ -180,7 +180,7 @@ def _selection(kind: AnyKind) -> tuple[str, ...]:
 
 
 def _is_refused(reflector: Reflector) -> bool:
-    """Whether the kind is forbidden or not installed, so that waiting would not help."""
+    """Says whether the kind is forbidden or not installed, so that waiting would not help."""
     status = reflector.status.failure_status
     return status == 403 or (reflector.key in _OPTIONAL and status in _MISSING)
 

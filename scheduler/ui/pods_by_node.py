@@ -16,7 +16,7 @@ from scheduler.model.quantity import CPU, MEMORY, PODS, is_extended
 from scheduler.model.wire import UnreadableError
 
 Devices: TypeAlias = Mapping[str, Mapping[str, tuple[int, int]]]
-"""By node and then by driver: how many are in use, and how many there are."""
+"""This counts the devices in use and in all, by node and then by driver."""
 
 
 class ResourceUsage(NamedTuple):
@@ -33,7 +33,7 @@ class PodSummary(NamedTuple):
     node: str
     amounts: Mapping[str, int]
     state: str = ""
-    """`terminating`, or in a what-if `arrives`, `leaves` or `evicted`."""
+    """It is `terminating`, or in a what-if `arrives`, `leaves` or `evicted`."""
 
     @classmethod
     def of(cls, body: Object, objects: ClusterObjects) -> "PodSummary | None":
@@ -115,11 +115,11 @@ class PodsByNode:
         return [*self.on_node("")]
 
     def workloads(self) -> Iterator[tuple[Workload, int]]:
-        """Each workload with its number of pods."""
+        """Yields each workload with its number of pods."""
         return ((workload, len(pods)) for workload, pods in self._of_workload.items())
 
     def usage(self, node: Node) -> list[ResourceUsage]:
-        """The node's cpu, memory and pods, and then its extended resources and devices."""
+        """Returns the node's cpu, memory and pods, and then its extended resources and devices."""
         requested: Mapping[str, int] = self._requested.get(node.name, {})
         has = node.allocatable
         extended = sorted(name for name in has if is_extended(name) and has[name])

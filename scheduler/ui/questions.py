@@ -45,7 +45,7 @@ class Questions:
         self.objects = self._loaded.objects
         selection = select(self.objects)
         self.has_replicas = bool(selection.renewed or selection.rescaled)
-        """Whether the files hold workloads that only a plan gives pods."""
+        """This says whether the files hold workloads that only a plan gives pods."""
         with self._cluster.session() as session:
             self.devices = session.simulate().cluster.device_usage
 

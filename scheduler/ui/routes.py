@@ -61,7 +61,7 @@ async def _what_if(shown: ShownCluster, address: Address) -> Object:
 async def _ask(
     shown: ShownCluster, address: Address, key: Hashable, prepare: Callable[[], Work]
 ) -> tuple[Any, Object]:
-    """The latest answer, if there is one, and what there is to say about it."""
+    """Returns the latest answer, if there is one, and what there is to say about it."""
     answer = await shown.answers.get(
         key, shown.revision, lambda: partial(_or_refusal, prepare()), address.again
     )

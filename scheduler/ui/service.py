@@ -43,7 +43,7 @@ def run_ui(
         shown = ShownCluster(some_of(Path(each).name or each for each in filenames), load)
     else:
         client = Client(Login(kubeconfig, context), timeout=TIMEOUT, compress=True)
-        # A configuration may name a user's rule, and that may read any annotation.
+        # A configuration may name a user's plugin, and that may read any annotation.
         shown = FollowedCluster(
             Mirror(client, ClusterReader(kubeconfig, context), annotations=config is not None), load
         )

@@ -78,7 +78,7 @@ def _cap(term: PodTerm, assessment: Assessment, engine: Simulator) -> Iterator[S
 
 
 def _gang(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:
-    """Suggests a group for replicas with affinity whose first chose too small a domain."""
+    """Suggests a gang for replicas with affinity, if the first chose too small a domain."""
     pod, query = assessment.pod, assessment.selected_by(assessment.pod.rules.affinity)
 
     def is_peer(other: Pod) -> bool:

@@ -19,7 +19,7 @@ from scheduler.simulation.state import ClusterState
 class AssessedPod(Struct, frozen=True, dict=True):
     pod: Pod
     body: Object
-    """The pod's manifest, which shows where a rule came from."""
+    """This is the pod's manifest, which shows where a rule came from."""
     assessment: Assessment
     simulation: Simulation
 
@@ -32,7 +32,7 @@ class AssessedPod(Struct, frozen=True, dict=True):
         return self.simulation.cluster
 
     def rejections(self, *causes: Cause) -> list[Rejection]:
-        """The rejections with these causes. For a DaemonSet's pod, only those of its own node."""
+        """Returns the rejections with these causes. For a daemon, only its own node's count."""
         own = (each for _, each in self.assessment.rejections if each.cause in causes)
         return [each for each in own if (each.nodes & self._named).any()]
 

@@ -54,7 +54,7 @@ class ExplanationBuilder:
         return self._report
 
     def build_advice(self) -> ExplainReport:
-        """Only the message and the advice, for a lone pod that fits nowhere."""
+        """Builds only the message and the advice, for a lone pod that fits nowhere."""
         assessment = self._engine.assess(self._pod)
         self._add(message=assessment.message)
         with suppress(PluginFailedError):
@@ -172,7 +172,7 @@ class ExplanationBuilder:
                 )
         assessed = self._assessed(assessment)
         self._add(hints=find_hints(assessed))
-        # A change that lets one member fit may not let its whole group fit, so none is offered.
+        # A change that lets one member fit may not let its whole gang fit, so none is offered.
         if len(self._nodes) and is_alone:
             changes = [*find_device_changes(assessed), *find_changes(assessed)][:MOST_CHANGES]
             if not self._report.eviction and not assessment.nominated_node:

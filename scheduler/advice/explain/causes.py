@@ -34,7 +34,7 @@ def outside_causes(pod: Pod, objects: ClusterObjects, settings: Settings) -> Ite
 
 
 def _unanswered(pod: Pod, objects: ClusterObjects, settings: Settings) -> str | None:
-    """A message if no scheduler seems to have seen the pod, which then has no condition."""
+    """Returns a message if the pod has no condition, as no scheduler seems to have seen it."""
     if (pod.condition and pod.condition.reason != "SchedulingGated") or pod.terminating:
         return None
     name = pod.scheduler_name
@@ -86,7 +86,7 @@ def _stale_lease(pod: Pod, objects: ClusterObjects, settings: Settings) -> str |
 
 
 def read_events(pod: Pod, objects: ClusterObjects) -> list[Event] | None:
-    """The pod's latest Events, oldest first. None if we may not list them."""
+    """Returns the pod's latest Events, oldest first. It is None if we may not list them."""
     if objects.reader is None:
         return []
     try:

@@ -33,7 +33,7 @@ _MOST_PRIORITIES = 8
 
 
 def find_changes(assessed: AssessedPod) -> list[Suggestion]:
-    """The changes that help. The best of each kind comes before the second best of any."""
+    """Returns the changes that help. The best of each kind comes before the second best of any."""
     assess = assessed.simulation.engine.assess
     ranked: list[tuple[int, Suggestion]] = []
     for propose in (_tolerations, _node_rules, _pod_rules, _requests, _host_ports):
@@ -178,7 +178,7 @@ def _host_ports(assessed: AssessedPod) -> Iterator[ChangedPod]:
 
 
 def suggest_priority(assessed: AssessedPod) -> Suggestion | None:
-    """The least priority that lets the pod preempt, for one that cannot preempt now."""
+    """Returns the least priority that lets the pod preempt, for one that cannot preempt now."""
     pod = assessed.pod
     if assessed.assessment.refusal:
         return None

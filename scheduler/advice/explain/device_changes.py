@@ -25,7 +25,7 @@ Change = tuple[str, ClaimSpec]
 
 
 def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
-    """The changes that help, those on the most nodes first, and freeing held devices last."""
+    """Finds the changes that help, on the most nodes first. Freeing devices comes last."""
     pod, engine = assessed.pod, assessed.simulation.engine
     cluster, assessment = engine.cluster, assessed.assessment
     if not assessed.rejections(Cause.DEVICES):
@@ -60,7 +60,7 @@ def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
 
 
 def _graded_changes(spec: ClaimSpec, cluster: ClusterState) -> Iterator[list[Change]]:
-    """For each kind of change to a claim, its steps from the smallest to the largest."""
+    """Yields, for each kind of change to a claim, its steps from the smallest up."""
     traits = cluster.device_traits()
     taints = dict.fromkeys(taint for each in traits for taint in each.taints)
     for option in spec.options:

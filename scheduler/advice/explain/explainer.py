@@ -185,7 +185,7 @@ def _disagreement(
 
 
 def _reasons(message: str) -> object:
-    """A condition's node count and reasons, in a form that is equal across releases."""
+    """Returns a condition's node count and reasons, in a form that is equal across releases."""
     total, _, reasons = f"{message} ".partition(". ")[0].partition(": ")
     counts: Counter[str] = Counter()
     for count, reason in _COUNTED_REASON.findall(reasons):

@@ -33,7 +33,7 @@ def find_hints(assessed: AssessedPod) -> list[ExplainHint]:
 def find_warnings(
     assessed: AssessedPod, nodes: Sequence[str], judged: Sequence[NodeReport]
 ) -> Iterator[ExplainHint]:
-    """What would keep the pod from starting on `nodes`, where it is or would go."""
+    """Says what would keep the pod from starting on `nodes`, where it is or would go."""
     if dig(assessed.body, "status", "phase") not in (None, "Pending"):
         return
     for attached in Attachments(assessed.simulation).elsewhere(assessed.pod):
@@ -81,7 +81,7 @@ def _why(resource: str, assessed: AssessedPod) -> tuple[str, str]:
 
 
 def _device_plugins(resource: str, assessed: AssessedPod) -> Iterator[Manifest]:
-    """The DaemonSets that may advertise a resource, guessed from names, images and tolerations."""
+    """Guesses from names, images and tolerations which DaemonSets advertise a resource."""
     words = set(re.split(r"[^a-z0-9]+", resource.lower())) - _TOO_COMMON
     for manifest in assessed.objects.manifests("DaemonSet"):
         spec = manifest.pod_spec

@@ -27,14 +27,14 @@ class ChosenPod(Struct, frozen=True):
 
     body: Object
     planned: "tuple[PodPlacement, Simulation] | None" = None
-    """For a pod that does not exist yet: what a plan does with it, and where that plan ends."""
+    """For a pod that does not exist yet, this is its placement and the plan's end state."""
     why_none: str | None = None
-    """Why a DaemonSet makes no pod. `body` is then the pod that it would make."""
+    """This says why a DaemonSet makes no pod. `body` is then the pod that it would make."""
     notes: Sequence[str] = ()
 
 
 def split_name(argument: str, namespace: str | None) -> tuple[str | None, str]:
-    """`NAME`, `NAMESPACE/NAME` as the commands print it, or `KIND/NAME` as kubectl does.
+    """Splits `NAME`, `NAMESPACE/NAME`, or `KIND/NAME` as kubectl takes it.
 
     A workload's kind stays a part of its name.
     """
@@ -52,7 +52,7 @@ def split_name(argument: str, namespace: str | None) -> tuple[str | None, str]:
 
 
 def find(name: str, namespace: str | None, objects: ClusterObjects) -> Manifest:
-    """A Pod, or the workload that has this name or would make a replica of it."""
+    """Returns a Pod, or the workload that has this name or would make a replica of it."""
     if "/" in name:
         return _of_kind(name, namespace, objects)
     if found := _by_name(name, namespace, objects):

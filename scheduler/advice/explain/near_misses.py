@@ -25,11 +25,11 @@ _MOST_NAMED = 3
 _UNSERVED = (Cause.NO_VOLUME, Cause.UNBOUND_CLAIM)
 
 Fault = tuple[str, str]
-"""What is wrong with a volume, and the fix."""
+"""This says what is wrong with a volume, and the fix."""
 
 
 def corrections(wanted: Requirement, labels: LabelIndex) -> list[Requirement]:
-    """The requirements that may have been meant. Empty if some label meets this one."""
+    """Returns the requirements that may have been meant, unless some label meets this one."""
     if wanted.operator == "In":
         if not wanted.values.isdisjoint(labels.values.get(wanted.key, ())):
             return []
@@ -88,7 +88,7 @@ def _tolerations(assessed: AssessedPod) -> Iterator[ExplainHint]:
 
 
 def _differences(toleration: Toleration, taint: Taint) -> list[tuple[str, str, str]]:
-    """The fields that differ. Empty for unlike keys, and for tolerations that Kubernetes adds."""
+    """Lists the fields that differ, unless the keys are unlike or Kubernetes added it."""
     if toleration.key.startswith("node.kubernetes.io/"):
         return []
     if toleration.key != taint.key and not nearest_keys(toleration.key, [taint.key]):

@@ -26,7 +26,7 @@ class Suggestion(NamedTuple):
 
 class HintTopic(StrEnum):
     SOURCE = "source"
-    """A rule that the pod's author never wrote."""
+    """The pod has a rule that its author never wrote."""
     NEAR_MISS = "near-miss"
     UNADVERTISED = "unadvertised"
     CANNOT_START = "cannot-start"
@@ -50,35 +50,35 @@ class Event(NamedTuple):
 class ExplainReport(Report, frozen=True):
     pod: str
     node: str | None = None
-    """The node that the pod is on."""
+    """This is the node that the pod is on."""
     decision: str | None = None
-    """What our scheduler recorded on the pod when it placed it."""
+    """This says what our scheduler recorded on the pod when it placed it."""
     asked_nodes: Sequence[str] = ()
-    """The nodes that the user wants to know all about."""
+    """This holds the nodes that the user wants to know all about."""
     is_planned: bool = False
     """The pod is a replica that does not exist yet, judged at the end of a plan."""
     is_ours: bool = False
     """The pod names one of our profiles."""
     causes: Sequence[str] = ()
-    """What keeps the pod Pending, whatever the nodes are like."""
+    """This says what keeps the pod Pending, whatever the nodes are like."""
     refusal: AdmissionRefusal | None = None
-    """Why the pod would not be created. Its nodes are judged all the same."""
+    """This says why the pod would not be created. Its nodes are judged all the same."""
     is_stalled: bool = False
     """The pod stands for a workload whose update cannot create its new pods."""
     own_node: str | None = None
-    """The only node that a DaemonSet's pod may have."""
+    """This is the only node that a DaemonSet's pod may have."""
     nodes: Sequence[NodeReport] = ()
     best: Sequence[str] = ()
     message: str | None = None
     changes: Sequence[Suggestion] | None = None
-    """The single changes to the pod that help. None if we did not look, or no change could."""
+    """Each of these changes helps. It is None if we did not look, or no change could."""
     priority: Suggestion | None = None
-    """The least priority with which the pod could preempt."""
+    """This is the least priority with which the pod could preempt."""
     annotations: Sequence[Suggestion] = ()
     hints: Sequence[ExplainHint] = ()
-    """What lies behind the rejections."""
+    """This says what lies behind the rejections."""
     warnings: Sequence[ExplainHint] = ()
-    """What would keep the pod from starting on a node that fits."""
+    """This says what would keep the pod from starting on a node that fits."""
     eviction: PlannedEviction | None = None
     evicts_for_gang: bool = False
     condition: Condition | None = None
@@ -86,12 +86,12 @@ class ExplainReport(Report, frozen=True):
     notes: Sequence[str] = ()
     findings: Sequence[Finding] = ()
     missing_permissions: Sequence[str] = ()
-    """The kinds that the user may not list. If there are any, no node was judged."""
+    """This holds the kinds that the user may not list. If there are any, no node was judged."""
     events: Sequence[Event] = ()
 
     @property
     def helpful(self) -> list[Suggestion]:
-        """The single changes that help. A higher priority harms other pods, so it comes last."""
+        """Lists the changes that help. A higher priority harms other pods, so it comes last."""
         return [*(self.changes or ()), *filter(None, [self.priority])]
 
     def _judge(self) -> Verdict:

@@ -32,7 +32,7 @@ class DefaultRequest(NamedTuple):
 
 
 def selector_source(entry: Requirement, assessed: AssessedPod) -> str | None:
-    """What has added an entry to the pod's nodeSelector."""
+    """Says what has added an entry to the pod's nodeSelector."""
     name = assessed.body["spec"].get("runtimeClassName", "")
     path = "scheduling", "nodeSelector", entry.key
     if assessed.objects.field("RuntimeClass", "", name, *path) in entry.values:
@@ -61,7 +61,7 @@ def overhead(resource: str, assessed: AssessedPod) -> int:
 
 
 def least_request(resource: str, assessed: AssessedPod) -> int:
-    """The lowest request that the pod's author can set. It is never 0."""
+    """Returns the lowest request that the pod's author can set. It is never 0."""
     containers = len(assessed.body["spec"].get("containers", ()))
     minimums = (each.least_request(resource, containers) for each in limit_ranges(assessed))
     return overhead(resource, assessed) + max((1, *minimums))

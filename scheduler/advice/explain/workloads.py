@@ -18,7 +18,7 @@ from scheduler.simulation.simulation import Simulation
 
 
 def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenPod:
-    """The pod to explain for a workload. `name` is the workload's, or a replica's."""
+    """Returns the pod to explain for a workload. `name` is the workload's, or a replica's."""
     if name == manifest.name and (body := _existing_pod(manifest, session)):
         return ChosenPod(body, notes=[f"This pod stands for {manifest}."])
     simulation = simulate_for_plans(session)
@@ -35,7 +35,7 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenP
 
 
 def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
-    """A pod of the workload, preferably a Pending one. None if a new replica would say more."""
+    """Picks a pod of the workload, if possible a Pending one, unless a new one says more."""
     workload, objects = Workload.of(manifest), session.objects
     if workload in select(objects).renewed:
         return None
@@ -66,7 +66,7 @@ def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
 def _choose_replica(
     name: str, workload: Manifest, replicas: list[PodPlacement], simulation: Simulation
 ) -> PodPlacement:
-    """The named replica. The workload's name means the first that would not run, or the first."""
+    """Picks the named replica. A workload's name means the first one that would not run."""
     if name == workload.name:
         windows = {node.name for node in OperatingSystems(simulation.cluster.nodes).windows}
         chosen = sorted(

@@ -30,7 +30,7 @@ ADDED_BY_CONTROLLERS = OF_ONE_REPLICA | {
 
 
 def may_match(selector: Selector, labels: Labels, is_template: bool) -> bool:
-    """Whether a selector may match. For a template, labels that controllers add match anything."""
+    """Says whether a selector may match. In a template, controllers' labels match anything."""
     return all(
         requirement.accepts(labels.get(requirement.key))
         or (is_template and requirement.key in ADDED_BY_CONTROLLERS)
@@ -76,7 +76,7 @@ class LintContext:
         return (creation.identified(kind, each.namespace, each.name, each.body) for each in own)
 
     def is_whole(self, kind: str) -> bool:
-        """Never true, since the cluster may have a class that the files lack."""
+        """No kind is whole, since the cluster may have a class that the files lack."""
         return False
 
     def _by_name(self, kind: str) -> dict[str, Manifest]:
@@ -92,14 +92,14 @@ class LintContext:
         return self._matching[rules]
 
     def open_to(self, rules: Rules) -> Iterable[Node]:
-        """The nodes that the pod selects and tolerates. A cordon is taken to be temporary."""
+        """Yields the nodes that the pod selects and tolerates. A cordon counts as temporary."""
         for node in self.matching(rules.nodes):
             blocking = node.blocking_taints(rules.tolerations)
             if all(each.key.startswith("node.kubernetes.io/") for each in blocking):
                 yield node
 
     def domains(self, rules: Rules, key: str) -> Mapping[str | None, int]:
-        """How many of the nodes open to a pod have each value of a label; None if they lack it."""
+        """Counts the nodes open to a pod by their value of a label, under None without it."""
         question = rules.nodes, rules.tolerations, key
         if question not in self._domains:
             self._domains[question] = Counter(node.labels.get(key) for node in self.open_to(rules))
@@ -111,7 +111,7 @@ class LintContext:
         return labels | {creation.NAMESPACE_NAME_LABEL: name}
 
     def has_pod_for(self, term: PodTerm) -> bool:
-        """Whether any pod, or any pod that a workload would make, matches the term."""
+        """Says whether any pod, or any pod that a workload would make, matches the term."""
         if not self._knows_all_pods or term.selector is None:
             return True
         narrowings = (
@@ -127,7 +127,7 @@ class LintContext:
 
     @cached_property
     def _pods(self) -> dict[tuple[str, str] | None, list[_Labelled]]:
-        """Each distinct set of labels, under every label in it and under None."""
+        """Returns each distinct set of labels, under every label in it and under None."""
         index: dict[tuple[str, str] | None, list[_Labelled]] = {None: []}
         seen = set()
         for manifest in self._manifests:

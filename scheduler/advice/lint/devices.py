@@ -139,7 +139,7 @@ class DeviceRules:
 
 
 def _is_from_template(body: Object) -> bool:
-    """Whether a claim was made from a template, on which its findings are reported instead."""
+    """Says whether a claim came from a template, on which its findings are reported."""
     return any(each.get("kind") == "Pod" for each in body["metadata"].get("ownerReferences", ()))
 
 

@@ -74,7 +74,7 @@ class Finding(Struct, frozen=True):
     manifest: Manifest
     path: FieldPath
     message: str
-    """What the field really does."""
+    """This says what the field really does."""
     fix: str
 
     @property

@@ -1,4 +1,4 @@
-"""Groups that cannot form, and PodGroups that do not mean what they say."""
+"""Gangs that cannot form, and PodGroups that do not mean what they say."""
 
 from collections.abc import Iterable, Iterator, Sequence
 

@@ -61,7 +61,7 @@ def lint(
     features: Features,
     unread: Collection[str] = (),
 ) -> list[Finding]:
-    """The findings, by object and then by line.
+    """Returns the findings, by object and then by line.
 
     `scheduler_names` are those of our profiles, and `unread` the kinds that could not be listed.
     """
@@ -125,7 +125,7 @@ def _findings(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Finding]:
 
 
 def _valid_part(manifest: Manifest, problems: list[Problem]) -> Manifest | None:
-    """The object without its invalid fields, so that those hide no other finding.
+    """Returns the object without its invalid fields, so that those hide no other finding.
 
     Returns None if the object makes no sense without them.
     """
@@ -166,7 +166,7 @@ def _distinct_pods(manifests: Collection[Manifest]) -> Iterable[Manifest]:
 
 
 def _rollouts_by_reference(manifests: Collection[Manifest]) -> Iterator[tuple[Manifest, Manifest]]:
-    """Each Rollout with a `workloadRef`, as written and with the template that it refers to."""
+    """Yields each Rollout with a `workloadRef`, as written and with its template."""
     referring = [each for each in manifests if workload_ref_of(each)]
     known = {(m.kind, m.namespace, m.name): m for m in manifests} if referring else {}
     for rollout in referring:

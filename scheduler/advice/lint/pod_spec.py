@@ -100,7 +100,7 @@ class LintedPodSpec:
 
     @property
     def replicas(self) -> int | None:
-        """How many pods run at once. None for a DaemonSet, where the nodes decide."""
+        """Says how many pods run at once. It is None for a DaemonSet, where the nodes decide."""
         kind = self.manifest.kind
         if kind in ("Pod", "DaemonSet"):
             return 1 if kind == "Pod" else None
@@ -150,7 +150,7 @@ class LintedPodSpec:
             yield ("topologySpreadConstraints", index), constraint
 
     def self_repelling(self) -> Iterator[tuple[SelectingTerm, PodTerm]]:
-        """The required anti-affinity terms that keep its own replicas apart."""
+        """Yields the required anti-affinity terms that keep its own replicas apart."""
         for selection in self.selections():
             term = selection.rule
             if not (isinstance(term, PodTerm) and term.anti and selection.required):

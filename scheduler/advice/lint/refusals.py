@@ -57,7 +57,7 @@ def _pods_of(linted: LintedPodSpec, cluster: LintContext) -> int:
 def refusal_beside(
     count: int, linted: LintedPodSpec, cluster: LintContext
 ) -> AdmissionRefusal | None:
-    """The refusal of one more pod, when the workload has `count` and the namespace no others."""
+    """Tries one more pod, when the workload has `count` and the namespace no others."""
     if linted.created is None or linted.manifest.namespace not in cluster.quotas.quotas:
         return None
     quotas = cluster.quotas.copy()

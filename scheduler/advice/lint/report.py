@@ -35,7 +35,7 @@ _FAILS_ON = {**{str(each): each for each in reversed(Severity)}, "never": None}
 
 _POLICIES = ("LimitRange", "ResourceQuota", "PriorityClass", "RuntimeClass", *AUTOSCALER_KINDS)
 LINTED_KINDS = ("Namespace", "Node", *POD_PATHS, *_POLICIES, *POD_GROUP_KINDS, *DEVICE_KINDS)
-"""The kinds that lint lists, in all namespaces, since a term may select pods in any."""
+"""This holds the kinds that lint lists, in all namespaces, since a term may select pods in any."""
 
 _COLORS = {"error": "red", "warning": "yellow", "info": "blue"}
 

@@ -73,7 +73,7 @@ def ored_exclusions(linted: LintedPodSpec) -> Iterator[Finding]:
 
 
 def _undoing_pair(terms: list[NodeSelectorTerm]) -> tuple[Requirement, Requirement] | None:
-    """An exclusion, and an expression of another term that lets the excluded nodes back in."""
+    """Finds an exclusion, and another term's expression that lets those nodes back in."""
     expressions = [term.match_expressions + term.match_fields for term in terms]
     earlier: dict[frozenset[Requirement], frozenset[Requirement]] = {}
     for term in expressions:

@@ -96,7 +96,7 @@ def _suggested_key(key: str, cluster: LintContext) -> str | None:
 
 
 def domain_count(linted: LintedPodSpec, term: PodTerm, cluster: LintContext) -> int | None:
-    """The domains open to a pod. None if no node is open, or one lacks the key and has no cap."""
+    """Counts the domains open to a pod. It is None without open nodes, or if one lacks the key."""
     domains = cluster.domains(linted.rules, term.topology_key)
     return len(domains) if domains and None not in domains else None
 
@@ -171,7 +171,7 @@ def unmatched_node_selectors(linted: LintedPodSpec, cluster: LintContext) -> Ite
 
 
 def _is_sound(term: NodeSelectorTerm) -> bool:
-    """Whether a term is neither empty nor malformed. Those have findings of their own."""
+    """Says whether a term is neither empty nor malformed. Those have findings of their own."""
     return not term.is_empty and not term.fault
 
 

@@ -27,7 +27,7 @@ class Diagnosis(Struct, frozen=True):
 
     @property
     def key(self) -> Hashable:
-        """Equal for all the pods with this cause."""
+        """All the pods with this cause have the same key."""
         return self.kind, self.subject
 
 
@@ -80,7 +80,7 @@ class Diagnoses:
 
 
 def _would_be_placed(pod: Pod) -> Diagnosis:
-    """The diagnosis of a pod that fits. Without a condition, no scheduler has seen it."""
+    """Returns the diagnosis of a pod that fits. Without a condition, no scheduler has seen it."""
     name = pod.scheduler_name
     if pod.condition and pod.condition.reason != "SchedulingGated":
         summary = f"would be placed now, though schedulerName {quoted(name)} found no room before"

@@ -27,9 +27,9 @@ class StuckPods(Struct, frozen=True):
     """The oldest pod comes first."""
     workloads: Counter[Workload]
     oldest_age: float | None
-    """The age in seconds, or None if no pod says when it was created."""
+    """This is the age in seconds, or None if no pod says when it was created."""
     example: str
-    """The pod that the details and the fix are worked out for: the largest workload's oldest."""
+    """The details and the fix are for this pod, the largest workload's oldest."""
     scheduler_name: str
     details: list[str]
     fix: str

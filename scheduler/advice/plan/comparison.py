@@ -29,7 +29,7 @@ class ComparedPlan(NamedTuple):
     plan: PlanReport
     pending: list[str]
     empty_nodes: list[str]
-    """The nodes that have no pods but DaemonSets' and static ones."""
+    """This holds the nodes that have no pods but DaemonSets' and static ones."""
 
     @classmethod
     def of(cls, plan: CheckedPlanner) -> "ComparedPlan":
@@ -44,7 +44,7 @@ class ComparedPlan(NamedTuple):
 
 class ComparisonReport(Report, frozen=True):
     other: str
-    """The name of the other configuration."""
+    """This is the name of the other configuration."""
     before: ComparedPlan
     after: ComparedPlan
     moves: list[Move]

@@ -25,18 +25,18 @@ class Outage(NamedTuple):
     survives: bool
     nodes: list[str]
     moved: int
-    """How many pods lose their node and find another."""
+    """This says how many pods lose their node and find another."""
     pending: list[str]
-    """The pods that would have a node but for the outage."""
+    """This holds the pods that would have a node but for the outage."""
     message: str | None
-    """Why the first of them has none."""
+    """This says why the first of them has none."""
     lost: list[str]
     preempted: list[str]
 
 
 class OutagesReport(Report, frozen=True):
     plan: PlanReport
-    """The plan with every domain up."""
+    """This is the plan with every domain up."""
     key: str
     outages: list[Outage]
 

@@ -17,7 +17,7 @@ from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import VolumeClaims
 from scheduler.simulation.simulation import Simulation
 
-# How many of a StatefulSet's replicas are tried, from the highest.
+# This many of a StatefulSet's replicas are tried, from the highest ordinal down.
 _MOST_TRIED = 20
 
 

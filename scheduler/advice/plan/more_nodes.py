@@ -41,13 +41,13 @@ _LONGEST_LABEL = 63
 
 class MoreNodesReport(Report, frozen=True):
     plan: PlanReport
-    """With the nodes added."""
+    """This is the plan with the nodes added."""
     template: str
     beyond_help: list[str]
-    """The pods and rollouts for which no number of such nodes would do."""
+    """This holds the pods and rollouts for which no number of such nodes would do."""
 
     def sentences(self, list_names: Callable[[Iterable[str]], str] = some_of) -> tuple[str, str]:
-        """What to add, and what that would not help. One of the two may be empty."""
+        """Says what to add, and what that would not help. One of the two may be empty."""
         like, addition, obstacle = f"like {self.template}", "No node needs to be added.", ""
         if self.beyond_help:
             addition = ""
@@ -74,9 +74,9 @@ class MoreNodesReport(Report, frozen=True):
 
 class _Shortfall(NamedTuple):
     size: int
-    """Pods without a node, and rollouts that cannot start."""
+    """This counts the pods without a node, and the rollouts that cannot start."""
     is_final: bool
-    """Whether more nodes would leave it as it is."""
+    """This says whether more nodes would leave it as it is."""
 
 
 def read_node(sources: Sequence[str | Objects | Text]) -> Manifest:
@@ -146,7 +146,7 @@ def _shortfall(plan: CheckedPlanner) -> _Shortfall:
     wanted = [each for each in plan.placements if not comes_with_a_node(each)]
     unplaced = [each for each in wanted if not each.node]
     size = len(unplaced) + sum(not each.can_start for each in plan.rollouts or ())
-    # If a copy stays empty, more will not help. But a group may need a copy for each member.
+    # If a copy stays empty, more will not help. But a gang may need a copy for each member.
     pods = filter(None, (plan.simulation.engine.pending(each.uid) for each in unplaced))
     needed = max((plan.simulation.cluster.gang_size(pod.gang) for pod in pods), default=1)
     empty = added - {each.node for each in wanted}
@@ -154,7 +154,7 @@ def _shortfall(plan: CheckedPlanner) -> _Shortfall:
 
 
 def _copies(template: Manifest, number: int, objects: ClusterObjects) -> list[Object]:
-    """The Nodes, with the CSINode and the ResourceSlices that the template has in the cluster."""
+    """Makes the Nodes, each with the template's CSINode and ResourceSlices."""
     node = creation.created_node(template.body)
     spec, status = node.get("spec", {}), {**node["status"]}
     if is_stored(node):

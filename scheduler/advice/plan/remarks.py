@@ -104,7 +104,7 @@ def _misspelt_schedulers(pods: PodsByWorkload, simulation: Simulation) -> Iterat
 
 
 def _hints(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str]:
-    """What `explain` would find behind the rejections of each workload's first Pending pod."""
+    """Yields the hints that `explain` gives for each workload's first Pending pod."""
     engine = simulation.engine
     waiting = (next((each for each in own if not each.node), None) for own in pods.values())
     for each in islice(filter(None, waiting), _MOST_HINTED):

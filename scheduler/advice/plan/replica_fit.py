@@ -27,7 +27,7 @@ class ReplicaFit(NamedTuple):
     fitting: int
     refusal: AdmissionRefusal | None = None
     reasons: str | None = None
-    """Why the next one fits on no node."""
+    """This says why the next one fits on no node."""
     can_preempt: bool = False
 
     @property
@@ -55,10 +55,10 @@ class AutoscalerCheck(Struct, frozen=True):
     workload: Workload
     autoscaler: Autoscaler
     given: int
-    """The count that the workload itself has."""
+    """This is the count that the workload itself has."""
     fitting: int
     obstacle: str | None
-    """What stops the workload short of its maximum. Counting may also have ended at its limit."""
+    """This stops the workload short of its maximum. Counting may also end at its limit."""
 
     @property
     def maximum_fits(self) -> bool | None:

@@ -34,17 +34,17 @@ class PlannedPod(Struct, frozen=True, gc=False):
     workload: Workload
     node: str | None
     message: str | None
-    """Why the pod has no node."""
+    """This says why the pod has no node."""
     created: bool
-    """False if the pod is refused, or waits for the StatefulSet's pod before it."""
+    """It is false if the pod is refused, or waits for the StatefulSet's pod before it."""
     refusal: AdmissionRefusal | None
     attached: AttachedVolume | None
-    """The volume that keeps the pod from starting on its node."""
+    """This is the volume that keeps the pod from starting on its node."""
     was_pending: bool
     moved_from: str | None
     devices: Sequence[GivenDevice]
     requests: Mapping[str, int]
-    """What the pod takes on its node. Empty if it has none."""
+    """This says what the pod takes on its node. It is empty if it has none."""
 
     @property
     def pod(self) -> str:
@@ -72,7 +72,7 @@ class UnplacedPods(Struct, frozen=True, eq=False):
     predates_node_loss: bool
     """The plan removes nodes, and these pods were Pending before that."""
     examples: Sequence[str] = ()
-    """One rejected node for each reason, if the reader's `Detail` asked for this group."""
+    """This has a rejected node for each reason, if the reader's `Detail` asked for it."""
 
     @property
     def was_pending(self) -> bool:
@@ -86,7 +86,7 @@ class NodeLoad(NamedTuple):
     resources: Mapping[str, tuple[int, int]]
     """cpu, memory, and the extended resources that the plan's pods request."""
     devices: Mapping[str, tuple[int, int]]
-    """By driver."""
+    """The keys are the drivers' names."""
 
 
 class Detail(NamedTuple):
@@ -101,16 +101,16 @@ class Detail(NamedTuple):
 class PlanReport(Report, frozen=True):
     placements: Sequence[PlannedPod]
     asked: frozenset[Workload]
-    """The workloads of the files. If there are any, the plan is judged by them alone."""
+    """This holds the workloads of the files. If there are any, the plan is judged by them alone."""
     unplaced: Sequence[UnplacedPods]
     """The groups that the plan is judged by come first."""
     nodes: Mapping[str, NodeLoad]
-    """In order of name. Empty if the reader asked for no `Detail`."""
+    """They are in order of name, and absent if the reader asked for no `Detail`."""
     victims: Sequence[Victim]
     removed_nodes: Sequence[str]
     added_nodes: Sequence[str]
     lost: Sequence[str]
-    """The pods of the removed nodes that no controller would create again."""
+    """This holds the pods of the removed nodes that no controller would create again."""
     rollouts: Sequence[RolloutCheck] | None
     scaled: Sequence[AutoscalerCheck]
     drain_obstacles: Sequence[DrainObstacle]
@@ -227,7 +227,7 @@ def detail_of_text(in_full: bool) -> Detail:
 
 
 def _split(groups: Sequence[UnplacedPods]) -> tuple[list[UnplacedPods], list[UnplacedPods]]:
-    """The groups of the main list, and those that were Pending before the nodes were lost."""
+    """Splits off the groups that were Pending before the nodes were lost."""
     return (
         [each for each in groups if not each.predates_node_loss],
         [each for each in groups if each.predates_node_loss],

@@ -27,7 +27,7 @@ from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.controllers.volume_claims import Attachments, VolumeClaims
 from scheduler.simulation.simulation import Simulation
 
-# How many old pods are tried as the one that makes way.
+# This many old pods are tried as the one that makes way.
 _MOST_TRIED = 20
 _REFUSED = "its new pods would be refused"
 _INDEPENDENT_OF_OTHER_PODS = (

@@ -37,7 +37,7 @@ OF_A_PROJECT = "openshift.io/node-selector"
 NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", OF_A_PROJECT)
 
 Entry = tuple[str, str, str]
-"""One label of such a selector: the annotation that gives it, its key and its value."""
+"""This is one label of such a selector, as its annotation, its key and its value."""
 
 
 class RefusedError(Exception):
@@ -52,7 +52,7 @@ class Lookup(Protocol):
     def bodies(self, kind: str) -> Iterable[Object]: ...
 
     def is_whole(self, kind: str) -> bool:
-        """Whether every object of the kind is known."""
+        """Says whether every object of the kind is known."""
 
 
 class Admission:
@@ -69,7 +69,7 @@ class Admission:
             self._limit_ranges[body["metadata"]["namespace"]].append(LimitRange(body))
 
     def admit(self, pod: Object) -> Object:
-        """A copy of a valid pod, which must name its namespace, as it would be stored."""
+        """Returns a copy of a valid pod, which must name its namespace, as it would be stored."""
         spec = {**pod["spec"]}
         spec["schedulerName"] = spec.get("schedulerName") or DEFAULT_SCHEDULER
         for field in CONTAINER_LISTS:
@@ -246,7 +246,7 @@ def namespace_selector(namespace: Object | None) -> Iterator[Entry]:
 def enforced_selectors(
     namespaces: Iterable[Object], pods: Iterable[Object]
 ) -> dict[str, list[Entry]]:
-    """Each namespace's selector. PodNodeSelector counts as off if the newest pod escaped it."""
+    """Returns each namespace's selector, less the labels that its newest pod did not get."""
     found = {
         each["metadata"]["name"]: entries
         for each in namespaces

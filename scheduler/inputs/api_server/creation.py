@@ -17,13 +17,13 @@ DEFAULT_CLASS_MARKS = (
 
 
 def invented_uid(kind: str, namespace: str, name: str) -> str:
-    """A UID derived from an object's identity, so that output is reproducible."""
+    """Returns a UID derived from an object's identity, so that output is reproducible."""
     digits = hashlib.sha256(f"{kind}/{namespace}/{name}".encode()).hexdigest()
     return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:32]}"
 
 
 def identified(kind: str, namespace: str, name: str, body: Object) -> Object:
-    """A copy with all of its identity: apiVersion, kind, namespace, name and uid."""
+    """Returns a copy with all of its identity: apiVersion, kind, namespace, name and uid."""
     metadata = {**body.get("metadata", {}), "name": name, "namespace": namespace}
     if not namespace:
         del metadata["namespace"]
@@ -33,7 +33,7 @@ def identified(kind: str, namespace: str, name: str, body: Object) -> Object:
 
 
 def applied_over(old: Object, new: Object) -> Object:
-    """What `kubectl apply` would leave: the new object, with what the cluster added to the old.
+    """Returns what `kubectl apply` leaves: the new object, and what the cluster added.
 
     A workload keeps its replica count if it gives none. A pod is created afresh.
     """
@@ -69,12 +69,12 @@ def created_node(node: Object) -> Object:
 
 
 def created_volume(volume: Object) -> Object:
-    """A volume as it stands once the volume controller has seen it."""
+    """Returns a volume as it stands once the volume controller has seen it."""
     return volume if dig(volume, "status", "phase") else volume | {"status": {"phase": "Available"}}
 
 
 def created_claim(claim: Object, default_class: str | None, volume_exists: bool) -> Object:
-    """A claim with the default class. If it names a volume that exists, it is bound to that."""
+    """Gives a claim the default class, and binds it if it names a volume that exists."""
     spec, annotations = claim.get("spec", {}), claim["metadata"].get("annotations", {})
     if default_class and "storageClassName" not in spec and BETA_STORAGE_CLASS not in annotations:
         claim = claim | {"spec": spec | {"storageClassName": default_class}}
@@ -85,7 +85,7 @@ def created_claim(claim: Object, default_class: str | None, volume_exists: bool)
 
 
 def default_storage_class(classes: Iterable[Object]) -> str | None:
-    """The newest of those marked as the default. One that is yet to be created is the newest."""
+    """Returns the newest class marked as the default. One yet to be created is the newest."""
     marked = [
         each["metadata"]
         for each in classes
@@ -99,7 +99,7 @@ def default_storage_class(classes: Iterable[Object]) -> str | None:
 
 
 def as_pending(pod: Object) -> Object:
-    """A pod as it was before it had a node."""
+    """Returns a pod as it was before it had a node."""
     metadata = {key: value for key, value in pod["metadata"].items() if key != "deletionTimestamp"}
     spec = {key: value for key, value in pod["spec"].items() if key != "nodeName"}
     status = {
@@ -113,7 +113,7 @@ def renamed(body: Object, name: str, uid: str) -> Object:
 
 
 def created_budget(budget: Object, pods: Iterable[Object]) -> Object:
-    """A budget with the status that its controller would give it, from its namespace's pods."""
+    """Gives a budget the status that its controller would, from its namespace's pods."""
     selector = parse_selection(budget).selector
     own = [
         pod

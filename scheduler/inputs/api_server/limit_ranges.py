@@ -17,7 +17,7 @@ CONTAINER_LISTS = ("containers", "initContainers")
 Part = Literal["requests", "limits"]
 
 DEFAULTED = "kubernetes.io/limit-ranger"
-"""The annotation in which the API server tells what it has filled in."""
+"""This is the annotation in which the API server tells what it has filled in."""
 
 _DEFAULTED_REQUESTS = re.compile(r"[:;] ([^;]+) request for (?:init )?container ([^;]+)")
 
@@ -27,7 +27,7 @@ def in_millis(resources: Object | None) -> Millis:
 
 
 def written(name: str, milli: int) -> str:
-    """An amount as a quantity. `name` is a resource, or a quota's name for one."""
+    """Returns an amount as a quantity. `name` is a resource, or a quota's name for one."""
     resource = name.rpartition(".")[2]
     return format_amount(resource, to_amount(resource, milli))
 
@@ -39,7 +39,7 @@ def containers_of(spec: Object) -> Iterator[tuple[str, int, Object]]:
 
 
 def total(spec: Object, part: Part) -> Millis:
-    """The pod's total requests or limits, without the overhead."""
+    """Returns the pod's total requests or limits, without the overhead."""
     named: Millis = {}
 
     def as_request(holder: Object) -> Object:
@@ -84,7 +84,7 @@ class LimitRange:
         return f"LimitRanger plugin set: {'; '.join(filled)}" if filled else None
 
     def least_request(self, resource: str, containers: int) -> int:
-        """The least request that a whole pod may have, in the scheduler's units."""
+        """Returns the least request that a whole pod may have, in the scheduler's units."""
         minimums = (
             times * parse_amount(resource, dig(item, "min", resource) or 0)
             for type_, times in (("Container", containers), ("Pod", 1))

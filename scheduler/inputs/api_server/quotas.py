@@ -54,7 +54,7 @@ class Quota(Struct, frozen=True):
 
     @classmethod
     def of(cls, body: Object) -> "Quota":
-        """The quota of a manifest, with nothing used."""
+        """Returns the quota of a manifest, with nothing used."""
         hard = dict(sorted(in_millis(dig(body, "spec", "hard")).items()))
         return cls(body["metadata"].get("name", ""), hard, scopes_of(body))
 
@@ -82,7 +82,7 @@ class Quota(Struct, frozen=True):
         return AdmissionRefusal(reason, "Pod", str(self), why, fix, min(lacking), path)
 
     def excess(self, kind: str, usage: Millis) -> AdmissionRefusal | None:
-        """The refusal if `usage` exceeds the quota. Only the resources that it asks for count."""
+        """Refuses `usage` if it exceeds the quota. Only the resources that it asks for count."""
         needed = {name: self.used.get(name, 0) + usage.get(name, 0) for name in self.hard}
         over = [name for name, most in self.hard.items() if usage.get(name) and needed[name] > most]
         if not over:
@@ -106,7 +106,7 @@ class QuotaUsage(Struct, frozen=True):
     quotas: Mapping[str, Sequence[Quota]]
     now: float = 0
     provided: Mapping[str, Sequence[str]] = {}
-    """The extended resources that each DeviceClass provides. Its claims count as those too."""
+    """Each DeviceClass provides these extended resources, and its claims count as them too."""
 
     @classmethod
     def of_empty_namespaces(cls, manifests: Iterable[Manifest], now: float = 0) -> "QuotaUsage":
@@ -126,7 +126,7 @@ class QuotaUsage(Struct, frozen=True):
         return namespace in self.quotas or namespace in self.limit_ranges
 
     def refusals(self, kind: str, body: Object) -> Iterator[AdmissionRefusal]:
-        """An object's refusals, in the order in which the API server finds them."""
+        """Yields an object's refusals, in the order in which the API server finds them."""
         for limit_range in self.limit_ranges.get(body["metadata"]["namespace"], ()):
             yield from limit_range.refusals(kind, body)
         if quotas := self._covering(kind, body):
@@ -157,7 +157,7 @@ class QuotaUsage(Struct, frozen=True):
 
 
 def usage(kind: str, body: Object, now: float, provided: Mapping[str, Sequence[str]]) -> Millis:
-    """An object's charge by quota name. `provided` has each DeviceClass's extended resources."""
+    """Returns an object's charge by quota name. For `provided`, see `QuotaUsage`."""
     served = READ_KINDS[kind]
     charged = {f"count/{served.plural}.{membership_of(served)}".rstrip("."): ONE}
     if kind == "Pod":
@@ -170,7 +170,7 @@ def usage(kind: str, body: Object, now: float, provided: Mapping[str, Sequence[s
 
 
 def _has_ended(pod: Object, now: float) -> bool:
-    """Whether a pod is no longer charged: finished, or a grace period past `deletionTimestamp`."""
+    """Says whether a pod has finished, or is a grace period past its `deletionTimestamp`."""
     metadata = pod["metadata"]
     if deleted := metadata.get("deletionTimestamp"):
         grace = metadata.get("deletionGracePeriodSeconds", 0)
@@ -203,9 +203,9 @@ def _of_claim(claim: Object) -> Millis:
 
 
 def _of_devices(claim: Object, provided: Mapping[str, Sequence[str]]) -> Millis:
-    """The most of each class that the claim could get."""
+    """Returns the most of each class that the claim could get."""
     if dig(claim, "metadata", "annotations", FOR_EXTENDED_RESOURCES) == "true":
-        provided = {}  # Its pod is charged for those.
+        provided = {}  # The pod is charged for its extended resources.
     charged: Counter[str] = Counter()
     with suppress(UnreadableError):
         for request in parse_claim_spec(claim.get("spec", {})).requests:
@@ -219,7 +219,7 @@ def _of_devices(claim: Object, provided: Mapping[str, Sequence[str]]) -> Millis:
 
 
 def unspecified(name: str, spec: Object) -> list[str]:
-    """The containers that lack what a cpu or memory quota demands. Pod-level resources suffice."""
+    """Names the containers that lack what a quota demands. Pod-level resources suffice."""
     if name not in _DEMANDED or any(spec.get("resources", {}).values()):
         return []
     return [

@@ -25,7 +25,7 @@ class Branch(ClusterObjects):
         self.notes, self.invalid_pods = [*base.notes], {}
         self.availability = deepcopy(base.availability)
         self.changed: dict[tuple[str, str, str], None] = {}
-        """The kind, namespace and name of what may differ from the base, in order."""
+        """This is the kind, namespace and name of what may differ from the base, in order."""
         self._manifests, self._shared = {**base._manifests}, set(base._manifests)
 
     def put(self, manifest: Manifest) -> None:

@@ -87,7 +87,7 @@ def release_of_nodes(files: Files) -> Release | None:
 
 
 def features_of_files(files: Files, overrides: Overrides) -> Features:
-    """The features of the release that the files imply. Warnings go to the files' notes."""
+    """Returns the features of the release that the files imply, and notes any warnings."""
     overrides = files.snapshot.under(overrides) if files.snapshot else overrides
     found = release_of_nodes(files)
     files.notes += overrides.warnings(found)

@@ -52,7 +52,7 @@ def uses_volumes(pod: Object) -> bool:
 
 
 def missing_permissions(objects: ClusterObjects, with_volumes: bool) -> list[str]:
-    """The resources that a decision depends on and that we may not list, by their RBAC names.
+    """Returns the RBAC names of the resources that a decision needs and we may not list.
 
     The engine reports the other optional kinds, for the pods that need them.
     """

@@ -44,7 +44,7 @@ from scheduler.model.kinds import Kind
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
 
 Key = tuple[str, str]
-"""A namespace, empty where the kind has none, and a name."""
+"""An object is found by its namespace, which may be empty, and its name."""
 
 
 class ClusterObjects:
@@ -61,24 +61,24 @@ class ClusterObjects:
         self._snapshot = files.snapshot
         self.features = features
         self.namespace = namespace
-        """The namespace of `-n`, else of the kubeconfig's context, else `default`."""
+        """This comes from `-n`, else from the kubeconfig's context, and is else `default`."""
         self.reader = reader
-        """None when the files are the whole cluster."""
+        """It is None when the files are the whole cluster."""
         self.now = files.snapshot.header.time.timestamp() if files.snapshot else time.time()
-        """For a snapshot, the time at which it was taken."""
+        """For a snapshot, this is the time at which it was taken."""
         self.unreadable: dict[str, tuple[str, ...]] = {}
-        """The kinds we may not list across the cluster, each with the namespaces we could list."""
+        """We may not list these kinds across the cluster, but only in these namespaces."""
         self.availability = Availability()
-        """Which optional kinds the cluster did not give us, for the engine."""
+        """This tells the engine which optional kinds the cluster did not give us."""
         self.replaced: dict[Manifest, Manifest] = {}
-        """For an object from the files, the namesake that it took the place of."""
+        """This maps an object from the files to the namesake that it replaced."""
         self.invalid_pods: dict[str, AdmissionRefusal] = {}
-        """By UID: replicas that a workload in the cluster keeps failing to create."""
+        """This holds, by UID, the replicas that a workload keeps failing to create."""
         self.notes = [*files.notes]
         self.offline_note = files.offline_note() if reader in (None, files.snapshot) else None
-        """Why no cluster was contacted."""
+        """This says why no cluster was contacted."""
         self.memo: dict[str, Any] = {}
-        """Results kept between questions. Their user checks that they still hold."""
+        """These results are kept between questions. Their user checks that they still hold."""
         self._manifests: dict[str, dict[Key, Manifest]] = {kind: {} for kind in READ_KINDS}
 
     def manifests(self, kind: str) -> Iterable[Manifest]:
@@ -113,7 +113,7 @@ class ClusterObjects:
         return kind not in self.unreadable
 
     def create_pod(self, pod: Object, origin: Manifest) -> Object:
-        """A pod as the API server would store it. `origin` is that pod or its workload."""
+        """Returns a pod as the API server would store it. `origin` is that pod or its workload."""
         pod = creation.identified("Pod", origin.namespace, pod["metadata"]["name"], pod)
         try:
             return self._admission.admit(pod)
@@ -159,7 +159,7 @@ class ClusterObjects:
 
     @cached_property
     def schedulers(self) -> frozenset[str]:
-        """The names of the default scheduler, and of those that have placed a pod."""
+        """Returns the names of the default scheduler, and of those that have placed a pod."""
         return known_schedulers((), self.bodies("Pod"))
 
     def read_cluster(self, reader: Reader, key: str) -> None:
@@ -179,7 +179,7 @@ class ClusterObjects:
                 return
 
     def _shows_need(self, is_shown_by: Callable[[str, Object], bool]) -> bool:
-        """Whether the files, or the objects read so far, need an on-demand kind."""
+        """Says whether the files, or the objects read so far, need an on-demand kind."""
         known = (each for kind in self._manifests.values() for each in kind.values())
         return shows_need(chain(self.files.manifests, known), is_shown_by)
 
@@ -293,7 +293,7 @@ class ClusterObjects:
 
 
 def shows_need(manifests: Iterable[Manifest], is_shown_by: Callable[[str, Object], bool]) -> bool:
-    """Whether any object passes the test. A workload is tested by its pod template."""
+    """Says whether any object passes the test. A workload is tested by its pod template."""
     return any(
         is_shown_by("Pod", dig(each.body, *POD_PATHS[each.kind]) or {})
         if each.kind in POD_PATHS

@@ -47,32 +47,32 @@ _TEMPLATE_MARK = re.compile(r"\{[{%]")
 
 
 ObjectTaker = Callable[[Manifest], bool]
-"""Called with each object of a large JSON List as it is read. Returns whether it took it."""
+"""It is given each object of a large JSON List as that is read, and says if it took it."""
 
 
 class Files(Struct):
     manifests: list[Manifest] = field(default_factory=list)
-    """The objects of the kinds we read, in the order written. Not yet validated."""
+    """These are the objects of the kinds we read, as written and not yet validated."""
     skipped: Counter[str] = field(default_factory=Counter)
-    """The other documents, by kind."""
+    """This holds the other documents, by kind."""
     others: list[Object] = field(default_factory=list)
-    """The skipped documents that have a kind, for users' rules that follow one."""
+    """This holds the skipped documents that have a kind, for users' plugins that follow one."""
     followed: Counter[str] = field(default_factory=Counter)
-    """The skipped documents that users' rules follow, counted by kind."""
+    """This holds the skipped documents that users' plugins follow, counted by kind."""
     unknown_workloads: list[str] = field(default_factory=list)
-    """The kind and name of each skipped document that may make pods."""
+    """This is the kind and name of each skipped document that may make pods."""
     lists: Counter[str] = field(default_factory=Counter)
-    """The Lists that the objects came in, by kind."""
+    """This holds the Lists that the objects came in, by kind."""
     templates: list[tuple[str, int, str]] = field(default_factory=list)
     """Each unrendered file comes with the line of its first directive, and why it is unreadable."""
     notes: list[str] = field(default_factory=list)
     taken: int = 0
     snapshot: Snapshot | None = None
     snapshotted: list[Manifest] = field(default_factory=list)
-    """The objects of the snapshot's cluster, until they are validated and handed to it."""
+    """The snapshot's objects wait here until they are validated and handed to it."""
 
     def __len__(self) -> int:
-        """How many objects were met, of any kind."""
+        """Says how many objects were met, of any kind."""
         others = self.skipped.total() - self.skipped[_NO_KIND]
         return (
             len(self.manifests) + len(self.snapshotted) + self.taken + others + len(self.templates)
@@ -84,11 +84,11 @@ class Files(Struct):
 
     @property
     def cluster_snapshot(self) -> Snapshot | None:
-        """The snapshot, if it was taken of a live cluster and not of files alone."""
+        """Returns the snapshot, if it was taken of a live cluster and not of files alone."""
         return self.snapshot if self.snapshot and self.snapshot.header.server is not None else None
 
     def followed_by(self, more: "Files") -> "Files":
-        """The two sets of files joined, in new lists and counters."""
+        """Returns the two sets of files joined, in new lists and counters."""
         joined = {
             name: own + getattr(more, name)
             for name, own in asdict(self).items()
@@ -97,7 +97,7 @@ class Files(Struct):
         return replace(self, **joined)
 
     def copy(self) -> "Files":
-        """A copy with manifests of its own, since loading replaces their bodies."""
+        """Returns a copy with manifests of its own, since loading replaces their bodies."""
         other = self.followed_by(Files())
         other.snapshot = self.snapshot and self.snapshot.copy()
         with collector_paused():
@@ -121,7 +121,7 @@ class Files(Struct):
         return f"Offline: the files hold {nodes}, so they are the whole cluster."
 
     def summary(self) -> str:
-        """`Checked 3 objects; skipped 2 (1 ConfigMap, 1 Secret).`"""
+        """Returns a line like `Checked 3 objects; skipped 2 (1 ConfigMap, 1 Secret).`"""
         skipped = self.skipped - self.followed
         kinds = (f"{count:,} {kind}" for kind, count in skipped.most_common())
         which = f" ({some_of(kinds, 5)})" if skipped else ""
@@ -314,7 +314,7 @@ def _text(value: Any, key: str) -> str:
 
 
 def _known_kind(written: str, api_version: str) -> str | None:
-    """Which of our kinds was meant, even if misspelt.
+    """Says which of our kinds was meant, even if misspelt.
 
     Knative's Service and Volcano's Job are other kinds.
     """

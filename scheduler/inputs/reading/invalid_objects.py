@@ -19,7 +19,7 @@ from scheduler.model.kinds import KINDS
 from scheduler.model.wire import UnreadableError
 
 _MOST_NOTES = 5
-# Where the engine cannot read one of these, it holds the pod back or closes its node.
+# If the engine cannot read one of these fields, it holds the pod back or closes its node.
 _JUDGED_BY_THE_ENGINE = {
     *("containers", "initContainers", "resources", "overhead"),
     *("affinity", "nodeSelector", "tolerations", "topologySpreadConstraints"),
@@ -28,7 +28,7 @@ _COLLECTIONS = {"labels", "annotations", "volumes"}
 
 
 def usable(manifests: Iterable[Manifest], notes: list[str]) -> list[Manifest]:
-    """The objects to work with. Raises `InputError` with every mistake in those a user wrote."""
+    """Returns the objects to work with. Raises `InputError` for mistakes in written ones."""
     kept, broken = [], []
     mistakes: list[str] = []
     for manifest in manifests:
@@ -69,7 +69,7 @@ def without_disabled_fields(
 
 
 def _salvaged(manifest: Manifest, problems: Sequence[Problem]) -> Object | None:
-    """The usable part of an invalid dumped object, or None. It keeps all the controller would."""
+    """Returns as much of an invalid dumped object as the controller would use, or None."""
     paths = [each.path for each in problems if each.rule not in (UNKNOWN_FIELD, DUPLICATE_FIELD)]
     body = manifest.body
     if manifest.kind == "Pod":

@@ -19,7 +19,7 @@ from scheduler.documents.yaml_documents import parse_yaml
 from scheduler.inputs.errors import InputError
 
 MAX_BYTES = 4 << 30
-"""The limit on one file or standard input. A dump of 5,000 nodes and 150,000 pods fits."""
+"""No file may be larger. A dump of 5,000 nodes and 150,000 pods fits."""
 
 STDIN = "<stdin>"
 _SUFFIXES = {".yaml", ".yml", ".json"}
@@ -36,12 +36,12 @@ LOGS_START = "==== START logs for container "
 _LOGS = re.compile(rf"{LOGS_START}(?<=^{LOGS_START})(\S+ of pod \S+) ====\r?$", re.MULTILINE)
 _TRAILER = re.compile(r"\nCluster info dumped to [^\n]*\s*\Z")
 _LONGEST_TRAILER = 200
-# Without --all-namespaces it dumps kube-system and the context's. Every cluster has four.
+# By default kubectl dumps kube-system and the context's namespace. A cluster has at least four.
 _NAMESPACES_BY_DEFAULT = 2
 
 
 def paths_at(argument: str) -> list[Path | None]:
-    """The files that one `-f` argument names. None stands for standard input."""
+    """Returns the files that one `-f` argument names. None stands for standard input."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -149,7 +149,7 @@ class Text(NamedTuple):
 
 
 def as_json(value: object, where: str) -> Any:
-    """A copy, as it would be after being saved as JSON and read again."""
+    """Returns a copy, as it would be after being saved as JSON and read again."""
     try:
         return json.loads(json.dumps(value, allow_nan=False, default=_plain), parse_float=number)
     except (TypeError, ValueError, RecursionError) as error:
@@ -159,17 +159,17 @@ def as_json(value: object, where: str) -> Any:
 def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
-    # PyYAML makes these of timestamps that have no quotes.
+    # PyYAML turns a timestamp without quotes into a date.
     if isinstance(value, date):
         return value.isoformat().replace("+00:00", "Z")
-    # A number out of numpy or pandas.
+    # This is a number from numpy or pandas.
     if getattr(value, "shape", None) == ():
         return value.item()  # type: ignore[attr-defined]
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
 def without_logs(text: str) -> str:
-    """The dump without its container logs. Line numbers are preserved."""
+    """Returns the dump without its container logs. Line numbers are preserved."""
     parts: list[str] = []
     done = 0
     while start := _LOGS.search(text, done):
@@ -184,7 +184,7 @@ def without_logs(text: str) -> str:
 
 
 def lacks_namespaces(lists: Counter[str]) -> bool:
-    """Whether these typed lists, by kind, are those of a dump made without `--all-namespaces`."""
+    """Says whether these Lists are those of a dump made without `--all-namespaces`."""
     is_dump = lists["NodeList"] and lists["EventList"] == lists["PodList"] == lists["ServiceList"]
     return bool(is_dump) and 0 < lists["PodList"] <= _NAMESPACES_BY_DEFAULT
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from scheduler.model.wording import some_of
 
-# Custom resources that are known to make none, by the end of their API group, or by kind.
+# These custom resources are known to make no pods. API groups are matched by their ending.
 _PODLESS_GROUPS = (
     *("k8s.io", "cert-manager.io", "external-secrets.io", "bitnami.com", "cilium.io"),
     *("networking.istio.io", "security.istio.io", "telemetry.istio.io", "linkerd.io"),
@@ -22,7 +22,7 @@ _DEEPEST = 12
 
 
 def may_make_pods(kind: str, api_version: str, body: Any) -> bool:
-    """True for an object with a pod template, and for a custom resource that is not known."""
+    """An object with a pod template may, and so may a custom resource that we do not know."""
     if kind == "CustomResourceDefinition":
         return False
     if _holds_containers(body, _DEEPEST):

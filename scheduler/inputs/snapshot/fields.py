@@ -20,7 +20,7 @@ from scheduler.model.pod import KNOWN_FIELDS
 from scheduler.model.unknown_fields import find_unknown_fields
 
 Fields: TypeAlias = dict[str, "Fields | None"]
-"""A tree of fields by JSON name, which passes through lists. None keeps a value whole."""
+"""This tree of JSON field names passes through lists. None keeps a value whole."""
 
 ANY_OTHER = "*"
 """Marks a closed structure. A key that is new to it changes answers, so its name is kept."""
@@ -38,7 +38,7 @@ _BLANK_SOURCES: dict[str, Object] = {
     "rbd": {"image": STAND_IN, "monitors": []},
     "iscsi": {"iqn": STAND_IN},
 }
-# Validated, but a device that has one is never allocated, so only the field's name matters.
+# A device that has one of these fields is never allocated, so only the field's name matters.
 _NAME_ONLY = ("nodeAllocatableResourceMappings", "nodeAllocatableResources")
 ANNOTATIONS = frozenset(
     {
@@ -56,7 +56,7 @@ ANNOTATIONS = frozenset(
         PAUSED_REPLICAS,
     }
 )
-"""The annotations that are kept, besides those with our prefix."""
+"""This holds the annotations that are kept, besides those with our prefix."""
 
 
 @cache
@@ -91,7 +91,7 @@ def _add(fields: Fields, path: list[str]) -> None:
 
 
 def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Object:
-    """A copy of an object without nulls. `annotations` are kept beside those that we read."""
+    """Copies the fields that a snapshot keeps, and `annotations` beside those that we read."""
     kind = "Pod" if kind == FINISHED_POD else kind
 
     def trim(value: Any, fields: Fields) -> Any:
@@ -135,7 +135,7 @@ def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Objec
 
 
 def ports_of(spec: Object) -> Iterator[Object]:
-    """It passes over what is malformed, as a dumped pod may be."""
+    """Yields the containers' ports. It skips malformed ones, which a dumped pod may have."""
     for field in ("containers", "initContainers"):
         for container in _mappings_in(spec.get(field)):
             yield from _mappings_in(container.get("ports"))

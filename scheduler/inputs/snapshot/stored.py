@@ -18,11 +18,11 @@ from scheduler.model.overrides import Overrides
 from scheduler.model.wire import UnreadableError, Wire, read
 
 VERSION = 2
-"""The newest format. A snapshot that withholds nothing is still written as version 1."""
+"""This is the newest format. A snapshot that withholds nothing is still written as version 1."""
 HEADER = "snapshot"
-"""The key of the List that makes it a snapshot."""
+"""This is the key of the List that makes it a snapshot."""
 FROM_FILE = "fromFile"
-"""The key that marks an item from `-f`. Its value is one of the three below."""
+"""This is the key that marks an item from `-f`. Its value is one of the three below."""
 DUMPED, BESIDE_NODES, APPLIED = "dumped", "with-nodes", "without-nodes"
 
 
@@ -31,7 +31,7 @@ class ListRefusal(Wire, frozen=True):
 
     status: int
     namespaces: tuple[str, ...] = ()
-    """Those in which it could be listed."""
+    """The kind could be listed in these."""
 
 
 class Withheld(Wire, frozen=True, omit_defaults=True):
@@ -49,14 +49,14 @@ class Header(Wire, frozen=True, omit_defaults=True):
     format_version: int
     time: Annotated[datetime, msgspec.Meta(tz=True)]
     release: str = ""
-    """For people to read. Commands go by `server`, or else by the Nodes' kubelets."""
+    """This is for people to read. Commands go by `server`, or else by the Nodes' kubelets."""
     server: dict[str, str] | None = None
-    """From `GET /version`. None if the objects all came from files."""
+    """This comes from `GET /version`. It is None if the objects all came from files."""
     namespace: str = "default"
     kubernetes_version: str = ""
     feature_gates: dict[str, bool] = {}  # noqa: RUF012
     kinds: tuple[str, ...] = ()
-    """The resources that were asked for."""
+    """This holds the resources that were asked for."""
     refused: dict[str, ListRefusal] = {}  # noqa: RUF012
     withheld: Withheld = NOTHING_WITHHELD
 
@@ -78,7 +78,7 @@ class _Lease(Wire, frozen=True):
 
 
 def kept_of_lease(body: object) -> Object:
-    """The part of a Lease that shows whether a scheduler is down. Raises UnreadableError."""
+    """Keeps the part of a Lease that shows if a scheduler is down. Raises UnreadableError."""
     kept: Object = msgspec.to_builtins(read(body, _Lease))
     return {"apiVersion": LEASE.api_version, "kind": LEASE.name} | kept
 
@@ -95,7 +95,7 @@ def read_header(value: Any) -> Header:
 
 
 def encode(value: object) -> bytes:
-    """JSON in printable ASCII, so that no name can send a code to a terminal that shows it."""
+    """Writes JSON in printable ASCII, so that no name can send a code to a terminal."""
     line = msgspec.json.encode(value)
     if line.isascii() and b"\x7f" not in line:
         return line
@@ -103,7 +103,7 @@ def encode(value: object) -> bytes:
 
 
 def resource_of(kind: AnyKind) -> str:
-    """`v1/pods`, `apps/v1/deployments`."""
+    """Returns a name like `v1/pods` or `apps/v1/deployments`."""
     return f"{kind.api_version}/{kind.plural}"
 
 
@@ -127,7 +127,7 @@ class Snapshot:
             self._objects.setdefault(key, []).append(body)
 
     def under(self, given: Overrides) -> Overrides:
-        """The overrides stored in the snapshot, with the given ones taking precedence."""
+        """Returns the overrides stored in the snapshot, with the given ones taking precedence."""
         release = given.release or Release.parse(self.header.kubernetes_version)
         return Overrides(release, {**self.header.feature_gates, **given.gates})
 

@@ -31,9 +31,9 @@ class NeededValues:
         self.host_ports: set[int] = set()
         self.rbd_images: set[str] = set()
         self._attributes: set[str] = set()
-        """By qualified name, or by the name alone, which stands for it in every domain."""
+        """Each is a qualified name, or a bare name, which stands for it in every domain."""
         self.reads_any_attribute = ""
-        """An object with a selector of which it cannot be told what it reads."""
+        """This names an object whose selector is too complex to tell what it reads."""
 
     def add(self, kind: str, body: Object) -> None:
         for number, port in _bound_ports(kind, body):
@@ -145,7 +145,7 @@ def _is_stand_in(address: str) -> bool:
 
 
 def _bound_ports(kind: str, body: Object) -> Iterator[tuple[int, Object]]:
-    """The host ports that are bound to an address which says something about the network."""
+    """Yields the host ports that are bound to an address which reveals the network."""
     spec = pod_spec_of(kind, body)
     for port in ports_of(spec):
         address = str(port.get("hostIP", ""))
@@ -161,7 +161,7 @@ def _rbd_sources(kind: str, body: Object) -> Iterator[tuple[str, Object]]:
 
 
 def _texts_in(value: Any, field: str = "") -> Iterator[tuple[str, str]]:
-    """Each string with the name of its field, apart from a driver's own parameters."""
+    """Yields each string with the name of its field, apart from a driver's own parameters."""
     if isinstance(value, str):
         yield field, value
     elif isinstance(value, list):

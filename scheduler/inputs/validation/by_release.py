@@ -1,4 +1,4 @@
-"""What one release's API server refuses or drops, of all that some release accepts."""
+"""Finds the fields that are valid in some release, but that this release refuses or drops."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +12,7 @@ from scheduler.model.features import TABLE, Features, Gate
 from scheduler.model.node import COMPARISONS
 
 _ATTRIBUTES_CLASS = ("spec", "volumeAttributesClassName"), "volume_attributes_class"
-# Fields that bear on placement, each with the feature without which it is dropped.
+# These fields bear on placement. The API server drops each unless its feature is on.
 _GATED: dict[str, tuple[FieldPath, str]] = {
     **{
         kind: ((*path, "spec", "resources"), "pod_level_resources")
@@ -25,7 +25,7 @@ _GATED: dict[str, tuple[FieldPath, str]] = {
 
 
 def release_problems(manifest: Manifest, features: Features) -> Iterator[Problem]:
-    """The problems in this release. Stored objects and placed pods have none."""
+    """Yields the problems in this release. Stored objects and placed pods have none."""
     body = manifest.body
     if is_stored(body) or (manifest.kind == "Pod" and dig(body, "spec", "nodeName")):
         return

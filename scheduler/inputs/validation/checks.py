@@ -1,4 +1,4 @@
-"""The few kinds of check that the schemas are put together from."""
+"""The checks that the schemas are put together from, and the problems that they report."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,10 +21,10 @@ DUPLICATE_FIELD = "duplicate-field"
 class Problem(NamedTuple):
     path: FieldPath
     message: str
-    """The text that follows the field's name, such as `is required`."""
+    """This is the text that follows the field's name, such as `is required`."""
     fix: str
     rule: str = INVALID_FIELD
-    """The name under which `lint` reports it."""
+    """This is the name under which `lint` reports it."""
 
     def under(self, *path: str | int) -> "Problem":
         return self._replace(path=path + self.path)
@@ -56,7 +56,7 @@ _HOMES = {
 }
 SCHEDULING_FIELDS = frozenset(_HOMES)
 
-# Where any key is wrong a loose likeness helps. Where it may be a newer field, it must be close.
+# A key that is surely wrong gets a loose guess. One that may be a newer field needs a close one.
 _LOOSE, _CLOSE = 0.6, 0.8
 
 
@@ -65,7 +65,7 @@ def invalid(message: str, fix: str, *path: str | int) -> Problem:
 
 
 class KnownKeys(NamedTuple):
-    """A mapping in the API, as far as stray keys are concerned."""
+    """Holds the keys that a mapping may have, and guesses what a stray key was meant to be."""
 
     fields: tuple[str, ...]
     unread: Sequence[str] | None
@@ -110,7 +110,7 @@ class Layout(NamedTuple):
 
 
 EACH_KEY = "<key>"
-"""In the layout of a map of records, the one field, which stands for every key."""
+"""This stands for every key in the layout of a map of records."""
 _layouts: dict[Check, Layout | None] = {}
 
 
@@ -190,7 +190,7 @@ def matching(pattern: str, what: str, fix: str) -> Check:
 
 
 def or_empty(check: Check) -> Check:
-    """For a field in which the empty string means unset."""
+    """Also accepts the empty string, for a field in which that means unset."""
     return lambda value: () if value == "" else check(value)
 
 
@@ -235,7 +235,7 @@ def record(
     hints: Mapping[str, str] | None = None,
     otherwise: str | None = None,
 ) -> Check:
-    """A mapping with named fields.
+    """Returns the check of a mapping with named fields.
 
     Without `unread`, any other key is a problem. With it, the mapping also has fields that we do
     not read (those named, and any that a later Kubernetes adds), so a key is a problem only if

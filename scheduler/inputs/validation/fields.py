@@ -49,7 +49,7 @@ labels = remembered(map_of(label_key, label_value))
 
 
 def plain_selector(value: Any) -> Sequence[Problem]:
-    """A nodeSelector, or the selector of a Service: labels, with no matchLabels around them."""
+    """Checks a nodeSelector or a Service's selector: labels, with no matchLabels around."""
     if type(value) is dict:
         for key in ("matchLabels", "matchExpressions"):
             if isinstance(value.get(key), dict | list):

@@ -151,7 +151,7 @@ _MUST_NOT_REPEAT = {
 
 
 def validate(manifest: Manifest) -> list[Problem]:
-    """What the API server would refuse in the fields we read, and what it would silently lose."""
+    """Finds what the API server would refuse in the fields we read, or silently lose."""
     body = manifest.body
     if manifest.kind == "Pod" and is_stored(body):
         # The cluster wrote its status, which is the larger half of a dump.

@@ -117,7 +117,7 @@ def _update_strategy(**settings: Check) -> Check:
 
 
 def _argo_count(value: Any) -> Sequence[Problem]:
-    """A count or a percentage. Argo reads any string as a percentage, even without the sign."""
+    """Argo reads any string as a percentage, even without the sign."""
     return count_or_percentage(f"{value.removesuffix('%')}%" if type(value) is str else value)
 
 

@@ -39,7 +39,7 @@ def _daemon_set_of(pod: Object, workload: Workload) -> Manifest:
 
 
 def kept_off(manifest: Manifest, simulation: Simulation) -> str | None:
-    """The nodes that a DaemonSet selects and does not tolerate, in words."""
+    """Returns the nodes that a DaemonSet selects and does not tolerate, in words."""
     spec, nodes = as_daemon(manifest.pod_spec), simulation.cluster.nodes
     rules = parse_rules(spec, manifest.namespace, {}, simulation.objects.features)
     by_taints: dict[str, list[str]] = {}

@@ -38,18 +38,18 @@ class PodPlacement(Struct, eq=False):
     workload: Workload
     node: str | None = None
     message: str | None = None
-    """Why it has no node."""
+    """This says why it has no node."""
     created: bool = True
-    """False if it is refused, or waits for the StatefulSet's pod before it."""
+    """It is false if the pod is refused, or waits for the StatefulSet's pod before it."""
     refusal: AdmissionRefusal | None = None
     attached: AttachedVolume | None = None
-    """What keeps it from starting on its node."""
+    """This says what keeps it from starting on its node."""
     was_pending: bool = False
     moved_from: str | None = None
     relaxed_spread: bool = False
     devices: Sequence[GivenDevice] = ()
     eviction: PlannedEviction | None = None
-    """All that it has evicted from the node on which it last preempted."""
+    """This holds all that it has evicted from the node on which it last preempted."""
 
     @property
     def uid(self) -> str:
@@ -73,20 +73,20 @@ class Victim(Struct, frozen=True):
 
 
 class PodControllers:
-    """They record what they do, and a rollback does not erase that: make new ones after it."""
+    """The controllers keep records that a rollback does not erase, so make new ones after it."""
 
     def __init__(self, simulation: Simulation) -> None:
         self.placements: list[PodPlacement] = []
         self.victims: list[Victim] = []
         self.volume_claims = VolumeClaims(simulation)
         self.pods_of: dict[Workload, list[Object]] = defaultdict(list)
-        """Each workload's pods that are not terminating, whether or not they have a node."""
+        """This holds each workload's pods that are not terminating, placed or not."""
         self.pods_of |= {key: pods[:] for key, pods in simulation.existing.of_workload.items()}
         self._simulation = simulation
         self._budgets = EvictionBudgets(simulation.cluster.budgets)
         self._by_uid: dict[str, PodPlacement] = {}
         self._successors: dict[str, tuple[PodPlacement, Replicas]] = {}
-        """The StatefulSets' pods that are not created yet, by the UID of the pod before each."""
+        """These StatefulSet pods are not created yet. The key is the previous pod's UID."""
         self._refused: dict[Workload, AdmissionRefusal | None] = {}
 
     def run(self, on_decision: Callable[[], None] = lambda: None) -> None:
@@ -279,7 +279,7 @@ class PodControllers:
             placement.eviction = PlannedEviction(
                 node, victims, decision.budget_violations, decision.equal_nodes
             )
-        # A group's victims make room for all its members.
+        # A gang's victims make room for all its members.
         for member in decision.gang_members if decision.evictions else ():
             own = self._simulation.engine.nominated_node(member)
             eviction = PlannedEviction(own, decision.evictions, decision.budget_violations, 0)

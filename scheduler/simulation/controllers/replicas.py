@@ -72,7 +72,7 @@ class Replicas:
                 f"{manifest.name}-{digest}" if manifest.kind == "StatefulSet" else digest
             )
         self.nodes = self._daemon_nodes(only_on) if manifest.kind == "DaemonSet" else []
-        """The nodes on which a DaemonSet lacks a pod."""
+        """This holds the nodes on which a DaemonSet lacks a pod."""
 
     def __len__(self) -> int:
         if self.manifest.kind == "DaemonSet":
@@ -116,7 +116,7 @@ class Replicas:
 
     @property
     def one_at_a_time(self) -> bool:
-        """Whether each pod is created only once the one before it runs."""
+        """Says whether each pod is created only once the one before it runs."""
         is_parallel = self._spec.get("podManagementPolicy") == "Parallel"
         return self.manifest.kind == "StatefulSet" and not is_parallel
 
@@ -136,7 +136,7 @@ class Replicas:
         ]
 
     def _owner(self) -> Object:
-        """The pods' controller. Default spreading reads its selector from the engine."""
+        """Returns the pods' controller. Default spreading reads its selector from the engine."""
         manifest, body = self.manifest, self.manifest.body
         if manifest.kind in HASH_LABELS:
             selector = self._spec["selector"]
@@ -157,7 +157,7 @@ class Replicas:
         }
 
     def _identity(self, index: int) -> tuple[str, str]:
-        """The name and the UID. Workloads of two kinds may share a name, and so may replicas."""
+        """Returns the name and the UID. Replicas of two kinds of workload may share a name."""
         manifest, name = self.manifest, f"{self.manifest.name}-{index}"
         return name, invented_uid(f"{manifest.kind}/{self._revision}", manifest.namespace, name)
 
@@ -212,7 +212,7 @@ class Replicas:
         return {}
 
     def _daemon_nodes(self, among: Collection[str] | None) -> list[str]:
-        """The nodes that should run a pod and do not. Room is for the scheduler to judge."""
+        """Names the nodes that should run a pod and do not. The scheduler judges their room."""
         spec, nodes = as_daemon(self._spec["template"]["spec"]), self._simulation.cluster.nodes
         # OpenShift's controller knows of a project's selector. Upstream's leaves such pods Pending.
         namespace = self._simulation.objects.field("Namespace", "", self.manifest.namespace)
@@ -244,7 +244,7 @@ def wanted_replicas(manifest: Manifest, objects: ClusterObjects) -> int:
 
 
 def next_job(cron_job: Manifest) -> Manifest:
-    """The Job that a CronJob would create next, under the CronJob's name."""
+    """Returns the Job that a CronJob would create next, under the CronJob's name."""
     name, namespace, path = cron_job.name, cron_job.namespace, ("spec", "jobTemplate")
     body = identified("Job", namespace, name, dig(cron_job.body, *path))
     return Manifest(

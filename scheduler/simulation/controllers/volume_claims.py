@@ -34,7 +34,7 @@ def create_ephemeral_claims(pod: Object, simulation: Simulation) -> list[str]:
 class VolumeClaims:
     def __init__(self, simulation: Simulation) -> None:
         self.provisioned: list[str] = []
-        """The claims whose volume is made before their pod has a node, in an unknown zone."""
+        """These claims get a volume before their pod has a node, in an unknown zone."""
         self._simulation = simulation
         self._cluster = simulation.cluster
 
@@ -119,7 +119,7 @@ class Attachments:
         self._objects, self._cluster, self._new = simulation.objects, simulation.cluster, new
 
     def elsewhere(self, pod: Pod, node: str = "") -> Iterator[AttachedVolume]:
-        """The pod's volumes that another pod holds on another node. It cannot mount them."""
+        """Yields the pod's volumes that it cannot mount, as a pod on another node holds them."""
         for claim in filter(self._is_exclusive, self._cluster.claims_of(pod)):
             holder = self._holders.get((claim.namespace, claim.name))
             if holder and holder.uid != pod.uid and holder.node_name != node:
@@ -138,7 +138,7 @@ class Attachments:
         return pod.uid in self._new, phase == "Pending", pod.created_at
 
     def _is_exclusive(self, claim: PersistentVolumeClaim) -> bool:
-        """Whether its volume attaches to one node only. NFS and local volumes never attach."""
+        """Says whether the volume attaches to one node only. NFS and local ones never attach."""
         cluster, objects = self._cluster, self._objects
         volume = cluster.volumes.get(claim.volume_name)
         modes = (volume or claim).access_modes

@@ -16,13 +16,13 @@ MOST_CARDS = 96
 CARDS_A_PAGE = 48
 GROUPS_A_PAGE = 24
 GONE = "Taken away"
-"""The mark of a node whose room does not count."""
+"""This is the mark of a node whose room does not count."""
 
 _MOST_PODS = 1_500
 _MOST_PODS_A_CARD = 60
 _MOST_TILE_BYTES = 600_000
 _TILE_BYTES = 32
-"""The size of a tile's JSON, without the node's name."""
+"""This is the size of a tile's JSON, without the node's name."""
 _MOST_TAINTS = 3
 _MOST_RESOURCES = 8
 _MOST_KEYS = 200
@@ -39,7 +39,7 @@ class Highlight:
         self._namespace = address.namespace
         self.pods = [*self._find(pods_by_node)]
         self.is_on = bool(self.workload or self.pods)
-        """Whether any pods are picked, so that the others are drawn faint."""
+        """This says whether any pods are picked, so that the others are drawn faint."""
         self.by_node = Counter(pod.node for pod in self.pods)
 
     def shows(self, pod: PodSummary) -> bool:
@@ -49,7 +49,7 @@ class Highlight:
         return pod.workload == self.workload if self.workload else self.search in pod.key
 
     def finds(self, node: str) -> bool:
-        """Whether a node is shown. All are for a workload, to show its spread."""
+        """Says whether a node is shown. All are for a workload, to show its spread."""
         return bool(self.workload) or self.search in node or node in self.by_node
 
     def _find(self, pods_by_node: PodsByNode) -> Iterable[PodSummary]:
@@ -70,10 +70,10 @@ class Mark(NamedTuple):
     """What a view says of a node."""
 
     name: str
-    """Equal for the nodes that have one entry in the legend."""
+    """Nodes whose marks have one name share an entry in the legend."""
     tone: str
     sign: str
-    """A character or two, so that colour is not the only cue."""
+    """This is a character or two, so that colour is not the only cue."""
     text: str
 
 
@@ -205,7 +205,7 @@ class NodeMap:
 
 
 def legend(marks: Mapping[str, Mark]) -> list[Object]:
-    """One entry for each mark's name, with a node for an example. The commonest is first."""
+    """Makes an entry for each mark's name, with an example node, the commonest first."""
     counts = Counter(mark.name for mark in marks.values())
     first = {mark.name: node for node, mark in reversed([*marks.items()])}
     return [

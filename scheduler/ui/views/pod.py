@@ -90,7 +90,7 @@ class PodView:
         }
 
     def _scores(self) -> Object | None:
-        """A bar for each node or group of equal nodes. The pod's own node always has one."""
+        """Makes a bar for each node or group of equal nodes. The pod's own node has one."""
         report = self._report
         fitting = ranked(report.nodes)
         if not (fitting and fitting[0].scores):
