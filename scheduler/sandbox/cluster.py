@@ -71,7 +71,7 @@ def supervise(control_plane: ControlPlane) -> NoReturn:
 
 
 def start_prometheus(control_plane: ControlPlane, targets: list[str]) -> str:
-    """Scrapes each HOST:PORT as the job `py-scheduler`, with its alerts. Returns Prometheus' URL."""
+    """Scrapes each HOST:PORT as the job `py-scheduler`, with its alerts, and returns the URL."""
     rules = control_plane.folder / "alerts.json"
     rules.write_text(json.dumps(yaml.safe_load(_ALERTS.read_bytes())["spec"]))
     settings = {

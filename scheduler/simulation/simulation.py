@@ -24,7 +24,7 @@ from scheduler.simulation.simulator import Simulator
 
 
 class Simulation:
-    """A simulation starts with all objects but the pods that have no node. Questions queue those."""
+    """It starts with all objects but the pods that have no node, which a question may queue."""
 
     def __init__(
         self, objects: ClusterObjects, existing: ExistingPods, configuration: Configuration

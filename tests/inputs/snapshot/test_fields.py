@@ -115,7 +115,7 @@ NOT_IN_A_KEPT_KIND = {
     *("holderIdentity", "renewTime", "leaseDurationSeconds"),  # Leases
     *("gitVersion", "major", "minor", "emulationMajor", "emulationMinor"),  # GET /version
     "managedFields",
-    *("annotation", "preempting", "quotas", "row", "storage", "true"),  # No fields at all
+    *("annotation", "fixed", "preempting", "quotas", "row", "storage", "true"),  # No fields at all
 }
 
 
