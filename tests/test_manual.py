@@ -49,7 +49,7 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_the_walk_names_functions_of_its_files():
-    walk = prose_of(ROOT / "docs/architecture.md").split("\n## ")[1]
+    walk = prose_of(ROOT / "docs/architecture.md").split("\n## ")[2]
     steps = re.findall(r"^\| \d \| .*?\]\((.+?)\) \| (.+?) \|", walk, re.MULTILINE)
     assert len(steps) > 5
     for path, functions in steps:
