@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scheduler.cache.arrays import Column, Mask
-    from scheduler.cache.view import View
     from scheduler.engine.custom.steps import Follow
     from scheduler.inputs.errors import InputError
     from scheduler.library.cluster import Cluster, connect, load
     from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
     from scheduler.model.pod import Pod
-    from scheduler.plugins.interface import Change, Filter, Rejection, Score
+    from scheduler.plugins.interface import Change, Rejection
     from scheduler.plugins.per_node import NodeInfo, node_filter, node_score
+    from scheduler.plugins.user_view import Filter, Score
+    from scheduler.plugins.user_view import UserView as View
 
 __all__ = [
     "Capacity",
@@ -48,16 +49,8 @@ _MODULES = {
     "library.results": ("Capacity", "Drift", "Explanation", "Lint", "Pending", "Plan"),
     "engine.custom.steps": ("Follow",),
     "plugins.per_node": ("NodeInfo", "node_filter", "node_score"),
-    "plugins.interface": (
-        "Change",
-        "Column",
-        "Filter",
-        "Mask",
-        "Pod",
-        "Rejection",
-        "Score",
-        "View",
-    ),
+    "plugins.interface": ("Change", "Column", "Mask", "Pod", "Rejection"),
+    "plugins.user_view": ("Filter", "Score", "View"),
 }
 
 # Hidden from type checkers, which would otherwise take any misspelt name for an attribute.
@@ -67,7 +60,8 @@ if not TYPE_CHECKING:
         # On first use, so that commands which decide nothing do not wait for numpy.
         for module, names in _MODULES.items():
             if name in names:
-                return getattr(import_module(f"{__name__}.{module}"), name)
+                private_name = "UserView" if name == "View" else name
+                return getattr(import_module(f"{__name__}.{module}"), private_name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -11,24 +11,23 @@ known to have failed, or its deletion frees the room. Apart from assumed pods, t
 one built afresh from the current objects.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, Protocol, TypeAlias, TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 from msgspec.structs import replace
 
 from scheduler.cache.availability import Availability
-from scheduler.cache.devices.inventory import ALL_DEVICES, Inventory
+from scheduler.cache.devices.inventory import Inventory
 from scheduler.cache.gangs import Gangs
 from scheduler.cache.measures import Requested
 from scheduler.cache.nodes import NodeTable
 from scheduler.cache.pods import ChangeLog, Observer, PlacedPods
-from scheduler.cache.promises import Promises
-from scheduler.cache.storage import Storage
+from scheduler.cache.promises import Promises, Reservations
+from scheduler.cache.storage import Storage, VolumeChoices
 from scheduler.cache.store import Selections, Store
 from scheduler.model.budgets import DisruptionBudget
-from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.devices.requests import DeviceClass
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.kinds import KINDS
@@ -41,23 +40,6 @@ from scheduler.model.workloads import Namespace, PodSelection
 CONTROLLER_KINDS = ("ReplicationController", "ReplicaSet", "StatefulSet")
 
 T = TypeVar("T")
-
-
-class Reservation(Protocol):
-    """What a rule has chosen for a pod besides its node, such as volumes."""
-
-    def reserve(self, cluster: "ClusterCache", uid: str) -> None:
-        """The pod is assumed: no other may have these."""
-
-    def unreserve(self, cluster: "ClusterCache", uid: str) -> None:
-        """The pod is assumed no longer. If it was bound, the cache shows what pre-bind wrote."""
-
-    def subjects(self, cluster: "ClusterCache") -> Iterable[Hashable]:
-        """While it is only promised, a change to one of these may call for another choice."""
-
-
-Reservations: TypeAlias = Mapping[str, Reservation]
-"""By the name of the rule."""
 
 
 class ClusterCache:
@@ -124,25 +106,26 @@ class ClusterCache:
         placed = replace(pod, node_name=node)
         self.pods.put(placed)
         self.assumed[pod.uid] = reservations or {}
-        for reservation in self.assumed[pod.uid].values():
-            reservation.reserve(self, pod.uid)
+        self.reserve(pod.uid, self.assumed[pod.uid])
         return placed
 
-    def promise(self, nominee: Pod, reservations: Reservations | None) -> None:
-        """None says that nothing could be chosen for the pod's claims."""
-        subjects = [it for each in (reservations or {}).values() for it in each.subjects(self)]
-        if nominee.claims is not NO_CLAIMS:
-            subjects.append(ALL_DEVICES)
-        self.promises.put(nominee, reservations, subjects)
+    def reserve(self, uid: str, reservations: Reservations) -> None:
+        """Keeps the volumes and devices that were chosen for a pod from all other pods."""
+        for each in reservations.values():
+            if isinstance(each, VolumeChoices):
+                self.storage.assume(uid, each)
+            else:
+                self.devices.assume(uid, each)
+
+    def unreserve(self, uid: str, reservations: Reservations) -> None:
+        if reservations:
+            self.storage.release(uid)
+            self.devices.release(uid)
 
     def confirm(self, pod: Pod) -> Pod | None:
         """Records a pod that the API server shows on a node. Returns what it replaces."""
         self._settle(pod.uid)
         return self.pods.put(pod)
-
-    def forget(self, uid: str) -> Pod | None:
-        """Undoes `assume`. Safe to repeat, and without effect once the pod is confirmed."""
-        return self.remove(uid) if uid in self.assumed else None
 
     def remove(self, uid: str) -> Pod | None:
         self._settle(uid)
@@ -150,8 +133,7 @@ class ClusterCache:
 
     def _settle(self, uid: str) -> None:
         if reservations := self.assumed.pop(uid, None):
-            for reservation in reservations.values():
-                reservation.unreserve(self, uid)
+            self.unreserve(uid, reservations)
 
     def namespace_labels(self, name: str) -> Labels:
         namespace = self.namespaces.get(name)

@@ -5,29 +5,33 @@ of a higher priority may take what was promised. A promise is *doubted* once som
 has changed, and the engine then chooses again.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from scheduler.cache.arrays import Column
 from scheduler.cache.devices.inventory import ALL_DEVICES, DeviceChoices
+from scheduler.cache.devices.usage import Usage
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.storage import VolumeChoices
 from scheduler.model.devices.claims import NewAllocation, ResourceClaim
+from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.pod import Pod
 
-if TYPE_CHECKING:
-    from scheduler.cache.cluster import Reservations
+Reservation: TypeAlias = VolumeChoices | DeviceChoices
+"""What a plugin has chosen for a pod besides its node."""
+Reservations: TypeAlias = Mapping[str, Reservation]
+"""A pod's reservations, by the name of the plugin."""
 
 
 @dataclass(slots=True)
 class Promise:
     pod: Pod
     """As if it were on its node."""
+    subjects: set[Hashable]
+    """The devices, pools, volumes and claims whose changes put it in doubt."""
     devices: DeviceChoices | None = None
     volumes: VolumeChoices | None = None
-    subjects: Collection[Hashable] = ()
-    """The devices, pools, volumes and claims whose changes put it in doubt."""
     slots: tuple[Hashable, Column] | None = None
     """Its devices in the device table, with the version of the table that this holds for."""
 
@@ -45,20 +49,22 @@ class Promises:
         """The pods for which nothing could be chosen. Any change may help them."""
         self._has_changed = False
 
-    def put(
-        self, pod: Pod, reservations: "Reservations | None", subjects: Iterable[Hashable]
-    ) -> None:
+    def put(self, pod: Pod, reservations: Reservations | None, usage: Usage) -> None:
         """`reservations` is None if the pod's claims cannot be met on its node."""
         self.remove(pod.uid)
-        promise = self.by_uid[pod.uid] = Promise(pod, subjects=set(subjects))
+        promise = self.by_uid[pod.uid] = Promise(pod, set())
         self.revision += 1
         if reservations is None:
             self._unmet.add(pod.uid)
+        if pod.claims is not NO_CLAIMS:
+            promise.subjects.add(ALL_DEVICES)
         for each in (reservations or {}).values():
             if isinstance(each, DeviceChoices):
                 promise.devices = each
-            elif isinstance(each, VolumeChoices):
+                promise.subjects.update(each.subjects(usage))
+            else:
                 promise.volumes = each
+                promise.subjects.update(each.subjects())
         for subject in promise.subjects:
             if subject != ALL_DEVICES:  # It may have taken what a less important pod was promised.
                 others = (each.pod for each in self.about(subject))

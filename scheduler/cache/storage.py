@@ -1,7 +1,6 @@
 """Claims and volumes, with the choices that we have made and the API server has yet to show."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from scheduler.cache.arrays import Column, Columns
 from scheduler.cache.indexes import MultiMap
@@ -19,9 +18,6 @@ from scheduler.model.storage import (
 )
 from scheduler.model.wire import Named, Record
 
-if TYPE_CHECKING:
-    from scheduler.cache.cluster import ClusterCache
-
 
 class VolumeChoices(Record, frozen=True):
     """How a pod's unbound claims are to be bound on its node."""
@@ -31,13 +27,7 @@ class VolumeChoices(Record, frozen=True):
     provisions: tuple[PersistentVolumeClaim, ...]
     timeout: float
 
-    def reserve(self, cluster: "ClusterCache", uid: str) -> None:
-        cluster.storage.assume(uid, self)
-
-    def unreserve(self, cluster: "ClusterCache", uid: str) -> None:
-        cluster.storage.release(uid)
-
-    def subjects(self, cluster: "ClusterCache | None" = None) -> Iterator[Hashable]:
+    def subjects(self) -> Iterator[Hashable]:
         for volume, claim in self.bindings:
             yield from (volume.uid, claim.uid)
         yield from (claim.uid for claim in self.provisions)

@@ -18,9 +18,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from scheduler.cache.arrays import MAX_SUM, Column, Mask, read_only
+from scheduler.cache.arrays import MAX_SUM, Column, Mask
 from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.measures import (
     Measure,
@@ -33,9 +32,7 @@ from scheduler.cache.measures import (
 )
 from scheduler.cache.pods import PlacedPods
 from scheduler.cache.promises import Promised
-from scheduler.cache.rule_call import PluginCall
 from scheduler.model.pod import Pod
-from scheduler.model.wire import Labels
 
 T = TypeVar("T")
 
@@ -55,7 +52,6 @@ class _Nominees(NamedTuple):
 
 
 class View:
-    _call: PluginCall | None = None
     frees_devices = False
     """Whether the pods that are taken away locally give up their devices. Victims never do."""
     is_tentative = False
@@ -80,43 +76,40 @@ class View:
         self._local_terms: tuple[TermIndex, ...] = ()
         self._local_deltas: dict[Measure, Column] = {}
 
-    def narrowed(self, scope: Mask) -> "View":
+    def _with(self, **fields: Any) -> "View":
+        """A copy that differs in these fields. It works out its local differences anew."""
         view = copy(self)
-        view.scope = scope
+        vars(view).update({"_local_deltas": {}, **fields})
         return view
 
-    def read_by(self, call: PluginCall) -> "View":
-        view = copy(self)
-        view._call = call
-        return view
+    def narrowed(self, scope: Mask) -> "View":
+        return self._with(scope=scope, _local_deltas=self._local_deltas)
+
+    def freeing_devices(self) -> "View":
+        return self._with(frees_devices=True, _local_deltas=self._local_deltas)
 
     def after_pause(self) -> "View":
-        """One that can be read again. Its local differences may be outdated on changed nodes."""
-        if self._row_changes == self.cluster.pods.row_changes:
-            return self
-        view = copy(self)
-        view._row_changes, view._local_deltas = self.cluster.pods.row_changes, {}
-        view.scope = None
-        return view
+        """A view that can be read again. Its local differences may be outdated on changed nodes."""
+        now = self.cluster.pods.row_changes
+        return self if now == self._row_changes else self._with(_row_changes=now, scope=None)
 
     def with_layer(self, layer: PlacedPods) -> "View":
-        view = copy(self)
-        view._layers, view._local_deltas = (*self._layers, layer), {}
-        view.identity, view.is_tentative = (*self.identity, layer.identity), True
-        return view
+        layers, identity = (*self._layers, layer), (*self.identity, layer.identity)
+        return self._with(_layers=layers, identity=identity, is_tentative=True)
 
-    def without(self, pods: Iterable[Pod]) -> "View":
-        view = copy(self)
-        present = filter(None, (self.placed(pod.uid) for pod in pods))
-        view._absent = {**self._absent, **{pod.uid: pod for pod in present}}
-        view._local_deltas = {}
-        return view
+    def without(self, pods: Iterable[Pod] | PlacedPods, nominees: Collection[str] = ()) -> "View":
+        """Takes placed pods away, and disregards the nominees with these UIDs.
 
-    def without_layer(self, placed: PlacedPods, nominees: Collection[str]) -> "View":
-        """For many pods at once: each must be as the cache has it. The nominees never count."""
-        view = copy(self)
-        view._absent, view._disregarded, view._local_deltas = placed, nominees, {}
-        return view
+        Many pods are quicker as a layer. It replaces what was taken away before, and must hold each
+        pod as the cache has it.
+        """
+        absent: Mapping[str, Pod]
+        if isinstance(pods, PlacedPods):
+            absent = pods
+        else:
+            present = filter(None, (self.placed(pod.uid) for pod in pods))
+            absent = {**self._absent, **{pod.uid: pod for pod in present}}
+        return self._with(_absent=absent, _disregarded=nominees or self._disregarded)
 
     def with_nominees(self, nominees: PlacedPods, rival: Pod) -> "View":
         """Adds locally those that do not give way to a pod. This same view if there are none."""
@@ -131,19 +124,15 @@ class View:
         }
         if len(others) == count:
             return self
-        view = copy(self)
-        view._nominees, view._local_deltas = _Nominees(nominees, rival.priority, others), {}
-        view._local_terms = (*self._local_terms, nominees.terms)
-        return view
+        terms = (*self._local_terms, nominees.terms)
+        return self._with(_nominees=_Nominees(nominees, rival.priority, others), _local_terms=terms)
 
     def without_local_pods_below(self, priority: int) -> "View":
-        view = copy(self)
-        view._lowest_priority, view._local_deltas = priority, {}
-        return view
+        return self._with(_lowest_priority=priority)
 
-    def freeing_devices(self) -> "View":
-        view = copy(self)
-        view.frees_devices = True
+    def without_local_changes(self) -> "View":
+        view = self._with(_nominees=None, _lowest_priority=None, _local={}, _local_terms=())
+        view.scope = None
         return view
 
     def with_local(self, added: Iterable[Pod], withdrawn: Iterable[Pod] = ()) -> "View":
@@ -209,29 +198,6 @@ class View:
         """What the pods on each node request: millicores for cpu, otherwise whole units."""
         return self.column(Requested(resource))
 
-    def count_pods(
-        self, labels: Labels, *, namespace: str | None = None, all_namespaces: bool = False
-    ) -> Column:
-        """The pods on each node that have all the labels: by default, in the pod's namespace."""
-        call = self._call or PluginCall()
-        query = call.query(labels, namespace, all_namespaces)
-        column = read_only(self.column(query))
-        call.counted[id(column)] = query, column
-        return column
-
-    def sum_over(self, topology_key: str, column: NDArray[Any]) -> NDArray[Any]:
-        """For each node, the column's sum over its domain. 0 for a node that lacks the key."""
-        call, label = self._call or PluginCall(), self.nodes.label(topology_key)
-        if counted := call.counted.get(id(column)):
-            return self.in_domain(counted[0], topology_key)
-        return call.sum_over(label, column, self._shared() if self.has_local_changes else None)
-
-    def _shared(self) -> "View":
-        view = copy(self)
-        view._nominees = view._lowest_priority = view.scope = None
-        view._local, view._local_terms, view._local_deltas = {}, (), {}
-        return view
-
     def shared_differences(self) -> dict[str, Pod | None]:
         """By UID, the pods that it adds for every node, and None for those that it takes away."""
         added = {uid: pod for layer in self._layers[1:] for uid, pod in layer.items()}
@@ -255,14 +221,15 @@ class View:
         """What each node sees on itself, less what the other nodes see on it."""
         delta = self._local_deltas.get(measure)
         if delta is None:
-            delta = self._sum(measure, self._local_pods())
+            local = (pod for here in self._local.values() for pod in here.values())
+            delta = self._adder(local)(measure)
             if (lowest := self._lowest_priority) is not None:
                 for layer in self._layers:
                     delta += layer.column_from_priority(measure, lowest)
                 delta -= self._absent_column(measure, lowest) + self.shared_column(measure)
             if nominees := self._nominees:
                 delta += nominees.pods.column_from_priority(measure, nominees.lowest_priority)
-                delta -= self._sum(measure, nominees.others.values())
+                delta -= self._adder(nominees.others.values())(measure)
             self._local_deltas[measure] = delta
         return delta
 
@@ -336,20 +303,14 @@ class View:
     def _term_indexes(self) -> list[TermIndex]:
         return [*(layer.terms for layer in self._layers), *self._local_terms]
 
-    def _local_pods(self) -> Iterator[Pod]:
-        return (pod for here in self._local.values() for pod in here.values())
-
     def _absent_column(self, measure: Measure, lowest: int | None = None) -> Column:
         absent = self._absent
         if not isinstance(absent, PlacedPods):
             pods = (pod for pod in absent.values() if lowest is None or pod.priority >= lowest)
-            return self._sum(measure, pods)
+            return self._adder(pods)(measure)
         if lowest is None:
             return absent.column(measure)
         return absent.column_from_priority(measure, lowest)
-
-    def _sum(self, measure: Measure, pods: Iterable[Pod]) -> Column:
-        return self._adder(pods)(measure)
 
     def _adder(self, pods: Iterable[Pod]) -> Callable[[Measure], Column]:
         """Sums any measure of these pods by node, finding their rows only once."""

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from scheduler.documents.document import FieldPath, ParseError, decode_text
-from scheduler.documents.yaml_documents import parse_python_yaml
+from scheduler.documents.yaml_documents import parse_yaml
 from scheduler.model.annotations import parse_duration
 from scheduler.model.wording import closest
 
@@ -77,6 +77,7 @@ def _printable(text: str) -> str:
 
 
 MAX_BYTES = 2**20
+_MOST_ALIASED_VALUES = 100_000
 
 _NOUNS = {bool: "true or false", str: "text", float: "a number", int: "a whole number"}
 
@@ -93,7 +94,8 @@ def read_document(path: Path, at: Field) -> object:
     if len(content) > MAX_BYTES:
         raise ConfigurationError(f"{path}: cannot be read: it is larger than the limit of 1 MiB")
     try:
-        found = [each for each in parse_python_yaml(decode_text(content)) if each.value is not None]
+        documents = parse_yaml(decode_text(content), _MOST_ALIASED_VALUES)
+        found = [each for each in documents if each.value is not None]
     except ParseError as error:
         # As a literal, in which a tab or a no-break space shows.
         written = b"".join(content.splitlines()[error.line - 1 : error.line])
@@ -106,8 +108,7 @@ def read_document(path: Path, at: Field) -> object:
         )
     at.findings.line_of = found[0].line_of
     for key in found[0].repeated_keys.get((), ()):
-        steps = tuple(step if isinstance(step, int) else str(step) for step in key.path)
-        at.findings.refuse(steps, f"is given twice, first on line {key.first_line}")
+        at.findings.refuse(key.path, f"is given twice, first on line {key.first_line}")
     return found[0].value
 
 

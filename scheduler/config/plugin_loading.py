@@ -102,6 +102,11 @@ def _checked(name: str, plugin: object) -> CustomPlugin:
         raise PluginLoadError(
             f'plugin "{name}" has neither a filter nor a score method, nor any other step'
         )
+    if any(STEPS[step].is_async for step in steps):
+        # Importing asyncio would add a tenth to the start of every command.
+        from scheduler.engine.custom.coroutines import AsyncPlugin
+
+        return AsyncPlugin(name, plugin, steps)
     return CustomPlugin(name, plugin, steps)
 
 

@@ -63,7 +63,7 @@ class Writer:
         self._wake = wake
         self._gate = gate
         self._collisions = collisions = Collisions(
-            scheduler.cluster, scheduler.configuration, scheduler.contenders
+            scheduler.cluster, scheduler.configuration, scheduler.give_way.contenders
         )
         self._cache = cache
         self._take_back = TakeBack(collisions, scheduler.cluster, cache, gate, recorder, metrics)

@@ -7,7 +7,6 @@ on deep nesting, has no limit on aliases, and types `y`, `1e3`, `12:30` and date
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -33,7 +32,6 @@ _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|[1-9][0-
 _DECIMAL = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 64
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
-_MERGE_TAG = "tag:yaml.org,2002:merge"
 _HELM_SOURCE = re.compile(r"^# Source: (\S[^\r\n]*)", re.MULTILINE)
 _CHARACTERS_PER_VALUE = 100
 _UNRENDERED = "if this is a Helm template, pipe in the output of `helm template`"
@@ -56,19 +54,10 @@ class _Anchor(NamedTuple):
     height: int
 
 
-def parse_yaml(text: str) -> Iterator[Document]:
+def parse_yaml(text: str, most_aliased_values: int = 5_000_000) -> Iterator[Document]:
     """The documents, with scalars typed as kubectl types them."""
-    return _documents(_Builder(text), text)
-
-
-def parse_python_yaml(text: str) -> Iterator[Document]:
-    """The documents, with scalars typed as PyYAML types them: the key `n` is not a boolean."""
-    return _documents(_PythonBuilder(text), text)
-
-
-def _documents(builder: "_Builder", text: str) -> Iterator[Document]:
     try:
-        yield from builder.documents()
+        yield from _Builder(text, most_aliased_values).documents()
     except yaml.MarkedYAMLError as error:
         raise _explained(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -77,11 +66,8 @@ def _documents(builder: "_Builder", text: str) -> Iterator[Document]:
 
 
 class _Builder:
-    most_aliased_values = 5_000_000
-    merges_override = True
-    """kubectl applies keys in the order written, so a merge overrides earlier ones."""
-
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, most_aliased_values: int) -> None:
+        self._most_aliased_values = most_aliased_values
         self._loader: Any = yaml.CSafeLoader(text)
         self._next_event: Any = self._loader.get_event
         self._helm_sources = list(_helm_sources(text))
@@ -128,8 +114,8 @@ class _Builder:
             raise ParseError(f"the alias *{event.anchor} has no anchor before it", _line(event))
         self._size += anchor.size
         self._aliased += anchor.size
-        if self._aliased > self.most_aliased_values:
-            message = f"aliases expand past the limit of {self.most_aliased_values:,} values"
+        if self._aliased > self._most_aliased_values:
+            message = f"aliases expand past the limit of {self._most_aliased_values:,} values"
             raise ParseError(message, _line(event))
         self._descend(anchor.height, event)
         return anchor.value, anchor.lines
@@ -172,10 +158,10 @@ class _Builder:
             self._path[-1] = key = self._key(event)
             value, inside = self._value(self._next_event())
             if key == "<<":
-                kept = () if self.merges_override else own_keys
+                # kubectl applies keys in the order written, so a merge overrides earlier ones.
                 for merged, merged_lines in _merged(value, inside, _line(event)):
-                    mapping.update((k, each) for k, each in merged.items() if k not in kept)
-                    lines.update((k, at) for k, at in (merged_lines or {}).items() if k not in kept)
+                    mapping.update(merged)
+                    lines.update(merged_lines or {})
                 continue
             if key in own_keys:
                 self._note_repeated(lines[key][0], mapping[key] not in (value, None))
@@ -190,34 +176,11 @@ class _Builder:
             repeated = RepeatedKey(path[depth:], first_line, loses_a_value)
             self._repeated_keys.setdefault(path[:depth], []).append(repeated)
 
-    def _key(self, event: Any) -> Any:
+    def _key(self, event: Any) -> str:
         key, _ = self._value(event)
         if isinstance(key, dict | list):
             raise ParseError(f"a key must be a string ({_UNRENDERED})", _line(event))
-        return key if isinstance(key, str) else self._other_key(key)
-
-    def _other_key(self, key: object) -> object:
-        return "null" if key is None else str(key).lower()
-
-
-class _PythonBuilder(_Builder):
-    most_aliased_values = 100_000
-    merges_override = False
-
-    def _scalar(self, event: Any) -> Any:
-        tag = event.tag
-        if tag in (None, "!"):
-            tag = self._loader.resolve(yaml.ScalarNode, event.value, event.implicit)
-        if tag == _MERGE_TAG:
-            return event.value
-        node = yaml.ScalarNode(tag, event.value, event.start_mark)
-        # PyYAML raises all three for a scalar that is not what it looks like, such as 2024-13-45.
-        with suppress(ValueError, LookupError, AttributeError):
-            return self._loader.construct_object(node)
-        return event.value
-
-    def _other_key(self, key: object) -> object:
-        return key
+        return key if isinstance(key, str) else "null" if key is None else str(key).lower()
 
 
 def _line(event: Any) -> int:

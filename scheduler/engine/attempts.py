@@ -1,30 +1,24 @@
 """The steps of an attempt, for a single pod and for a group."""
 
-from collections.abc import Generator
 from functools import partial
-from random import Random
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import Reservations
+from scheduler.cache.promises import Reservations
 from scheduler.cache.view import View
-from scheduler.engine.configuration import Mode
-from scheduler.engine.cycle.framework import Framework, NodeError, PluginError, run_scores
+from scheduler.engine.cycle.framework import NodeError, PluginError, run_scores
 from scheduler.engine.cycle.schedule_result import ScheduleResult
 from scheduler.engine.cycle.verdicts import FilterResult
-from scheduler.engine.event_handlers import EventHandlers
+from scheduler.engine.event_handlers import SchedulerState
 from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.fairness.turns import Steps
 from scheduler.engine.gangs.attempt import GangAttempts
-from scheduler.engine.gangs.deciding import GangDecider
 from scheduler.engine.other_schedulers.contest import PlannedBinding
-from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.outcomes import AttemptOutcomes
 from scheduler.engine.preemption.post_filter import post_filter, still_possible
-from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
 from scheduler.engine.result_cache import FailureCache, ResultCache
 from scheduler.model.pausable import Pausable, abandon_if, uninterrupted
@@ -49,30 +43,11 @@ class _Evaluation(NamedTuple):
 
 
 class Attempts:
-    def __init__(
-        self,
-        framework: Framework,
-        queue: Queue,
-        events: EventHandlers,
-        give_way: GiveWay,
-        rng: Random,
-        mode: Mode,
-    ) -> None:
-        self._framework = framework
-        self._result_cache = ResultCache(framework)
-        self._queue = queue
-        self._events = events
-        self._give_way = give_way
-        self._rng = rng
-        self._mode = mode
-        self._outcomes = AttemptOutcomes(framework, queue, rng)
-        decider = GangDecider(framework, queue, rng, mode.finishes_searches)
-        self._gangs = GangAttempts(
-            framework, queue, events, give_way, decider, self._outcomes, mode
-        )
-
-    def _may_relax(self, entry: QueuedPod, now: float) -> bool:
-        return entry.may_relax(now, self._mode.waits_are_over)
+    def __init__(self, state: SchedulerState) -> None:
+        self._state, self._framework, self._give_way = state, state.framework, state.give_way
+        self._result_cache = ResultCache(state.framework)
+        self._outcomes = AttemptOutcomes(state.framework, state.queue)
+        self._gangs = GangAttempts(state, self._outcomes)
 
     def steps(
         self, entry: QueuedPod, pauses: PauseLog, failures: FailureCache | None = None
@@ -80,7 +55,7 @@ class Attempts:
         """It has no result if the pod goes or changes during a pause."""
         self._give_way.before_attempt(entry, pauses.now)
         try:
-            if entry.pod.gang and (yield from self._as_member(entry, pauses)):
+            if entry.pod.gang and (yield from self._gangs.steps(entry, pauses)):
                 return
             revision = entry.revision
             attempt = self._schedule_one(entry, pauses, failures)
@@ -95,15 +70,10 @@ class Attempts:
         if result:
             yield result
 
-    def _as_member(
-        self, entry: QueuedPod, pauses: PauseLog
-    ) -> Generator[ScheduleResult | None, None, bool]:
-        return self._gangs.steps(entry, lambda it: self._may_relax(it, pauses.now), pauses)
-
     def _fail(
         self, entry: QueuedPod, why: str, plugins: tuple[str, ...], pauses: PauseLog
     ) -> ScheduleResult | None:
-        is_pending = self._queue.is_pending(entry)
+        is_pending = self._state.queue.is_pending(entry)
         return self._outcomes.fail(entry, why, plugins, pauses.now) if is_pending else None
 
     def _schedule_one(
@@ -116,7 +86,7 @@ class Attempts:
         found = yield from uninterrupted(evaluate)
         while not found.choice:
             started, events_before = perf_counter(), len(pauses.events)
-            preemption = yield from post_filter(found.filtered, self._framework, self._rng)
+            preemption = yield from post_filter(found.filtered, self._framework)
             if preemption and preemption.best and len(pauses.events) > events_before:
                 if (found := (yield from uninterrupted(evaluate))).choice:
                     break
@@ -142,7 +112,7 @@ class Attempts:
         placed = self._outcomes.assume(entry, *found.choice, relaxed, found.durations, now)
         if error := self._framework.reserve_error(pod):
             entry.attempts -= 1  # Its failure counts the attempt again.
-            self._events.binding_failed(pod.uid, now, backs_off=False)
+            self._state.binding_failed(pod.uid, now, backs_off=False)
             raise error
         return placed
 
@@ -153,7 +123,7 @@ class Attempts:
         if failures and (failed := failures.of_replica(pod)):
             return _Evaluation(failed, None, {})
         fit = self._result_cache.fit(pod, View(framework.cluster))
-        may_relax = not fit and self._may_relax(entry, pauses.now)
+        may_relax = not fit and entry.may_relax(pauses.now, self._state.mode)
         filtered = fit.filtered if fit else framework.filter_or_relax(pod, may_relax)
         filtered_at = perf_counter()
         durations = {"Filter": filtered_at - started}
@@ -171,8 +141,8 @@ class Attempts:
             summary = f"{nodes.name(row)} was nominated{how}"
         else:
             ranking = fit.rank() if fit else run_scores(filtered)
-            row = ranking.choose(self._rng)
-            summary = ranking.summarize(row) if self._mode.summarizes else ""
+            row = ranking.choose(framework.rng)
+            summary = ranking.summarize(row) if self._state.mode.summarizes else ""
         choice = _Choice(nodes.name(row), framework.reservations(filtered, row), summary)
         durations["Score"] = perf_counter() - filtered_at
         return _Evaluation(filtered, choice, durations)

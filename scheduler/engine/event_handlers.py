@@ -1,10 +1,14 @@
-"""Keeps the cache, the queue and the nominations in step with the API server's events."""
+"""The cache, the queue and the nominations, kept in step with the API server's events."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
+from random import Random
 
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import CONTROLLER_KINDS, ClusterCache, Reservations
+from scheduler.cache.cluster import CONTROLLER_KINDS, ClusterCache
+from scheduler.cache.promises import Reservations
+from scheduler.engine.configuration import Configuration, Mode
+from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.fairness.pauses import ObjectChange, PodChange
 from scheduler.engine.nominations import Nominations
 from scheduler.engine.other_schedulers.give_way import GiveWay
@@ -13,6 +17,7 @@ from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State, asks_differently
 from scheduler.engine.queueing.wakeups import VOLUME_CLAIM, Topic, node_changes, topic_of
 from scheduler.model.devices.claims import ResourceClaim
+from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.gangs import FINISHED_POD, FinishedPod, PodGroup
 from scheduler.model.kinds import KINDS
 from scheduler.model.node import Node
@@ -30,51 +35,52 @@ _CHANGE_OF_KIND = {
 }
 
 
-class EventHandlers:
+class SchedulerState:
     """Events may repeat, and only those of one UID come in order."""
 
     def __init__(
         self,
-        cluster: ClusterCache,
-        queue: Queue,
-        nominations: Nominations,
-        give_way: GiveWay,
-        is_ours: Callable[[Pod], bool],
-        awaits_claims: bool,
-        keeps_owners: bool,
+        configuration: Configuration,
+        rng: Random,
+        *,
+        mode: Mode | None = None,
+        features: Features = DEFAULT_FEATURES,
     ) -> None:
-        self._cluster = cluster
-        self._queue = queue
-        self._nominations = nominations
-        self._give_way = give_way
-        self._is_ours = is_ours
-        self._awaits_claims = awaits_claims
-        self._keeps_owners = keeps_owners
-        """Of placed pods, which only users' rules read."""
+        self.configuration, self.mode = configuration, mode or Mode()
+        self.cluster = ClusterCache(features)
+        self.queue = Queue(configuration, self.cluster)
+        self.nominations = Nominations(self.cluster, self.queue.nominee_changed)
+        self.framework = Framework(self.nominations, configuration, rng)
+        self.give_way = GiveWay(self.framework, self.queue)
+        for custom in configuration.custom_plugins:
+            if custom.tracker:
+                custom.tracker.follow(self.cluster)
 
     def apply(self, kind: str, obj: Json, now: float) -> str | None:
+        """Takes in an added or changed object. Returns what is unreadable in it, if anything."""
         try:
             record = (
-                parse_pod(obj, self._cluster.features) if kind == "Pod" else KINDS[kind].parse(obj)
+                parse_pod(obj, self.cluster.features) if kind == "Pod" else KINDS[kind].parse(obj)
             )
         except UnreadableError as error:
             # A pod's last readable state still holds its room. Anything else counts as absent.
             if kind != "Pod":
                 self.delete(kind, str(obj.get("metadata", {}).get("uid")), now)
             return str(error)
-        if self._keeps_owners and isinstance(record, Pod) and record.node_name:
+        if self.configuration.custom_plugins and isinstance(record, Pod) and record.node_name:
+            # Only users' plugins read the owner of a placed pod.
             record = replace(record, owner=read_metadata(obj).controller)
         self.put(kind, record, now)
         return record.unreadable if isinstance(record, Pod) else None
 
     def put(self, kind: str, record: Named, now: float) -> None:
         if not isinstance(record, Pod):
-            self._object_changed(kind, *self._cluster.stores[kind].put(record), now)
+            self._object_changed(kind, *self.cluster.stores[kind].put(record), now)
         elif record.finished:
             self.delete(kind, record.uid, now)
         elif record.node_name:
             self._dequeue(record.uid, now)
-            self._placed_pod_changed(self._cluster.confirm(record), record, now)
+            self._placed_pod_changed(self.cluster.confirm(record), record, now)
         else:
             self._put_pending(record, now)
 
@@ -83,41 +89,43 @@ class EventHandlers:
             self._dequeue(uid, now)
             self._vacate(uid, now)
         else:
-            self._object_changed(kind, *self._cluster.stores[kind].remove(uid), now)
+            self._object_changed(kind, *self.cluster.stores[kind].remove(uid), now)
 
     def retain(self, kind: str, listed: Collection[str], now: float) -> None:
+        """After a complete list, drops the objects that were deleted while no watch was open."""
         known: Collection[str]
         if kind == "Pod":
-            self._give_way.pods_listed(now)
-            theirs = (*self._give_way.contenders, *(each.uid for each in self._nominations))
-            known = {*self._cluster.pods, *self._queue.entries, *theirs}
+            self.give_way.pods_listed(now)
+            theirs = (*self.give_way.contenders, *(each.uid for each in self.nominations))
+            known = {*self.cluster.pods, *self.queue.entries, *theirs}
         else:
-            known = self._cluster.stores[kind].by_uid
+            known = self.cluster.stores[kind].by_uid
         for uid in [uid for uid in known if uid not in listed]:
             self.delete(kind, uid, now)
 
     def binding_failed(self, uid: str, now: float, backs_off: bool) -> None:
-        entry = self._queue.entries[uid]
+        entry = self.queue.entries[uid]
         if backs_off:
             entry.gave_way = None
-            self._queue.back_off(entry, now)
+            self.queue.back_off(entry, now)
         else:
-            self._queue.activate(entry)
+            self.queue.activate(entry)
         if entry.pod.terminating:
             self._dequeue(uid, now)
         self._vacate(uid, now)
 
     def left_unassumed(self, member: Pod, reservations: Reservations, now: float) -> None:
         """A member of a group was given a node, and one of the two went before it was assumed."""
-        self._queue.journal.record(PodChange(member, came=False))
+        self.queue.journal.record(PodChange(member, came=False))
         self._room_freed(member, reservations, now)
 
     def reservation_freed(self, plugin: str, now: float) -> None:
+        """Wakes the pods that wait for what this plugin had reserved for another pod."""
         self._wake(BUILT_IN[plugin].freed_by_unreserve, now)
 
     def _vacate(self, uid: str, now: float) -> None:
-        reserved_by = list(self._cluster.assumed.get(uid, ()))
-        self._room_freed(self._cluster.remove(uid), reserved_by, now)
+        reserved_by = list(self.cluster.assumed.get(uid, ()))
+        self._room_freed(self.cluster.remove(uid), reserved_by, now)
 
     def _room_freed(self, pod: Pod | None, reserved_by: Iterable[str], now: float) -> None:
         self._placed_pod_changed(pod, None, now)
@@ -125,55 +133,55 @@ class EventHandlers:
             self.reservation_freed(plugin, now)
 
     def _put_pending(self, pod: Pod, now: float) -> None:
-        if pod.uid in self._cluster.assumed:
+        if pod.uid in self.cluster.assumed:
             # Its Binding is in flight, so the event is older than what we know.
-            self._queue.put(pod)
-            assumed = replace(pod, node_name=self._cluster.pods[pod.uid].node_name)
-            self._placed_pod_changed(self._cluster.pods.put(assumed), assumed, now)
+            self.queue.put(pod)
+            assumed = replace(pod, node_name=self.cluster.pods[pod.uid].node_name)
+            self._placed_pod_changed(self.cluster.pods.put(assumed), assumed, now)
             return
         self._vacate(pod.uid, now)  # It can lose its node only in a restore of etcd.
         if pod.terminating:
             self._dequeue(pod.uid, now)
             return
-        was_nominated = self._nominations.node_of(pod.uid)
-        self._nominations.observe(pod, now)
-        if not self._is_ours(pod):
-            self._give_way.their_pod_changed(pod, now)
+        was_nominated = self.nominations.node_of(pod.uid)
+        self.nominations.observe(pod, now)
+        if not (self.mode.takes_any_pod or self.configuration.serves(pod.scheduler_name)):
+            self.give_way.their_pod_changed(pod, now)
             return
-        known = self._queue.entries.get(pod.uid)
+        known = self.queue.entries.get(pod.uid)
         old = known.pod if known else None
-        entry = self._queue.put(pod)
+        entry = self.queue.put(pod)
         if entry.state is State.GATED:
             self._admit(entry, now)
         elif old and asks_differently(old, pod):
-            self._queue.wake([pod.uid], now)
+            self.queue.wake([pod.uid], now)
             self._wake_gang(old, now)
             self._wake_gang(pod, now)
-        elif was_nominated != self._nominations.node_of(pod.uid):
-            self._queue.wake([pod.uid], now)
+        elif was_nominated != self.nominations.node_of(pod.uid):
+            self.queue.wake([pod.uid], now)
 
     def _admit(self, entry: QueuedPod, now: float) -> None:
-        if self._awaits_claims and self._claim_is_coming(entry.pod):
+        if not self.mode.takes_any_pod and self._claim_is_coming(entry.pod):
             return
         # Without its Namespace's labels, other pods' namespaceSelectors cannot be judged.
-        if not entry.pod.gates and self._cluster.namespaces.get(entry.pod.namespace):
-            self._queue.activate(entry)
+        if not entry.pod.gates and self.cluster.namespaces.get(entry.pod.namespace):
+            self.queue.activate(entry)
             self._wake_gang(entry.pod, now)
 
     def _claim_is_coming(self, pod: Pod) -> bool:
         """Every pod with a template starts so, and that is not worth a message."""
-        return is_being_made(pod, self._cluster) and not DEVICES.why_off(self._cluster)
+        return is_being_made(pod, self.cluster) and not DEVICES.why_off(self.cluster)
 
     def _dequeue(self, uid: str, now: float) -> None:
-        self._give_way.no_longer_pending(uid)
-        entry = self._queue.remove(uid)
-        self._nominations.forget(uid, now)
+        self.give_way.no_longer_pending(uid)
+        entry = self.queue.remove(uid)
+        self.nominations.forget(uid, now)
         if entry and entry.state is not State.ASSUMED:
             self._wake_gang(entry.pod, now)
 
     def _placed_pod_changed(self, old: Pod | None, new: Pod | None, now: float) -> None:
-        self._queue.wake(self._queue.wakeups.helped_by_pod(old, new), now)
-        self._queue.wake(self._nominations.placed_pod_changed(old, new), now)
+        self.queue.wake(self.queue.wakeups.helped_by_pod(old, new), now)
+        self.queue.wake(self.nominations.placed_pod_changed(old, new), now)
         if (old and old.gang) != (new and new.gang):
             for pod in filter(None, (old, new)):
                 self._wake_gang(pod, now)
@@ -182,13 +190,13 @@ class EventHandlers:
         if old is None and new is None:
             return
         if kind == VOLUME_CLAIM and (claim := new or old):
-            self._queue.journal.record(ObjectChange(Change.STORAGE))
+            self.queue.journal.record(ObjectChange(Change.STORAGE))
             self._wake_topic(Topic(VOLUME_CLAIM, claim.namespace, claim.name), now)
             if new is None:
                 self._wake(Change.STORAGE, now)  # It no longer counts against an attach limit.
         elif isinstance(old, PodGroup | None) and isinstance(new, PodGroup | None):
             self._pod_group_changed(kind, old, new, now)
-        elif kind in self._cluster.devices.stores:
+        elif kind in self.cluster.devices.stores:
             self._devices_changed(old, new, now)
         elif kind == FINISHED_POD:
             for pod in (old, new):
@@ -199,7 +207,7 @@ class EventHandlers:
         else:
             self._wake(_CHANGE_OF_KIND.get(kind, Change.STORAGE), now)
         if kind == "Namespace" and new and old is None:
-            for entry in self._queue.gated_in(new.name):
+            for entry in self.queue.gated_in(new.name):
                 self._admit(entry, now)
 
     def _pod_group_changed(
@@ -210,33 +218,33 @@ class EventHandlers:
             self._wake_topic(Topic(kind, gang.namespace, gang.name), now)
 
     def _devices_changed(self, old: Named | None, new: Named | None, now: float) -> None:
-        self._queue.journal.record(ObjectChange(Change.DEVICES))
-        self._queue.wake(self._queue.wakeups.helped_by_devices(old, new), now)
+        self.queue.journal.record(ObjectChange(Change.DEVICES))
+        self.queue.wake(self.queue.wakeups.helped_by_devices(old, new), now)
         claim = new or old
-        if isinstance(claim, ResourceClaim) and (owner := self._queue.entries.get(claim.owner_uid)):
+        if isinstance(claim, ResourceClaim) and (owner := self.queue.entries.get(claim.owner_uid)):
             if owner.state is State.GATED:
                 self._admit(owner, now)
             else:
-                self._queue.wake([claim.owner_uid], now)
+                self.queue.wake([claim.owner_uid], now)
 
     def _node_changed(self, old: Node | None, new: Node | None, now: float) -> None:
         if old and (changes := node_changes(old, new) if new else Change.NODE_REMOVED):
             self._wake(changes, now, old.name)
-            self._queue.wake([pod.uid for pod in self._nominations.on_node(old.name)], now)
+            self.queue.wake([pod.uid for pod in self.nominations.on_node(old.name)], now)
         elif new and not old:
             # Pods that came before their node now count in its domains.
-            has_pods = self._cluster.pods.on_node(new.name) or self._nominations.on_node(new.name)
+            has_pods = self.cluster.pods.on_node(new.name) or self.nominations.on_node(new.name)
             changes = Change.NODE_LABELS if has_pods else Change.NODE_ALLOCATABLE
-            self._queue.wake_all(now, ObjectChange(changes, new.name, helps_any_pod=True))
+            self.queue.wake_all(now, ObjectChange(changes, new.name, helps_any_pod=True))
 
     def _wake(self, changes: Change, now: float, node: str = "") -> None:
         if changes:
-            self._queue.journal.record(ObjectChange(changes, node))
-            self._queue.wake(self._queue.wakeups.helped_by(changes), now)
+            self.queue.journal.record(ObjectChange(changes, node))
+            self.queue.wake(self.queue.wakeups.helped_by(changes), now)
 
     def _wake_gang(self, member: Pod, now: float) -> None:
         if member.member_of:
             self._wake_topic(topic_of(member.member_of.key), now)
 
     def _wake_topic(self, topic: Topic, now: float) -> None:
-        self._queue.wake(self._queue.wakeups.concerned_with(topic), now)
+        self.queue.wake(self.queue.wakeups.concerned_with(topic), now)

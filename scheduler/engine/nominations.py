@@ -26,8 +26,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import ClusterCache, Reservations
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.indexes import MultiMap
+from scheduler.cache.promises import Reservations
 from scheduler.cache.view import View
 from scheduler.engine.profile import Profile
 from scheduler.model.devices.pod_claims import NO_CLAIMS
@@ -234,7 +235,7 @@ class Nominations:
 
     def _promise(self, nominee: Pod, reservations: Reservations | None) -> None:
         if nominee.claims is not NO_CLAIMS or nominee.volumes.claims:
-            self.cluster.promise(nominee, reservations)
+            self.cluster.promises.put(nominee, reservations, self.cluster.devices.usage)
             if reservations is None:
                 self.cluster.promises.mark_stale([nominee.uid])
 
@@ -282,7 +283,7 @@ def review_promise(uid: str, nominations: Nominations, profile: Callable[[str], 
     if chosen is None and nominations.is_hold(uid):
         emptied = view.without_local_pods_below(pod.priority + 1).freeing_devices()
         chosen = _choose(pod, profile(pod.scheduler_name), emptied)
-    cluster.promise(pod, chosen)
+    cluster.promises.put(pod, chosen, cluster.devices.usage)
 
 
 def _choose(pod: Pod, profile: Profile, view: View) -> Reservations | None:

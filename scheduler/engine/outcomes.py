@@ -1,19 +1,17 @@
 """The ways in which an attempt ends. Each moves the pod in the queue, and gives the result."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from random import Random
 from typing import Any
 
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import Reservations
+from scheduler.cache.promises import Reservations
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import GIVES_WAY, SCHEDULER_ERROR, Placed, Unplaced
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.fairness.pauses import PauseLog
-from scheduler.engine.gangs.holds import who_holds
 from scheduler.engine.nominations import review_promise
-from scheduler.engine.preemption.post_filter import claim_to_release, message_suffix
+from scheduler.engine.preemption.post_filter import claim_to_release, message_suffix, who_holds
 from scheduler.engine.preemption.search import Preemption
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
@@ -23,12 +21,9 @@ from scheduler.plugins.not_evaluated import obstacle
 
 
 class AttemptOutcomes:
-    def __init__(self, framework: Framework, queue: Queue, rng: Random) -> None:
-        self._framework = framework
-        self._cluster = framework.cluster
-        self._nominations = framework.nominations
-        self._queue = queue
-        self._rng = rng
+    def __init__(self, framework: Framework, queue: Queue) -> None:
+        self._framework, self._queue = framework, queue
+        self._cluster, self._nominations = framework.cluster, framework.nominations
 
     def assume(
         self,
@@ -101,7 +96,7 @@ class AttemptOutcomes:
         budget_violations = equal_nodes = 0
         chosen = None
         if preemption and preemption.best:
-            chosen = self._rng.choice(preemption.best)
+            chosen = self._framework.rng.choice(preemption.best)
             victims, budget_violations = chosen.victims, chosen.budget_violations
             equal_nodes = len(preemption.best) - 1
             evictions = self._nominations.nominate(pod, chosen.node, victims, now)
@@ -161,7 +156,7 @@ class AttemptOutcomes:
     def _about(self, entry: QueuedPod) -> dict[str, Any]:
         return {
             "pod": entry.pod,
-            "profile": self._framework.configuration.profile(entry.pod.scheduler_name).name,
+            "profile": self._framework.profile_of(entry.pod).name,
             "attempts": entry.attempts,
             "first_attempt_at": entry.first_attempt_at,
             "gave_way": entry.gave_way,

@@ -191,7 +191,7 @@ class ResultCache:
         return CachedFit(FilterResult(pod, result.profile, views, feasible, ()), result)
 
     def _find(self, pod: Pod, view: View) -> CachedResult | None:
-        profile = self._framework.configuration.profile(pod.scheduler_name)
+        profile = self._framework.profile_of(pod)
         key = CacheKey.of(pod, profile, view)
         return key and view.cached(key.signature, partial(CachedResult, pod, profile, view, key))
 

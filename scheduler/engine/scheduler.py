@@ -1,88 +1,38 @@
 """Takes the next pod from the queue and decides what becomes of it."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from random import Random
+from typing import Any
 
-from scheduler.cache.cluster import ClusterCache
 from scheduler.engine.attempts import Attempts
-from scheduler.engine.configuration import Configuration, Mode
+from scheduler.engine.configuration import Configuration
 from scheduler.engine.custom.plugin import CustomPlugin
-from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import ScheduleResult
 from scheduler.engine.cycle.verdicts import FilterResult
-from scheduler.engine.event_handlers import EventHandlers
-from scheduler.engine.fairness.pauses import Journal, ObjectChange, PauseLog
+from scheduler.engine.event_handlers import SchedulerState
+from scheduler.engine.fairness.pauses import ObjectChange, PauseLog
 from scheduler.engine.fairness.turns import Stopwatch, Turns
 from scheduler.engine.gangs.recovery import HalfBoundGangs
-from scheduler.engine.nominations import Nominations
-from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.preemption.post_filter import post_filter
 from scheduler.engine.preemption.search import Preemption
-from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
-from scheduler.engine.queueing.wakeups import Wakeups
 from scheduler.engine.result_cache import FailureCache
-from scheduler.model.features import DEFAULT_FEATURES, Features
+from scheduler.model.features import Features
 from scheduler.model.pausable import finish
-from scheduler.model.wire import Json, Named
 from scheduler.plugins.interface import Change
 
 
-class Scheduler:
+class Scheduler(SchedulerState):
     """`rng` breaks ties: with the same seed, the same events give the same decisions.
 
     `now` is in epoch seconds. Only a simulation gives a `mode`.
     """
 
-    def __init__(
-        self,
-        configuration: Configuration,
-        rng: Random,
-        *,
-        mode: Mode | None = None,
-        features: Features = DEFAULT_FEATURES,
-    ) -> None:
-        mode = mode or Mode()
-        self.configuration = configuration
-        self.cluster = ClusterCache(features)
-        self.queue = Queue(configuration, Wakeups(self.cluster), Journal(self.cluster))
-        self.nominations = Nominations(self.cluster, self.queue.nominee_changed)
-        self.framework = Framework(self.cluster, configuration, self.nominations)
-        self._rng = rng
-        give_way = GiveWay(self.framework, self.queue, rng)
-        self.contenders = give_way.contenders
-        self._events = EventHandlers(
-            self.cluster,
-            self.queue,
-            self.nominations,
-            give_way,
-            is_ours=lambda pod: mode.takes_any_pod or configuration.serves(pod.scheduler_name),
-            keeps_owners=bool(configuration.custom_plugins),
-            awaits_claims=not mode.takes_any_pod,
-        )
-        self._attempts = Attempts(self.framework, self.queue, self._events, give_way, rng, mode)
+    def __init__(self, configuration: Configuration, rng: Random, **options: Any) -> None:
+        super().__init__(configuration, rng, **options)
+        self._attempts = Attempts(self)
         self._half_bound = HalfBoundGangs(self.cluster, self.queue, self.nominations)
         self._turns = Turns(self.queue, self._attempts.steps, self._half_bound.next_member)
-        for custom in configuration.custom_plugins:
-            if custom.tracker:
-                custom.tracker.follow(self.cluster)
-
-    # What the API server shows.
-
-    def apply(self, kind: str, obj: Json, now: float) -> str | None:
-        """Takes in an added or changed object. Returns what is unreadable in it, if anything."""
-        return self._events.apply(kind, obj, now)
-
-    def put(self, kind: str, record: Named, now: float) -> None:
-        self._events.put(kind, record, now)
-
-    def delete(self, kind: str, uid: str, now: float) -> None:
-        self._events.delete(kind, uid, now)
-
-    def retain(self, kind: str, listed: Collection[str], now: float) -> None:
-        """After a whole list: drops the objects that went while nobody was watching."""
-        self._events.retain(kind, listed, now)
 
     def set_features(self, features: Features, now: float) -> None:
         """The cluster's release has changed. The caller then applies every pod again."""
@@ -111,18 +61,14 @@ class Scheduler:
         """A pod's Binding is known to have failed: frees its room and tries it again later."""
         if self.is_assumed(uid):
             node = self.cluster.pods[uid].node_name
-            self._events.binding_failed(uid, now, backs_off=True)
+            self.binding_failed(uid, now, backs_off=True)
             self._half_bound.binding_failed(uid, node, now)
 
     def decide_again(self, uid: str, now: float) -> None:
         """Another scheduler took the pod's place before its Binding was sent."""
         if self.is_assumed(uid):
-            self._events.binding_failed(uid, now, backs_off=False)
+            self.binding_failed(uid, now, backs_off=False)
             self._half_bound.place_lost(uid, now)
-
-    def reservation_freed(self, plugin: str, now: float) -> None:
-        """Wakes the pods that wait for what a pre-bind step held and has now given up."""
-        self._events.reservation_freed(plugin, now)
 
     def release_failed(self, uid: str, now: float) -> None:
         """Retries a pod after a backoff: its claim was not released, so no event will wake it."""
@@ -134,19 +80,11 @@ class Scheduler:
         for uid in self.nominations.eviction_failed(victim):
             self.queue.back_off(self.queue.entries[uid], now)
 
-    # What is pending.
+    # Deciding.
 
     def next_wakeup(self, events_wait: bool = False) -> float | None:
         """When a pod will be ready, even if no event comes."""
         return self.queue.next_wakeup(events_wait)
-
-    def pending_counts(self) -> dict[str, int]:
-        return self.queue.pending_counts()
-
-    def unschedulable_counts(self) -> Counter[tuple[str, str]]:
-        return self.queue.unschedulable_counts()
-
-    # Deciding.
 
     def take_turn(
         self, now: float, stopwatch: Stopwatch, events_wait: bool = False
@@ -170,4 +108,4 @@ class Scheduler:
 
     def preempt(self, filtered: FilterResult) -> Preemption | None:
         """What preemption would do for a pod that fits nowhere. None if it would not run."""
-        return finish(post_filter(filtered, self.framework, self._rng))
+        return finish(post_filter(filtered, self.framework))

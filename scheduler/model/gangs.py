@@ -271,9 +271,7 @@ def _parse(
         if inert.get(name) not in (value, ...)
     )
     return PodGroup(
-        meta.uid,
-        meta.namespace,
-        meta.name,
+        *meta.identity(),
         scheduler_name=meta.annotations.get(SCHEDULER_NAME, "").strip(),
         unhonoured=tuple(sorted(unhonoured)),
         status=read(obj.get("status") or {}, dict[str, Any]),

@@ -1,12 +1,11 @@
 """Every kind of object that placement depends on."""
 
+import re
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from scheduler.model import budgets, devices, storage, workloads
-from scheduler.model import gangs as member
-from scheduler.model import gangs as pod_group
+from scheduler.model import budgets, devices, gangs, storage, workloads
 from scheduler.model.devices.claims import parse_resource_claim
 from scheduler.model.devices.common import parse_taint_rule
 from scheduler.model.devices.requests import parse_device_class
@@ -51,106 +50,60 @@ class Kind(NamedTuple):
 
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
-_STORAGE = "storage.k8s.io/v1"
 _FINISHED = "status.phase!=Pending,status.phase!=Running,status.phase!=Unknown"
-_optional = partial(Kind, optional=True)
+
+_NAMESPACED, _CLUSTER = "Namespaced", "Cluster"
+_STORAGE, _DEVICES = "storage.k8s.io/v1", devices.API_VERSION
+_COSCHEDULING = "scheduling.x-k8s.io/v1alpha1"
+_NATIVE_GANGS = "scheduling.k8s.io/v1beta1 v1alpha3 v1alpha2"
 
 
-def _of_groups(key: str, parse: Callable[[Json], Named], name: str, *api_versions: str) -> Kind:
-    return _optional(
-        name,
-        api_versions[0],
-        f"{name.lower()}s",
-        True,
-        parse,
-        other_api_versions=api_versions[1:],
-        alias="" if key == name else key,
-        named_by=partial(member.names_pod_group, key),
-    )
+def _kind(
+    name: str, versions: str, scope: str, parse: Callable[[Json], Named], **more: Any
+) -> Kind:
+    """`versions` is an apiVersion, followed by the older versions of its group that we read."""
+    first, *older = versions.split()
+    others = tuple(f"{first.partition('/')[0]}/{each}" for each in older)
+    plural = re.sub("y$", "ie", re.sub("s$", "se", name.lower())) + "s"
+    return Kind(name, first, plural, scope == _NAMESPACED, parse, other_api_versions=others, **more)
+
+
+_optional = partial(_kind, optional=True)
+
+
+def _of_gangs(key: str, name: str, versions: str, parse: Callable[[Json], Named]) -> Kind:
+    alias, named_by = "" if key == name else key, partial(gangs.names_pod_group, key)
+    return _optional(name, versions, _NAMESPACED, parse, alias=alias, named_by=named_by)
 
 
 KINDS = {
     kind.key: kind
     for kind in (
-        Kind("Namespace", "v1", "namespaces", False, workloads.parse_namespace),
-        Kind("Node", "v1", "nodes", False, parse_node),
-        Kind("Pod", "v1", "pods", True, parse_pod, field_selector=_UNFINISHED),
-        Kind("Service", "v1", "services", True, workloads.parse_selection_by_labels),
-        Kind(
-            "ReplicationController",
-            "v1",
-            "replicationcontrollers",
-            True,
-            workloads.parse_selection_by_labels,
-        ),
-        Kind("ReplicaSet", "apps/v1", "replicasets", True, workloads.parse_selection),
-        Kind("StatefulSet", "apps/v1", "statefulsets", True, workloads.parse_selection),
-        _optional(
-            "PodDisruptionBudget",
-            "policy/v1",
-            "poddisruptionbudgets",
-            True,
-            budgets.parse_disruption_budget,
-        ),
-        _optional("PersistentVolume", "v1", "persistentvolumes", False, storage.parse_volume),
-        _optional(
-            "PersistentVolumeClaim", "v1", "persistentvolumeclaims", True, storage.parse_claim
-        ),
-        _optional("StorageClass", _STORAGE, "storageclasses", False, storage.parse_storage_class),
-        _optional("CSINode", _STORAGE, "csinodes", False, storage.parse_csi_node),
-        _optional("CSIDriver", _STORAGE, "csidrivers", False, storage.parse_csi_driver),
-        _optional(
-            "CSIStorageCapacity",
-            _STORAGE,
-            "csistoragecapacities",
-            True,
-            storage.parse_storage_capacity,
-        ),
-        _optional(
-            "VolumeAttachment",
-            _STORAGE,
-            "volumeattachments",
-            False,
-            storage.parse_volume_attachment,
-        ),
-        _optional(devices.CLASS, devices.API_VERSION, "deviceclasses", False, parse_device_class),
-        _optional(devices.SLICE, devices.API_VERSION, "resourceslices", False, parse_slice),
-        _optional(devices.CLAIM, devices.API_VERSION, "resourceclaims", True, parse_resource_claim),
-        _optional(
-            devices.TAINT_RULE,
-            devices.API_VERSION,
-            "devicetaintrules",
-            False,
-            parse_taint_rule,
-            other_api_versions=("resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3"),
-        ),
-        _of_groups(
-            member.COSCHEDULING,
-            pod_group.parse_coscheduling,
-            "PodGroup",
-            "scheduling.x-k8s.io/v1alpha1",
-        ),
-        _of_groups(
-            member.VOLCANO, pod_group.parse_volcano, "PodGroup", "scheduling.volcano.sh/v1beta1"
-        ),
-        _of_groups(
-            member.NATIVE,
-            pod_group.parse_native,
-            "PodGroup",
-            *(f"scheduling.k8s.io/{each}" for each in ("v1beta1", "v1alpha3", "v1alpha2")),
-        ),
-        _of_groups(
-            member.WORKLOAD, pod_group.parse_workload, "Workload", "scheduling.k8s.io/v1alpha1"
-        ),
-        _optional(
-            "Pod",
-            "v1",
-            "pods",
-            True,
-            parse_finished_pod,
-            alias=member.FINISHED_POD,
-            field_selector=_FINISHED,
-            needed_once=member.shows_gangs_in_use,
+        _kind("Namespace", "v1", _CLUSTER, workloads.parse_namespace),
+        _kind("Node", "v1", _CLUSTER, parse_node),
+        _kind("Pod", "v1", _NAMESPACED, parse_pod, field_selector=_UNFINISHED),
+        _kind("Service", "v1", _NAMESPACED, workloads.parse_selection_by_labels),
+        _kind("ReplicationController", "v1", _NAMESPACED, workloads.parse_selection_by_labels),
+        _kind("ReplicaSet", "apps/v1", _NAMESPACED, workloads.parse_selection),
+        _kind("StatefulSet", "apps/v1", _NAMESPACED, workloads.parse_selection),
+        _optional("PodDisruptionBudget", "policy/v1", _NAMESPACED, budgets.parse_disruption_budget),
+        _optional("PersistentVolume", "v1", _CLUSTER, storage.parse_volume),
+        _optional("PersistentVolumeClaim", "v1", _NAMESPACED, storage.parse_claim),
+        _optional("StorageClass", _STORAGE, _CLUSTER, storage.parse_storage_class),
+        _optional("CSINode", _STORAGE, _CLUSTER, storage.parse_csi_node),
+        _optional("CSIDriver", _STORAGE, _CLUSTER, storage.parse_csi_driver),
+        _optional("CSIStorageCapacity", _STORAGE, _NAMESPACED, storage.parse_storage_capacity),
+        _optional("VolumeAttachment", _STORAGE, _CLUSTER, storage.parse_volume_attachment),
+        _optional(devices.CLASS, _DEVICES, _CLUSTER, parse_device_class),
+        _optional(devices.SLICE, _DEVICES, _CLUSTER, parse_slice),
+        _optional(devices.CLAIM, _DEVICES, _NAMESPACED, parse_resource_claim),
+        _optional(devices.TAINT_RULE, f"{_DEVICES} v1beta2 v1alpha3", _CLUSTER, parse_taint_rule),
+        _of_gangs(gangs.COSCHEDULING, "PodGroup", _COSCHEDULING, gangs.parse_coscheduling),
+        _of_gangs(gangs.VOLCANO, "PodGroup", "scheduling.volcano.sh/v1beta1", gangs.parse_volcano),
+        _of_gangs(gangs.NATIVE, "PodGroup", _NATIVE_GANGS, gangs.parse_native),
+        _of_gangs(gangs.WORKLOAD, "Workload", "scheduling.k8s.io/v1alpha1", gangs.parse_workload),
+        _optional("Pod", "v1", _NAMESPACED, parse_finished_pod)._replace(
+            alias=gangs.FINISHED_POD, field_selector=_FINISHED, needed_once=gangs.shows_gangs_in_use
         ),
     )
 }

@@ -262,9 +262,7 @@ def parse_finished_pod(obj: Json) -> FinishedPod:
     succeeded = read_in_parts(obj.get("status") or {}, PodStatus)[0].phase == "Succeeded"
     is_member = meta.deletion_timestamp is None
     return FinishedPod(
-        meta.uid,
-        meta.namespace,
-        meta.name,
+        *meta.identity(),
         member if is_member else None,
         succeeded,
         read_in_parts(spec, PodSpec)[0].scheduler_name,

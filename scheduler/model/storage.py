@@ -188,9 +188,7 @@ def parse_claim(obj: Json) -> PersistentVolumeClaim:
     meta, spec = read_metadata(obj), read(obj.get("spec", {}), _ClaimSpec)
     owner = meta.controller
     return PersistentVolumeClaim(
-        meta.uid,
-        meta.namespace,
-        meta.name,
+        *meta.identity(),
         resource_version=meta.resource_version,
         storage_class=spec.storage_class(meta),
         volume_name=spec.volume_name,
@@ -211,9 +209,7 @@ def parse_volume(obj: Json) -> PersistentVolume:
     meta, spec = read_metadata(obj), read(obj.get("spec", {}), _VolumeSpec)
     csi = spec.csi and Attachable(spec.csi.driver, spec.csi.volume_handle)
     return PersistentVolume(
-        meta.uid,
-        "",
-        meta.name,
+        *meta.identity(namespaced=False),
         resource_version=meta.resource_version,
         labels=freeze(meta.labels),
         storage_class=spec.storage_class(meta),
@@ -241,9 +237,7 @@ def parse_storage_class(obj: Json) -> StorageClass:
         for term in body.allowed_topologies
     )
     return StorageClass(
-        meta.uid,
-        "",
-        meta.name,
+        *meta.identity(namespaced=False),
         body.provisioner,
         body.volume_binding_mode == "WaitForFirstConsumer",
         NodeRules(terms=terms) if terms else ANY_NODE,
@@ -258,14 +252,18 @@ def parse_csi_node(obj: Json) -> CSINode:
         if driver.allocatable.count is not None
     }
     return CSINode(
-        meta.uid, "", meta.name, limits, frozenset(each.name for each in spec.drivers or ())
+        *meta.identity(namespaced=False),
+        limits,
+        frozenset(each.name for each in spec.drivers or ()),
     )
 
 
 def parse_csi_driver(obj: Json) -> CSIDriver:
     meta, spec = read_metadata(obj), read(obj.get("spec", {}), _CSIDriverSpec)
     return CSIDriver(
-        meta.uid, "", meta.name, spec.storage_capacity, spec.prevent_pod_scheduling_if_missing
+        *meta.identity(namespaced=False),
+        spec.storage_capacity,
+        spec.prevent_pod_scheduling_if_missing,
     )
 
 
@@ -273,9 +271,7 @@ def parse_storage_capacity(obj: Json) -> StorageCapacity:
     meta, body = read_metadata(obj), read(obj, _StorageCapacity)
     largest = body.capacity if body.maximum_volume_size is None else body.maximum_volume_size
     return StorageCapacity(
-        meta.uid,
-        meta.namespace,
-        meta.name,
+        *meta.identity(),
         body.storage_class_name,
         to_selector(body.node_topology),
         None if largest is None else parse_amount("storage", largest),
@@ -286,5 +282,8 @@ def parse_storage_capacity(obj: Json) -> StorageCapacity:
 def parse_volume_attachment(obj: Json) -> VolumeAttachment:
     meta, spec = read_metadata(obj), read(obj.get("spec", {}), _AttachmentSpec)
     return VolumeAttachment(
-        meta.uid, "", meta.name, spec.node_name, spec.attacher, spec.source.persistent_volume_name
+        *meta.identity(namespaced=False),
+        spec.node_name,
+        spec.attacher,
+        spec.source.persistent_volume_name,
     )

@@ -53,6 +53,10 @@ class ObjectMeta(Wire, frozen=True):
     def controller(self) -> OwnerReference | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 
+    def identity(self, namespaced: bool = True) -> tuple[str, str, str]:
+        """The fields that every `Named` record begins with."""
+        return self.uid, self.namespace if namespaced else "", self.name
+
 
 class Named(Record, frozen=True):
     """The identity of an object. The namespace is empty where the kind has none."""

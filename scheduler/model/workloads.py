@@ -24,20 +24,20 @@ class _SelectsBySelector(Wire, frozen=True):
 
 def parse_namespace(obj: Json) -> Namespace:
     meta = read_metadata(obj)
-    return Namespace(meta.uid, "", meta.name, freeze(meta.labels))
+    return Namespace(*meta.identity(namespaced=False), freeze(meta.labels))
 
 
 def parse_selection_by_labels(obj: Json) -> PodSelection:
     """A Service or a ReplicationController."""
     meta, labels = read_metadata(obj), read(obj.get("spec", {}), _SelectsByLabels).selector
     selector = Selector.of_labels(labels) if labels else None
-    return PodSelection(meta.uid, meta.namespace, meta.name, selector)
+    return PodSelection(*meta.identity(), selector)
 
 
 def parse_selection(obj: Json) -> PodSelection:
     """A ReplicaSet, a StatefulSet or a PodDisruptionBudget."""
     meta, spec = read_metadata(obj), read(obj.get("spec", {}), _SelectsBySelector)
-    return PodSelection(meta.uid, meta.namespace, meta.name, to_selector(spec.selector))
+    return PodSelection(*meta.identity(), to_selector(spec.selector))
 
 
 def in_pods(value: int | str, replicas: int, round_up: bool) -> int:

@@ -3,7 +3,7 @@
 The allocator is imported with the first claim, so that a cluster without any does not load it.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -140,22 +140,18 @@ class WithoutDynamicResources(DynamicResources, frozen=True):
             )
 
 
-def ruled_out_by_claims(rejections: Iterable[Rejection], cluster: ClusterCache) -> Mask:
-    """The nodes that an allocated claim ruled out."""
-    nodes = cluster.nodes.nowhere()
-    for each in rejections:
-        if each.reason == NOT_AVAILABLE:
-            nodes |= each.nodes
-    return nodes
+def find_release(
+    pod: Pod, cluster: ClusterCache, pending: Container[str], ruled_out: Mask | None = None
+) -> ClaimRelease | None:
+    """An allocated claim of the pod's that is reserved for none but the `pending` pods.
 
-
-def find_release(pod: Pod, cluster: ClusterCache, nodes: Mask) -> ClaimRelease | None:
-    """A claim to release for a pod that fits nowhere: one that rules out one of the nodes."""
+    With `ruled_out`, the claim must also be what keeps the pod from one of those nodes.
+    """
     demand = Demand(pod, cluster)
     for claim, allocation in demand.allocated:
-        is_unused = all(each.uid == pod.uid for each in claim.reserved_for)
-        is_in_the_way = (nodes & _unavailable(claim, allocation, cluster)).any()
-        if is_unused and is_in_the_way and not cluster.devices.holders(claim):
+        is_unused = all(each.uid in pending for each in claim.reserved_for)
+        hinders = ruled_out is None or (ruled_out & _unavailable(claim, allocation, cluster)).any()
+        if is_unused and hinders and not cluster.devices.holders(claim):
             return ClaimRelease(claim)
     return ClaimRelease(demand.leftovers[0], delete=True) if demand.leftovers else None
 

@@ -13,8 +13,7 @@ from scheduler.cache.view import View
 from scheduler.model.annotations import MAX_PER_DOMAIN
 from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
-from scheduler.model.selectors import Selector
-from scheduler.model.wire import NO_LABELS, Record
+from scheduler.model.wire import Record
 from scheduler.plugins.incremental import DomainFilter, DomainScore, DomainSum, scale
 from scheduler.plugins.interface import (
     FIXED,
@@ -26,6 +25,13 @@ from scheduler.plugins.interface import (
     Rejection,
     ScoreForm,
 )
+from scheduler.plugins.term_queries import (
+    affinity_query,
+    incoming_query,
+    placed_query,
+    summed_queries,
+    weighted_queries,
+)
 from scheduler.plugins.wording import name_label, pods_in_domain
 
 AFFINITY = "node(s) didn't match pod affinity rules"
@@ -33,7 +39,6 @@ ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
 EXISTING_ANTI_AFFINITY = "node(s) didn't satisfy existing pods anti-affinity rules"
 
 _DOMAIN_CHANGES = Change.NODE_LABELS | Change.NODE_REMOVED | Change.NAMESPACE_LABELS
-_NO_PODS = PodQuery(frozenset(), Selector())
 
 ByKey: TypeAlias = Mapping[str, Mapping[Measure, int]]
 """Measures with their weights, by topology key."""
@@ -120,7 +125,7 @@ class InterPodAffinity(Plugin, Record, frozen=True):
         carried: dict[str, dict[Measure, int]] = defaultdict(dict)
         if self.ignore_preferred_terms_of_existing_pods and not pod.rules.preferred_pods:
             return weights, carried
-        for key, query, weight in _preferences(pod.rules.preferred_pods, view):
+        for key, query, weight in weighted_queries(pod.rules.preferred_pods, view):
             weights[key][query] += weight
         for placed, sign in view.terms_on(pod).items():
             term = placed.term
@@ -186,56 +191,6 @@ def _is_any_carried(terms: Mapping[str, Mapping[Measure, int]], view: View) -> b
     )
 
 
-def _preferences(terms: tuple[PodTerm, ...], view: View) -> list[tuple[str, PodQuery, int]]:
-    """Topology keys and queries, with their weights."""
-    if len(terms) <= MOST_ASKED_SINGLY:
-        return [
-            (each.topology_key, incoming_query(each, view), each.signed_weight) for each in terms
-        ]
-    return [(key, query, -1 if anti else 1) for (key, anti), query in _summed(terms, view).items()]
-
-
-def _summed(terms: tuple[PodTerm, ...], view: View) -> dict[tuple[str, bool], QuerySum]:
-    """One query for the terms of each topology key and direction."""
-
-    def add_up() -> dict[tuple[str, bool], QuerySum]:
-        weights: dict[tuple[str, bool], Counter[PodQuery]] = defaultdict(Counter)
-        for term in terms:
-            weights[term.topology_key, term.anti][incoming_query(term, view)] += term.weight or 1
-        return {alike: QuerySum.over(each) for alike, each in weights.items()}
-
-    return view.cluster.from_namespaces((terms, view.features), add_up)
-
-
-def incoming_query(term: PodTerm, view: View) -> PodQuery:
-    """The pods that a term of the incoming pod selects."""
-    # Some releases also try an incoming pod's namespaceSelector on no labels at all, so one made
-    # only of NotIn and DoesNotExist selects every namespace.
-    by_namespace = view.features.namespace_selector_tries_no_labels and term.namespace_selector
-    if term.selector and by_namespace and by_namespace.matches(NO_LABELS):
-        return PodQuery(None, term.selector)
-    return placed_query(term, view)
-
-
-def placed_query(term: PodTerm, view: View) -> PodQuery:
-    if term.selector is None:
-        return _NO_PODS
-    if term.namespace_selector is None:
-        return PodQuery(term.namespaces, term.selector)
-    selected = view.cluster.namespaces_matching(term.namespace_selector)
-    return PodQuery(term.namespaces | selected, term.selector)
-
-
-def affinity_query(terms: Sequence[PodTerm], view: View) -> PodQuery:
-    """Required affinity counts only the pods that match all of its terms at once."""
-    queries = [incoming_query(term, view) for term in terms]
-    limits = [query.namespaces for query in queries if query.namespaces is not None]
-    return PodQuery(
-        frozenset.intersection(*limits) if limits else None,
-        Selector.all_of(query.selector for query in queries),
-    )
-
-
 def _has_work_without_nominees(
     pod: Pod, repelling: Mapping[str, Mapping[Measure, int]], view: View
 ) -> bool:
@@ -275,7 +230,7 @@ def _unmet_on_key(query: PodQuery, key: str, is_first: Mask | bool, view: View) 
 def _broken_terms(terms: tuple[PodTerm, ...], view: View) -> Iterator[Rejection]:
     if len(terms) > MOST_ASKED_SINGLY:
         uncapped = tuple(term for term in terms if term.max_per_domain == 1)
-        for (key, _), query in _summed(uncapped, view).items():
+        for (key, _), query in summed_queries(uncapped, view).items():
             yield _any_broken(uncapped, query, key, view)
         terms = tuple(term for term in terms if term.max_per_domain > 1)
     for term in terms:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from enum import Flag, IntEnum, StrEnum, auto
-from typing import ClassVar, Final, Literal, Protocol, TypeAlias, runtime_checkable
+from typing import ClassVar, Final, Literal, TypeAlias
 
 import msgspec
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.cluster import Reservation
 from scheduler.cache.measures import PodQuery
 from scheduler.cache.nodes import LabelColumn
+from scheduler.cache.promises import Reservation
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
 
@@ -116,18 +116,6 @@ class Rejection(msgspec.Struct, frozen=True):
 
     def describe(self, row: int) -> str:
         return self.detail(row) if self.detail else self.reason
-
-
-@runtime_checkable
-class Filter(Protocol):
-    def filter(self, pod: Pod, view: View) -> Iterable[Rejection]:
-        """Every reason for which nodes cannot take the pod, the most important first."""
-
-
-@runtime_checkable
-class Score(Protocol):
-    def score(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
-        """0 to 100 for each node, or None to be skipped. Only feasible nodes can win."""
 
 
 class Dependency(IntEnum):

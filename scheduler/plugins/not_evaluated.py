@@ -8,10 +8,10 @@ from scheduler.cache.queries import MAX_PODS_TRIED, MAX_UNINDEXED_QUERIES, ORDIN
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
 from scheduler.model.wire import UnreadableError
-from scheduler.plugins.inter_pod_affinity import incoming_query
 from scheduler.plugins.interface import Cause, Change, Plugin, Rejection, reject_pod
 from scheduler.plugins.optional_features import missing_feature
 from scheduler.plugins.pod_topology_spread import spread_query
+from scheduler.plugins.term_queries import incoming_query
 from scheduler.plugins.wording import name_pods_on
 
 # A pod's limit of topology keys, resources and the like. Each costs arrays within a single step.

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.nodes import NodeTable
-from scheduler.cache.view import View
 from scheduler.model.node import Taint
 from scheduler.model.pod import Pod
 from scheduler.model.wire import Labels
 from scheduler.plugins.interface import Change, Rejection
+from scheduler.plugins.user_view import UserView
 
 F = TypeVar("F", bound=Callable[..., Any])
 Judge: TypeAlias = Callable[[Pod, "NodeInfo"], object]
@@ -78,7 +78,7 @@ class NodeInfo:
 
     __slots__ = ("_columns", "_read", "_row", "_view")
 
-    def __init__(self, view: View, row: int, columns: dict[_Input, Column]) -> None:
+    def __init__(self, view: UserView, row: int, columns: dict[_Input, Column]) -> None:
         self._view, self._row, self._columns = view, row, columns
         self._read: set[_Input] = set()
 
@@ -211,7 +211,7 @@ class _Answers(NamedTuple):
 
 
 def _ask(
-    judge: Judge, pod: Pod, view: View, wanted: Mask, check: Callable[[Any], float]
+    judge: Judge, pod: Pod, view: UserView, wanted: Mask, check: Callable[[Any], float]
 ) -> _Answers:
     values, depend_on_pods = np.zeros(len(wanted)), np.zeros_like(wanted)
     columns: dict[_Input, Column] = {}
@@ -233,7 +233,7 @@ def _ask(
     return _Answers(values, depend_on_pods, changes)
 
 
-def _rejections(judge: Judge, reason: str, pod: Pod, view: View) -> list[Rejection]:
+def _rejections(judge: Judge, reason: str, pod: Pod, view: UserView) -> list[Rejection]:
     wanted = view.nodes.everywhere() if view.scope is None else view.scope
     fits, preemptible, changes = _ask(judge, pod, view, wanted, _as_verdict)
     return [Rejection(wanted & (fits == 0), reason, preemptible=preemptible, retry_on=changes)]

@@ -3,8 +3,8 @@
 from scheduler.cache.arrays import Column
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
-from scheduler.plugins.inter_pod_affinity import incoming_query
 from scheduler.plugins.node_affinity import preferred_weights
+from scheduler.plugins.term_queries import incoming_query
 
 
 def preference(pod: Pod, view: View) -> Column:

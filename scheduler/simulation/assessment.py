@@ -10,8 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.cluster import Reservations
 from scheduler.cache.measures import PodQuery
+from scheduler.cache.promises import Reservations
 from scheduler.engine.cycle.framework import PluginError, run_filters, run_scores
 from scheduler.engine.cycle.verdicts import FilterResult, Ranking
 from scheduler.engine.profile import BUILT_IN
@@ -19,10 +19,10 @@ from scheduler.engine.scheduler import Scheduler
 from scheduler.model.annotations import NO_OPTIONS
 from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
-from scheduler.plugins.inter_pod_affinity import affinity_query
 from scheduler.plugins.interface import Rejection
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from scheduler.plugins.strict_preferences import preference
+from scheduler.plugins.term_queries import affinity_query
 
 
 class PluginFailedError(Exception):

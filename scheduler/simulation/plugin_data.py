@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.custom.faults import StepError
-from scheduler.engine.custom.plugin import CustomPlugin, Monitor, refresh_once
+from scheduler.engine.custom.plugin import CustomPlugin, Monitor
 from scheduler.engine.custom.steps import Follow
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import FailureNote
@@ -38,7 +38,7 @@ def prepare(objects: ClusterObjects, configuration: Configuration) -> None:
         plugin.monitor = _Notes(objects.notes)
         if plugin.follows:
             _show_followed(plugin, objects)
-        refresh_once([plugin])
+        plugin.refresh_once()
         if plugin.lacks and any(plugin.name in each.filters for each in configuration.profiles):
             note = f'Plugin "{plugin.name}" has no data, so the pods of its profile would wait.'
             objects.notes.append(FailureNote(note))

@@ -11,7 +11,7 @@ from random import Random
 from msgspec.structs import replace
 
 from scheduler.cache.availability import Availability
-from scheduler.cache.cluster import Reservations
+from scheduler.cache.promises import Reservations
 from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration, Mode
 from scheduler.engine.cycle.schedule_result import Placed, Unplaced
@@ -31,7 +31,7 @@ from scheduler.model.pausable import finish
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.wire import Json, Named, UnreadableError
 from scheduler.plugins.inter_pod_affinity import InterPodAffinity
-from scheduler.plugins.interface import Cause, Filter
+from scheduler.plugins.interface import Cause, Plugin
 from scheduler.plugins.node_affinity import NodeAffinity
 from scheduler.plugins.not_evaluated import obstacle
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
@@ -211,14 +211,14 @@ class Simulator:
     def may_relax(self, pod: Pod) -> bool:
         """Says whether the pod's hard spread yields by now."""
         if entry := self._scheduler.queue.entries.get(pod.uid):
-            return entry.may_relax(self.now, self.mode.waits_are_over)
+            return entry.may_relax(self.now, self.mode)
         return self.mode.waits_are_over and pod.rules.options.relax_spread_after is not None
 
     def signature(self, pod: Pod) -> Hashable:
         """Pending pods with equal signatures get one verdict from filters and preemption."""
         framework = self._scheduler.framework
         view = View(self._cache).with_nominees(framework.nominations.layer, pod)
-        plugins = framework.configuration.profile(pod.scheduler_name).filtering
+        plugins = framework.profile_of(pod).filtering
         # A nominee is the one pod that its own nomination leaves room for.
         standing = pod.may_preempt, pod.gang, self.may_relax(pod), pod.nominated_node and pod.uid
         return pod_signature(pod, plugins, view), standing
@@ -238,7 +238,7 @@ class Simulator:
         # What our profiles add or disable says nothing of another scheduler's pods.
         is_ours = configuration.serves(pod.scheduler_name)
         profile = configuration.profile(pod.scheduler_name) if is_ours else _DEFAULT_PROFILE
-        plugins: list[Filter | None] = [profile.filter_of(NodeAffinity)]
+        plugins: list[Plugin | None] = [profile.filter_of(NodeAffinity)]
         if pod.rules.affinity or pod.rules.anti_affinity:
             plugins.append(profile.filter_of(InterPodAffinity))
         if with_spread:
@@ -253,22 +253,19 @@ class Simulator:
     def plan_gang(self, pod: Pod) -> GangPlan | None:
         """Says what would become of a pending pod's gang, or None if the pod is placed singly."""
         scheduler = self._scheduler
-        decider = deciding.GangDecider(
-            scheduler.framework, scheduler.queue, self._rng, finishes_searches=True
-        )
+        decider = deciding.GangDecider(scheduler.framework, scheduler.queue, self.mode)
         entry = scheduler.queue.entries[pod.uid]
-        with Trial(self._cache, PauseLog(self.now)) as trial:
-            decided = finish(decider.decide(entry, lambda each: self.may_relax(each.pod), trial))
+        with Trial(scheduler.framework, PauseLog(self.now)) as trial:
+            decided = finish(decider.decide(entry, trial))
         return GangPlan.of(decided, pod, scheduler)
 
     @plugin_failures()
     def fit_together(self, pods: Sequence[Pod]) -> list[str]:
         """Finds a node for each of these new pods, or for none. Raises `PluginFailedError`."""
-        framework, rng = self._scheduler.framework, Random(SEED)
-        with Trial(self._cache, PauseLog(self.now)) as trial:
-            outcome = finish(GangSearch(pods, framework, rng, trial).run())
+        with Trial(self._scheduler.framework, PauseLog(self.now), Random(SEED)) as trial:
+            outcome = finish(GangSearch(pods, trial).run())
             while outcome.unfinished:
-                outcome = finish(GangSearch(pods, framework, rng, trial, outcome).run())
+                outcome = finish(GangSearch(pods, trial, outcome).run())
         return [step.node for step in outcome.steps]
 
     @property

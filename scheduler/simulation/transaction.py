@@ -12,8 +12,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from scheduler.cache.cluster import ClusterCache, Reservations
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.pods import PlacedPods
+from scheduler.cache.promises import Reservations
 from scheduler.engine.result_cache import ResultCache
 from scheduler.engine.scheduler import Scheduler
 from scheduler.model import devices

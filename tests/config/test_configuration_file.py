@@ -397,10 +397,11 @@ def test_a_plugin_of_ones_own_gets_its_weight_and_arguments(load, point):
 
 
 @pytest.mark.usefixtures("own_plugin")
-def test_a_plugins_arguments_are_typed_as_pyyaml_types_them(load):
+def test_a_plugins_arguments_are_typed_as_kubectl_types_them(load):
     points = "{n: y, 1: 2.0, until: 2025-01-31, own: 1, <<: {own: 2, merged: 3}}"
+    typed = {"false": True, "1": 2, "until": "2025-01-31", "own": 2, "merged": 3}
     (profile,) = load(own("score", f"{{points: {points}}}")).profiles
-    assert profile.custom_plugins[0].instance.points == yaml.safe_load(points)
+    assert profile.custom_plugins[0].instance.points == typed
 
 
 @pytest.mark.usefixtures("own_plugin")

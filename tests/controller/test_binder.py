@@ -61,7 +61,9 @@ def scheduler():
 
 
 def binder_of(scheduler, script):
-    collisions = Collisions(scheduler.cluster, scheduler.configuration, scheduler.contenders)
+    collisions = Collisions(
+        scheduler.cluster, scheduler.configuration, scheduler.give_way.contenders
+    )
     return Binder(script, scheduler, script, PodLocks(), collisions, annotate=True)
 
 

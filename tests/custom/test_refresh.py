@@ -8,7 +8,6 @@ import pytest
 
 from scheduler import Change, Rejection
 from scheduler.engine.custom import coroutines
-from scheduler.engine.custom.plugin import refresh_once
 from tests.builders import node, pod
 from tests.custom.support import world_with
 
@@ -34,7 +33,7 @@ class AlsoClosed(Closed):
 def test_new_data_wakes_only_the_pods_that_the_rule_rejected():
     pods = pod("mine", app="web"), pod("theirs", app="db"), pod("huge", cpu=99)
     world = world_with([Closed(), AlsoClosed("db")], node("a"), *pods)
-    refresh_once(world.scheduler.configuration.custom_plugins)
+    world.rule.refresh_once()
     world.run()
     world.rule.instance.is_closed = False
     world.scheduler.plugin_data_changed(world.rule, world.now)
@@ -44,7 +43,7 @@ def test_new_data_wakes_only_the_pods_that_the_rule_rejected():
 async def test_commands_refresh_once_even_inside_a_running_loop():
     rule = world_with(Closed).rule
     for _ in range(2):
-        refresh_once([rule])
+        rule.refresh_once()
     assert rule.instance.refreshes == 1
 
 
@@ -92,7 +91,7 @@ async def test_pods_wait_until_a_refresh_has_succeeded(fault, why):
                 await fault(release)
 
     release, world = threading.Event(), world_with(Faulty, node("a"), pod())
-    with closing(world.rule.coroutines) as steps:
+    with closing(world.rule) as steps:
         assert not await steps.refresh()
         ((_, text),) = world.heard.faults
         assert f"{why} ({__file__}:" in text
@@ -129,7 +128,7 @@ async def test_a_decision_waits_for_refresh_to_reach_an_await_but_not_for_long(
             self.is_closed = False
 
     world = world_with(InTwoSteps, node("a"), pod(app="web"))
-    with closing(world.rule.coroutines) as steps:
+    with closing(world.rule) as steps:
         await steps.refresh()
         refreshing = asyncio.create_task(steps.refresh())
         await asyncio.to_thread(half_way.wait)

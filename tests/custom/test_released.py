@@ -1,4 +1,4 @@
-"""A rule that uses all that the first release documented. It must run as it is, for ever."""
+"""A user's plugin that uses the array API of docs/plugins.md, written as a user would write it."""
 
 from collections.abc import Iterator
 

@@ -29,7 +29,7 @@ async def test_post_binds_past_the_limit_are_dropped_counted_and_logged_once(mon
     world = world_with(Slow, node("a"), *(pod(f"p{number}") for number in range(5)))
     registry = CollectorRegistry()
     rules = running.RunningPlugins(world.scheduler, None, registry, asyncio.Event())
-    with closing(world.rule.coroutines), capture_logs() as logs:
+    with closing(world.rule), capture_logs() as logs:
         for placed in world.run().values():
             rules.bound(placed)
         release.set()
@@ -54,7 +54,7 @@ async def test_a_first_refresh_that_fails_is_tried_again_long_before_its_period(
 
     world, wake, tasks = world_with(Late, node("a"), pod()), asyncio.Event(), []
     rules = running.RunningPlugins(world.scheduler, None, CollectorRegistry(), wake)
-    with closing(world.rule.coroutines), capture_logs():
+    with closing(world.rule), capture_logs():
         rules.start(tasks.append)
         async with support.running(*tasks):
             await rules.wait_until_tried()

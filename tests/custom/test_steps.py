@@ -68,7 +68,7 @@ def test_a_held_pod_says_why_preempts_nothing_and_goes_on_when_the_hold_ends():
     held = world.run()["subject"]
     assert held.message == "0/1 nodes are available: the database is not placed yet."
     assert (held.reason, held.victims) == ("Unschedulable", ())
-    assert world.scheduler.unschedulable_counts() == {("AfterTheDatabase", "py-scheduler"): 1}
+    assert world.scheduler.queue.unschedulable_counts() == {("AfterTheDatabase", "py-scheduler"): 1}
 
     database = pod("db", on="a", app="db")
     world.apply(database)

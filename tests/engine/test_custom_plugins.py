@@ -45,7 +45,7 @@ def test_a_filter_rejects_by_name_and_any_change_brings_a_retry():
     assert (
         world.run()["subject"].headline == "0/1 nodes are available: 1 node(s) had another owner."
     )
-    assert world.scheduler.unschedulable_counts() == {("Mine", "py-scheduler"): 1}
+    assert world.scheduler.queue.unschedulable_counts() == {("Mine", "py-scheduler"): 1}
     world.apply(node("a") | obj("Node", "a", {"annotations": {"owner": "red"}}))
     assert world.place() == {"subject": "a"}
 

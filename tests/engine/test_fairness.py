@@ -280,8 +280,12 @@ def test_a_decision_costs_the_same_however_many_nominees_there_are():
 def test_a_scrape_costs_the_same_however_many_pods_wait():
     def work(count):
         scheduler = waiting(*(pod(f"p{n}", cpu=99) for n in range(count))).scheduler
-        assert scheduler.unschedulable_counts() == {("NodeResourcesFit", "py-scheduler"): count}
-        return calls_of(lambda: (scheduler.unschedulable_counts(), scheduler.pending_counts()))
+        assert scheduler.queue.unschedulable_counts() == {
+            ("NodeResourcesFit", "py-scheduler"): count
+        }
+        return calls_of(
+            lambda: (scheduler.queue.unschedulable_counts(), scheduler.queue.pending_counts())
+        )
 
     assert grows_little(work)
 

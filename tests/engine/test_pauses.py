@@ -81,7 +81,7 @@ def judge_landings(monkeypatch):
     land, worlds, landed = Trial.commit, [], []
 
     def holds(steps, framework):
-        with Trial(framework.cluster, PauseLog(0)) as trial:
+        with Trial(framework, PauseLog(0)) as trial:
             for step in steps:
                 filtered = framework.filter(step.pod, trial.view())
                 row = framework.cluster.nodes.rows[step.node]

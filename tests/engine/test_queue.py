@@ -47,7 +47,7 @@ def test_pods_that_are_not_ours_to_place_are_left(subject):
 def test_a_pod_waits_for_its_gates_and_its_namespace(held, release):
     world = World(node("a"), held)
     assert world.run() == {}
-    assert world.scheduler.pending_counts()["gated"] == 1
+    assert world.scheduler.queue.pending_counts()["gated"] == 1
     world.apply(release)
     assert world.place() == {"subject": "a"}
 
@@ -123,7 +123,7 @@ def test_an_unschedulable_pod_is_tried_again_after_five_minutes():
     world = World(node("a"), pod(cpu=9))
     world.run()
     assert world.scheduler.next_wakeup() == world.now + 300
-    assert world.scheduler.unschedulable_counts() == {("NodeResourcesFit", "py-scheduler"): 1}
+    assert world.scheduler.queue.unschedulable_counts() == {("NodeResourcesFit", "py-scheduler"): 1}
     world.now += 300
     assert world.run()["subject"].attempts == 2
 

@@ -301,7 +301,7 @@ def test_a_paused_search_leaves_no_outdated_victims_for_later_ones(monkeypatch, 
 
     def search(name):
         filtered = world.filtered(b.pod(name, cpu=4, priority=9))
-        return post_filter(filtered, world.scheduler.framework, Random(0))
+        return post_filter(filtered, world.scheduler.framework)
 
     paused = search("first")
     assert len([*islice(paused, steps)]) == steps

@@ -155,10 +155,8 @@ def check_queue(scheduler, now):
         elif len(waiting := members.pending.oldest_first()) == missing and len(cluster.nodes):
             parked = [each.pod for each in waiting if each.state is State.UNSCHEDULABLE]
             if len(parked) == missing:
-                with Trial(cluster, PauseLog(now)) as trial:
-                    outcome = finish(
-                        GangSearch(parked, scheduler.framework, Random(0), trial).run()
-                    )
+                with Trial(scheduler.framework, PauseLog(now), Random(0)) as trial:
+                    outcome = finish(GangSearch(parked, trial).run())
                 assert not outcome.steps, f"the group of {pod} waits although it fits"
 
 

@@ -20,7 +20,6 @@ from scheduler.model.features import Features
 from scheduler.model.wire import Record
 
 if TYPE_CHECKING:
-    from scheduler.cache.cluster import ClusterCache
     from scheduler.cache.devices.table import DeviceTable
 
 ALL_DEVICES = "all devices"
@@ -42,17 +41,11 @@ class DeviceChoices(Record, frozen=True):
     claims: tuple[ClaimChoice, ...]
     binding_timeout: float
 
-    def reserve(self, cluster: "ClusterCache", uid: str) -> None:
-        cluster.devices.assume(uid, self)
-
-    def unreserve(self, cluster: "ClusterCache", uid: str) -> None:
-        cluster.devices.release(uid)
-
-    def subjects(self, cluster: "ClusterCache") -> Iterator[Hashable]:
+    def subjects(self, usage: Usage) -> Iterator[Hashable]:
         yield from (each.claim.uid for each in self.claims)
         for use in (use for _, allocation in self.new_allocations() for use in allocation.uses):
             yield use.device
-            if use.device in cluster.devices.usage:
+            if use.device in usage:
                 yield use.device[:2]  # Another device of its pool may come free sooner.
 
     def new_allocations(self) -> Iterator[tuple[ResourceClaim, NewAllocation]]:

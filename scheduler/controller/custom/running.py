@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry
 
 from scheduler.controller.custom.follower import Follower
 from scheduler.controller.custom.monitor import RuleMonitor
-from scheduler.engine.custom.coroutines import TIMEOUT
+from scheduler.engine.custom.coroutines import TIMEOUT, AsyncPlugin
 from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.scheduler import Scheduler
@@ -50,7 +50,7 @@ class RunningPlugins:
                 for follower in followers:
                     run_forever(follower.run())
                 run_forever(self._show_forever(rule, followers, news))
-            if "refresh" in rule.steps:
+            if isinstance(rule, AsyncPlugin) and "refresh" in rule.steps:
                 run_forever(self._refresh_forever(rule))
 
     async def wait_until_tried(self) -> None:
@@ -65,7 +65,8 @@ class RunningPlugins:
                 why = f"dropped, as {MOST_POST_BINDS:,} calls are under way"
                 self._monitor.failed(rule, "post_bind", why)
                 continue
-            task = asyncio.create_task(rule.coroutines.post_bind(placed.pod, placed.node))
+            assert isinstance(rule, AsyncPlugin)
+            task = asyncio.create_task(rule.post_bind(placed.pod, placed.node))
             running.add(task)
             task.add_done_callback(running.discard)
 
@@ -78,15 +79,15 @@ class RunningPlugins:
                 for shown in filter(None, map(self._shown.get, rules)):
                     await shown.wait()
 
-    async def _refresh_forever(self, rule: CustomPlugin) -> None:
+    async def _refresh_forever(self, rule: AsyncPlugin) -> None:
         await self._wait_until_shown([rule])
         retry_after = FIRST_RETRY
         while True:
             started, lacked = time.monotonic(), rule.lacks_refresh
-            if await rule.coroutines.refresh() or (lacked and not rule.lacks_refresh):
+            if await rule.refresh() or (lacked and not rule.lacks_refresh):
                 self._data_changed(rule)
             self._refreshed[rule].set()
-            period = rule.coroutines.period
+            period = rule.period
             if rule.lacks_refresh:
                 period, retry_after = min(period, retry_after), min(2 * retry_after, LAST_RETRY)
             await asyncio.sleep(max(started + period - time.monotonic(), 0))

@@ -95,14 +95,14 @@ class Gauges(Collector):
         yield states
 
     def _queue(self) -> Iterator[Metric]:
-        counts = self._scheduler.pending_counts()
+        counts = self._scheduler.queue.pending_counts()
         yield _by_label("scheduler_pending_pods", "Pods waiting, by queue.", "queue", counts)
         unschedulable = GaugeMetricFamily(
             "scheduler_unschedulable_pods",
             "Pods that fit nowhere, under each plugin that rejected a node.",
             labels=["plugin", "profile"],
         )
-        for labels, count in self._scheduler.unschedulable_counts().items():
+        for labels, count in self._scheduler.queue.unschedulable_counts().items():
             unschedulable.add_metric(labels, count)
         yield unschedulable
 

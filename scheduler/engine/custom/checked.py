@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask, read_only
-from scheduler.cache.rule_call import PluginCall
 from scheduler.cache.view import View
 from scheduler.engine.custom.faults import encodable, fault_in, may_be_ctrl_c
 from scheduler.engine.custom.plugin import CustomPlugin
@@ -22,6 +21,7 @@ from scheduler.plugins.interface import (
     reject_pod,
 )
 from scheduler.plugins.per_node import PerNode
+from scheduler.plugins.user_view import UserView
 
 
 class CheckedPlugin(Plugin):
@@ -55,9 +55,7 @@ class CheckedPlugin(Plugin):
         return self._custom.call("score", partial(self._scores, pod, view, feasible))
 
     def _scores(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
-        result = self._steps["score"](
-            pod, view.read_by(PluginCall(pod.namespace)), read_only(feasible)
-        )
+        result = self._steps["score"](pod, UserView(view, pod.namespace), read_only(feasible))
         if result is None:
             return None
         scores = np.where(feasible, _as_column(result, view, "biuf", "score needs one number"), 0)
@@ -66,7 +64,7 @@ class CheckedPlugin(Plugin):
         return scores.astype(np.int64)
 
     def _hold(self, pod: Pod, view: View) -> Rejection | None:
-        reason = self._custom.steps["hold"](pod, view.read_by(PluginCall(pod.namespace)))
+        reason = self._custom.steps["hold"](pod, UserView(view, pod.namespace))
         if reason is None:
             return None
         if not (isinstance(reason, str) and reason):
@@ -78,7 +76,7 @@ class CheckedPlugin(Plugin):
         def run(view: View) -> list[Rejection]:
             return [self._checked(each, view) for each in _yielded(step(pod, view))]
 
-        return run(view.read_by(PluginCall(pod.namespace, run)))
+        return run(UserView(view, pod.namespace, run))
 
     def _checked(self, given: object, view: View) -> Rejection:
         """A copy of the public fields, since the rule may go on to change its arrays."""

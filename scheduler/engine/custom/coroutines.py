@@ -4,63 +4,59 @@ import asyncio
 import selectors
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from scheduler.engine.custom.faults import StepError, require_finished
+from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.custom.steps import mistakes_in_periods
 from scheduler.model.pod import Pod
-
-if TYPE_CHECKING:
-    from scheduler.engine.custom.plugin import CustomPlugin
-
 
 TIMEOUT = 10.0
 # A decision waits this long for `refresh` to reach an `await`, and then goes on beside it.
 PATIENCE = 0.1
 
 
-class Coroutines:
-    def __init__(self, custom: "CustomPlugin") -> None:
-        self.refreshes = 0
+class AsyncPlugin(CustomPlugin):
+    def __init__(self, name: str, plugin: object, steps: Mapping[str, Callable[..., Any]]) -> None:
+        super().__init__(name, plugin, steps)
         self.period = TIMEOUT
-        """The rule's `refresh_seconds`, when it was last read."""
-        self._custom = custom
+        """The plugin's `refresh_seconds`, when it was last read."""
         self._loops: dict[str, OwnLoop] = {}
-        self._is_blocked = self._may_have_news = False
+        self._was_refreshed = self._is_blocked = self._may_have_news = False
 
     async def refresh(self) -> bool:
         """Whether the rule's data may have changed. One that failed may have got half way."""
-        self.refreshes += 1
-        custom, lacked = self._custom, self._custom.lacks_refresh
+        self._was_refreshed, lacked = True, self.lacks_refresh
         try:
             has_news = await self._call("refresh", self._read_periods())
         except StepError as fault:
             self._may_have_news = True
             if lacked:
-                custom.lacks_refresh = f"{custom.name} has no data, as its refresh failed: {fault}"
+                self.lacks_refresh = f"{self.name} has no data, as its refresh failed: {fault}"
             return False
-        custom.lacks_refresh = None
+        self.lacks_refresh = None
         has_news, self._may_have_news = has_news or self._may_have_news, False
         return has_news
 
     def _read_periods(self) -> float:
         """Returns the time limit. A rule may change both as it runs, so each read is checked."""
-        plugin: Any = self._custom.instance
+        plugin: Any = self.instance
         try:
             for mistake in mistakes_in_periods(plugin):
                 raise ValueError(mistake)
             self.period = float(plugin.refresh_seconds)
             return float(getattr(plugin, "refresh_timeout_seconds", TIMEOUT))
         except BaseException as error:
-            raise self._custom.failed("refresh", error, time.perf_counter()) from error
+            raise self.failed("refresh", error, time.perf_counter()) from error
 
-    def refresh_and_close(self) -> None:
-        """Refreshes once from synchronous code, whose thread may already be running a loop."""
-        with closing(self), closing(OwnLoop(self._custom.name)) as loop:
-            loop.submit(self.refresh()).result()
+    def refresh_once(self) -> None:
+        # This needs a loop of its own, since the caller's thread may be running one already.
+        if "refresh" in self.steps and not self._was_refreshed:
+            with closing(self), closing(OwnLoop(self.name)) as loop:
+                loop.submit(self.refresh()).result()
 
     def pause_refresh(self) -> Callable[[], None] | None:
         """Pauses `refresh` at an `await`, so that no step sees its work half done.
@@ -72,7 +68,7 @@ class Coroutines:
         was_blocked = self._is_blocked
         self._is_blocked = not loop.busy.acquire(timeout=0 if was_blocked else PATIENCE)
         if self._is_blocked and not was_blocked:
-            self._custom.monitor.blocks(self._custom)
+            self.monitor.blocks(self)
         return None if self._is_blocked else loop.busy.release
 
     async def post_bind(self, pod: Pod, node: str) -> None:
@@ -85,7 +81,7 @@ class Coroutines:
             self._loops.popitem()[1].close()
 
     async def _call(self, step: str, seconds: float, *arguments: object) -> bool:
-        custom, started = self._custom, time.perf_counter()
+        started = time.perf_counter()
         overdue = TimeoutError(f"it took more than {seconds:g} s")
 
         async def guarded() -> bool | BaseException:
@@ -93,16 +89,16 @@ class Coroutines:
             if time.perf_counter() > started + seconds:
                 return overdue
             try:
-                returned = await custom.steps[step](*arguments)
+                returned = await self.steps[step](*arguments)
                 require_finished(step, returned)
                 return bool(returned)
             except BaseException as error:
                 return error
 
         if step not in self._loops:
-            self._loops[step] = OwnLoop(f"{custom.name}.{step}")
-        if custom.tracker:
-            custom.tracker.settle()
+            self._loops[step] = OwnLoop(f"{self.name}.{step}")
+        if self.tracker:
+            self.tracker.settle()
         try:
             async with asyncio.timeout(seconds):
                 result = await asyncio.wrap_future(self._loops[step].submit(guarded()))
@@ -114,8 +110,8 @@ class Coroutines:
                 raise
             result = error
         if isinstance(result, BaseException):
-            raise custom.failed(step, result, started)
-        custom.monitor.ran(custom, step, time.perf_counter() - started, None)
+            raise self.failed(step, result, started)
+        self.monitor.ran(self, step, time.perf_counter() - started, None)
         return result
 
 

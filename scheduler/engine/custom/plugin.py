@@ -3,18 +3,13 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from scheduler.engine.custom.faults import StepError, fault_in, may_be_ctrl_c, require_finished
 from scheduler.engine.custom.reserve_tracker import ReservedPods, ReserveTracker
 from scheduler.engine.custom.steps import Follow, follows_of, hint_at_decorator
 from scheduler.model.pausable import Restart
 from scheduler.model.wire import Json
-
-if TYPE_CHECKING:
-    from scheduler.engine.custom.coroutines import Coroutines
-
 
 T = TypeVar("T")
 
@@ -59,16 +54,15 @@ class CustomPlugin:
         """Why the rule has no data yet. Its filter would judge on its defaults, so pods wait."""
         return self._lacks_objects or self.lacks_refresh
 
-    @cached_property
-    def coroutines(self) -> "Coroutines":
-        # asyncio would add a tenth to the start of every command.
-        from scheduler.engine.custom.coroutines import Coroutines
+    def refresh_once(self) -> None:
+        """Refreshes a plugin that has never been refreshed, and waits for it. See `AsyncPlugin`."""
 
-        return Coroutines(self)
+    def pause_refresh(self) -> Callable[[], None] | None:
+        return None
 
     def call(self, step: str, work: Callable[[], T]) -> T:
         """`work` calls the step and checks what it returns. Any fault becomes a StepError."""
-        resume = self.coroutines.pause_refresh() if "refresh" in self.steps else None
+        resume = self.pause_refresh()
         started = time.perf_counter()
         try:
             result = work()
@@ -107,13 +101,6 @@ class CustomPlugin:
         fault = StepError(f"{fault_in(function, error)}{hint_at_decorator(step, function)}")
         self.monitor.ran(self, step, time.perf_counter() - started, fault)
         return fault
-
-
-def refresh_once(rules: Sequence[CustomPlugin]) -> None:
-    """Refreshes the rules that have never been refreshed, and waits for them."""
-    for custom in rules:
-        if "refresh" in custom.steps and not custom.coroutines.refreshes:
-            custom.coroutines.refresh_and_close()
 
 
 def _object_key(obj: Json) -> tuple[str, ...]:

@@ -1,13 +1,14 @@
 """Runs the plugins of a pod's profile: filter, score and reserve."""
 
 from collections.abc import Callable, Iterable, Sequence
+from random import Random
 from typing import TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Column, Mask
-from scheduler.cache.cluster import ClusterCache, Reservations
+from scheduler.cache.promises import Reservations
 from scheduler.cache.view import View
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.custom.faults import StepError
@@ -35,12 +36,11 @@ class PluginError(Exception):
 
 
 class NodeError(PluginError):
-    """A filter could not judge a node that no earlier one had rejected."""
+    """A filter could not judge a node that no earlier filter had rejected."""
 
     def __init__(self, plugin: str, pod: Pod, why: str) -> None:
         Exception.__init__(self, f'running "{plugin}" filter plugin: {why[:1000]}')
-        self.plugin = plugin
-        self.pod = pod
+        self.plugin, self.pod = plugin, pod
 
 
 def run_filters(pod: Pod, profile: Profile, views: Sequence[View]) -> FilterResult:
@@ -106,16 +106,16 @@ def with_soft_spread(pod: Pod) -> Pod:
 class Framework:
     """Runs a pod's profile on the cluster, keeping the room that preemption has promised."""
 
-    def __init__(
-        self, cluster: ClusterCache, configuration: Configuration, nominations: Nominations
-    ) -> None:
-        self.cluster = cluster
-        self.configuration = configuration
-        self.nominations = nominations
+    def __init__(self, nominations: Nominations, configuration: Configuration, rng: Random) -> None:
+        self.cluster, self.nominations = nominations.cluster, nominations
+        self.configuration, self.rng = configuration, rng
+
+    def profile_of(self, pod: Pod) -> Profile:
+        return self.configuration.profile(pod.scheduler_name)
 
     def filter(self, pod: Pod, view: View | None = None) -> FilterResult:
         views = self.views(pod, view or View(self.cluster))
-        filtered = run_filters(pod, self.configuration.profile(pod.scheduler_name), views)
+        filtered = run_filters(pod, self.profile_of(pod), views)
         if any(each.cause is Cause.ERROR for _, each in filtered.rejections):
             self._raise_if_reached(filtered)
         return filtered

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from scheduler.cache.cluster import Reservations
+from scheduler.cache.promises import Reservations
 from scheduler.model.pod import HELD_NODE, Pod
 from scheduler.plugins.dynamic_resources import ClaimRelease
 

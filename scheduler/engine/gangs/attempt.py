@@ -1,57 +1,41 @@
 """Carries out what is decided for a group, and gives a result for each member."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
 
-from scheduler.engine.configuration import Mode
-from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.schedule_result import Placed, ScheduleResult, Unplaced
 from scheduler.engine.cycle.verdicts import unavailable
-from scheduler.engine.event_handlers import EventHandlers
+from scheduler.engine.event_handlers import SchedulerState
 from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs.deciding import PLUGIN_NAME, Fails, Fits, GangDecider, Waits
 from scheduler.engine.gangs.preemption import NominationPlan
-from scheduler.engine.gangs.recovery import idle_claim
-from scheduler.engine.gangs.trial import CommittedGang, Step, Trial
+from scheduler.engine.gangs.trial import Step, Trial
 from scheduler.engine.other_schedulers.contest import PlannedBinding
-from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.outcomes import AttemptOutcomes
-from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
 from scheduler.engine.queueing.wakeups import Hint
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import has_claims, wants_devices
-from scheduler.plugins.dynamic_resources import ClaimRelease
+from scheduler.plugins.dynamic_resources import ClaimRelease, find_release
 from scheduler.plugins.interface import ANY_CHANGE
+from scheduler.plugins.optional_features import DEVICES
 
 
 class GangAttempts:
-    def __init__(
-        self,
-        framework: Framework,
-        queue: Queue,
-        events: EventHandlers,
-        give_way: GiveWay,
-        decider: GangDecider,
-        outcomes: AttemptOutcomes,
-        mode: Mode,
-    ) -> None:
-        self._framework, self._nominations = framework, framework.nominations
-        self._queue = queue
-        self._events = events
-        self._give_way = give_way
-        self._decider = decider
-        self._outcomes = outcomes
-        self._mode = mode
+    def __init__(self, state: SchedulerState, outcomes: AttemptOutcomes) -> None:
+        self._state, self._outcomes, self._give_way = state, outcomes, state.give_way
+        self._framework, self._queue = state.framework, state.queue
+        self._nominations = state.nominations
+        self._decider = GangDecider(state.framework, state.queue, state.mode)
 
     def steps(
-        self, entry: QueuedPod, may_relax: Callable[[QueuedPod], bool], pauses: PauseLog
+        self, entry: QueuedPod, pauses: PauseLog
     ) -> Generator[ScheduleResult | None, None, bool]:
         """Returns False if the pod is to be placed singly."""
-        with Trial(self._framework.cluster, pauses) as trial:
-            decided = yield from self._decider.decide(entry, may_relax, trial)
+        with Trial(self._framework, pauses) as trial:
+            decided = yield from self._decider.decide(entry, trial)
             committed = theirs = None
             if isinstance(decided, Fits) and not (theirs := self._contest(decided, pauses.now)):
                 committed = trial.commit(decided.steps)
@@ -83,7 +67,7 @@ class GangAttempts:
         return self._give_way.wait_if_contested(fits.waiting, placements, now)
 
     def _assume(
-        self, fits: Fits, committed: CommittedGang, pauses: PauseLog
+        self, fits: Fits, committed: Iterator[Step], pauses: PauseLog
     ) -> Iterator[Placed | None]:
         members, waited = {each.pod.uid: each for each in fits.waiting}, fits.waited
         committed_at = pauses.now
@@ -96,7 +80,7 @@ class GangAttempts:
     def _assume_member(self, entry: QueuedPod, step: Step, now: float) -> Placed | None:
         if not self._queue.is_pending(entry) or step.node not in self._framework.cluster.nodes:
             member = replace(step.pod, node_name=step.node)
-            self._events.left_unassumed(member, step.reservations, now)
+            self._state.left_unassumed(member, step.reservations, now)
             return None
         relaxed = step.pod.rules.spread != entry.pod.rules.spread
         choice = step.node, step.reservations, step.summary
@@ -175,13 +159,21 @@ class GangAttempts:
                 if wants_devices(entry.pod, cluster):
                     self._queue.wakeups.watch_devices(entry.pod.uid)
             # A search is costly, and members that arrive one by one would each wake all the others.
-            entry.serves_full_backoff = not self._mode.waits_are_over
+            entry.serves_full_backoff = not self._state.mode.waits_are_over
             if missed:
                 self._queue.wake([entry.pod.uid], pauses.now)
             release = None if keeps_nominations else self._idle_claim(entry.pod)
             yield replace(unplaced, message_suffix=waits.message_suffix, release=release)
 
     def _idle_claim(self, member: Pod) -> ClaimRelease | None:
-        # The pod may have left its group while the attempt was paused.
+        """A claim that a crash or a failed Binding has left allocated for a member that must wait.
+
+        A gang takes all its devices or none, or two gangs could each hold what the other needs.
+        The release wakes the member, whose next attempt finds the next such claim.
+        """
+        cluster, profile = self._framework.cluster, self._framework.profile_of(member)
+        if not (profile.dynamic_resources and wants_devices(member, cluster)):
+            return None
+        # The pod may have left its gang while the attempt was paused.
         waiting = self._queue.members.of(member.gang.key).waiting if member.gang else ()
-        return idle_claim(member, waiting, self._framework)
+        return None if DEVICES.why_off(cluster) else find_release(member, cluster, waiting)

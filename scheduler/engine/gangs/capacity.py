@@ -12,9 +12,10 @@ from scheduler.engine.profile import Profile
 from scheduler.model.pod import Pod
 from scheduler.model.quantity import MAX_AMOUNT
 from scheduler.plugins.devices.demand import Demand, find_refusal, shared_claims, wants_devices
-from scheduler.plugins.inter_pod_affinity import InterPodAffinity, incoming_query
+from scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from scheduler.plugins.node_ports import NodePorts
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
+from scheduler.plugins.term_queries import incoming_query
 
 # Of a member's resources, ports and terms. A bound that leaves some out is still a bound.
 MOST_CONSIDERED = 32

@@ -6,19 +6,18 @@ rest, every step is taken again. A member whose node no longer has it moves, if 
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from random import Random
 
 from scheduler.cache.arrays import Mask
 from scheduler.cache.view import View
-from scheduler.engine.cycle.framework import Framework, run_scores
+from scheduler.engine.cycle.framework import run_scores
 from scheduler.engine.fairness.pauses import ObjectChange, PodChange
 from scheduler.engine.gangs.trial import Step, Trial
 from scheduler.model.pausable import Pausable, finish, uninterrupted
 from scheduler.plugins.devices.demand import has_claims
-from scheduler.plugins.inter_pod_affinity import placed_query
 from scheduler.plugins.interface import Change
 from scheduler.plugins.not_evaluated import rule_count
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
+from scheduler.plugins.term_queries import placed_query
 
 # So many ordinary members are checked without a pause, if the cluster does not hold still.
 MOST_UNINTERRUPTED = 500
@@ -32,10 +31,10 @@ _MOVES_DOMAINS = Change.NODE_LABELS | Change.NAMESPACE_LABELS
 
 
 class GangCheck:
-    def __init__(self, trial: Trial, framework: Framework, rng: Random) -> None:
-        self._trial, self._framework, self._rng = trial, framework, rng
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
         pods = [step.pod for step in trial.steps]
-        profiles = [framework.configuration.profile(pod.scheduler_name) for pod in pods]
+        profiles = [trial.framework.profile_of(pod) for pod in pods]
         self._weight = 1 + max(map(rule_count, pods)) / _RULES_OF_AN_ORDINARY_MEMBER
         self._claims = any(has_claims(pod, trial.cluster) for pod in pods)
         self._keys = {term.topology_key for r in {p.rules for p in pods} for term in r.affinity}
@@ -108,7 +107,7 @@ class GangCheck:
         return bool(checked)
 
     def _in_place_of(self, step: Step) -> Step | None:
-        filtered = self._trial.filter(self._framework, step.pod)
+        filtered = self._trial.filter(step.pod)
         nodes = filtered.view.nodes
         row = nodes.rows.get(step.node)
         if row is None or not filtered.feasible[row]:
@@ -116,9 +115,9 @@ class GangCheck:
             if not (filtered.feasible & near).any():
                 return None
             ranking = run_scores(filtered, near)
-            row = ranking.choose(self._rng)
+            row = ranking.choose(self._trial.rng)
             step = step._replace(node=nodes.name(row), summary=ranking.summarize(row))
-        return step._replace(reservations=self._framework.reservations(filtered, row))
+        return step._replace(reservations=self._trial.framework.reservations(filtered, row))
 
     def _in_domains_of(self, step: Step, view: View) -> Mask:
         near = view.nodes.everywhere()

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from random import Random
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.cache.quorum import membership_of
+from scheduler.engine.configuration import Mode
 from scheduler.engine.cycle.framework import Framework, PluginError, with_soft_spread
-from scheduler.engine.fairness.pauses import PauseLog
-from scheduler.engine.gangs.holds import CompetingNominees, Holds, who_holds
+from scheduler.engine.gangs.holds import CompetingNominees, Holds
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.gangs.placing import Placing
 from scheduler.engine.gangs.preemption import GangPreemption, NominationPlan
 from scheduler.engine.gangs.trial import SearchOutcome, Step, Trial
+from scheduler.engine.preemption.post_filter import who_holds
 from scheduler.engine.preemption.victims import left_behind
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, Refusal, asks_differently
@@ -68,18 +68,11 @@ class Fails(NamedTuple):
 
 
 class GangDecider:
-    def __init__(
-        self, framework: Framework, queue: Queue, rng: Random, finishes_searches: bool
-    ) -> None:
-        self._framework = framework
-        self._queue = queue
-        self._rng = rng
-        self._finishes_searches = finishes_searches
+    def __init__(self, framework: Framework, queue: Queue, mode: Mode) -> None:
+        self._framework, self._queue, self._mode = framework, queue, mode
         self._holds = Holds(framework, queue)
 
-    def decide(
-        self, entry: QueuedPod, may_relax: Callable[[QueuedPod], bool], trial: Trial
-    ) -> Pausable[Fits | Waits | Fails | None]:
+    def decide(self, entry: QueuedPod, trial: Trial) -> Pausable[Fits | Waits | Fails | None]:
         """None if the pod is to be placed singly. It pauses only if it has to search."""
         pod, cluster = entry.pod, self._framework.cluster
         gang = membership_of(pod, cluster)
@@ -104,7 +97,7 @@ class GangDecider:
                 has_paused = True
                 yield
                 continue
-            together = _Together(entry, look, self._framework, may_relax, trial.pauses)
+            together = _Together(entry, look, trial, self._mode)
             if decided := (yield from abandon_if(together.is_outdated, self._try(together, trial))):
                 return decided
             trial.clear()
@@ -130,7 +123,7 @@ class GangDecider:
             waited = now - pending.waiting_since(now) if membership.quorum.missing else None
             return Fits(steps, together.waiting(), waited)
         waits = replace(waits, members=together.waiting())
-        if membership.quorum.missing and not self._finishes_searches:
+        if membership.quorum.missing and not self._mode.finishes_searches:
             # Room that is being made for it is not to lie idle.
             attempts = 1 if waits.plan or waits.keeps_nominations else waits.members[0].attempts + 1
             until = now + self._queue.backoff_after(attempts)
@@ -142,7 +135,7 @@ class GangDecider:
     ) -> Pausable[Waits | None]:
         """None if the members stand in the trial."""
         membership, framework, pods = together.membership, self._framework, together.relaxed
-        placing = Placing(membership.gang, framework, self._rng, trial)
+        placing = Placing(membership.gang, trial)
         priority, may_preempt = min(pod.priority for pod in pods), self._may_preempt(together)
         if why := self._why_too_small(together, trial, priority if may_preempt else None):
             waits = Waits((), why, _MORE_ROOM)
@@ -180,9 +173,7 @@ class GangDecider:
             )
         if waits.keeps_nominations or not framework.nominations.layer.members:
             return waits
-        held = yield from uninterrupted(
-            lambda: who_holds(trial.filter(framework, pods[0]), framework)
-        )
+        held = yield from uninterrupted(lambda: who_holds(trial.filter(pods[0]), framework))
         return replace(waits, message_suffix=f"{waits.message_suffix} {held}".strip())
 
     def _why_too_small(self, together: "_Together", trial: Trial, below: int | None) -> str | None:
@@ -245,7 +236,7 @@ class GangDecider:
             while True:
                 outcome = yield from placing.search(pods, searches.get(is_relaxed))
                 searches[is_relaxed] = outcome
-                if not (outcome.unfinished and self._finishes_searches):
+                if not (outcome.unfinished and self._mode.finishes_searches):
                     break
             if outcome.steps or outcome.unfinished:
                 break
@@ -258,19 +249,14 @@ class _Together:
     """The members that one search is for. Past the minimum, that is the pod alone."""
 
     def __init__(
-        self,
-        entry: QueuedPod,
-        look: Callable[[], Membership],
-        framework: Framework,
-        may_relax: Callable[[QueuedPod], bool],
-        pauses: PauseLog,
+        self, entry: QueuedPod, look: Callable[[], Membership], trial: Trial, mode: Mode
     ) -> None:
-        self._pause_log, self._pauses = pauses, pauses.count
-        self.membership = membership = look()
         self._entry, self._look = entry, look
-        self._revision = membership.pending.revision
-        self.pods = membership.together(framework.nominations.node_of) or [entry.pod]
-        due = {pod.uid for pod in self.pods if may_relax(membership.pending.waiting[pod.uid])}
+        self._pause_log, self._pauses = trial.pauses, trial.pauses.count
+        self.membership = membership = look()
+        self._revision, waiting = membership.pending.revision, membership.pending.waiting
+        self.pods = membership.together(trial.framework.nominations.node_of) or [entry.pod]
+        due = {p.uid for p in self.pods if waiting[p.uid].may_relax(trial.pauses.now, mode)}
         self.relaxed = [with_soft_spread(pod) if pod.uid in due else pod for pod in self.pods]
         self.forms = (self.pods, self.relaxed) if due else (self.pods,)
 

@@ -7,16 +7,14 @@ No two groups wait for the same node, and the one that comes first disregards th
 others. So does a group that is partly placed, since a hold may be waiting for its pods to end.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from scheduler.engine.cycle.framework import Framework, run_filters
-from scheduler.engine.cycle.verdicts import FilterResult
+from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.queueing.queue import Queue
 from scheduler.model.gangs import GangKey
 from scheduler.model.pod import Pod
-from scheduler.model.wording import some_of
 
 
 class CompetingNominees(NamedTuple):
@@ -37,7 +35,7 @@ class Holds:
             return None
         wait = membership.gang.policy.hold_room_after
         if wait is None:
-            profile = self._framework.configuration.profile(first.pod.scheduler_name)
+            profile = self._framework.profile_of(first.pod)
             wait = profile.gangs.hold_room_after
         return None if wait is None else membership.pending.waiting_since(now) + wait
 
@@ -75,21 +73,3 @@ def _rank(membership: Membership, now: float) -> tuple[bool, int, float, GangKey
     priority = min(entry.pod.priority for entry in membership.pending.waiting.values())
     since = membership.pending.waiting_since(now)
     return not membership.quorum.placed, -priority, since, membership.gang.key
-
-
-def who_holds(filtered: FilterResult, framework: Framework) -> str:
-    """A sentence on the groups whose nominees alone keep the pod from some nodes, if any do."""
-    if len(filtered.views) < 2 or not framework.nominations.layer.members:
-        return ""
-    named = sorted(set(_holders(filtered, framework)))
-    gangs = some_of([f'"{key}"' for key in named])
-    return f"Room that would do is held for group {gangs}." if named else ""
-
-
-def _holders(filtered: FilterResult, framework: Framework) -> Iterator[GangKey]:
-    pod, own = filtered.pod, filtered.pod.gang and filtered.pod.gang.key
-    unheld = run_filters(pod, filtered.profile, [filtered.view]).feasible & ~filtered.feasible
-    for node in filtered.view.nodes.names(unheld):
-        for nominee in framework.nominations.on_node(node):
-            if nominee.gang and nominee.gang.key != own and nominee.priority >= pod.priority:
-                yield nominee.gang.key

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +11,12 @@ from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.quorum import Gang
 from scheduler.cache.view import View
-from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.gangs.capacity import domains_of, gang_bounds, room_for
 from scheduler.engine.gangs.check import GangCheck
-from scheduler.engine.gangs.search import GangSearch, RoomMaker, may_become_feasible
+from scheduler.engine.gangs.search import GangSearch, may_become_feasible
 from scheduler.engine.gangs.shapes import by_shape
 from scheduler.engine.gangs.trial import SearchOutcome, Step, Trial
+from scheduler.engine.gangs.victim_finder import VictimFinder
 from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
 from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
@@ -58,9 +57,9 @@ class Domains(NamedTuple):
 class Placing:
     """What a method has found stands in the trial, and holds at the moment of its return."""
 
-    def __init__(self, gang: Gang, framework: Framework, rng: Random, trial: Trial) -> None:
-        self.gang, self.framework, self.rng, self.trial = gang, framework, rng, trial
-        policy, pods = gang.policy, framework.cluster.pods
+    def __init__(self, gang: Gang, trial: Trial) -> None:
+        self.gang, self.framework, self.trial = gang, trial.framework, trial
+        policy, pods = gang.policy, trial.cluster.pods
         keys = policy.topology
         self._levels = [Level(key, keys[index + 1 :]) for index, key in enumerate(keys)]
         self.required = self._levels[-1] if policy.required_topology else None
@@ -75,7 +74,7 @@ class Placing:
             outcome = yield from self._in_one(level, pods, explains=level is self.required)
             if outcome.steps or level is self.required:
                 return outcome
-        return (yield from GangSearch(pods, self.framework, self.rng, self.trial, earlier).run())
+        return (yield from GangSearch(pods, self.trial, earlier).run())
 
     def fits(self, pods: Sequence[Pod]) -> Pausable[bool]:
         """As `search`, without the preferences and without the account of a failure."""
@@ -88,12 +87,12 @@ class Placing:
         pods: Sequence[Pod],
         explains: bool,
         backtracks: bool = True,
-        room: RoomMaker | None = None,
+        finder: VictimFinder | None = None,
     ) -> Pausable[SearchOutcome]:
         """One search within the trial's confines, taken up again while it is unfinished."""
         outcome = None
         for _ in range(MOST_RESUMPTIONS):
-            search = GangSearch(pods, self.framework, self.rng, self.trial, outcome, room)
+            search = GangSearch(pods, self.trial, outcome, finder)
             outcome = yield from search.run(explains, backtracks)
             if not outcome.unfinished:
                 break
@@ -109,14 +108,14 @@ class Placing:
             inside = (numbers == numbers[row]) & self._near_home(numbers, must_be_one=False)
         with self.confined(inside):
             if (yield from self._take_all(pods, nodes)):
-                check = GangCheck(trial, self.framework, self.rng)
+                check = GangCheck(trial)
                 if (yield from check.run()) and self._share(self.required):
                     return True
         trial.clear()
         return False
 
     def _take_all(self, pods: Sequence[Pod], nodes: Mapping[str, str]) -> Pausable[bool]:
-        if any(has_claims(pod, self.framework.cluster) for pod in pods):
+        if any(has_claims(pod, self.trial.cluster) for pod in pods):
             # In the search's order, as each takes the first devices and volumes that suit it.
             pods = [pod for shape in by_shape(pods, self.framework) for pod in reversed(shape)]
         while pods:
@@ -137,7 +136,7 @@ class Placing:
 
     def _on(self, pod: Pod, node: str) -> tuple[Step | None, bool]:
         """The step if it can be taken, or else whether placing other members could allow it."""
-        filtered = self.trial.filter(self.framework, pod)
+        filtered = self.trial.filter(pod)
         row = filtered.view.nodes.rows.get(node)
         if row is None or not filtered.feasible[row]:
             return None, row is not None and bool(may_become_feasible(filtered)[row])
@@ -149,7 +148,7 @@ class Placing:
         before = self.trial.within
         if nodes is not None:
             inside = nodes & before.now() if before else nodes
-            self.trial.within = NodeAligned(inside, self.framework.cluster.nodes)
+            self.trial.within = NodeAligned(inside, self.trial.cluster.nodes)
         try:
             yield
         finally:
@@ -160,17 +159,17 @@ class Placing:
         pods: Sequence[Pod],
         level: Level,
         also: Sequence[str] = (),
-        room: RoomMaker | None = None,
+        finder: VictimFinder | None = None,
     ) -> Pausable[Domains]:
         """With `room`, the bounds are those after evictions, and the fewest lacking come first."""
-        nodes, shapes = self.framework.cluster.nodes, by_shape(pods, self.framework)
+        nodes, shapes = self.trial.cluster.nodes, by_shape(pods, self.framework)
         usable, hints = NodeAligned(nodes.nowhere(), nodes), {_ROOM_OR_DOMAINS}
 
         def view() -> View:
-            return room.emptied(self.trial.view()) if room else self.trial.view()
+            return finder.emptied(self.trial.view()) if finder else self.trial.view()
 
         def survey(pod: Pod) -> None:
-            filtered = self.trial.filter(self.framework, pod, view())
+            filtered = self.trial.filter(pod, view())
             usable.now()[may_become_feasible(filtered)] = True
             found = hints_of(rejection for _, rejection in filtered.rejections)
             hints.update(hint._replace(resource=None) for hint in found)
@@ -185,7 +184,7 @@ class Placing:
             # Of two domains that fit alike, the one in the fuller wider domain keeps more free.
             around = [Level(key).domains(now) for key in reversed(level.wider)]
             ranks = [np.bincount(each, slots)[each] for each in (*around, numbers)]
-            rows = np.lexsort([-rank for rank in ranks] if room else ranks)
+            rows = np.lexsort([-rank for rank in ranks] if finder else ranks)
             order = numbers[rows[bounds[numbers[rows]] >= len(pods)]]
             roomy = list(dict.fromkeys(order.tolist()))
             return Domains(
@@ -220,7 +219,7 @@ class Placing:
 
     def _near_home(self, numbers: Column, must_be_one: bool) -> Mask:
         """The nodes of the domains that hold the placed members, or of all if there are none."""
-        nodes = self.framework.cluster.nodes
+        nodes = self.trial.cluster.nodes
         homes = np.unique(numbers[nodes.named(self._homes)])
         if not len(homes):
             return numbers > 0

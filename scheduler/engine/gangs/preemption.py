@@ -13,9 +13,9 @@ from functools import partial
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from scheduler.cache.cluster import Reservations
 from scheduler.cache.device_usage import departed_users, lack_of_devices
 from scheduler.cache.devices.inventory import DeviceChoices
+from scheduler.cache.promises import Reservations
 from scheduler.engine.gangs.placing import SEARCHED_DOMAINS, TRIED_DOMAINS, Level, Placing
 from scheduler.engine.gangs.shapes import by_shape, gang_affinity
 from scheduler.engine.gangs.victim_finder import VictimFinder
@@ -139,7 +139,7 @@ class GangPreemption:
         if not (placing.required or keys):
             return (yield from self._search(free, backtracks=True))
         level = placing.required or Level(keys[0])
-        domains = yield from placing.domains(pods, level, keys, self._room())
+        domains = yield from placing.domains(pods, level, keys, self._finder())
         self.hints |= domains.hints
         found: list[tuple[Candidate, NominationPlan]] = []
         for index, number in enumerate(domains.roomy[:TRIED_DOMAINS]):
@@ -154,21 +154,17 @@ class GangPreemption:
         return min(found, key=lambda each: each[0].cost)[1] if found else None
 
     def _search(self, free: Collection[str], backtracks: bool) -> Pausable[NominationPlan | None]:
-        outcome = yield from self._placing.run(self._pods, False, backtracks, self._room())
+        outcome = yield from self._placing.run(self._pods, False, backtracks, self._finder())
         self.hints = widen_if_many(self.hints | outcome.hints)
         plan = self._plan(free) if outcome.steps else None
         self._trial.clear()
         return plan
 
-    def _room(self) -> VictimFinder:
-        framework, trial = self._framework, self._trial
-        profile = framework.configuration.profile(self._pods[0].scheduler_name)
-        wanted = (profile.preemption or DefaultPreemption()).candidates(
-            len(framework.cluster.nodes)
-        )
-        victims = partial(self._victims, chosen=trial.evicted)
-        sample = max(wanted, 2 * len(self._pods))
-        return VictimFinder(framework, self._placing.rng, trial, victims, sample, self._familiar)
+    def _finder(self) -> VictimFinder:
+        limits = self._framework.profile_of(self._pods[0]).preemption or DefaultPreemption()
+        sample = max(limits.candidates(len(self._trial.cluster.nodes)), 2 * len(self._pods))
+        victims = partial(self._victims, chosen=self._trial.evicted)
+        return VictimFinder(self._trial, victims, sample, self._familiar)
 
     def _reprieve(self, plan: NominationPlan, leaving: Sequence[Pod]) -> Pausable[NominationPlan]:
         """Until nobody is spared: with affinity, a pod that stays can let another stay."""

@@ -1,28 +1,17 @@
-"""What happens to a gang whose Bindings were cut short.
+"""Finishes the gangs whose Bindings were cut short, before other pods take their room.
 
-A gang is decided at one stroke, but its members are bound one by one. A leader may die in between,
+A gang is decided all at once, but its members are bound one by one. A leader may die in between,
 a Binding may fail, or another scheduler may take a member's place. The members that are bound then
 hold their nodes and can do no work.
-
-A crash or a failed Binding leaves claims allocated for pods that are not bound. A lone pod keeps
-such a claim unless it is in the pod's way, as with kube-scheduler. A gang takes all of its devices
-or none, or two gangs could each hold a part of what the other waits for.
 """
-
-from collections.abc import Container
 
 from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.quorum import Quorum, membership_of
-from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.gangs.membership import Membership
 from scheduler.engine.nominations import Nominations
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
 from scheduler.model.gangs import GangKey
-from scheduler.model.pod import Pod
-from scheduler.plugins.devices.demand import Demand, wants_devices
-from scheduler.plugins.dynamic_resources import ClaimRelease
-from scheduler.plugins.optional_features import DEVICES
 
 # For how many seconds half-bound gangs may keep all other pods waiting.
 LONGEST_HEAD_START = 10.0
@@ -90,20 +79,3 @@ class HalfBoundGangs:
         """The highest priority goes first, and then the oldest."""
         oldest = self._queue.members.of(key).oldest_first()[0].pod
         return oldest.priority, -oldest.created_at
-
-
-def idle_claim(member: Pod, waiting: Container[str], framework: Framework) -> ClaimRelease | None:
-    """An allocated claim of the member's that is reserved for none but the `waiting` members.
-
-    Its release wakes the member, whose next attempt finds the next such claim.
-    """
-    cluster, profile = framework.cluster, framework.configuration.profile(member.scheduler_name)
-    may_release = profile.dynamic_resources and not DEVICES.why_off(cluster)
-    if not (may_release and wants_devices(member, cluster)):
-        return None
-    demand = Demand(member, cluster)
-    for claim, _ in demand.allocated:
-        is_unused = all(consumer.uid in waiting for consumer in claim.reserved_for)
-        if is_unused and not cluster.devices.holders(claim):
-            return ClaimRelease(claim)
-    return ClaimRelease(demand.leftovers[0], delete=True) if demand.leftovers else None

@@ -10,12 +10,11 @@ placement that it has found is checked before it counts.
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 from operator import attrgetter
-from random import Random
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -23,12 +22,13 @@ from msgspec.structs import replace
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.view import View
-from scheduler.engine.cycle.framework import Framework, run_scores
+from scheduler.engine.cycle.framework import run_scores
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.gangs.capacity import domains_of, gang_bounds
 from scheduler.engine.gangs.check import GangCheck
 from scheduler.engine.gangs.shapes import GangAffinity, by_shape, gang_affinity
 from scheduler.engine.gangs.trial import SearchOutcome, Step, Trial
+from scheduler.engine.gangs.victim_finder import VictimFinder
 from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
 from scheduler.engine.result_cache import CachedFit, ResultCache
 from scheduler.model.pausable import Pausable, uninterrupted
@@ -45,29 +45,17 @@ Confinement: TypeAlias = dict[int, NodeAligned[Mask]]
 """The nodes to which some shapes are held. A shape is a set of interchangeable members."""
 
 
-class RoomMaker(Protocol):
-    """Lets a search go on where a member fits nowhere, by taking other pods away."""
-
-    def emptied(self, view: View) -> View:
-        """As each node would be without all the pods that may go."""
-
-    def step(self, pod: Pod, shape: int, allowed: Callable[[], Mask]) -> Pausable[Step | None]: ...
-
-
 class GangSearch:
     def __init__(
         self,
         members: Sequence[Pod],
-        framework: Framework,
-        rng: Random,
         trial: Trial,
         earlier: SearchOutcome | None = None,
-        room: RoomMaker | None = None,
+        finder: VictimFinder | None = None,
     ) -> None:
-        self._room = room
-        self._framework, self._rng, self._trial = framework, rng, trial
+        self._members, self._trial, self._finder = members, trial, finder
+        self._framework = framework = trial.framework
         self._nodes = framework.cluster.nodes
-        self._members = members
         self._result_cache = ResultCache(framework)
         self._has_skipped_reasons = False
         self._shapes = by_shape(members, framework)
@@ -85,8 +73,8 @@ class GangSearch:
         outcome = self._outcome
         outcome.unfinished = False
         if (yield from self._search(explains, backtracks)):
-            check = GangCheck(self._trial, self._framework, self._rng)
-            if self._room or (yield from check.run()):
+            check = GangCheck(self._trial)
+            if self._finder or (yield from check.run()):
                 return replace(outcome, steps=list(self._trial.steps))
             outcome.unfinished = True
         self._trial.clear()
@@ -196,7 +184,7 @@ class GangSearch:
 
     def _best_first(self, nodes: Mask, judge: Pod) -> Column:
         """Their rows: first those that the pod fits now, then by its scores among them all."""
-        filtered = self._trial.filter(self._framework, judge)
+        filtered = self._trial.filter(judge)
         ranking = run_scores(replace(filtered, feasible=nodes))
         ranks, rows = [ranking.total, ranking.preference, filtered.feasible], np.flatnonzero(nodes)
         return rows[np.lexsort([rank[rows] for rank in ranks if rank is not None])[::-1]]
@@ -249,8 +237,8 @@ class GangSearch:
             yield
             where = confinement.get(shape), tried.get(shape, ())
             step, filtered = yield from uninterrupted(partial(self._choose, shape, *where))
-            if self._room and not step:
-                step = yield from self._room.step(waiting[-1], shape, partial(self._open, *where))
+            if self._finder and not step:
+                step = yield from self._finder.step(waiting[-1], shape, partial(self._open, *where))
                 if not step:
                     filtered = yield from uninterrupted(partial(self._filter, waiting[-1], True))
             if step:
@@ -275,7 +263,7 @@ class GangSearch:
             ranking = run_scores(filtered, untried)
         else:
             return None, filtered
-        row = ranking.choose(self._rng)
+        row = ranking.choose(self._trial.rng)
         reserved = self._framework.reservations(filtered, row)
         step = Step(filtered.pod, shape, nodes.name(row), reserved, ranking.summarize(row))
         return step, filtered
@@ -283,7 +271,7 @@ class GangSearch:
     def _fit(self, alike: Sequence[Pod], among: Mask) -> CachedFit | None:
         """Reuses the last member's result, unless the pod has claims or users' filters apply."""
         pod = alike[-1]
-        profile = self._framework.configuration.profile(pod.scheduler_name)
+        profile = self._framework.profile_of(pod)
         if has_claims(pod, self._framework.cluster) or profile.has_custom_filters:
             return None
         fit = self._result_cache.fit(pod, self._trial.view(), has_replicas=len(alike) > 1)
@@ -318,10 +306,10 @@ class GangSearch:
 
     def _view(self, emptied: bool) -> View:
         view = self._trial.view()
-        return self._room.emptied(view) if self._room and emptied else view
+        return self._finder.emptied(view) if self._finder and emptied else view
 
     def _filter(self, pod: Pod, emptied: bool = False) -> FilterResult:
-        filtered = self._trial.filter(self._framework, pod, self._view(emptied))
+        filtered = self._trial.filter(pod, self._view(emptied))
         self._budget -= 1
         self._note(rejection for _, rejection in filtered.rejections)
         return filtered

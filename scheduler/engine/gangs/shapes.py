@@ -13,7 +13,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import OF_ONE_REPLICA
 from scheduler.plugins.devices.demand import shared_claims
-from scheduler.plugins.inter_pod_affinity import affinity_query
+from scheduler.plugins.term_queries import affinity_query
 
 
 class GangAffinity(NamedTuple):
@@ -36,7 +36,7 @@ def by_shape(members: Sequence[Pod], framework: Framework) -> list[list[Pod]]:
     nodes, view = framework.cluster.nodes, View(framework.cluster)
     shared, unread = shared_claims(members), _unread_labels(members)
     for pod in members:
-        profile, replica = framework.configuration.profile(pod.scheduler_name), replica_key(pod)
+        profile, replica = framework.profile_of(pod), replica_key(pod)
         if replica not in signatures or profile.has_custom_filters:
             signatures[replica] = pod_signature(pod, profile.filtering, view)
         labels = frozenset(each for each in pod.labels.items() if each[0] not in unread)

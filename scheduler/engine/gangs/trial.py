@@ -1,16 +1,17 @@
 """Members of a group, tentatively on their nodes. Only the attempt that tries them sees them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from random import Random
 from typing import NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Mask
-from scheduler.cache.cluster import ClusterCache, Reservations
 from scheduler.cache.devices.inventory import is_used_only_by
 from scheduler.cache.nodes import NodeAligned
-from scheduler.cache.pods import PlacedPods
+from scheduler.cache.promises import Reservations
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.verdicts import FilterResult
@@ -38,8 +39,9 @@ class Trial:
     Enter it with `with`, which gives up whatever has not been handed over by `commit`.
     """
 
-    def __init__(self, cluster: ClusterCache, pauses: PauseLog) -> None:
-        self.cluster = cluster
+    def __init__(self, framework: Framework, pauses: PauseLog, rng: Random | None = None) -> None:
+        self.framework, self.rng = framework, rng or framework.rng
+        self.cluster = cluster = framework.cluster
         self.steps: list[Step] = []
         self.layer = cluster.new_layer()
         self.evicted = cluster.new_layer()
@@ -68,21 +70,16 @@ class Trial:
 
     def view(self) -> View:
         """Good until the next pause."""
-        made_of = (
-            self.layer.identity,
-            self._disregarded,
-            self.frees_devices,
-            self.pauses.count,
-        )
+        made_of = self.layer.identity, self._disregarded, self.frees_devices, self.pauses.count
         if self._last_view is None or self._last_view[0] != made_of:
             view = View(self.cluster).with_layer(self.layer)
             view = view.freeing_devices() if self.frees_devices else view
-            self._last_view = made_of, view.without_layer(self.evicted, self._disregarded)
+            self._last_view = made_of, view.without(self.evicted, self._disregarded)
         return self._last_view[1]
 
-    def filter(self, framework: Framework, pod: Pod, view: View | None = None) -> FilterResult:
+    def filter(self, pod: Pod, view: View | None = None) -> FilterResult:
         self.evaluations += 1
-        filtered = framework.filter(pod, view or self.view())
+        filtered = self.framework.filter(pod, view or self.view())
         if self.within is None:
             return filtered
         inside = self.within.now()
@@ -107,7 +104,7 @@ class Trial:
             priority = max(priority, self.lowest_priority)
         self.layer.put(replace(step.pod, node_name=step.node, priority=priority))
         self._evict(victim.uid for victim in step.victims)
-        self._reserve(step)
+        self.cluster.reserve(step.pod.uid, step.reservations)
         self.steps.append(step)
 
     def undo(self, index: int = -1) -> Step:
@@ -130,17 +127,31 @@ class Trial:
         self._events_seen += len(events)
         return events
 
-    def commit(self, steps: Sequence[Step]) -> "CommittedGang":
-        """Makes its steps final, at one stroke: from now on every decision counts the members."""
-        committed = CommittedGang(self.cluster, self.layer, steps)
-        self.steps, self.layer = [], self.cluster.new_layer()
-        return committed
+    def commit(self, steps: Sequence[Step]) -> Iterator[Step]:
+        """Makes the steps final all at once, so that from now on every decision counts the members.
+
+        The iterator lets go of one member at a time. Assume each before anything else is decided.
+        """
+        cluster, layer = self.cluster, self.layer
+        self.steps, self.layer = [], cluster.new_layer()
+        cluster.committed.append(layer)
+        for pod, observe in product(layer.values(), cluster.observers):
+            observe(pod, 1)
+
+        def let_go(step: Step) -> Step:
+            layer.remove(step.pod.uid)
+            cluster.unreserve(step.pod.uid, step.reservations)
+            if not layer:
+                cluster.committed[:] = [each for each in cluster.committed if each is not layer]
+            return step
+
+        return map(let_go, steps)
 
     def withdraw(self) -> None:
         if not self._is_withdrawn:
             self._is_withdrawn = True
             for step in self.steps:
-                self._unreserve(step)
+                self.cluster.unreserve(step.pod.uid, step.reservations)
             for claim in list(self._freed.values()):
                 self._set_free(claim, False)
 
@@ -148,7 +159,7 @@ class Trial:
         self._is_withdrawn = False
         self._evict(list(self.evicted))
         for step in self.steps:
-            self._reserve(step)
+            self.cluster.reserve(step.pod.uid, step.reservations)
 
     def _evict(self, uids: Iterable[str]) -> None:
         """Each as the cache has it now, since the one is taken off the other."""
@@ -175,47 +186,9 @@ class Trial:
                 del self._freed[claim.uid]
 
     def _give_up(self, step: Step) -> None:
-        self._unreserve(step)
+        self.cluster.unreserve(step.pod.uid, step.reservations)
         for victim in step.victims:
             self._bring_back(victim.uid)
-
-    def _reserve(self, step: Step) -> None:
-        for reservation in step.reservations.values():
-            reservation.reserve(self.cluster, step.pod.uid)
-
-    def _unreserve(self, step: Step) -> None:
-        for reservation in step.reservations.values():
-            reservation.unreserve(self.cluster, step.pod.uid)
-
-
-class CommittedGang:
-    """A group that has been given its nodes. Its members hold their room until each is assumed."""
-
-    def __init__(self, cluster: ClusterCache, layer: PlacedPods, steps: Sequence[Step]) -> None:
-        self._cluster = cluster
-        self._layer = layer
-        self._left = list(reversed(steps))
-        cluster.committed.append(layer)
-        for pod in layer.values():
-            for observe in cluster.observers:
-                observe(pod, 1)
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Step:
-        """Lets go of the next member. Assume it before anything else is decided."""
-        if not self._left:
-            raise StopIteration
-        step = self._left.pop()
-        self._layer.remove(step.pod.uid)
-        for reservation in step.reservations.values():
-            reservation.unreserve(self._cluster, step.pod.uid)
-        if not self._left:
-            self._cluster.committed[:] = [
-                it for it in self._cluster.committed if it is not self._layer
-            ]
-        return step
 
 
 class SearchOutcome(Struct):

@@ -3,12 +3,10 @@
 import heapq
 from collections.abc import Callable, Collection
 from functools import partial
-from random import Random
 
 from scheduler.cache.arrays import Mask
 from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.view import View
-from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.gangs.trial import Step, Trial
 from scheduler.engine.preemption.search import select_victims
@@ -29,15 +27,9 @@ class VictimFinder:
     """
 
     def __init__(
-        self,
-        framework: Framework,
-        rng: Random,
-        trial: Trial,
-        victims: Callable[[], Victims],
-        sample: int,
-        familiar: Collection[str],
+        self, trial: Trial, victims: Callable[[], Victims], sample: int, familiar: Collection[str]
     ) -> None:
-        self._framework, self._rng, self._trial = framework, rng, trial
+        self._trial = trial
         self._victims, self._below = victims, victims().below
         self._sample, self._familiar = sample, set(familiar)
         self._costs: dict[int, dict[str, tuple[float, ...]]] = {}
@@ -93,26 +85,26 @@ class VictimFinder:
         gone = {victim.uid for victim in candidate.victims}
         spared = (p for p in view.pods_on(row) if p.priority < self._below and p.uid not in gone)
         then = self._only(view, [candidate.node]).with_local(spared)
-        filtered = self._trial.filter(self._framework, pod, then)
+        filtered = self._trial.filter(pod, then)
         if not filtered.feasible[row]:
             return None
-        return step._replace(reservations=self._framework.reservations(filtered, row))
+        return step._replace(reservations=self._trial.framework.reservations(filtered, row))
 
     def _with_devices(self, pod: Pod, nodes: list[str]) -> list[str]:
         """Which devices would come free is worked out only for a few nodes at a time."""
         view = self._trial.view()
         if not view.frees_devices:
             return nodes
-        fits = self._trial.filter(self._framework, pod, self._only(view, nodes)).feasible
+        fits = self._trial.filter(pod, self._only(view, nodes)).feasible
         return [node for node in nodes if node in view.nodes and fits[view.nodes.rows[node]]]
 
     def _only(self, view: View, nodes: list[str]) -> View:
         return self.emptied(view).narrowed(view.nodes.named(nodes))
 
     def _filter(self, pod: Pod) -> FilterResult:
-        return self._trial.filter(self._framework, pod, self.emptied(self._trial.view()))
+        return self._trial.filter(pod, self.emptied(self._trial.view()))
 
     def _some_of(self, nodes: set[str]) -> list[str]:
         others = sorted(nodes - self._familiar)
-        sample = self._rng.sample(others, min(self._sample, len(others)))
+        sample = self._trial.rng.sample(others, min(self._sample, len(others)))
         return [*sorted(nodes & self._familiar), *sample]

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from scheduler.cache.cluster import ClusterCache
-from scheduler.cache.measures import PodQuery
+from scheduler.cache.measures import PlacedTerm, PodQuery
 from scheduler.cache.view import View
 from scheduler.engine.profile import Profile
 from scheduler.model.pod import Pod
-from scheduler.model.rules import PodTerm, SpreadConstraint
+from scheduler.model.rules import SpreadConstraint
 from scheduler.plugins.interface import Cause, Rejection
 from scheduler.plugins.pod_topology_spread import PodTopologySpread, spread_query
 
@@ -33,7 +33,9 @@ def ties(pod: Pod, profile: Profile, other: Pod, view: View) -> Iterator[Tie]:
         (Cause.EXISTING_ANTI_AFFINITY, other, pod),
     ):
         for term in owner.rules.anti_affinity:
-            if _selects(term, selected, view.cluster):
+            if PlacedTerm(term).selects(
+                selected, view.cluster.namespace_labels(selected.namespace)
+            ):
                 yield Tie(cause, term.topology_key)
     for constraint in hard_spread(pod, profile, view):
         if (query := spread_query(constraint, pod)) and query.of(other):
@@ -43,14 +45,6 @@ def ties(pod: Pod, profile: Profile, other: Pod, view: View) -> Iterator[Tie]:
 def hard_spread(pod: Pod, profile: Profile, view: View) -> list[SpreadConstraint]:
     plugin = profile.filter_of(PodTopologySpread)
     return plugin.constraints(pod, view, hard=True) if plugin else []
-
-
-def _selects(term: PodTerm, pod: Pod, cluster: ClusterCache) -> bool:
-    return (
-        term.selector is not None
-        and term.selector.matches(pod.labels)
-        and term.covers(pod.namespace, cluster.namespace_labels(pod.namespace))
-    )
 
 
 def ports_clash(one: Pod, other: Pod) -> bool:

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.cache.arrays import MAX_SUM, Column, Mask
-from scheduler.cache.cluster import ClusterCache, Reservations
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.devices.inventory import DeviceChoices
+from scheduler.cache.promises import Reservations
 from scheduler.cache.storage import VolumeChoices
 from scheduler.cache.view import View
 from scheduler.engine.other_schedulers.blame import (

@@ -7,7 +7,6 @@ time is up.
 """
 
 from collections.abc import Iterable, Sequence
-from random import Random
 
 from scheduler.cache.indexes import MultiMap
 from scheduler.engine.cycle.framework import Framework
@@ -27,9 +26,9 @@ _PATIENCE = (LONGEST_WAIT - 1, LONGEST_WAIT - 0.2)
 
 
 class GiveWay:
-    def __init__(self, framework: Framework, queue: Queue, rng: Random) -> None:
+    def __init__(self, framework: Framework, queue: Queue) -> None:
         self.contenders = Contenders()
-        self._framework, self._queue, self._rng = framework, queue, rng
+        self._framework, self._queue = framework, queue
         self._waiting_for: MultiMap[str, str] = MultiMap()
         """From a contender to our pods that wait for it."""
         self._awaited_by: dict[str, str] = {}
@@ -87,7 +86,7 @@ class GiveWay:
         self._end_waits(self.contenders.expire(now))
         if not self.contenders or any(e.gave_way and e.gave_way.deadline <= now for e in entries):
             return None
-        profile = self._framework.configuration.profile(placements[0].pod.scheduler_name)
+        profile = self._framework.profile_of(placements[0].pod)
         contest = Contest(placements, profile, self._framework.cluster)
         if theirs := contest.find(self.contenders.with_equal_rules()):
             self._wait(entries, placements, theirs, now)
@@ -106,7 +105,7 @@ class GiveWay:
                 self._holding_room.add(pod.uid)
                 nominations.nominate(pod, node, (), now, reservations=reservations)
         earlier = (entry.gave_way.deadline for entry in entries if entry.gave_way)
-        deadline = min(earlier, default=None) or now + self._rng.uniform(*_PATIENCE)
+        deadline = min(earlier, default=None) or now + self._framework.rng.uniform(*_PATIENCE)
         for entry in entries:
             began = entry.gave_way.began if entry.gave_way else now
             entry.gave_way = GaveWay(str(theirs), began, now, deadline)

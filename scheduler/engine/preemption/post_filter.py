@@ -1,23 +1,24 @@
 """What follows when no node fits: whether the pod may preempt, and what its message then adds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from random import Random
 
 from scheduler.cache.quorum import Quorum, membership_of
 from scheduler.cache.view import View
-from scheduler.engine.cycle.framework import Framework
+from scheduler.engine.cycle.framework import Framework, run_filters
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.preemption.search import Preemption, find_preemption
 from scheduler.engine.preemption.victims import Candidate, left_behind
+from scheduler.model.gangs import GangKey
 from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
+from scheduler.model.wording import some_of
 from scheduler.plugins.devices.demand import wants_devices
 from scheduler.plugins.dynamic_resources import (
+    NOT_AVAILABLE,
     ClaimRelease,
     DynamicResources,
     find_release,
-    ruled_out_by_claims,
 )
 from scheduler.plugins.not_evaluated import NotEvaluated, obstacle
 from scheduler.plugins.optional_features import PREEMPTION
@@ -26,9 +27,7 @@ NEVER = "not eligible due to preemptionPolicy=Never."
 VICTIMS_TERMINATING = "not eligible due to a terminating pod on the nominated node."
 
 
-def post_filter(
-    filtered: FilterResult, framework: Framework, rng: Random
-) -> Pausable[Preemption | None]:
+def post_filter(filtered: FilterResult, framework: Framework) -> Pausable[Preemption | None]:
     """None if preemption does not run at all."""
     pod, profile, nominations = filtered.pod, filtered.profile, framework.nominations
     if profile.preemption is None or not len(filtered.feasible) or filtered.is_held:
@@ -45,7 +44,7 @@ def post_filter(
         )
     if why := PREEMPTION.why_off(filtered.view.cluster):
         return Preemption(message=f"{why}.", searched=False)
-    return (yield from find_preemption(filtered, profile.preemption, nominations, rng))
+    return (yield from find_preemption(filtered, profile.preemption, nominations, framework.rng))
 
 
 def still_possible(
@@ -110,10 +109,11 @@ def claim_to_release(filtered: FilterResult, preempts: bool) -> ClaimRelease | N
         return None
     if preempts and filtered.profile.preempts_first:
         return None
-    own = (
-        each for plugin, each in filtered.first_rejections if plugin == DynamicResources.__name__
-    )
-    return find_release(pod, cluster, ruled_out_by_claims(own, cluster))
+    ruled_out = cluster.nodes.nowhere()
+    for plugin, each in filtered.first_rejections:
+        if (plugin, each.reason) == (DynamicResources.__name__, NOT_AVAILABLE):
+            ruled_out |= each.nodes
+    return find_release(pod, cluster, [pod.uid], ruled_out)
 
 
 def message_suffix(
@@ -155,3 +155,21 @@ def _stops_post_filters(filtered: FilterResult) -> bool:
 
 def _runs_dynamic_resources(filtered: FilterResult) -> bool:
     return filtered.profile.dynamic_resources and filtered.view.features.dynamic_resource_allocation
+
+
+def who_holds(filtered: FilterResult, framework: Framework) -> str:
+    """A sentence on the groups whose nominees alone keep the pod from some nodes, if any do."""
+    if len(filtered.views) < 2 or not framework.nominations.layer.members:
+        return ""
+    named = sorted(set(_holders(filtered, framework)))
+    gangs = some_of([f'"{key}"' for key in named])
+    return f"Room that would do is held for group {gangs}." if named else ""
+
+
+def _holders(filtered: FilterResult, framework: Framework) -> Iterator[GangKey]:
+    pod, own = filtered.pod, filtered.pod.gang and filtered.pod.gang.key
+    unheld = run_filters(pod, filtered.profile, [filtered.view]).feasible & ~filtered.feasible
+    for node in filtered.view.nodes.names(unheld):
+        for nominee in framework.nominations.on_node(node):
+            if nominee.gang and nominee.gang.key != own and nominee.priority >= pod.priority:
+                yield nominee.gang.key

@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import count, islice
 
+from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.indexes import MultiMap
 from scheduler.engine.configuration import Configuration
 from scheduler.engine.fairness.lanes import Heap, Lanes
@@ -39,10 +40,10 @@ _ANYTHING = ObjectChange(ANY_CHANGE, helps_any_pod=True)
 
 
 class Queue:
-    def __init__(self, configuration: Configuration, wakeups: Wakeups, journal: Journal) -> None:
+    def __init__(self, configuration: Configuration, cluster: ClusterCache) -> None:
         self.entries: dict[str, QueuedPod] = {}
-        self.wakeups = wakeups
-        self.journal = journal
+        self.wakeups = Wakeups(cluster)
+        self.journal = Journal(cluster)
         self.lanes = Lanes()
         self.members = PendingMembers()
         self._configuration = configuration

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from scheduler.engine.configuration import Mode
 from scheduler.engine.custom.faults import StepError
 from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, GaveWay
@@ -69,9 +70,9 @@ class QueuedPod(Struct, eq=False):
             return recorded.since
         return math.floor(now) if self.unschedulable_since is None else self.unschedulable_since
 
-    def may_relax(self, now: float, waits_are_over: bool) -> bool:
+    def may_relax(self, now: float, mode: Mode) -> bool:
         due = self.relax_at(now)
-        return due is not None and (waits_are_over or due <= now)
+        return due is not None and (mode.waits_are_over or due <= now)
 
     def relax_at(self, now: float) -> float | None:
         """When its hard spread yields, if it ever does."""

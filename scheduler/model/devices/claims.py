@@ -251,9 +251,7 @@ def parse_resource_claim(obj: Json) -> ResourceClaim:
     except UnreadableError as error:
         unreadable = str(error)
     return ResourceClaim(
-        meta.uid,
-        meta.namespace,
-        meta.name,
+        *meta.identity(),
         spec,
         resource_version=meta.resource_version,
         owner_uid=owner.uid if owner else "",

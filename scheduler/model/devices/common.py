@@ -117,4 +117,4 @@ class _RuleSpec(Wire, frozen=True):
 
 def parse_taint_rule(obj: Json) -> TaintRule:
     meta, spec = read_metadata(obj), read(obj.get("spec", {}), _RuleSpec)
-    return TaintRule(meta.uid, "", meta.name, spec.device_selector, spec.taint)
+    return TaintRule(*meta.identity(namespaced=False), spec.device_selector, spec.taint)

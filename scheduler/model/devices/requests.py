@@ -184,11 +184,9 @@ def parse_device_class(obj: Json) -> DeviceClass:
     try:
         spec = read(obj.get("spec", {}), _ClassSpec)
     except UnreadableError as error:
-        return DeviceClass(meta.uid, "", meta.name, unreadable=str(error))
+        return DeviceClass(*meta.identity(namespaced=False), unreadable=str(error))
     return DeviceClass(
-        meta.uid,
-        "",
-        meta.name,
+        *meta.identity(namespaced=False),
         seconds(meta.creation_timestamp) or 0.0,
         to_expressions(spec.selectors),
         to_configs(spec.config),

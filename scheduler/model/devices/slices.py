@@ -177,9 +177,7 @@ def parse_slice(obj: Json) -> ResourceSlice:
     reach = None if spec.per_device_node_selection else spec.reach
     unknown = _unknown_field(obj["spec"], _SliceSpec)
     return ResourceSlice(
-        meta.uid,
-        "",
-        meta.name,
+        *meta.identity(namespaced=False),
         pool,
         spec.pool.generation,
         spec.pool.resource_slice_count,

@@ -212,7 +212,7 @@ def can_be_placed(nodes, group, fixed=None):
                     rest = {other: it for other, it in waiting.items() if other != name}
                     kind = (each.request.amounts["cpu"], each.labels["app"], fixed and name, target)
                     found = extend(rest, tuple(sorted((*standing, kind))))
-                    world.cluster.forget(each.uid)
+                    world.cluster.remove(each.uid)
                     if found:
                         return True
         return False

@@ -15,7 +15,9 @@ class Race:
     def __init__(self, *objects):
         self.world = cluster(*objects)
         engine = self.world.scheduler
-        self.collisions = Collisions(engine.cluster, engine.configuration, engine.contenders)
+        self.collisions = Collisions(
+            engine.cluster, engine.configuration, engine.give_way.contenders
+        )
 
     def decide(self, pod):
         self.world.apply(pod)

@@ -92,4 +92,4 @@ def test_every_pod_is_placed_and_no_wait_leaves_anything_behind(seed):
     assert set(story.world.cluster.assumed) == {f"default/{name}" for name in story.ours}
     assert not len(story.world.scheduler.nominations)
     story.world.scheduler.retain("Pod", (), story.world.now)
-    assert not [*story.world.scheduler.contenders]
+    assert not [*story.world.scheduler.give_way.contenders]
