@@ -1,1 +1,1 @@
-"""The cluster as columns and counts, and the views that rules read."""
+"""The cluster as columns and counts, and the views that plugins read."""

@@ -21,13 +21,13 @@ _ENTRY_BYTES = 512
 # Below this divisor, no rounding of a float carries a quotient of up to 100 to the next integer.
 _EXACT_IN_FLOATS = 2**46
 
-# glibc hands freed memory back to the kernel once it exceeds twice the largest block yet freed.
-# A decision's temporary arrays would then be paged in anew each time, at a third of its cost.
+# glibc returns freed memory to the kernel once it exceeds twice the largest block yet freed.
+# Freeing this block prevents that, or paging in a decision's arrays would be a third of its cost.
 np.empty(8 * 2**20, np.uint8)
 
 
 def read_only(array: A) -> A:
-    """A view that rules cannot write to. Its `base` stays writable."""
+    """Returns a view of the array that plugins cannot write to. Its `base` stays writable."""
     view = array.view()
     view.flags.writeable = False
     return view
@@ -41,7 +41,7 @@ def small_quotient(dividend: Column, divisor: Column) -> Column:
 
 
 def approximate_bytes(key: object) -> int:
-    """Keys count too: one can hold a selector with thousands of values."""
+    """Estimates the size of an entry's key, which can hold a selector with thousands of values."""
     return _ENTRY_BYTES + 16 * len(msgspec.msgpack.encode(key))
 
 
@@ -56,7 +56,7 @@ class ArrayCache:
         self._entries: OrderedDict[object, tuple[Any, int]] = OrderedDict()
         self._bytes = 0
         self.peek: Callable[[object], tuple[Any, int] | None] = self._entries.get
-        """A value and its size. It does not count as a use."""
+        """Returns a value and its size, without counting that as a use."""
 
     def clear(self) -> None:
         self._entries.clear()
@@ -110,7 +110,7 @@ class Columns:
         self.add_each(((key, amount),), node, 1)
 
     def add_each(self, amounts: Iterable[tuple[Hashable, int]], node: str, sign: int) -> int:
-        """Returns how many columns have begun or ended."""
+        """Adds a pod's amounts on a node. Returns how many columns that has created or emptied."""
         sparse, peek, row, turnover = self._sparse, self._dense.peek, self._rows.get(node), 0
         for key, amount in amounts:
             by_node = sparse.get(key)
@@ -146,7 +146,7 @@ class Columns:
         return self._sparse.get(key, _NOTHING).get(node, 0)
 
     def dense(self, key: Hashable) -> Column:
-        """The live column: it follows later events, so copy what you keep."""
+        """Returns the live column. It follows later events, so copy it if you keep it."""
         column: Column | None = self._dense.get(key)
         if column is None:
             amounts = self.sparse(key)
@@ -155,7 +155,7 @@ class Columns:
         return column
 
     def weighted_sum(self, weights: Iterable[tuple[Hashable, int]]) -> Column:
-        """A new array. For counts only: amounts of resources could wrap."""
+        """Returns a new array. Use it for counts only, since amounts of resources could wrap."""
         rows = self._rows
         total = np.zeros(len(rows), np.int64)
         for key, weight in weights:

@@ -14,7 +14,7 @@ class KindState(Enum):
     NOT_SERVED = "not_served"
     FORBIDDEN = "forbidden"
     UNKNOWN = "unknown"
-    """It is not listed yet, or the server fails to say, as when its APIService is down."""
+    """The kind is not listed yet, or the server fails to say, as when its APIService is down."""
 
 
 _CAUSES = {

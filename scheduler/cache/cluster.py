@@ -4,11 +4,11 @@ A pod that we place goes through these states:
 
     pending --assume--> assumed --confirm (a watch shows it bound)--> placed --remove--> gone
        ^                   |
-       +------forget-------+
+       +------remove-------+
 
-An assumed pod counts exactly as a placed one does. Only `forget`, called when its Binding is
-known to have failed, or its deletion frees the room. Apart from assumed pods, the cache equals
-one built afresh from the current objects.
+An assumed pod counts exactly as a placed one does. It is removed only when it is deleted, or when
+its Binding is known to have failed. Apart from assumed pods, the cache equals one built afresh from
+the current objects.
 """
 
 from collections.abc import Callable, Hashable
@@ -49,11 +49,11 @@ class ClusterCache:
         self.nodes = NodeTable()
         self.changes = ChangeLog()
         self.observers: list[Observer] = []
-        """Told of every change in the pods that a decision sees."""
+        """These are told of every change in the pods that a decision sees."""
         self._layers: WeakValueDictionary[int, PlacedPods] = WeakValueDictionary()
         self.pods = self.new_layer(observed=True)
         self.committed: list[PlacedPods] = []
-        """For each group that has been given its nodes, the members that are not assumed yet."""
+        """For each gang that has been given its nodes, the members that are not assumed yet."""
         self.assumed: dict[str, Reservations] = {}
         self.promises = Promises()
         self.storage = Storage(self.nodes.rows, self.promises.changed)
@@ -82,7 +82,7 @@ class ClusterCache:
         }
 
     def new_layer(self, observed: bool = False) -> PlacedPods:
-        """Pods with counts of their own, which only the views that are given them see."""
+        """Makes a set of pods with its own counts, seen only by the views that are given it."""
         layer = PlacedPods(self.nodes.rows, self.changes, self.observers if observed else ())
         self._layers[id(layer)] = layer
         return layer

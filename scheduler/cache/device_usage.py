@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 
 class Fullness(NamedTuple):
-    """By the node's row. A device that several nodes reach counts on each of them."""
+    """Both columns are by node. A device that several nodes reach counts on each of them."""
 
     used: Column
     total: Column
 
 
 def fullness_by_driver(cluster: ClusterCache) -> dict[str, Fullness]:
-    """A device that is shared is in use from its first share."""
+    """Counts each driver's devices. A shared device is in use from its first share."""
     if not cluster.devices.slices.by_uid:
         return {}
     table = cluster.devices.table(cluster.features)
@@ -61,7 +61,7 @@ def lack_of_devices(table: "DeviceTable", row: int, wanted: Iterable[DeviceUse])
 
 
 def _weight(use: DeviceUse, table: "DeviceTable") -> float:
-    """1 for a whole device, and for a share the largest part that it takes of any capacity."""
+    """A use's part of a device: 1 if whole, or else the largest part it takes of a capacity."""
     slot = next(iter(table.slots_of(use.device)), None)
     if slot is None or not use.share_id:
         return 1
@@ -74,7 +74,7 @@ def _weight(use: DeviceUse, table: "DeviceTable") -> float:
 def shown_rivals(
     claim: ResourceClaim, allocation: Allocation | None, cluster: ClusterCache
 ) -> list[Holding]:
-    """What other claims' statuses hold against an allocation that the cache counts already."""
+    """The holdings in other claims' statuses that clash with an allocation in the cache."""
     table = cluster.devices.table(cluster.features)
     return [
         holding

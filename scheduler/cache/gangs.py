@@ -1,4 +1,4 @@
-"""The PodGroups, and who belongs to each group."""
+"""The PodGroups, and who belongs to each gang."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
@@ -16,7 +16,7 @@ from scheduler.model.gangs import (
 
 
 class Roster:
-    """Pods' UIDs by group and then by `Member`, so that replicas are counted without a loop."""
+    """Pods' UIDs by gang and then by `Member`, so that replicas are counted without a loop."""
 
     def __init__(self) -> None:
         self._gangs: dict[GangKey, MultiMap[Member, str]] = {}
@@ -48,7 +48,7 @@ class Roster:
 
 
 class _FinishedPods(Store[FinishedPod]):
-    """Keeps only the finished pods that belong to a group."""
+    """Keeps only the finished pods that belong to a gang."""
 
     def __init__(self) -> None:
         super().__init__(self._changed_pod)

@@ -10,14 +10,14 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V", bound=Hashable)
 
 _Anchor: TypeAlias = tuple[str | None, *tuple[str, ...]]
-"""A namespace or, if None, any. Then perhaps a label's key, and then perhaps its value."""
+"""A namespace, or None for any. A label's key may follow, and then that label's value."""
 
-# So many selectors under one anchor that each event of a pod which has it becomes slow.
+# With this many selectors under one anchor, each event of a pod that has the anchor is slow.
 CROWDED = 64
 
 
 class MultiMap(dict[K, dict[V, None]], Generic[K, V]):
-    """Ordered sets by key. A key goes with its last value."""
+    """Ordered sets by key. A key is removed with its last value."""
 
     def add(self, key: K, value: V) -> None:
         self.setdefault(key, {})[value] = None
@@ -55,7 +55,7 @@ class SelectorIndex(Generic[V]):
         return item in self._anchors
 
     def add(self, item: V, selector: Selector, namespaces: frozenset[str] | None) -> int:
-        """Returns how many others share its most crowded anchor."""
+        """Adds an item, and returns how many others share its most crowded anchor."""
         namespace = min(namespaces) if namespaces and len(namespaces) == 1 else None
         choices: list[list[_Anchor]] = [
             [(namespace, requirement.key, value) for value in requirement.values]
@@ -70,7 +70,7 @@ class SelectorIndex(Generic[V]):
         if len(choices) == 1:
             anchors = choices[0]
         elif choices:
-            # The least crowded, so that a label shared by a whole team does not gather them all.
+            # Take the least crowded, so that a whole team's label does not gather them all.
             anchors = min(choices, key=lambda each: len(each) + sum(map(self._filed.count, each)))
         else:
             anchors = [(None,)] if namespaces is None else [(each,) for each in namespaces]
@@ -113,7 +113,7 @@ class PodIndex:
     def candidates(
         self, selector: Selector, namespaces: Iterable[str] | None
     ) -> Iterator[Collection[str]]:
-        """In sets that do not overlap."""
+        """The UIDs of the pods that could match, in sets that do not overlap."""
         for namespace in self._in_namespace if namespaces is None else namespaces:
             everything = self._in_namespace.get(namespace, {})
             choices = [

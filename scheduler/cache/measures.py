@@ -1,8 +1,8 @@
 """What we add up over the pods of each node. Each measure names one column.
 
-A term that says only whom it spares, by `NotIn` or `DoesNotExist`, selects nearly every pod, and
-thousands may differ in nothing else. So such terms are also counted together, without their
-exclusions. An incoming pod takes that count, less those of the few terms that exclude it.
+An affinity term with only `NotIn` or `DoesNotExist` selects nearly every pod, and thousands of
+terms may differ in nothing else. So such terms are also counted together as a *family*, without
+their exclusions. An incoming pod takes the family's count, less the few terms that exclude it.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,7 +20,7 @@ from scheduler.model.wire import Labels, Record
 
 _EXCLUDING = ("NotIn", "DoesNotExist")
 
-# A rule that has more terms or ports than this asks about them all at once.
+# A pod with more terms or ports than this has them all counted as one measure.
 MOST_ASKED_SINGLY = 32
 
 
@@ -94,7 +94,7 @@ class PlacedTerm(Measure, frozen=True):
 
     term: PodTerm
     self_namespace: str | None = None
-    """Under a cap, the carrier's namespace if its labels match its own term."""
+    """For a capped term, the namespace of the pod that carries it, if that pod matches it too."""
     is_family: bool = False
     """Whether it stands for all the terms that differ from it only by NotIn and DoesNotExist."""
 
@@ -234,7 +234,7 @@ class TermIndex:
             self.add(placed)
 
     def add(self, placed: PlacedTerm) -> None:
-        """Safe to repeat."""
+        """Adds a term. It is safe to add one twice."""
         term = placed.term
         if family := placed.family():
             self._members.add(family, placed)

@@ -38,7 +38,7 @@ class LabelColumn:
         self.nbytes = 18 * len(rows) + 100 * len(distinct)
 
     def map(self, function: Callable[[str | None], Any]) -> NDArray[Any]:
-        """`function` of each node's value, None where it is missing. Called once for each value."""
+        """Applies `function` once to each distinct value, and to None for the nodes without one."""
         return np.array([function(each) for each in (None, *self.code_of)])[self.codes]
 
     @cached_property
@@ -56,7 +56,7 @@ class LabelColumn:
 
     def sums(self, amounts: Column) -> Column:
         """The sum of `amounts` over the nodes of each domain, by code. Code 0 is no domain."""
-        # Most nodes hold no pod of a given workload, and skipping them is the faster way.
+        # Most nodes hold no pod of a given workload, so it is faster to skip them.
         rows = (amounts != 0).nonzero()[0]
         sums = np.zeros(len(self.code_of) + 1, np.int64)
         np.add.at(sums, self.codes[rows], amounts[rows])
@@ -211,7 +211,7 @@ class NodeTable:
         return self._derived.put(key, compute()) if value is None else value
 
     def everywhere(self) -> Mask:
-        return ~np.zeros(len(self._nodes), np.bool_)  # Quicker than `np.ones`.
+        return ~np.zeros(len(self._nodes), np.bool_)  # This is quicker than `np.ones`.
 
     def nowhere(self) -> Mask:
         return np.zeros(len(self._nodes), np.bool_)

@@ -23,19 +23,19 @@ from scheduler.model.pod import Pod
 
 T = TypeVar("T")
 
-# The log is then started afresh, so no result has more to catch up on.
+# At this length the log starts afresh, so no cached result has more to catch up on.
 MOST_ROWS = 8192
 MOST_CACHED = 32
 
 
 class ChangeLog:
-    """Placing a pod changes one row. Any change to a node or a namespace drops all that is kept."""
+    """Logs the rows whose pods change. A change to a node or namespace drops cached results."""
 
     def __init__(self) -> None:
         self.rows: list[int] = []
         """The row of each pod that has come or gone, in any layer."""
         self.version = 0
-        """Goes up when the kept results are dropped, and when a placed term is new or gone."""
+        """This goes up when cached results are dropped, and when a placed term comes or goes."""
         self._cached: dict[Hashable, Any] = {}
 
     def pods_changed(self, row: int) -> None:
@@ -52,7 +52,7 @@ class ChangeLog:
         self._cached.clear()
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What was made for the key, unless it has been dropped since. The oldest gives way."""
+        """Returns what is cached for the key, or makes it. The oldest entry gives way."""
         if key not in self._cached:
             self._cached[key] = make()
             while len(self._cached) > MOST_CACHED:
@@ -137,7 +137,7 @@ class PlacedPods(Mapping[str, Pod]):
             self._changes.pods_changed(row)
 
     def _amounts_of(self, pod: Pod) -> Sequence[tuple[Hashable, int]]:
-        """By column. Replicas come one after another, so the last pod's are often the same."""
+        """What a pod adds to each column. Replicas come in runs, so the last answer is kept."""
         if not (self._last_amounts and _adds_alike(self._last_amounts[0], pod)):
             amounts = amounts_of(pod).items()
             by_priority = (((measure, pod.priority), amount) for measure, amount in amounts)
@@ -172,7 +172,7 @@ class PlacedPods(Mapping[str, Pod]):
 
     def weighted_sum(self, weights: Collection[tuple[Measure, int]]) -> Column:
         def counted() -> Iterator[tuple[Measure, int]]:
-            # Each just before it is read, since counting one query may drop another.
+            # Count each query just before it is read, since counting one may drop another.
             for measure, weight in weights:
                 self._require(measure)
                 yield measure, weight

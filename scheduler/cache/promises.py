@@ -1,8 +1,9 @@
 """The devices and volumes that are promised to pods which wait for room on a node.
 
 A promise changes nothing in the cache. It counts only in the views that include its pod, so a pod
-of a higher priority may take what was promised. A promise is *doubted* once something that it names
-has changed, and the engine then chooses again.
+of a higher priority may take what was promised. A promise is *stale* once something that it names
+has changed, and the engine then chooses again. Promises are never written to the cluster, so a new
+leader and every command choose afresh for the nominees that they find.
 """
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
@@ -27,13 +28,13 @@ Reservations: TypeAlias = Mapping[str, Reservation]
 @dataclass(slots=True)
 class Promise:
     pod: Pod
-    """As if it were on its node."""
+    """The pod as if it were on its nominated node."""
     subjects: set[Hashable]
-    """The devices, pools, volumes and claims whose changes put it in doubt."""
+    """The devices, pools, volumes and claims whose changes make the promise stale."""
     devices: DeviceChoices | None = None
     volumes: VolumeChoices | None = None
     slots: tuple[Hashable, Column] | None = None
-    """Its devices in the device table, with the version of the table that this holds for."""
+    """The slots of the promised devices, with the version of the table for which they hold."""
 
     def allocations(self) -> Iterable[tuple[ResourceClaim, NewAllocation]]:
         return self.devices.new_allocations() if self.devices else ()
@@ -66,7 +67,7 @@ class Promises:
                 promise.volumes = each
                 promise.subjects.update(each.subjects())
         for subject in promise.subjects:
-            if subject != ALL_DEVICES:  # It may have taken what a less important pod was promised.
+            if subject != ALL_DEVICES:  # This pod may have taken what a lower one was promised.
                 others = (each.pod for each in self.about(subject))
                 self._stale.update(each.uid for each in others if each.priority < pod.priority)
             self._about.add(subject, pod.uid)
@@ -83,7 +84,7 @@ class Promises:
         return map(self.by_uid.__getitem__, self._about.values_of(subject))
 
     def changed(self, *subjects: Hashable) -> None:
-        """Something about devices, volumes or nodes has changed."""
+        """Records a change to devices, volumes or nodes, making the promises about them stale."""
         if self.by_uid:
             self._has_changed = True
             for subject in subjects:
@@ -108,7 +109,7 @@ class Promised(NamedTuple):
 
     @property
     def key(self) -> Hashable:
-        """Equal only if the promises are."""
+        """Two views with equal keys respect the same promises."""
         return self.promises.revision, self.lowest_priority, frozenset(self.excepted)
 
     def all(self) -> list[Promise]:

@@ -29,14 +29,14 @@ _NO_MATCHES: tuple[object, Sequence[tuple[PodQuery, int]]] = (None, ())
 
 
 class _Count(NamedTuple):
-    """A count under way: of the pods as they were at its start, plus the events since."""
+    """A count in progress. It covers the pods as they were at its start, and the events since."""
 
     left: list[Pod]
     by_priority: dict[int, Counter[str]]
 
 
 class Queries:
-    """They share a memory budget. The least recently used is dropped and counted anew on demand."""
+    """The queries share a memory budget. The least recently used is dropped until next asked."""
 
     def __init__(
         self, pods: Mapping[str, Pod], priorities: Collection[int], columns: Columns
@@ -53,7 +53,7 @@ class Queries:
         self._last_matches = _NO_MATCHES
 
     def follow(self, pod: Pod, sign: int) -> None:
-        """A pod came (1) or went (-1)."""
+        """Updates the counts for a pod that came (1) or went (-1)."""
         (self._index.add if sign > 0 else self._index.remove)(pod)
         for query, weight in self._matches(pod):
             amount = sign * weight
@@ -67,7 +67,7 @@ class Queries:
         self._trim()
 
     def _matches(self, pod: Pod) -> Sequence[tuple[PodQuery, int]]:
-        """Replicas come one after another, so the last pod's are often the same."""
+        """The queries that match a pod. Replicas come in runs, so the last answer often serves."""
         read = pod.namespace, pod.labels, pod.terminating
         if read != self._last_matches[0]:
             weighed = ((query, query.of(pod)) for query in self._kept.candidates(pod))

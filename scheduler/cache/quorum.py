@@ -1,4 +1,4 @@
-"""One model of a group, whichever API defines it: what it needs, and how much of that it has."""
+"""One model of a gang, whichever API defines it: what it needs, and how much of that it has."""
 
 import heapq
 from collections import Counter
@@ -24,10 +24,10 @@ class Gang(Struct, frozen=True):
     may_preempt: bool = False
     is_evicted_whole: bool = False
     fault: str | None = None
-    """Why nothing can be said of it."""
+    """Why the gang cannot be evaluated."""
 
     def lacks(self, by_task: Counter[str]) -> int:
-        """How many more members it needs beside these."""
+        """How many more members the gang needs beside these."""
         of_tasks = sum(max(least - by_task[task], 0) for task, least in self.tasks.items())
         return max(self.size - by_task.total(), of_tasks)
 
@@ -36,7 +36,7 @@ class Gang(Struct, frozen=True):
 
 
 class Quorum(Struct, frozen=True):
-    """The members that count towards a group's size, by task."""
+    """The members that count towards a gang's size, by task."""
 
     gang: Gang
     placed: Counter[str]
@@ -50,7 +50,7 @@ class Quorum(Struct, frozen=True):
             stated is not None and 0 < stated.size <= cluster.pods.members.count(key)
         )
         live = [*placed, *pending]
-        # Once a group is whole, a newcomer that states another size is no fault of the group's.
+        # Once a gang is complete, a new pod that states another size does not make it malformed.
         gang = _gang(key, {each.size for each in (placed if is_whole else live)}, live, cluster)
         return cls(gang, _by_task(placed), _succeeded(gang, live, cluster))
 
@@ -60,7 +60,7 @@ class Quorum(Struct, frozen=True):
 
     @property
     def missing(self) -> int:
-        """How many must be placed together. Those beyond it are placed singly."""
+        """How many members must still be placed together. Any beyond that are placed singly."""
         return self.gang.lacks(self.present)
 
     def holds_without(self, members: Iterable[Pod]) -> bool:
@@ -69,13 +69,13 @@ class Quorum(Struct, frozen=True):
 
 
 def membership_of(pod: Pod, cluster: ClusterCache) -> Member | None:
-    """None too if the pod's PodGroup is of a kind that is not served: it is then a lone pod."""
+    """The pod's membership. None if it has none, or if its PodGroup's kind is not served."""
     gang = pod.gang
     return None if gang and why_alone(gang.key, cluster) else gang
 
 
 def why_alone(key: GangKey, cluster: ClusterCache) -> str | None:
-    """A kind that is not served has no PodGroup to go by. One that is forbidden may well have."""
+    """Why members are placed singly: their kind is not served. A forbidden kind may well exist."""
     kind, availability = key.kind, cluster.availability
     return availability.lack([kind]) if availability.state(kind) is KindState.NOT_SERVED else None
 
@@ -118,8 +118,8 @@ def _gang(key: GangKey, sizes: Collection[int], live: list[Member], cluster: Clu
 
 
 def _succeeded(gang: Gang, live: list[Member], cluster: ClusterCache) -> Counter[str]:
-    """Those of a controller that still has live members, and the others while they are too few
-    to be a finished run of the group, as an earlier Job of a CronJob is."""
+    """Counts the succeeded members. Those of a controller without live members count only while
+    they are too few to be a finished run of the gang, such as an earlier Job of a CronJob."""
     succeeded = cluster.gangs.finished.succeeded.of(gang.key)
     if not succeeded:
         return Counter()
@@ -127,7 +127,7 @@ def _succeeded(gang: Gang, live: list[Member], cluster: ClusterCache) -> Counter
     own: Counter[str] = Counter()
     others: Counter[str] = Counter()
     for member, uids in succeeded.items():
-        # The two watches race, so a pod that has just ended may be in both.
+        # The watches of live and finished pods race, so a pod that has just ended may be in both.
         twice = sum(uid in uids for uid in cluster.pods.members.of(gang.key).get(member, ()))
         (own if member.controller in controllers else others)[member.task] += len(uids) - twice
     return own + others if others.total() < gang.size else own

@@ -51,8 +51,8 @@ class Storage:
         self._pools: dict[str, VolumePool] = {}
         self._prebound: MultiMap[tuple[str, str], str] = MultiMap()
         self._attached: MultiMap[str, str] = MultiMap()
-        self._choices: dict[str, VolumeChoices] = {}
-        # From a volume's name, or a claim's UID, to the pods whose choices involve it.
+        self.choices: dict[str, VolumeChoices] = {}
+        # These map a volume's name, or a claim's UID, to the pods whose choices involve it.
         self._volume_chosen_by: MultiMap[str, str] = MultiMap()
         self._claim_chosen_by: MultiMap[str, str] = MultiMap()
 
@@ -62,7 +62,7 @@ class Storage:
         return [claim for name in names if (claim := self.claims.get(name, pod.namespace))]
 
     def pool(self, storage_class: str) -> VolumePool | None:
-        """A class's available volumes. Built on demand, and again after one is added."""
+        """A class's available volumes. The pool is built on demand, and again after one comes."""
         if storage_class in self._available and storage_class not in self._pools:
             self._pools[storage_class] = VolumePool(self._available[storage_class].values())
             for name in self._volume_chosen_by:
@@ -89,7 +89,7 @@ class Storage:
         return claim.selected_node
 
     def _choices_about(self, claim: PersistentVolumeClaim) -> Iterator[VolumeChoices]:
-        return map(self._choices.__getitem__, self._claim_chosen_by.values_of(claim.uid))
+        return map(self.choices.__getitem__, self._claim_chosen_by.values_of(claim.uid))
 
     def save_volume_order(self) -> Callable[[], None]:
         """Returns a function that breaks ties among volumes as now, once the same ones are back."""
@@ -119,7 +119,7 @@ class Storage:
         return [self.attachments.by_uid[uid] for uid in self._attached.values_of(node)]
 
     def assume(self, pod_uid: str, choices: VolumeChoices) -> None:
-        self._choices[pod_uid] = choices
+        self.choices[pod_uid] = choices
         self._on_change(*choices.subjects())
         for volume, claim in choices.bindings:
             self._volume_chosen_by.add(volume.name, pod_uid)
@@ -129,7 +129,7 @@ class Storage:
             self._claim_chosen_by.add(claim.uid, pod_uid)
 
     def release(self, pod_uid: str) -> None:
-        choices = self._choices.pop(pod_uid, None)
+        choices = self.choices.pop(pod_uid, None)
         if choices is None:
             return
         self._on_change(*choices.subjects())

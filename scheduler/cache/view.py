@@ -1,10 +1,10 @@
-"""What a rule reads: the cluster, perhaps with some pods added or taken away.
+"""What a plugin reads: the cluster, perhaps with some pods added or taken away.
 
 A view holds only its differences from the cache. They are of three kinds:
 
 - Pods taken away by `without` are gone for every node. `explain` and `drift` judge a placed pod
-  in this way, and a group that preempts its victims, which it keeps in a layer.
-- A *layer* of pods is there for every node. A group's search keeps its tentative members in one.
+  in this way, and a gang that preempts its victims, which it keeps in a layer.
+- A *layer* of pods is there for every node. A gang's search keeps its tentative members in one.
 - *Local* differences are seen by each node only as far as they are on that node. One pass over
   the columns then answers a separate question for every node: "would the pod fit here, if this
   node's nominees arrived?" or "if this node's victims left?".
@@ -43,7 +43,7 @@ class _Nominees(NamedTuple):
     pods: PlacedPods
     lowest_priority: int
     others: Mapping[str, Pod]
-    """Those that are left out, though their priority is high enough."""
+    """The nominees that are left out, though their priority is high enough."""
 
     def on_node(self, name: str) -> Iterator[Pod]:
         for pod in self.pods.on_node(name):
@@ -55,17 +55,17 @@ class View:
     frees_devices = False
     """Whether the pods that are taken away locally give up their devices. Victims never do."""
     is_tentative = False
-    """Whether it is a trial's, whose reservations stand in the cache while it is read."""
+    """Whether this is the view of a gang's trial, whose reservations are in the cache meanwhile."""
 
     def __init__(self, cluster: ClusterCache) -> None:
         self.cluster = cluster
         self.nodes = cluster.nodes
         self.features = cluster.features
         self.scope: Mask | None = None
-        """If set, only these nodes' verdicts are read, so a rule that loops may skip the rest."""
+        """If set, only these nodes' verdicts are read, so a plugin that loops may skip the rest."""
         self._layers = (cluster.pods, *cluster.committed)
         self.identity = (id(self.features), *map(_IDENTITY, self._layers))
-        """Equal for the views that `is_cacheable` and see the same."""
+        """This is equal for cacheable views that see the same pods."""
         self.changes = cluster.changes
         self._row_changes = cluster.pods.row_changes
         self._nominees: _Nominees | None = None
@@ -112,7 +112,7 @@ class View:
         return self._with(_absent=absent, _disregarded=nominees or self._disregarded)
 
     def with_nominees(self, nominees: PlacedPods, rival: Pod) -> "View":
-        """Adds locally those that do not give way to a pod. This same view if there are none."""
+        """Adds locally the nominees that `rival` must leave room for, or returns this view."""
         count = sum(n for priority, n in nominees.priorities.items() if priority >= rival.priority)
         if not count:
             return self
@@ -188,7 +188,7 @@ class View:
         return next((layer[uid] for layer in self._layers if uid in layer), None)
 
     def may_count(self, measure: Measure) -> bool:
-        """False only if the measure is nothing everywhere, which this tells without an array."""
+        """False only if the measure is zero everywhere. Finding that out needs no array."""
         for layer in self._layers:
             if layer.sparse(measure):
                 return True
@@ -235,7 +235,7 @@ class View:
 
     @property
     def is_cacheable(self) -> bool:
-        """Whether it is just the cache and layers, whose changes are logged."""
+        """Whether the view is just the cache and layers, whose changes are logged."""
         return not (self._absent or self.has_local_changes) and self.scope is None
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -249,7 +249,7 @@ class View:
         return total if total < MAX_SUM else MAX_SUM
 
     def weighted_sum(self, weights: Mapping[Measure, int]) -> Column:
-        """Over each node's pods in the cache and the layers."""
+        """The weighted sum of several measures over each node's pods in the cache and layers."""
         by_node = self.cluster.pods.weighted_sum(weights.items())
         for layer in self._layers[1:]:
             by_node += layer.weighted_sum(weights.items())
@@ -328,7 +328,7 @@ class View:
 
 
 def _merged(weights: Mapping[Measure, int]) -> list[tuple[Measure, int]]:
-    """All but the queries as one measure, so that a view's pods are not tried once for each."""
+    """Merges all but the queries into one measure, so that each of a view's pods is tried once."""
     queries: list[tuple[Measure, int]] = [
         (each, weight) for each, weight in weights.items() if isinstance(each, PodQuery)
     ]

@@ -25,12 +25,12 @@ from scheduler.plugins.pod_topology_spread import PodTopologySpread
 from scheduler.plugins.volume_binding import VolumeBinding
 
 REQUIRED = "is required"
-GROUPS = "Groups"
-"""Configured like a plugin, but part of the engine: it is neither enabled nor disabled."""
+GANGS = "Groups"
+"""This is configured like a plugin, but is part of the engine and cannot be disabled."""
 
 
 def build_plugin(name: str, arguments: Mapping[str, Any], at: Field) -> Any:
-    """None for an upstream plugin whose work is part of the engine here."""
+    """Builds a plugin. Returns None for an upstream plugin whose work the engine does here."""
     if name not in _BUILDERS:
         if arguments:
             at.ignore(f"{name} takes no arguments")
@@ -195,7 +195,7 @@ def _dynamic_resources(args: schema.DynamicResourcesArgs, at: Field) -> DynamicR
     return DynamicResources(timeout) if timeout else DynamicResources()
 
 
-def _groups(args: schema.GroupsArgs, at: Field) -> GangDefaults:
+def _gangs(args: schema.GroupsArgs, at: Field) -> GangDefaults:
     given = args.hold_room_after
     wait = decode_duration(given, at / "holdRoomAfter") if given else None
     return GangDefaults(wait, args.admit_empty_pod_groups)
@@ -208,7 +208,7 @@ _BUILDERS: Mapping[str, tuple[type[schema.Typed], Callable[[Any, Field], object]
     "InterPodAffinity": (schema.InterPodAffinityArgs, _pod_affinity),
     "PodTopologySpread": (schema.PodTopologySpreadArgs, _spread),
     "VolumeBinding": (schema.VolumeBindingArgs, _volume_binding),
-    GROUPS: (schema.GroupsArgs, _groups),
+    GANGS: (schema.GroupsArgs, _gangs),
     "DefaultPreemption": (schema.DefaultPreemptionArgs, _preemption),
     "DynamicResources": (schema.DynamicResourcesArgs, _dynamic_resources),
 }

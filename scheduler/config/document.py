@@ -18,7 +18,7 @@ _MOST_MISTAKES = 100
 
 
 class ConfigurationError(Exception):
-    """Every mistake in the file, one a line."""
+    """The text lists every mistake in the file, one to a line."""
 
 
 class Findings(Struct):
@@ -97,7 +97,7 @@ def read_document(path: Path, at: Field) -> object:
         documents = parse_yaml(decode_text(content), _MOST_ALIASED_VALUES)
         found = [each for each in documents if each.value is not None]
     except ParseError as error:
-        # As a literal, in which a tab or a no-break space shows.
+        # The line is shown as a literal, in which a tab or a no-break space is visible.
         written = b"".join(content.splitlines()[error.line - 1 : error.line])
         shown = written.decode(errors="replace")[:60]
         raise ConfigurationError(f"{path}:{error.line}: {error}: {shown!r}") from None
@@ -129,7 +129,7 @@ def decode(value: object, shape: type[S], at: Field) -> S:
 
 
 def decode_duration(text: str, at: Field) -> float | None:
-    """In seconds. None if it is mistaken."""
+    """Returns the duration in seconds, or None if it is malformed."""
     try:
         return parse_duration(text)
     except ValueError as error:

@@ -63,7 +63,7 @@ def load_plugin(name: str, arguments: Mapping[str, Any], folder: Path = Path()) 
 
 
 def adopt(given: object) -> CustomPlugin:
-    """Makes a rule of an instance, a class or a function."""
+    """Makes a plugin of an instance, a class or a function."""
     if inspect.isclass(given) or inspect.isroutine(given):
         return _build(given.__name__, given, {})
     return _checked(type(given).__name__, given)
@@ -93,7 +93,7 @@ def _checked(name: str, plugin: object) -> CustomPlugin:
     except ShapeError as error:
         raise PluginLoadError(f'plugin "{name}": {error}') from None
     except BaseException as error:
-        # Reading an attribute runs the rule's code if it is a property.
+        # Reading an attribute runs the plugin's code if it is a property.
         if may_be_ctrl_c(error):
             raise
         why = describe_in(type(plugin).__module__, error)
@@ -115,7 +115,7 @@ def _takes_a_pod(found: Callable[..., Any]) -> bool:
 
 
 def _module_name(file: Path, source: bytes) -> str:
-    """Rules of one file share a module. Files with one name do not, nor do a file's versions."""
+    """Names the module by path and content, so only plugins of one version of a file share it."""
     return "rule_" + hashlib.sha256(bytes(file.resolve()) + source).hexdigest()[:16]
 
 

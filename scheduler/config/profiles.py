@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from msgspec.structs import astuple
 
 from scheduler.config import schema
-from scheduler.config.arguments import GROUPS, REQUIRED, build_plugin
+from scheduler.config.arguments import GANGS, REQUIRED, build_plugin
 from scheduler.config.document import Field, suggestion
 from scheduler.config.plugin_loading import (
     PluginLoadError,
@@ -24,7 +24,7 @@ _FILTERS = ("preFilter", "filter")
 _POST_FILTERS = ("postFilter", "podGroupPostFilter")
 _SCORES = ("preScore", "score")
 
-# kube-scheduler's default plugins in their order, and each one's extension points in any release.
+# These are kube-scheduler's default plugins in order, with their extension points in any release.
 UPSTREAM: Mapping[str, tuple[str, ...]] = {
     "SchedulingGates": ("preEnqueue",),
     "PrioritySort": ("queueSort",),
@@ -47,13 +47,13 @@ UPSTREAM: Mapping[str, tuple[str, ...]] = {
     "DefaultBinder": ("bind",),
     "NodeDeclaredFeatures": _FILTERS,
 }
-# Plugins of some releases that are no default, and that do nothing here.
+# Some releases have these plugins, though not by default. They do nothing here.
 _WITHOUT_EFFECT = {
     *("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits", "DeferredPodScheduling"),
     *("GangScheduling", "TopologyPlacementGenerator", "PodGroupPodsCount"),
 }
 
-# Steps that do not work without another step of the same plugin, upstream either.
+# Each of these steps needs another step of the same plugin, as it does upstream.
 _NEEDS = (
     ("filter", "preFilter", ("NodePorts", "NodeResourcesFit", "VolumeRestrictions")),
     ("filter", "preFilter", ("VolumeBinding", "VolumeZone", "NodeDeclaredFeatures")),
@@ -125,7 +125,7 @@ def _load_plugins(
         here = at / "pluginConfig" / index
         if config.name in arguments and config.name:
             (here / "name").refuse(f"{config.name} is configured twice")
-        _check_mention(config.name, [*wanted, GROUPS], here / "name")
+        _check_mention(config.name, [*wanted, GANGS], here / "name")
         arguments.setdefault(config.name, (config.args or {}, here / "args"))
 
     plugins = {}
@@ -151,9 +151,9 @@ def _gang_defaults(
 ) -> GangDefaults:
     """The arguments of `Groups`, unless a user's plugin has that name."""
     for index, config in enumerate(configs):
-        if config.name == GROUPS and GROUPS not in plugins:
+        if config.name == GANGS and GANGS not in plugins:
             here = at / "pluginConfig" / index / "args"
-            defaults: GangDefaults = build_plugin(GROUPS, config.args or {}, here)
+            defaults: GangDefaults = build_plugin(GANGS, config.args or {}, here)
             return defaults
     return GangDefaults()
 

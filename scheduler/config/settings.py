@@ -15,13 +15,13 @@ _JITTER = 1.2
 
 
 def load_configuration(path: Path) -> Configuration:
-    """Raises ConfigurationError with every mistake in the file."""
+    """Reads a configuration file, or raises a ConfigurationError that lists every mistake in it."""
     at = Field(Findings(str(path)))
     return _configuration(read_document(path, at), at)
 
 
 def parse_configuration(document: object, name: str) -> Configuration:
-    """As `load_configuration`, for the values that a file would hold."""
+    """Like `load_configuration`, but for the values that a file would hold."""
     return _configuration(document, Field(Findings(name)))
 
 

@@ -108,7 +108,7 @@ _SKIPPER = json.JSONDecoder(parse_int=str)
 
 
 def stream_list(file: IO[bytes]) -> Iterator[Document] | None:
-    """The items of a List as `kubectl get -o json` writes it. Else None, with the file rewound."""
+    """Streams the items of a List as kubectl writes it. Otherwise rewinds and returns None."""
     head = file.read(_CHUNK)
     file.seek(0)
     encoding = json.detect_encoding(head)
@@ -138,7 +138,7 @@ class _Items:
             expected = ","
         while self._read_more():
             pass
-        # The List's other fields, and any values that follow it.
+        # What remains is the List's other fields, and any values that follow it.
         _, *others = _parse_from_line('{"items":[' + self._text[self._at :], self._line)
         yield from others
 

@@ -1,4 +1,4 @@
-"""The steps of an attempt, for a single pod and for a group."""
+"""The steps of an attempt, for a single pod and for a gang."""
 
 from functools import partial
 from time import perf_counter
@@ -24,7 +24,7 @@ from scheduler.engine.result_cache import FailureCache, ResultCache
 from scheduler.model.pausable import Pausable, abandon_if, uninterrupted
 from scheduler.plugins.not_evaluated import rule_count
 
-# A pod with more is known to be costly before any work is spent on it.
+# A pod with more rules than this counts as costly before any work is spent on it.
 MOST_RULES_OF_AN_ORDINARY_POD = 32
 
 
@@ -52,7 +52,7 @@ class Attempts:
     def steps(
         self, entry: QueuedPod, pauses: PauseLog, failures: FailureCache | None = None
     ) -> Steps:
-        """It has no result if the pod goes or changes during a pause."""
+        """Runs one attempt. It yields no result if the pod is deleted or changes during a pause."""
         self._give_way.before_attempt(entry, pauses.now)
         try:
             if entry.pod.gang and (yield from self._gangs.steps(entry, pauses)):
@@ -61,11 +61,11 @@ class Attempts:
             attempt = self._schedule_one(entry, pauses, failures)
             result = yield from abandon_if(lambda: entry.revision != revision, attempt)
         except PluginError as error:
-            if isinstance(error, NodeError):  # It would hold its room for as long as the error.
+            if isinstance(error, NodeError):  # Its room would idle while the error lasts.
                 self._framework.nominations.release(entry.pod.uid, pauses.now)
             result = self._fail(entry, str(error), (error.plugin,), pauses)
         except Exception as error:
-            # Were it to end the process, the same pod would end the next one too.
+            # If this ended the process, the same pod would end the next process too.
             result = self._fail(entry, f"internal error: {error!r:.500}", (), pauses)
         if result:
             yield result
@@ -111,7 +111,7 @@ class Attempts:
         relaxed = pod is not entry.pod
         placed = self._outcomes.assume(entry, *found.choice, relaxed, found.durations, now)
         if error := self._framework.reserve_error(pod):
-            entry.attempts -= 1  # Its failure counts the attempt again.
+            entry.attempts -= 1  # Reporting the failure counts this attempt again.
             self._state.binding_failed(pod.uid, now, backs_off=False)
             raise error
         return placed
@@ -135,7 +135,7 @@ class Attempts:
         nodes = framework.cluster.nodes
         row = nodes.rows.get(framework.nominations.node_of(pod.uid))
         if row is not None and filtered.feasible[row]:
-            # Where a nomination may be an earlier leader's expectation, it implies no preemption.
+            # With this feature an earlier leader may have nominated the pod without preempting.
             may_be_expectation = filtered.view.features.nomination_as_expectation
             how = "" if may_be_expectation else " by preemption"
             summary = f"{nodes.name(row)} was nominated{how}"

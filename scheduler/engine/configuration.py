@@ -22,7 +22,7 @@ class Configuration(Struct, frozen=True, dict=True):
     initial_backoff: float = 1
     max_backoff: float = 10
     client_qps: float | None = None
-    """None is no limit."""
+    """The limit on requests per second. None means that there is no limit."""
     client_burst: int = 100
     leader_election: LeaderElection = LeaderElection()
     notes: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class Configuration(Struct, frozen=True, dict=True):
 
     @cached_property
     def custom_plugins(self) -> tuple[CustomPlugin, ...]:
-        """The user's own, of all profiles."""
+        """The users' plugins of all profiles."""
         return tuple(
             dict.fromkeys(custom for profile in self.profiles for custom in profile.custom_plugins)
         )
@@ -48,16 +48,16 @@ class Configuration(Struct, frozen=True, dict=True):
 
 
 class Mode(Struct, kw_only=True):
-    """The defaults are the controller's."""
+    """How a simulation's scheduler may differ. The defaults are the controller's."""
 
     takes_any_pod: bool = False
-    """It schedules a pod whichever scheduler the pod names."""
+    """Whether to schedule a pod whichever scheduler it names."""
     waits_are_over: bool = False
-    """A spread that yields after a wait yields at once, and a gang sits out no backoff.
+    """Whether `relax-spread-after` takes effect at once, and gangs skip their backoff.
 
     This is the only field that may change while the scheduler is in use.
     """
     finishes_searches: bool = False
-    """A gang's search runs to its end in one attempt."""
+    """Whether a gang's search runs to its end within one attempt."""
     summarizes: bool = True
-    """A single pod's `Placed` says why its node won."""
+    """Whether a single pod's `Placed` says why its node won."""

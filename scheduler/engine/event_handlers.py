@@ -36,7 +36,7 @@ _CHANGE_OF_KIND = {
 
 
 class SchedulerState:
-    """Events may repeat, and only those of one UID come in order."""
+    """Takes the API server's events. They may repeat, and only those of one UID come in order."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class SchedulerState:
                 parse_pod(obj, self.cluster.features) if kind == "Pod" else KINDS[kind].parse(obj)
             )
         except UnreadableError as error:
-            # A pod's last readable state still holds its room. Anything else counts as absent.
+            # An unreadable pod keeps its last state and its room. Other objects count as absent.
             if kind != "Pod":
                 self.delete(kind, str(obj.get("metadata", {}).get("uid")), now)
             return str(error)
@@ -115,7 +115,7 @@ class SchedulerState:
         self._vacate(uid, now)
 
     def left_unassumed(self, member: Pod, reservations: Reservations, now: float) -> None:
-        """A member of a group was given a node, and one of the two went before it was assumed."""
+        """Frees the room of a gang member that was deleted, or lost its node, before its turn."""
         self.queue.journal.record(PodChange(member, came=False))
         self._room_freed(member, reservations, now)
 
@@ -134,12 +134,12 @@ class SchedulerState:
 
     def _put_pending(self, pod: Pod, now: float) -> None:
         if pod.uid in self.cluster.assumed:
-            # Its Binding is in flight, so the event is older than what we know.
+            # The pod's Binding is in flight, so this event is older than what we know.
             self.queue.put(pod)
             assumed = replace(pod, node_name=self.cluster.pods[pod.uid].node_name)
             self._placed_pod_changed(self.cluster.pods.put(assumed), assumed, now)
             return
-        self._vacate(pod.uid, now)  # It can lose its node only in a restore of etcd.
+        self._vacate(pod.uid, now)  # A placed pod can become pending again if etcd is restored.
         if pod.terminating:
             self._dequeue(pod.uid, now)
             return
@@ -169,7 +169,7 @@ class SchedulerState:
             self._wake_gang(entry.pod, now)
 
     def _claim_is_coming(self, pod: Pod) -> bool:
-        """Every pod with a template starts so, and that is not worth a message."""
+        """Whether a claim is still to be made from the pod's template, which needs no message."""
         return is_being_made(pod, self.cluster) and not DEVICES.why_off(self.cluster)
 
     def _dequeue(self, uid: str, now: float) -> None:
@@ -193,7 +193,7 @@ class SchedulerState:
             self.queue.journal.record(ObjectChange(Change.STORAGE))
             self._wake_topic(Topic(VOLUME_CLAIM, claim.namespace, claim.name), now)
             if new is None:
-                self._wake(Change.STORAGE, now)  # It no longer counts against an attach limit.
+                self._wake(Change.STORAGE, now)  # It no longer counts towards an attach limit.
         elif isinstance(old, PodGroup | None) and isinstance(new, PodGroup | None):
             self._pod_group_changed(kind, old, new, now)
         elif kind in self.cluster.devices.stores:
@@ -232,7 +232,7 @@ class SchedulerState:
             self._wake(changes, now, old.name)
             self.queue.wake([pod.uid for pod in self.nominations.on_node(old.name)], now)
         elif new and not old:
-            # Pods that came before their node now count in its domains.
+            # Pods that we saw before their node now count in that node's topology domains.
             has_pods = self.cluster.pods.on_node(new.name) or self.nominations.on_node(new.name)
             changes = Change.NODE_LABELS if has_pods else Change.NODE_ALLOCATABLE
             self.queue.wake_all(now, ObjectChange(changes, new.name, helps_any_pod=True))

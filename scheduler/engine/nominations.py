@@ -14,9 +14,6 @@ transition that frees room calls `on_change`.
 
 A *hold* is a nomination that evicts nobody and waits for pods to end. It may last long, so it is
 not written as `nominatedNodeName`, for which the autoscalers would add no node.
-
-Nothing of this is written to the cluster. A new leader, and every command, chooses afresh for the
-nominees that it finds.
 """
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
@@ -51,7 +48,7 @@ _NOWHERE = _Place()
 
 class _Nomination(Struct):
     pod: Pod
-    """As if it were on its nominated node."""
+    """The pod as if it were on its nominated node."""
     place: _Place
     inherited: bool
     victims: set[str] = set()
@@ -65,12 +62,12 @@ class Nominations:
     ) -> None:
         self.cluster = cluster
         self.layer = cluster.new_layer(observed=True)
-        """The nominees with their counts, so that thousands cost a decision no more than one."""
+        """The nominees with their own counts, so thousands cost a decision no more than one."""
         self._on_change = on_change
         self._by_uid: dict[str, _Nomination] = {}
         self._on_node: MultiMap[str, str] = MultiMap()
         self._counting_on: MultiMap[str, str] = MultiMap()
-        """From a victim to the nominees that need it gone."""
+        """Maps each victim to the nominees that need it gone."""
         self._evicting: set[str] = set()
         self._shown: dict[str, _Place] = {}
         """The node that a pod's status last named."""
@@ -98,7 +95,7 @@ class Nominations:
         return uid in self._by_uid and self._by_uid[uid].inherited
 
     def victims_of(self, uid: str) -> Collection[str]:
-        """Those that are still on their node."""
+        """The nominee's victims that are still on their nodes."""
         return self._by_uid[uid].victims if uid in self._by_uid else ()
 
     def is_victim(self, uid: str) -> bool:
@@ -122,7 +119,7 @@ class Nominations:
         if nomination := self._by_uid.get(pod.uid):
             old, nomination.pod = nomination.pod, replace(pod, node_name=nomination.pod.node_name)
             self.layer.put(nomination.pod)
-            if old.claims != pod.claims:  # The claims of its templates have been made.
+            if old.claims != pod.claims:  # The claims of the pod's templates have been made.
                 self._promise(nomination.pod, None)
             self._on_change(old, nomination.pod, now)
 
@@ -135,7 +132,7 @@ class Nominations:
         asked: Container[str] = (),
         reservations: Reservations | None = None,
     ) -> list[Pod]:
-        """Returns the victims to evict: those for which no nominee has asked, or had `asked`.
+        """Returns the victims to evict now: those that are not in `asked` and not being evicted.
 
         Without `reservations`, the pod's devices and volumes are chosen at the next review.
         """
@@ -159,7 +156,7 @@ class Nominations:
             self._replace(pod, place, now, reservations)
         else:
             self._promise(self.layer[pod.uid], reservations)
-        # A plan does not tell free devices from those that will be, and a review does.
+        # The plan counted devices that are not free yet. A review prefers those that are.
         self.cluster.promises.mark_stale([pod.uid])
         return is_new
 
@@ -169,7 +166,7 @@ class Nominations:
             self._on_change(old, None, now)
 
     def take(self, uid: str, node: str, now: float) -> None:
-        """The pod is assumed on a node. If that is the nominated one, no room is freed."""
+        """Ends an assumed pod's nomination. If it took its nominated node, no room is freed."""
         if self.node_of(uid) == node:
             self._expect_status(uid, _NOWHERE)
             self._remove(uid)
@@ -177,7 +174,7 @@ class Nominations:
             self.release(uid, now)
 
     def forget(self, uid: str, now: float) -> None:
-        """The pod is pending no longer."""
+        """Forgets a pod that is no longer pending."""
         self.release(uid, now)
         self._shown.pop(uid, None)
         self._ahead.discard(uid)
@@ -186,7 +183,7 @@ class Nominations:
         self._evicting.discard(victim)
 
     def eviction_failed(self, victim: str) -> list[str]:
-        """The victim stays, or is back. Returns the nominees that counted on it."""
+        """Records that the victim stays after all. Returns the nominees that counted on it."""
         self._evicting.discard(victim)
         return self._drop_victim(victim)
 
@@ -261,7 +258,7 @@ REVIEWED_AT_ONCE = 16
 
 
 def review_promises(nominations: Nominations, profile: Callable[[str], Profile]) -> Pausable[None]:
-    """The most important pod chooses first. No trial may have anything reserved meanwhile."""
+    """Chooses again for stale promises, the most important pod first. No trial may be active."""
     promises, reviewed = nominations.cluster.promises, 0
     if not promises.stale():
         return
@@ -287,17 +284,17 @@ def review_promise(uid: str, nominations: Nominations, profile: Callable[[str], 
 
 
 def _choose(pod: Pod, profile: Profile, view: View) -> Reservations | None:
-    """None if the pod's claims cannot be met on its node."""
+    """Chooses the pod's devices and volumes on its node. None if its claims cannot be met there."""
     row, chosen = view.nodes.rows.get(pod.node_name), {}
     if row is None:
         return None
     try:
-        for name, rule in profile.reservers.items():
-            rejections = (*rule.pre_filter(pod, view), *rule.filter(pod, view))
+        for name, plugin in profile.reservers.items():
+            rejections = (*plugin.pre_filter(pod, view), *plugin.filter(pod, view))
             if any(each.nodes[row] for each in rejections):
                 return None
-            if reservation := rule.reservation(pod, view, row):
+            if reservation := plugin.reservation(pod, view, row):
                 chosen[name] = reservation
     except Exception:
-        return None  # The nominee's own attempt reports it. It must not fail another pod's.
+        return None  # The nominee's own attempt reports the error. It must not fail another pod's.
     return chosen

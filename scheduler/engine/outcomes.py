@@ -37,7 +37,7 @@ class AttemptOutcomes:
     ) -> Placed:
         entry.count_attempt(now)
         self._queue.move(entry, State.ASSUMED)
-        if entry.pod.uid in self._cluster.promises.by_uid:  # It may take other things than those.
+        if entry.pod.uid in self._cluster.promises.by_uid:  # It may not take what was promised.
             self._queue.wake(self._queue.wakeups.helped_by_claims_of(entry.pod), now)
         self._nominations.take(entry.pod.uid, node, now)
         assumed = self._cluster.assume(entry.pod, node, reservations)
@@ -65,7 +65,7 @@ class AttemptOutcomes:
         now: float,
         until: float | None = None,
     ) -> Unplaced:
-        """The pod waits for one of the hints or, if they are None, only for its backoff."""
+        """Makes the pod wait for one of the hints or, if they are None, only for its backoff."""
         entry.count_attempt(now)
         entry.rejected_by = plugins
         entry.unschedulable_since = entry.waiting_since(now)
@@ -101,7 +101,7 @@ class AttemptOutcomes:
             equal_nodes = len(preemption.best) - 1
             evictions = self._nominations.nominate(pod, chosen.node, victims, now)
             displaced = self.displace(self.outranked_by(pod, chosen.node), now)
-            # At once, since a group's search that is paused does not review promises again.
+            # Choose its devices now, since a gang's paused search does not review promises again.
             review_promise(pod.uid, self._nominations, self._framework.configuration.profile)
         elif obstacle(pod) or filtered.is_held or (preemption and preemption.searched):
             rejections += preemption.obstacles if preemption else ()
@@ -132,7 +132,7 @@ class AttemptOutcomes:
         return [each for each in self._nominations.on_node(node) if each.priority < pod.priority]
 
     def displace(self, nominees: Iterable[Pod], now: float) -> list[Pod]:
-        """Our own lose their nodes. Another scheduler's are its business."""
+        """Takes the nominations from those nominees that are ours, and returns them."""
         entries = filter(None, (self._queue.entries.get(nominee.uid) for nominee in nominees))
         displaced = [entry.pod for entry in entries]
         for other in displaced:

@@ -27,7 +27,7 @@ from scheduler.plugins.volume_zone import VolumeZone
 
 DEFAULT_NAME = "py-scheduler"
 
-# In upstream's running order, on which the failure message depends.
+# This is upstream's running order, on which the failure message depends.
 BUILT_IN: Mapping[str, type[Plugin]] = {
     plugin.__name__: plugin
     for plugin in (
@@ -66,7 +66,7 @@ P = TypeVar("P")
 
 
 class DefaultPreemption(Struct, frozen=True):
-    """How many nodes are tried for victims: the larger of the two."""
+    """How many nodes are tried for victims. The larger of the two numbers counts."""
 
     min_candidate_nodes_percentage: int = 10
     min_candidate_nodes_absolute: int = 100
@@ -95,17 +95,17 @@ class Profile(Struct, frozen=True, dict=True):
     preemption: DefaultPreemption | None = DefaultPreemption()
     gangs: GangDefaults = GangDefaults()
     dynamic_resources: bool = True
-    """Its PostFilter step runs, which deallocates claims and adds words to failure messages."""
+    """Whether its PostFilter step runs, which deallocates claims and adds to failure messages."""
     preempts_first: bool = False
-    """Preemption runs before that step, so its words come first."""
+    """Whether preemption runs before that step, so that its part of the message comes first."""
     custom_plugins: tuple[CustomPlugin, ...] = ()
-    """The user's own. Their holds, filters and scores are among `filters` and `scorers`."""
+    """The users' plugins. Their holds, filters and scores are among `filters` and `scorers`."""
     sorter: CustomPlugin | None = None
     post_binders: tuple[CustomPlugin, ...] = ()
 
     @cached_property
     def all_pre_filters(self) -> Mapping[str, Plugin]:
-        """Whatever is disabled, no pod is bound without its devices."""
+        """Adds the checks that cannot be disabled, so that no pod is bound without devices."""
         devices = self.filter_of(DynamicResources) or WithoutDynamicResources()
         return {
             NotEvaluated.__name__: NotEvaluated(),

@@ -35,12 +35,12 @@ class Scheduler(SchedulerState):
         self._turns = Turns(self.queue, self._attempts.steps, self._half_bound.next_member)
 
     def set_features(self, features: Features, now: float) -> None:
-        """The cluster's release has changed. The caller then applies every pod again."""
+        """Follows a change of the cluster's release. The caller then applies every pod again."""
         self.cluster.features = features
         self.queue.wake_all(now)
 
     def plugin_data_changed(self, custom: CustomPlugin, now: float) -> None:
-        """Wakes the pods that the rule rejected, and those of which that is not known."""
+        """Wakes the pods that the plugin has rejected, or may have rejected."""
         queue, profiles = self.queue, self.configuration.profiles
         others = {each.name for each in self.configuration.custom_plugins if each.has_data} - {
             custom.name
@@ -52,20 +52,20 @@ class Scheduler(SchedulerState):
         blamed = ((entry.pod.uid, entry.rejected_by) for entry in waiting)
         queue.wake([uid for uid, by in blamed if custom.name in by or others.isdisjoint(by)], now)
 
-    # What became of our writes.
+    # The controller reports what became of its writes through the next methods.
 
     def is_assumed(self, uid: str) -> bool:
         return uid in self.cluster.assumed
 
     def forget(self, uid: str, now: float) -> None:
-        """A pod's Binding is known to have failed: frees its room and tries it again later."""
+        """Frees the room of a pod whose Binding is known to have failed, and retries it later."""
         if self.is_assumed(uid):
             node = self.cluster.pods[uid].node_name
             self.binding_failed(uid, now, backs_off=True)
             self._half_bound.binding_failed(uid, node, now)
 
     def decide_again(self, uid: str, now: float) -> None:
-        """Another scheduler took the pod's place before its Binding was sent."""
+        """Requeues a pod whose place another scheduler took before its Binding was sent."""
         if self.is_assumed(uid):
             self.binding_failed(uid, now, backs_off=False)
             self._half_bound.place_lost(uid, now)
@@ -76,11 +76,11 @@ class Scheduler(SchedulerState):
             self.queue.back_off(entry, now)
 
     def eviction_failed(self, victim: str, now: float) -> None:
-        """Its preemptors decide afresh after a backoff: by then other victims may be better."""
+        """Has the victim's preemptors decide afresh after a backoff, when others may be better."""
         for uid in self.nominations.eviction_failed(victim):
             self.queue.back_off(self.queue.entries[uid], now)
 
-    # Deciding.
+    # The next methods make the decisions.
 
     def next_wakeup(self, events_wait: bool = False) -> float | None:
         """When a pod will be ready, even if no event comes."""
@@ -89,21 +89,21 @@ class Scheduler(SchedulerState):
     def take_turn(
         self, now: float, stopwatch: Stopwatch, events_wait: bool = False
     ) -> Sequence[ScheduleResult] | None:
-        """A short piece of work, and its results if it has any. None if nothing is ready.
+        """Does a short piece of work, and returns its results. None if nothing is ready.
 
         `events_wait` says that the caller has events that it has not handed over yet.
         """
         return self._turns.take(now, stopwatch, events_wait)
 
     def schedule_next(self, now: float) -> Sequence[ScheduleResult]:
-        """In place of turns, a whole attempt. Nothing if no pod is ready."""
+        """Runs the next attempt to its end, without turns. It is empty if no pod is ready."""
         entry = self._half_bound.next_member(now) or self.queue.next_ready(now)
         return self.attempt(entry, now) if entry else ()
 
     def attempt(
         self, entry: QueuedPod, now: float, failures: FailureCache | None = None
     ) -> Sequence[ScheduleResult]:
-        """One result for a single pod, several for a group."""
+        """Runs one attempt to its end. It has one result for a pod, or for each gang member."""
         return list(filter(None, self._attempts.steps(entry, PauseLog(now), failures)))
 
     def preempt(self, filtered: FilterResult) -> Preemption | None:

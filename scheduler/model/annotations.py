@@ -50,7 +50,7 @@ class AnnotatedGang(Record, frozen=True):
 
 
 class GangSettings(Record, frozen=True):
-    """What a group asks for, on its PodGroup or on its pods."""
+    """What a gang asks for, on its PodGroup or on its pods."""
 
     preempts_as_one: bool = False
     hold_room_after: float | None = None
@@ -59,12 +59,12 @@ class GangSettings(Record, frozen=True):
 
     @property
     def topology(self) -> tuple[str, ...]:
-        """The keys, the tightest first."""
+        """The topology keys, the tightest first."""
         preferred = (key for key in self.preferred_topology if key not in self.required_topology)
         return (*preferred, *self.required_topology)
 
     def over(self, other: "GangSettings") -> "GangSettings":
-        """This policy, with the other's settings where it has none."""
+        """These settings, filled in with the other's where they have none."""
         return GangSettings(
             self.preempts_as_one or other.preempts_as_one,
             other.hold_room_after if self.hold_room_after is None else self.hold_room_after,
@@ -136,7 +136,7 @@ def parse_options(
 
 
 def parse_gang_settings(annotations: Mapping[str, str]) -> GangSettings:
-    """A PodGroup's policy. Annotations for pods are ignored, as operators copy a job's to it."""
+    """A PodGroup's settings. Pods' annotations are ignored, as operators copy a job's to it."""
     relevant = {
         name: text
         for name, text in annotations.items()

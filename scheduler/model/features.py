@@ -1,6 +1,6 @@
 """Kubernetes' releases, and the one table of what differs between them. 36 stands for 1.36.
 
-Nothing else compares releases. A rule reads `view.features`, and `parse_pod` is given them.
+Nothing else compares releases. A plugin reads `view.features`, and `parse_pod` is given them.
 Every other record holds its fields whatever the release, so only pods are read again after an
 upgrade.
 """
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from scheduler.model.wire import Json, Record
 
-# Vendors append to it: v1.33.4-eks-e386d34, v1.34.1+k3s1, v1.32.9-gke.1010000.
+# Vendors append to the version: v1.33.4-eks-e386d34, v1.34.1+k3s1, v1.32.9-gke.1010000.
 _VERSION = re.compile(r"v?1\.(\d{1,4})(?:\.(\d{1,4}))?([-+].*)?", re.ASCII)
 
 
@@ -20,9 +20,9 @@ class Release(NamedTuple):
 
     minor: int
     patch: int | None = None
-    """None stands for the latest."""
+    """None stands for the latest patch."""
     emulated_minor: int | None = None
-    """Set by `--emulated-version`, which turns back the feature gates and nothing else."""
+    """This is set by `--emulated-version`, which turns back the feature gates and nothing else."""
 
     @classmethod
     def parse(cls, text: object) -> "Release | None":
@@ -73,7 +73,7 @@ class Gate(Record, frozen=True):
     beta: int = _NEVER
     ga: int = _NEVER
     on: int | None = None
-    """From when it is on by default, if that is not from beta."""
+    """The release from which the gate is on by default, if that is not its beta."""
     locked: int = _NEVER
 
     def is_locked(self, release: Release) -> bool:

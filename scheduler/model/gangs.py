@@ -25,7 +25,7 @@ from scheduler.model.wire import (
     read_metadata,
 )
 
-# The kinds that define groups, by their keys in `KINDS`.
+# These are the kinds that define gangs, by their keys in `KINDS`.
 COSCHEDULING = "CoschedulingPodGroup"
 VOLCANO = "VolcanoPodGroup"
 NATIVE = "PodGroup"
@@ -42,9 +42,9 @@ class GangKey(NamedTuple):
     namespace: str
     name: str
     kind: str = ""
-    """Empty for a group of our annotations."""
+    """The kind of the gang's PodGroup. It is empty for a gang that our annotations define."""
     part: tuple[str, ...] = ()
-    """In a Workload, the name of one of its groups, and then the key of a replica of that."""
+    """In a Workload, the name of one of its pod groups, and then the key of a replica of that."""
 
     @property
     def title(self) -> str:
@@ -55,11 +55,11 @@ class GangKey(NamedTuple):
 
 
 class Member(Record, frozen=True):
-    """What a pod says of its group. It is the same for the replicas of a workload."""
+    """What a pod says of its gang. It is the same for the replicas of a workload."""
 
     key: GangKey
     size: int = 0
-    """From our `group-size` annotation. 0 for the member of a PodGroup."""
+    """The size from our `group-size` annotation. It is 0 for the member of a PodGroup."""
     policy: GangSettings = NO_POLICY
     task: str = ""
     controller: str = ""
@@ -86,7 +86,7 @@ class WorkloadReference(Wire, frozen=True):
 
 
 class GangSpec(Wire, frozen=True):
-    """The fields of a PodSpec that name a group."""
+    """The fields of a PodSpec that name a gang."""
 
     scheduling_group: SchedulingGroup | None = None
     workload_ref: WorkloadReference | None = None
@@ -122,7 +122,7 @@ def names_pod_group(kind: str, pod: Json) -> bool:
 
 
 def shows_gangs_in_use(kind: str, obj: Json) -> bool:
-    """Whether the object defines or names a group. It is asked of every event, so parses none."""
+    """Whether the object defines or names a gang. Every event is asked, so this parses nothing."""
     if kind != "Pod":
         return kind in POD_GROUP_KINDS
     metadata, spec = obj.get("metadata") or {}, obj.get("spec") or {}
@@ -147,11 +147,11 @@ class PodGroup(Named, frozen=True):
     min_task_members: tuple[tuple[str, int], ...] = ()
     min_resources: tuple[tuple[str, int], ...] = ()
     parts: tuple[tuple[str, int], ...] = ()
-    """A Workload's groups, each with its minimum."""
+    """A Workload's pod groups, each with its minimum."""
     policy: GangSettings = NO_POLICY
     may_preempt: bool = True
     is_evicted_whole: bool | None = True
-    """None if it does not say and its API's default is pod by pod. Our annotation then decides."""
+    """None if it is not stated and the API's default is pod by pod. Our annotation then decides."""
     scheduler_name: str = ""
     """The scheduler that it belongs to while it has no pods."""
     unhonoured: tuple[str, ...] = ()
@@ -198,7 +198,7 @@ class NativeSpec(Wire, frozen=True):
     scheduling_policy: SchedulingPolicy = SchedulingPolicy()
     scheduling_constraints: SchedulingConstraints | None = None
     disruption_mode: str | dict[str, Any] | None = None
-    """A string in v1alpha2, and a mapping with one key in later versions."""
+    """This is a string in v1alpha2, and a mapping with one key in later versions."""
     preemption_policy: str = ""
     resource_claims: tuple[GroupClaim, ...] = ()
 
@@ -219,7 +219,7 @@ def parse_coscheduling(obj: Json) -> PodGroup:
 def parse_volcano(obj: Json) -> PodGroup:
     def fields(spec: VolcanoSpec, policy: GangSettings) -> dict[str, Any]:
         tasks = {task: count for task, count in spec.min_task_member.items() if count > 0}
-        # Volcano disregards the tasks' minima if together they exceed the group's.
+        # Volcano disregards the tasks' minima if together they exceed the PodGroup's.
         kept = tuple(sorted(tasks.items())) if sum(tasks.values()) <= spec.min_member else ()
         return _minima(spec, policy) | {"min_task_members": kept}
 

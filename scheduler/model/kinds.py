@@ -22,11 +22,11 @@ class Kind(NamedTuple):
     namespaced: bool
     parse: Callable[[Json], Named]
     optional: bool = False
-    """Without it only the features that need it are off. Without any other, nothing is placed."""
+    """If an optional kind is missing, only its features are off. Otherwise nothing is placed."""
     other_api_versions: tuple[str, ...] = ()
-    """Tried in this order where `api_version` is not served. `parse` reads them all."""
+    """These are tried in order where `api_version` is not served. `parse` reads them all."""
     alias: str = ""
-    """Its key, if another API group or another selection of its objects has the same name."""
+    """The kind's key, if another API group or another selection of objects has the same name."""
     field_selector: str = ""
     named_by: Callable[[Json], bool] | None = None
     """Whether a pending pod names an object of this kind, which may be installed at any time.
@@ -61,7 +61,7 @@ _NATIVE_GANGS = "scheduling.k8s.io/v1beta1 v1alpha3 v1alpha2"
 def _kind(
     name: str, versions: str, scope: str, parse: Callable[[Json], Named], **more: Any
 ) -> Kind:
-    """`versions` is an apiVersion, followed by the older versions of its group that we read."""
+    """`versions` is an apiVersion, and then the older versions of its API group that we read."""
     first, *older = versions.split()
     others = tuple(f"{first.partition('/')[0]}/{each}" for each in older)
     plural = re.sub("y$", "ie", re.sub("s$", "se", name.lower())) + "s"

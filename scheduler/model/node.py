@@ -94,12 +94,12 @@ class NodeStatus(Wire, frozen=True):
 def parse_node(obj: Json) -> Node:
     meta = read_metadata(obj)
     spec, status = read(obj.get("spec", {}), NodeSpec), read(obj.get("status", {}), NodeStatus)
-    # One below the largest request, so that a clamped request fits nowhere.
+    # The cap is one below the largest request, so that a clamped request fits nowhere.
     allocatable = {
         sys.intern(resource): min(parse_amount(resource, quantity), MAX_AMOUNT - 1)
         for resource, quantity in status.allocatable.items()
     }
-    # At least one byte, so that an image of unknown size is still present.
+    # Each image has at least one byte, so that an image of unknown size is still present.
     images = {
         sys.intern(name): max(1, min(image.size_bytes, MAX_AMOUNT))
         for image in status.images

@@ -50,14 +50,14 @@ NO_OVERRIDES = Overrides()
 
 
 def parse_release(text: str) -> Release:
-    """Raises ValueError."""
+    """Parses a release, or raises ValueError."""
     if release := Release.parse(text):
         return release
     raise ValueError(f"{text!r} is not a release of Kubernetes, such as {NEWEST} or v{NEWEST}.1.")
 
 
 def parse_gates(lists: Iterable[str]) -> dict[str, bool]:
-    """Lists such as `A=true,kube:B=false`. The last mention counts. Raises ValueError.
+    """Parses lists such as `A=true,kube:B=false`, or raises ValueError. The last mention counts.
 
     A control plane's whole list may be pasted in, so a gate that we do not follow is no mistake
     unless it looks like a misspelling of one that we do.

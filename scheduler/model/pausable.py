@@ -18,15 +18,15 @@ T = TypeVar("T")
 
 Pausable: TypeAlias = Generator[None, None, T]
 
-# Events can undo the work as fast as it is done. After this many starts, a step is not paused.
+# Events can undo the work as fast as it is done. After this many restarts, it is not paused.
 MOST_RESTARTS = 200
 
-# Under `uninterrupted`, the list that takes the work for which the step must start again.
+# Inside `uninterrupted`, this holds the list that collects the work which caused a restart.
 _unfinished: ContextVar[list[Pausable[object]] | None] = ContextVar("unfinished", default=None)
 
 
 class Restart(BaseException):
-    """Not an Exception, so that the handlers of a plugin's faults do not catch it."""
+    """Ends a step so that it can start again. It is no Exception, so fault handlers let it pass."""
 
 
 def finish(work: Pausable[T]) -> T:
@@ -68,8 +68,8 @@ def compute_or_restart(work: Pausable[object]) -> None:
 def uninterrupted(step: Callable[[], T]) -> Pausable[T]:
     """Repeats a step that has no side effects until it runs without a pause.
 
-    A bare `except` in a user's rule can catch the Restart. Whatever that run then answers or raises
-    is dropped too.
+    A bare `except` in a user's plugin can catch the Restart. Whatever that run then answers or
+    raises is dropped too.
     """
     for _ in range(MOST_RESTARTS):
         unfinished: list[Pausable[object]] = []

@@ -38,7 +38,7 @@ DEFAULT_SCHEDULER = "default-scheduler"
 UNSCHEDULABLE = "Unschedulable"
 PREEMPTION_BY_SCHEDULER = "PreemptionByScheduler"
 HELD_NODE = "Node held for this pod: "
-"""With a node's name, it ends the PodScheduled message. That is the only record of a hold."""
+"""With a node's name, this ends the PodScheduled message, which is the only record of a hold."""
 
 
 class Condition(Record, frozen=True):
@@ -64,15 +64,15 @@ class Pod(Named, frozen=True):
     finished: bool = False
     terminating: bool = False
     preempted: bool = False
-    """It is terminating because a scheduler made room for another pod."""
+    """Whether the pod is terminating because a scheduler made room for another."""
     unreadable: str | None = None
-    """What we cannot evaluate in it."""
+    """What we cannot evaluate in the pod."""
     closes_node: bool = False
-    """Its requests or ports are unreadable, so nobody knows what is left on its node."""
+    """Whether its requests or ports are unreadable, so that nobody knows what its node has left."""
     member_of: Member | None = None
     is_running_member: bool = False
 
-    # Read only while the pod has no node, so that a placed pod is small and rarely changes.
+    # The next fields are read only while the pod has no node, so that a placed pod stays small.
     annotations: Labels = NO_LABELS
     owner: OwnerReference | None = None
     generation: int = 0
@@ -80,16 +80,16 @@ class Pod(Named, frozen=True):
     may_preempt: bool = True
     claims: PodClaims = NO_CLAIMS
     unsupported: str | None = None
-    """A field that keeps it Pending."""
+    """A field that keeps the pod Pending."""
     unknown_fields: tuple[str, ...] = ()
-    """Unknown fields that do not keep it Pending."""
+    """The unknown fields that do not keep the pod Pending."""
     needed_features: tuple[str, ...] = ()
     nominated_node: str = ""
     condition: Condition | None = None
 
     @property
     def gang(self) -> Member | None:
-        """Its membership of a group. None once it is terminating."""
+        """The pod's membership of a gang. None once the pod is terminating."""
         return None if self.terminating else self.member_of
 
     @property
@@ -255,7 +255,7 @@ def parse_pod(obj: Json, features: Features = DEFAULT_FEATURES) -> Pod:
 
 
 def parse_finished_pod(obj: Json) -> FinishedPod:
-    """A finished pod that is being deleted no longer belongs to its group."""
+    """A finished pod that is being deleted no longer belongs to its gang."""
     meta, spec = read_metadata(obj), obj.get("spec") or {}
     gang_spec, _ = read_in_parts(spec, GangSpec)
     member = parse_member(meta, gang_spec, parse_options(meta.annotations, ()))

@@ -14,7 +14,7 @@ MEMORY = "memory"
 EPHEMERAL_STORAGE = "ephemeral-storage"
 PODS = "pods"
 
-# 64Pi. Scores multiply an amount by 100, which must stay within int64.
+# This is 64Pi. Scores multiply an amount by 100, and the result must stay within int64.
 MAX_AMOUNT = 2**56
 MAX_LENGTH = 256
 NANO = 10**9

@@ -23,7 +23,7 @@ from scheduler.model.wire import Json, Record, Wire, read
 
 ANY_IP = "0.0.0.0"
 
-# In thousandths: what scores assume for a container that requests no cpu or no memory.
+# Scores assume these thousandths for a container that requests no cpu or no memory.
 _SCORING_DEFAULTS = {CPU: 100, MEMORY: 200 * 2**20 * 1000}
 
 Millis: TypeAlias = dict[str, int]
@@ -48,7 +48,7 @@ class Request(Record, frozen=True, weakref=True):
     scored_incoming: Mapping[str, int]
     """What NodeResourcesFit scores for the pod being placed. It omits pod-level requests."""
     scored_placed: Mapping[str, int]
-    """cpu and memory as it scores them once the pod is placed, pod-level requests included."""
+    """The cpu and memory that it scores once the pod is placed, pod-level requests included."""
     host_ports: tuple[HostPort, ...] = ()
     images: tuple[str, ...] = ()
 

@@ -72,7 +72,7 @@ class Rules(Record, frozen=True, weakref=True):
     unknown_key: str | None = None
     """The path of the first unknown key."""
     gated_tolerations: tuple[Toleration, ...] = ()
-    """Those that tolerate nothing, because their operator's feature gate is off."""
+    """The tolerations that have no effect, because their operator's feature gate is off."""
 
     @property
     def pod_terms(self) -> tuple[PodTerm, ...]:

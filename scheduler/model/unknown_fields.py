@@ -17,7 +17,7 @@ from scheduler.model.wire import Json, Wire
 FieldTree: TypeAlias = Mapping[str, "FieldTree | None"]
 """Fields by JSON name. None marks a value that is taken whole."""
 
-# Both are by the name of upstream's type.
+# Both tables are keyed by the name of upstream's type.
 _ONLY_THE_KUBELET_OR_A_CONTROLLER_READS = {
     "PodSpec": """
         activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
@@ -38,14 +38,14 @@ _ONLY_THE_KUBELET_OR_A_CONTROLLER_READS = {
     "PersistentVolumeClaimVolumeSource": "readOnly",
 }
 _FOLDED_INTO_WHAT_WE_READ = {
-    # Into priority; overhead, nodeSelector and tolerations.
+    # Admission turns these into priority, overhead, nodeSelector and tolerations.
     "PodSpec": "priorityClassName runtimeClassName",
     "ContainerPort": "containerPort",
-    # Into requests. A container's claims name the pod's resourceClaims.
+    # Limits become requests, and a container's claims name the pod's resourceClaims.
     "ResourceRequirements": "limits claims",
-    # Into labelSelector.
+    # The API server merges these into labelSelector.
     "PodAffinityTerm": "matchLabelKeys mismatchLabelKeys",
-    # Into a PersistentVolumeClaim.
+    # A controller makes a PersistentVolumeClaim of this.
     "EphemeralVolumeSource": "volumeClaimTemplate",
 }
 

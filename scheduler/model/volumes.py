@@ -12,7 +12,7 @@ class _InTreePlugin(NamedTuple):
     id_field: str
 
 
-# By the field that names the source in a pod's volume or in a PersistentVolume.
+# The key is the field that names the source in a pod's volume or in a PersistentVolume.
 _MIGRATED_TO_CSI = {
     "awsElasticBlockStore": _InTreePlugin("kubernetes.io/aws-ebs", "ebs.csi.aws.com", "volumeID"),
     "azureDisk": _InTreePlugin("kubernetes.io/azure-disk", "disk.csi.azure.com", "diskURI"),

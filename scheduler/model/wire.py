@@ -104,7 +104,7 @@ def read_metadata(obj: Json) -> ObjectMeta:
 
 
 def freeze(labels: dict[str, str]) -> Labels:
-    """Read-only, and with strings shared, since replicas repeat the same few labels."""
+    """Makes labels read-only and shares their strings, since replicas repeat the same few."""
     if not labels:
         return NO_LABELS
     return MappingProxyType({sys.intern(key): sys.intern(value) for key, value in labels.items()})

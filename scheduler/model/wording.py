@@ -13,12 +13,12 @@ _LONGEST_GUESSED = 100
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 node`, `5,000 nodes`."""
+    """Writes a count with its noun, as in `1 node` or `5,000 nodes`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def some_of(names: Iterable[str], most: int | None = MOST_NAMED) -> str:
-    """`a, b, c and 4 more`. With `most=None`, all the names."""
+    """Lists names as in `a, b, c and 4 more`. With `most=None`, it lists them all."""
     rest = iter(names)
     shown = ", ".join(islice(rest, most))
     hidden = sum(1 for _ in rest)
@@ -26,7 +26,7 @@ def some_of(names: Iterable[str], most: int | None = MOST_NAMED) -> str:
 
 
 def duration(seconds: float) -> str:
-    """`90s`, `5m`, `3d`."""
+    """Writes a duration as in `90s`, `5m` or `3d`."""
     for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= 2 * length:
             return f"{int(seconds // length)}{unit}"
@@ -47,4 +47,4 @@ def closest(word: str, known: Iterable[str], likeness: float = 0.6) -> str | Non
 
 
 cached_closest = lru_cache(maxsize=1024)(closest)
-"""For a typo that many objects may repeat. The known words must be hashable."""
+"""Use this for a typo that many objects may repeat. The known words must be hashable."""

@@ -28,14 +28,14 @@ def parse_namespace(obj: Json) -> Namespace:
 
 
 def parse_selection_by_labels(obj: Json) -> PodSelection:
-    """A Service or a ReplicationController."""
+    """Parses a Service or a ReplicationController."""
     meta, labels = read_metadata(obj), read(obj.get("spec", {}), _SelectsByLabels).selector
     selector = Selector.of_labels(labels) if labels else None
     return PodSelection(*meta.identity(), selector)
 
 
 def parse_selection(obj: Json) -> PodSelection:
-    """A ReplicaSet, a StatefulSet or a PodDisruptionBudget."""
+    """Parses a ReplicaSet, a StatefulSet or a PodDisruptionBudget."""
     meta, spec = read_metadata(obj), read(obj.get("spec", {}), _SelectsBySelector)
     return PodSelection(*meta.identity(), to_selector(spec.selector))
 

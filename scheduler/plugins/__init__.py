@@ -1,1 +1,1 @@
-"""The rules: one a module, under its upstream name."""
+"""The built-in plugins, one to a module under its upstream name, and what they share."""

@@ -25,7 +25,7 @@ class ImageLocality(NodePlugin):
         for image in images:
             sizes = view.nodes.image_sizes(_with_tag(image))
             if sizes is not None:
-                # A rare image counts for less, lest all its pods crowd onto the few that have it.
+                # A rare image counts for less, or its pods would crowd onto its few nodes.
                 worth = int(int(sizes.max()) * (np.count_nonzero(sizes) / len(sizes)))
                 held += min(worth, most) * (sizes > 0)
         if not np.count_nonzero(held):

@@ -55,7 +55,7 @@ class InterPodAffinity(Plugin, Record, frozen=True):
         repelling, capped = _repelling_terms(pod, view)
         if view.has_local_changes and not _has_work_without_nominees(pod, repelling, view):
             return
-        # Caps that would cost too much to count are left out, which can only repel more.
+        # Caps that would cost too much to count are ignored, which can only reject more nodes.
         if capped and view.cluster.pods.can_afford({placed_query(p.term, view) for p in capped}):
             for placed in capped:
                 del repelling[placed.term.topology_key][placed]
@@ -310,7 +310,7 @@ def _repelled(signs: Mapping[Measure, int], key: str, pod: Pod, view: View) -> R
         preemptible=True,
         retry_on=Change.ROOM_FREED | _DOMAIN_CHANGES,
         cause=Cause.EXISTING_ANTI_AFFINITY,
-        # For a capped pod the fault is the others' lack of a cap, which its own term doesn't tell.
+        # A capped pod is rejected for the others' lack of a cap, which its own term does not say.
         culprits=None if capped else lambda row: (key, carriers(first_term(row), row)),
     )
 

@@ -25,7 +25,7 @@ class Change(Flag):
     NODE_LABELS = auto()
     NODE_ANNOTATIONS = auto()
     NODE_TAINTS = auto()
-    """Taints or the cordon."""
+    """A node's taints or its cordon changed."""
     NODE_ALLOCATABLE = auto()
     ROOM_FREED = auto()
     """A pod left its node, shrank, changed its rules or lost its nomination."""
@@ -35,13 +35,13 @@ class Change(Flag):
     """A pod left its node, or ceased to match the rejection's query."""
     NAMESPACE_LABELS = auto()
     POD_SELECTIONS = auto()
-    """Services and controllers, from which default spreading takes its selector."""
+    """A Service or a controller changed, from which default spreading takes its selector."""
     STORAGE = auto()
     STORAGE_CLASSES = auto()
     NODE_FEATURES = auto()
-    """The features that a node's kubelet declares."""
+    """The features that a node's kubelet declares changed."""
     PLUGIN_DATA = auto()
-    """What a user's rule refreshes or follows."""
+    """The data that a user's plugin refreshes or follows changed."""
     DEVICES = auto()
     """Devices that the pod's claims could use were published or freed."""
 
@@ -60,7 +60,7 @@ class Cause(StrEnum):
     """The pod names other nodes, as a DaemonSet's pod does."""
     NODE_AFFINITY = "node-affinity"
     ADDED_AFFINITY = "added-affinity"
-    """The profile's node affinity, not the pod's."""
+    """The node affinity of the profile, and not of the pod, rejects the node."""
     HOST_PORT = "host-port"
     RESOURCE = "resource"
     POD_AFFINITY = "pod-affinity"
@@ -81,10 +81,10 @@ class Cause(StrEnum):
     UNDECLARED_FEATURE = "undeclared-feature"
     GANG = "group"
     HELD = "held"
-    """A user's rule keeps the pod waiting, whatever the nodes are like."""
+    """A user's plugin keeps the pod waiting, whatever the nodes are like."""
     DEVICES = "devices"
     ERROR = "error"
-    """The rule cannot judge these nodes. If no earlier rule rejects one, the attempt fails."""
+    """The plugin cannot judge these nodes. If no earlier plugin rejects one, the attempt fails."""
 
 
 class Rejection(msgspec.Struct, frozen=True):
@@ -92,9 +92,9 @@ class Rejection(msgspec.Struct, frozen=True):
 
     nodes: Mask
     reason: str
-    """The same for all of them. It is counted in the pod's `0/N nodes are available` message."""
+    """This is the same for all the nodes, and is counted in `0/N nodes are available`."""
     detail: Callable[[int], str] | None = None
-    """Given a node's row, the concrete cause. Only `explain` and `drift` call it."""
+    """Returns the concrete cause for a node's row. Only `explain` and `drift` call it."""
     preemptible: bool | Mask = False
     """Whether removing pods from the node could help."""
     retry_on: Change = ANY_CHANGE
@@ -103,12 +103,12 @@ class Rejection(msgspec.Struct, frozen=True):
     resource: str | None = None
     """Narrows ROOM_FREED to nodes that could then meet the pod's request for this resource."""
     joins: bool = False
-    """The message lists it even for a node that an earlier reason of this plugin rejects."""
+    """Whether the message lists it even for a node that this plugin has already rejected."""
     whole_pod: bool = False
-    """No node is at fault, so the reason is the whole message."""
+    """Whether no node is at fault, so that the reason is the whole message."""
     cause: Cause = Cause.OTHER
     culprits: Callable[[int], Hashable] | None = None
-    """Given a row, a value that is equal where two rejections blame the same pods in one domain."""
+    """Returns a key for a row, equal where two rejections blame the same pods in one domain."""
     detail_once_placed: Callable[[int], str] | None = None
     """Replaces `detail` for a pod that is on the node already."""
     reasons: Callable[[], LabelColumn] | None = None

@@ -45,7 +45,7 @@ class NodeResourcesFit(Plugin, Record, frozen=True):
     resources: tuple[tuple[str, int], ...] = ((CPU, 1), (MEMORY, 1))
     """The resources that are scored, with their weights."""
     shape: Shape = ()
-    """For RequestedToCapacityRatio."""
+    """Only RequestedToCapacityRatio reads the shape."""
     ignored_resources: frozenset[str] = frozenset()
     ignored_resource_groups: frozenset[str] = frozenset()
 
@@ -110,7 +110,7 @@ class NodeResourcesFit(Plugin, Record, frozen=True):
             weights += weighted
         weights = np.maximum(weights, 1)
         if self.strategy == "RequestedToCapacityRatio":
-            return small_quotient(2 * total + weights, 2 * weights)  # Rounds halves up.
+            return small_quotient(2 * total + weights, 2 * weights)  # This rounds halves up.
         return small_quotient(total, weights)
 
     def _score_use(self, used: Column, allocatable: Column) -> Column:

@@ -1,4 +1,4 @@
-"""NodeVolumeLimits: a CSI driver attaches only so many volumes to a node, or none if absent."""
+"""NodeVolumeLimits: a CSI driver attaches only so many volumes to a node, and none if absent."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -41,7 +41,7 @@ def volumes_of(pod: Pod, storage: Storage) -> Iterator[Attachable]:
 
 
 def surely_free_attachments(driver: str, view: View) -> Column:
-    """At least this many more volumes fit on each node. It counts some volumes twice."""
+    """A lower bound on how many more volumes fit each node, as shared ones count repeatedly."""
     storage = view.cluster.storage
     limited, limits = storage.attachment_limits(driver)
     at_most = view.column(VolumeUses()) + storage.attachment_counts()
@@ -55,7 +55,7 @@ def _require_drivers(names: Iterable[str], view: View) -> Iterator[Rejection]:
             yield Rejection(
                 storage.installed(driver.name) == 0,
                 f"{driver.name} CSI driver is not installed on the node",
-                preemptible=True,  # As upstream, though no eviction installs a driver.
+                preemptible=True,  # Upstream says so, though no eviction installs a driver.
                 retry_on=Change.STORAGE,
                 cause=Cause.MISSING_DRIVER,
             )

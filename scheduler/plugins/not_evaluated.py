@@ -1,4 +1,4 @@
-"""NotEvaluated: a pod that we cannot evaluate stays Pending. This rule is in every profile."""
+"""NotEvaluated: a pod that we cannot evaluate stays Pending. This plugin is in every profile."""
 
 from collections.abc import Hashable, Iterator
 
@@ -14,7 +14,7 @@ from scheduler.plugins.pod_topology_spread import spread_query
 from scheduler.plugins.term_queries import incoming_query
 from scheduler.plugins.wording import name_pods_on
 
-# A pod's limit of topology keys, resources and the like. Each costs arrays within a single step.
+# A pod may have this many topology keys, resources and so on. They cannot be paused between.
 MOST_OF_EACH = 1000
 
 
@@ -26,7 +26,7 @@ def obstacle(pod: Pod) -> str | None:
 
 
 def rule_count(pod: Pod) -> int:
-    """How many things the rules check one by one, which is roughly what a decision costs."""
+    """How many things the plugins check one by one, which is roughly what a decision costs."""
     rules, request, volumes = pod.rules, pod.request, pod.volumes
     lists = (
         *(rules.affinity, rules.anti_affinity, rules.preferred_pods, rules.spread),
@@ -37,7 +37,7 @@ def rule_count(pod: Pod) -> int:
 
 
 def _require_affordable(pod: Pod, view: View) -> None:
-    """Raises for a pod that is too costly. After a rejection, the other rules would still run."""
+    """Raises for a pod that is too costly. A mere rejection would let the other plugins run."""
     if rule_count(pod) <= ORDINARY_QUERIES:
         return
     terms, constraints = pod.rules.pod_terms, pod.rules.spread

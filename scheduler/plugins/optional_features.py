@@ -81,7 +81,7 @@ PREEMPTION = OptionalFeature("Preemption", ("PodDisruptionBudget",), (Write("del
 
 # A member waits while its kind is forbidden, and is placed singly if the kind is not served.
 # Without finished pods, no member counts as succeeded.
-GROUPS = tuple(OptionalFeature(f"{kind}s", (kind,)) for kind in (*POD_GROUP_KINDS, FINISHED_POD))
+GANGS = tuple(OptionalFeature(f"{kind}s", (kind,)) for kind in (*POD_GROUP_KINDS, FINISHED_POD))
 
 OPTIONAL_FEATURES = (
     VOLUMES,
@@ -90,7 +90,7 @@ OPTIONAL_FEATURES = (
     EXTENDED_RESOURCE_CLAIMS,
     DEVICE_TAINT_RULES,
     PREEMPTION,
-    *GROUPS,
+    *GANGS,
 )
 
 

@@ -1,4 +1,4 @@
-"""Rules that are plain functions of one pod and one node.
+"""Users' plugins that are plain functions of one pod and one node.
 
 A function is handed a `NodeInfo`, which notes what is read of it. Every node that agrees on those
 values would lead the function down the same path, so one call answers for them all.
@@ -181,7 +181,7 @@ def _taint_codes(nodes: NodeTable) -> Column:
 
 
 class _Alike:
-    """The nodes, in groups that agree on some inputs."""
+    """The nodes, in sets that agree on some inputs."""
 
     def __init__(self, read: frozenset[_Input], columns: Mapping[_Input, Column]) -> None:
         self.retry_on = reduce(or_, (_RETRY_ON[what] for what, _ in read), Change.NOTHING)

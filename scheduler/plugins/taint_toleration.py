@@ -52,7 +52,7 @@ class TaintToleration(NodePlugin):
 
 
 def _reasons(pod: Pod, view: View) -> LabelColumn:
-    """Older releases name each node's first taint. Only a pod that fits nowhere pays for this."""
+    """Names each node's first taint, as older releases do. Only a pod that fits nowhere pays."""
     nodes = view.nodes
 
     def name_taints() -> LabelColumn:

@@ -38,7 +38,7 @@ def match_claims(claims: Sequence[PersistentVolumeClaim], view: View) -> list[Cl
         volumes: Sequence[PersistentVolume] = ()
         chosen = np.full(len(view.nodes), PROVISION)
         if storage.selected_node(claim) is not None:
-            pass  # Its provisioning has begun.
+            pass  # The claim's provisioning has begun.
         elif reserved := _reserved_volume(claim, storage):
             volumes = (reserved,)
             chosen[volume_rows(reserved.nodes, view.nodes)] = 0
@@ -86,7 +86,7 @@ def _smallest_in_reach(
     counts = np.bincount(pool.affinity_of[in_line], minlength=len(pool.volumes))
     ends = counts.cumsum()[affinities]
     next_up, in_line = ends - counts[affinities], np.append(in_line, PROVISION)
-    # Both go from the smallest volume up, so one pass steps over all that are taken.
+    # The taken volumes and the suitable ones are both sorted by size, so one pass skips them all.
     for earlier in np.sort(taken, axis=0):
         next_up += (in_line[next_up] == earlier[rows]) & (next_up < ends)
     chosen = np.full(len(view.nodes), PROVISION)
@@ -142,7 +142,7 @@ PREFER_ROOMY: Shape = ((0, 10), (100, 0))
 
 
 def score_capacity(matches: Sequence[ClaimMatch], view: View, shape: Shape) -> Column:
-    """The mean over storage classes. Where a claim has a volume, no other claim's class counts."""
+    """Scores the mean over storage classes. If any claim has a volume, only volumes are scored."""
     has_volumes = np.any([match.chosen != PROVISION for match in matches], axis=0)
     total, classes = np.zeros((2, len(view.nodes)), np.int64)
     for name in dict.fromkeys(match.claim.storage_class for match in matches):
@@ -157,7 +157,7 @@ def score_capacity(matches: Sequence[ClaimMatch], view: View, shape: Shape) -> C
         total += tabulate(shape)[utilization] * (claims > 0)
         classes += claims > 0
     classes = np.maximum(classes, 1)
-    scores: Column = (2 * total + classes) // (2 * classes)  # Rounds halves up.
+    scores: Column = (2 * total + classes) // (2 * classes)  # This rounds halves up.
     return scores
 
 
@@ -173,7 +173,7 @@ def _use_of_volumes(matches: Sequence[ClaimMatch], view: View) -> Column:
 
 
 def _use_of_capacity(matches: Sequence[ClaimMatch], view: View) -> Column:
-    """The same for claims to be provisioned. They share a capacity, so it is not summed."""
+    """The same three columns for claims to be provisioned, whose shared capacity is not summed."""
     use = np.zeros((3, len(view.nodes)), np.int64)
     for match in matches:
         if (capacity := reported_capacity(match.claim, view)) is not None:

@@ -11,7 +11,7 @@ from scheduler.model.storage import PersistentVolume
 from scheduler.plugins.interface import Cause, Change, Rejection, VolumePlugin, reject_pod
 from scheduler.plugins.wording import name_label
 
-# Each label of a volume, and the node's label that is read when the node lacks that one.
+# This maps each label of a volume to the label that is read on a node which lacks it.
 _KEYS = {
     "failure-domain.beta.kubernetes.io/zone": ZONE,
     "failure-domain.beta.kubernetes.io/region": REGION,

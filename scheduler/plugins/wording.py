@@ -1,4 +1,4 @@
-"""Phrases that the details of several rules share."""
+"""Phrases that the details of several plugins share."""
 
 from collections.abc import Callable, Iterable
 
@@ -24,7 +24,7 @@ def name_label(node: Node, key: str) -> str:
 
 
 def pods_in_domain(view: View, measure: Measure, topology_key: str) -> Callable[[int], str]:
-    """From a node's row to the names behind its domain's count. They are gathered on first use."""
+    """Returns a function from a node's row to the names of the pods counted in its domain."""
     names: dict[str | None, str] = {}
 
     def find(row: int) -> str:

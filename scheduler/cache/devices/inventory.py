@@ -23,15 +23,15 @@ if TYPE_CHECKING:
     from scheduler.cache.devices.table import DeviceTable
 
 ALL_DEVICES = "all devices"
-"""What has changed if a class or a taint rule has."""
+"""The subject of a change to a class or a taint rule, which may affect every device."""
 
 
 class ClaimChoice(Record, frozen=True):
     claim: ResourceClaim
     allocation: NewAllocation | None
-    """None if the cluster shows it allocated, so that it is only to be reserved."""
+    """None if the cluster shows the claim as allocated, so that it only has to be reserved."""
     mappings: tuple[RequestMapping, ...] = ()
-    """Set for a claim that is still to be made, for the pod's extended resources."""
+    """These are set for a claim that is still to be made for the pod's extended resources."""
 
 
 class DeviceChoices(Record, frozen=True):
@@ -72,7 +72,7 @@ class Inventory:
         self._table: DeviceTable | None = None
         self._choices: dict[Hashable, DeviceChoices] = {}
         self._chosen_by: MultiMap[str, Hashable] = MultiMap()
-        """From a claim's UID to the holders of the choices that involve it."""
+        """Maps a claim's UID to the holders of the choices that involve it."""
         self._used_by: MultiMap[str, str] = MultiMap()
         self._providers: MultiMap[str, DeviceClass] = MultiMap()
 

@@ -27,9 +27,9 @@ class Pool(Struct, frozen=True, dict=True):
     """One generation of a pool, as one node sees it."""
 
     slices: Sequence[ResourceSlice]
-    """Those that reach the node, by name."""
+    """The slices that reach the node, sorted by name."""
     all_slices: Sequence[ResourceSlice]
-    """Those of this generation, whichever nodes they reach."""
+    """All slices of this generation, whichever nodes they reach."""
     incomplete: bool
     features: Features
 

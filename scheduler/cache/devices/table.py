@@ -58,12 +58,12 @@ class DeviceTable:
         self._description_numbers: dict[Description, int] = {}
         self._traits_numbers: dict[Traits, int] = {}
 
-        # By slot.
+        # The next arrays have one element for each slot.
         self.description_of = self.traits_of = self.reach_of = np.zeros(0, np.int64)
         self.live, self.taken, self.divisible = np.zeros((3, 0), np.bool_)
-        """Divisible: it is shared by capacity or draws on counters, so counting is not enough."""
+        """A divisible device is shared by capacity or draws on counters, so counting fails."""
 
-        # By reach. The times are readings of `clock`, which ticks with every change.
+        # The next arrays are by reach. The times come from `clock`, which ticks at each change.
         self.published_at, self.used_at, self.irregular_pools = np.zeros((3, 0), np.int64)
         self.clock = self.last_published_at = 0
 
@@ -163,7 +163,7 @@ class DeviceTable:
             device = self.devices[slot]
             self.taken[slot] = self.is_taken(device, self.usage)
             self.used_at[self.reach_of[slot]] = self.clock
-            if device.consumes:  # It shares counters with its pool's devices in every reach.
+            if device.consumes:  # The device shares counters with its pool's devices everywhere.
                 self.used_at[self.reaches_of(self.slice_of[slot].pool)] = self.clock
 
     def is_shareable(self, device: Device) -> bool:

@@ -1,1 +1,1 @@
-"""Loads users' rules, and runs them for the engine."""
+"""Loads users' plugins, and runs them for the engine."""

@@ -1,4 +1,4 @@
-"""A user's hold, filter and score as the framework's plugins, with their results checked."""
+"""Adapts a user's hold, filter and score to the `Plugin` interface, and checks their results."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -25,7 +25,7 @@ from scheduler.plugins.user_view import UserView
 
 
 class CheckedPlugin(Plugin):
-    """A rule's hold and filter. A hold rejects the whole pod, so commands and searches heed it."""
+    """A hold becomes a rejection of the whole pod, so commands and gangs need no code for it."""
 
     def __init__(self, custom: CustomPlugin) -> None:
         self._custom = custom
@@ -40,7 +40,7 @@ class CheckedPlugin(Plugin):
             return [reject_pod(view, custom.lacks, Change.PLUGIN_DATA, Cause.HELD)]
         if custom.tracker:
             custom.tracker.require_right(view)
-        # A view with local differences asks about single nodes, and a hold is about none.
+        # A view with local differences asks about single nodes, but a hold is about the whole pod.
         if "hold" in custom.steps and not view.has_local_changes:
             held = custom.call("hold", partial(self._hold, pod, view))
             if held:
@@ -79,7 +79,7 @@ class CheckedPlugin(Plugin):
         return run(UserView(view, pod.namespace, run))
 
     def _checked(self, given: object, view: View) -> Rejection:
-        """A copy of the public fields, since the rule may go on to change its arrays."""
+        """Copies the public fields, since the plugin may change its arrays afterwards."""
         if not isinstance(given, Rejection):
             raise TypeError(f"filter must yield Rejections, not {type(given).__name__}")
         if not isinstance(given.reason, str):
@@ -116,7 +116,7 @@ def _yielded(result: object) -> Iterator[object]:
         try:
             item = next(items)
         except StopIteration as end:
-            # `map` and its like pass on a StopIteration from their function as their own end.
+            # Iterators such as `map` take a StopIteration from their function for their own end.
             inner = end.__traceback__ and end.__traceback__.tb_next
             if inner and inner.tb_frame.f_code.co_name != "__next__":
                 raise RuntimeError("filter raised StopIteration").with_traceback(inner) from end

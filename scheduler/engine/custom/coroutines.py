@@ -1,4 +1,4 @@
-"""A rule's async steps. Each has an event loop of its own, and a time limit."""
+"""A plugin's async steps. Each has an event loop of its own, and a time limit."""
 
 import asyncio
 import selectors
@@ -28,7 +28,7 @@ class AsyncPlugin(CustomPlugin):
         self._was_refreshed = self._is_blocked = self._may_have_news = False
 
     async def refresh(self) -> bool:
-        """Whether the rule's data may have changed. One that failed may have got half way."""
+        """Returns whether the plugin's data may have changed, which a failed refresh may do too."""
         self._was_refreshed, lacked = True, self.lacks_refresh
         try:
             has_news = await self._call("refresh", self._read_periods())
@@ -42,7 +42,7 @@ class AsyncPlugin(CustomPlugin):
         return has_news
 
     def _read_periods(self) -> float:
-        """Returns the time limit. A rule may change both as it runs, so each read is checked."""
+        """Checks the period and the time limit, which may change at any time. Returns the limit."""
         plugin: Any = self.instance
         try:
             for mistake in mistakes_in_periods(plugin):
@@ -85,7 +85,7 @@ class AsyncPlugin(CustomPlugin):
         overdue = TimeoutError(f"it took more than {seconds:g} s")
 
         async def guarded() -> bool | BaseException:
-            # Calls that were given up while the thread was blocked are not made up for.
+            # A call that timed out while the thread was blocked is not run late.
             if time.perf_counter() > started + seconds:
                 return overdue
             try:
@@ -121,7 +121,7 @@ T = TypeVar("T")
 class OwnLoop:
     def __init__(self, name: str) -> None:
         self.busy = threading.Lock()
-        """Held by the thread except while it waits for I/O. Whoever takes it keeps it waiting."""
+        """The thread holds this unless it waits for I/O. Taking it keeps the thread paused."""
         self._is_closed = False
         self._loop = asyncio.SelectorEventLoop(_Selector(self.busy))
         threading.Thread(target=self._run, name=name, daemon=True).start()
@@ -130,7 +130,7 @@ class OwnLoop:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def close(self) -> None:
-        """Cancels what is left, without waiting for it."""
+        """Cancels the remaining tasks, without waiting for them."""
         self._loop.call_soon_threadsafe(self._stop)
 
     def _stop(self) -> None:
@@ -139,7 +139,7 @@ class OwnLoop:
 
     def _run(self) -> None:
         with self.busy, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            # A task of the rule's can stop the loop, or raise one of these through it.
+            # A task of the plugin's can stop the loop, or raise one of these errors through it.
             while not self._is_closed:
                 with suppress(SystemExit, KeyboardInterrupt):
                     runner.get_loop().run_forever()

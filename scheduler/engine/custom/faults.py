@@ -1,4 +1,4 @@
-"""What went wrong in a user's rule, and where in the user's own code."""
+"""What went wrong in a user's plugin, and where in the user's own code."""
 
 import inspect
 import threading
@@ -10,11 +10,11 @@ _LONGEST = 300
 
 
 class StepError(Exception):
-    """Its text names the cause, the file and the line."""
+    """A step of a user's plugin failed. The text names the cause, the file and the line."""
 
 
 def may_be_ctrl_c(error: BaseException) -> bool:
-    """Python delivers signals to the main thread alone."""
+    """Whether the user may have pressed Ctrl-C. Python gives signals to the main thread alone."""
     is_main_thread = threading.current_thread() is threading.main_thread()
     return is_main_thread and isinstance(error, KeyboardInterrupt)
 
@@ -25,7 +25,7 @@ def encodable(text: str) -> str:
 
 
 def require_finished(step: str, result: object) -> None:
-    """A generator or a coroutine, as a careless decorator may return, has done nothing yet."""
+    """Refuses a generator or a coroutine, whose body has not run. A decorator may return one."""
     if inspect.isgenerator(result) or inspect.isasyncgen(result) or inspect.iscoroutine(result):
         if inspect.iscoroutine(result):
             result.close()
@@ -50,7 +50,7 @@ def describe_in(module: str, error: BaseException) -> str:
 
 
 def _last_line_in(module: str, error: BaseException) -> str:
-    """The innermost frame of the rule's package, however deep in a library the error arose."""
+    """The innermost frame of the plugin's package, however deep in a library the error arose."""
     package, where = module.partition(".")[0], ""
     for frame, line in walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__", "").partition(".")[0] == package:

@@ -1,4 +1,4 @@
-"""A user's rule. Every call of its code goes through here, to be timed and checked for faults."""
+"""A user's plugin. Every call of its code goes through here, to be timed and checked for faults."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -15,10 +15,10 @@ T = TypeVar("T")
 
 
 class Monitor:
-    """Observes the calls of rules. This base class does nothing."""
+    """Observes the calls of plugins. This base class does nothing."""
 
     handles_signals = False
-    """Whether the process handles SIGINT itself, so that a KeyboardInterrupt is a rule's own."""
+    """Whether the process handles SIGINT itself, so that a KeyboardInterrupt is a plugin's own."""
 
     def ran(
         self, custom: "CustomPlugin", step: str, seconds: float, fault: StepError | None
@@ -26,7 +26,7 @@ class Monitor:
         pass
 
     def blocks(self, custom: "CustomPlugin") -> None:
-        """Its `refresh` has run for long without an `await`."""
+        """Reports that the plugin's `refresh` has run for a long time without an `await`."""
 
 
 class CustomPlugin:
@@ -36,7 +36,7 @@ class CustomPlugin:
         self.steps = steps
         self.follows = follows_of(plugin) if "on_change" in steps else ()
         self.has_data = bool(self.follows) or "refresh" in steps
-        """Whether its answers may change while the cluster does not."""
+        """Whether the plugin's answers may change while the cluster does not."""
         self.monitor = Monitor()
         self.lacks_refresh = f"{name} has not been refreshed yet" if "refresh" in steps else None
         """Why no `refresh` has succeeded yet."""
@@ -44,14 +44,12 @@ class CustomPlugin:
         self._has_taken_objects = False
         self.tracker: ReserveTracker | None = None
         if "reserve" in steps:
-            ledger = getattr(plugin, "__dict__", {}).setdefault(
-                "_py_scheduler_ledger", ReservedPods()
-            )
-            self.tracker = ReserveTracker(ledger, self._call_for_effect)
+            told = getattr(plugin, "__dict__", {}).setdefault("_py_scheduler_told", ReservedPods())
+            self.tracker = ReserveTracker(told, self._call_for_effect)
 
     @property
     def lacks(self) -> str | None:
-        """Why the rule has no data yet. Its filter would judge on its defaults, so pods wait."""
+        """Why the plugin has no data yet. Pods wait meanwhile, so it never judges on defaults."""
         return self._lacks_objects or self.lacks_refresh
 
     def refresh_once(self) -> None:
@@ -90,7 +88,7 @@ class CustomPlugin:
             self._lacks_objects = None if self._has_taken_objects else why
 
     def cannot_read(self, follow: Follow, why: str) -> None:
-        """Its filter and hold would judge without their data, so pods wait until `show`."""
+        """Records that followed objects cannot be read. Pods then wait until `show` is called."""
         self._lacks_objects = f"{self.name} cannot read {follow}: {why.removesuffix('.')}"
 
     def _call_for_effect(self, step: str, *arguments: object) -> None:

@@ -56,11 +56,11 @@ def follows_of(plugin: object) -> tuple[Follow, ...]:
 
 class StepSpec(NamedTuple):
     extension_point: str
-    """Its name in the metrics."""
+    """The step's name in the metrics."""
     parameters: tuple[str, ...]
     is_async: bool = False
     needs: str = ""
-    """Another member without which it makes no sense."""
+    """Another member that a plugin with this step must have."""
 
 
 STEPS: Mapping[str, StepSpec] = {
@@ -75,7 +75,7 @@ STEPS: Mapping[str, StepSpec] = {
     "on_change": StepSpec("OnChange", ("objects",), needs="follows"),
 }
 
-# kube-scheduler's steps that we lack, each with the nearest that we have.
+# These are kube-scheduler's steps that we lack, each with the nearest one that we have.
 _IN_PLACE_OF = {
     **dict.fromkeys(("prefilter", "postfilter", "filternode"), "filter"),
     **dict.fromkeys(("prescore", "postscore", "normalizescore", "scorenode"), "score"),
@@ -94,7 +94,7 @@ class ShapeError(Exception):
 
 
 def steps_of(plugin: object) -> dict[str, Callable[..., Any]]:
-    """Raises ShapeError with every mistake."""
+    """Returns the plugin's steps by name, or raises a ShapeError that lists every mistake."""
     names = (name for name in dir(plugin) if name not in STEPS and _is_method(plugin, name))
     others = {name: getattr(plugin, name) for name in names}
     # `dir` lists a property that raises AttributeError, and `hasattr` finds what is delegated.

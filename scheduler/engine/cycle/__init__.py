@@ -1,1 +1,1 @@
-"""One scheduling attempt: filter, score, choose a node, and report the outcome."""
+"""Running a profile's filters and scores for one pod, and the records of what they say."""

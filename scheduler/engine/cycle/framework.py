@@ -48,8 +48,8 @@ def run_filters(pod: Pod, profile: Profile, views: Sequence[View]) -> FilterResu
     feasible = views[-1].nodes.everywhere()
     runs: list[tuple[str, list[Rejection]]] = []
 
-    def run(step: str, name: str, custom: FilterStep, view: View) -> None:
-        if rejections := run_filter(step, name, custom, pod, view):
+    def run(step: str, name: str, method: FilterStep, view: View) -> None:
+        if rejections := run_filter(step, name, method, pod, view):
             runs.append((name, rejections))
             for rejection in rejections:
                 feasible[:] &= ~rejection.nodes
@@ -63,9 +63,9 @@ def run_filters(pod: Pod, profile: Profile, views: Sequence[View]) -> FilterResu
     return FilterResult(pod, profile, views, feasible, runs)
 
 
-def run_filter(step: str, name: str, custom: FilterStep, pod: Pod, view: View) -> list[Rejection]:
+def run_filter(step: str, name: str, method: FilterStep, pod: Pod, view: View) -> list[Rejection]:
     try:
-        return [each for each in custom(pod, view) if np.count_nonzero(each.nodes)]
+        return [each for each in method(pod, view) if np.count_nonzero(each.nodes)]
     except Exception as error:
         raise PluginError(step, name, pod, error) from error
 
@@ -104,7 +104,7 @@ def with_soft_spread(pod: Pod) -> Pod:
 
 
 class Framework:
-    """Runs a pod's profile on the cluster, keeping the room that preemption has promised."""
+    """Runs a pod's profile on the cluster. All parts of the engine share this handle."""
 
     def __init__(self, nominations: Nominations, configuration: Configuration, rng: Random) -> None:
         self.cluster, self.nominations = nominations.cluster, nominations
@@ -121,7 +121,7 @@ class Framework:
         return filtered
 
     def _raise_if_reached(self, filtered: FilterResult) -> None:
-        """Upstream tries the nominated node first, and if that fits, no other."""
+        """Raises a filter's error, unless the nominated node fits: upstream then tries no other."""
         row = self.cluster.nodes.rows.get(self.nominations.node_of(filtered.pod.uid))
         if row is not None and filtered.feasible[row]:
             return
@@ -130,7 +130,7 @@ class Framework:
                 raise NodeError(plugin, filtered.pod, each.describe(int(each.nodes.argmax())))
 
     def views(self, pod: Pod, view: View) -> tuple[View, ...]:
-        """A nominee may never arrive, so the pod must fit both with it and without."""
+        """The views that the pod must fit: with nominees and, as they may not come, without."""
         if self.cluster.promises.by_uid and not view.is_tentative and has_claims(pod, self.cluster):
             compute_or_restart(self.review_promises())
         with_rivals = view.with_nominees(self.nominations.layer, pod)
@@ -140,7 +140,7 @@ class Framework:
         return review_promises(self.nominations, self.configuration.profile)
 
     def competing_nominees(self, pod: Pod) -> list[Pod]:
-        """The nominees whose room the pod must leave."""
+        """The nominees for which the pod must leave room."""
         return [
             nominee
             for nominee in self.nominations
@@ -150,21 +150,21 @@ class Framework:
         ]
 
     def filter_or_relax(self, pod: Pod, may_relax: bool, view: View | None = None) -> FilterResult:
-        """The hard form first. If the spread was relaxed, the result's pod shows it."""
+        """Filters the pod, and again with a soft spread if need be. The result has that pod."""
         filtered = self.filter(pod, view)
         if may_relax and not filtered.feasible.any():
             return self.filter(with_soft_spread(pod), view)
         return filtered
 
     def reserve_error(self, pod: Pod) -> PluginError | None:
-        """If a rule's `reserve` has raised for the pod. Bound, it would spoil that rule's books."""
+        """The error of a user's `reserve` that failed for the pod, which must then not be bound."""
         for custom in self.configuration.custom_plugins:
             if custom.tracker and (fault := custom.tracker.fault_about(pod.uid)):
                 return PluginError("Reserve", custom.name, pod, StepError(fault))
         return None
 
     def require_reserved(self, members: Iterable[Pod], view: View) -> None:
-        """The same for a group whose members stand in the view."""
+        """Raises the first such error among a gang's members, which the view has on their nodes."""
         books = [custom.tracker for custom in self.configuration.custom_plugins if custom.tracker]
         for each in books:
             each.show(view)
@@ -172,7 +172,7 @@ class Framework:
             raise error
 
     def reservations(self, filtered: FilterResult, row: int) -> Reservations:
-        """None of them is promised to a nominee that the pod has to leave room for."""
+        """What the pod takes on a node. None of it is promised to a competing nominee."""
         return {
             name: reservation
             for name, plugin in filtered.profile.reservers.items()

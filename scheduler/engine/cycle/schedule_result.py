@@ -35,9 +35,9 @@ class Attempt(Struct, frozen=True, kw_only=True):
     durations: Mapping[str, float] = {}
     """Seconds spent in each of Filter, Score and PostFilter."""
     earlier_seconds: float = 0.0
-    """The work of the attempt's earlier turns."""
+    """The seconds of work in the attempt's earlier turns."""
     is_continuation: bool = False
-    """An earlier turn of the same attempt had results too."""
+    """Whether an earlier turn of the same attempt had results too."""
     gave_way: GaveWay | None = None
 
 
@@ -49,10 +49,10 @@ class Placed(Attempt, frozen=True, kw_only=True):
     decided_at: float
     """The node was right for the cluster as it stood at this time."""
     reservations: Reservations = {}
-    """Each is written by its rule's pre-bind step, before the pod is bound."""
+    """Each is written by its plugin's pre-bind step, before the pod is bound."""
     relaxed_spread: bool = False
     gang_waited: float | None = None
-    """On one member of a group that is placed: the seconds since the group was first refused."""
+    """The seconds since the pod's gang was first refused. Only one member's result has them."""
 
 
 class Unplaced(Attempt, frozen=True, kw_only=True):
@@ -66,7 +66,7 @@ class Unplaced(Attempt, frozen=True, kw_only=True):
     nominated_node: str = ""
     """What `status.nominatedNodeName` should be."""
     held_node: str = ""
-    """Where room is held for it. The message records that."""
+    """The node on which room is held for the pod. The message records it."""
     tried_preemption: bool = False
     victims: tuple[Pod, ...] = ()
     budget_violations: int = 0
@@ -76,7 +76,7 @@ class Unplaced(Attempt, frozen=True, kw_only=True):
     evictions: tuple[Pod, ...] = ()
     """The victims that no other nominee has asked for. Report how each eviction ends."""
     gang_members: tuple[Pod, ...] = ()
-    """The members of a group for which the evictions are. Record their nominations first."""
+    """The gang members that the evictions make room for. Record their nominations first."""
     displaced: tuple[Pod, ...] = ()
     """Lower-priority pods that lose their nomination to the same node."""
     release: ClaimRelease | None = None

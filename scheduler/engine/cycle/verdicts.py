@@ -24,7 +24,7 @@ class FilterResult(Struct, frozen=True, dict=True):
     pod: Pod
     profile: Profile
     views: Sequence[View]
-    """The pod had to pass in each. The last is the one without nominated pods."""
+    """The views in which the pod had to pass. The last is the one without nominated pods."""
     feasible: Mask
     runs: Sequence[tuple[str, Sequence[Rejection]]]
     """Each plugin that rejected some node, in running order, with all that it said."""
@@ -116,7 +116,7 @@ class FilterResult(Struct, frozen=True, dict=True):
 
 
 def list_reasons(counts: Mapping[str, int]) -> str:
-    # Sorted as text, as upstream: "10 ..." comes before "2 ...".
+    # Like upstream, this sorts as text, so "10 ..." comes before "2 ...".
     return ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items() if count))
 
 
@@ -133,7 +133,7 @@ class Ranking(Struct):
     nodes: NodeTable
     feasible: Mask
     scores: Mapping[str, Column]
-    """Weighted, by plugin. A skipped plugin is absent, and a lone feasible node is not scored."""
+    """Weighted scores by plugin. A skipped plugin is absent, and a lone node is not scored."""
     total: Column
     preference: Column | None = None
     """With strict preferences this ranks the nodes, and the total only breaks ties."""
@@ -197,7 +197,7 @@ class Ranking(Struct):
 def _highest(rank: Column, among: Mask) -> Mask:
     if not len(rank):
         return among
-    # The highest of all nodes is often among them. `argmax` is quicker than `max`.
+    # The best of all nodes is often in the mask, so try it first. `argmax` is quicker than `max`.
     top = rank.argmax()
     if not among[top]:
         rank = rank * among

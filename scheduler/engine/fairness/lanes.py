@@ -1,9 +1,9 @@
 """The pods that are ready, and whose turn it is.
 
-They go by priority and then by arrival, as in kube-scheduler. Three kinds of work keep that place
-only while they stay within a share of the time: *costly* attempts, *retries* that fail again, and
-first attempts that fail or are slow, of pods that are *doubted* since the like of them were. Past
-its share, each makes way for the other pods and for the watches.
+Pods go by priority and then by arrival, as in kube-scheduler. Three lanes keep that order only
+while they stay within a share of the time: *costly* attempts, *retries*, and new pods that are
+*likely to fail* because similar pods just did. A lane that is past its share makes way for the
+other pods and for the watches.
 """
 
 import heapq
@@ -34,7 +34,7 @@ class Heap:
     def push(self, uid: str, rank: float, order: int) -> None:
         place = self._live[uid] = HeapEntry(rank, order, uid)
         heapq.heappush(self._heap, place)
-        # Removed entries stay until they surface. Don't let them outnumber the live ones.
+        # Removed entries stay until they reach the top, so rebuild before they fill the heap.
         if len(self._heap) > 2 * len(self._live) + 64:
             self._heap = sorted(self._live.values())
 
@@ -49,35 +49,35 @@ class Heap:
         return None
 
 
-# How much work of one kind may run on end before its share is enforced.
+# A lane may work for this long without a break before its share is enforced.
 BURST_SECONDS = 0.05
-# Its part of the time while anything else waits.
+# A lane gets this part of the time while anything else waits.
 SHARE = 0.25
-# With nothing else to do it still rests for this part of each turn, for Bindings and the Lease.
+# Even an unopposed lane rests for this part of each turn, so Bindings and the Lease get time.
 REST = 0.1
 # Costly attempts get a turn this often, whatever outranks them.
 LONGEST_PASSED_OVER = 0.06
 
 
 class Share:
-    """A leaky bucket of seconds."""
+    """One lane's share of the time, as a leaky bucket of seconds."""
 
     def __init__(self) -> None:
         self._empty_at = -math.inf
         self._rested_at = -math.inf
 
     def charge(self, seconds: float, now: float) -> None:
-        """For a turn that began at `now`. Time that nobody else wanted leaves no debt."""
+        """Charges a turn that began at `now`. Time that nobody else wanted leaves no debt."""
         level = min(max(self._empty_at - now, 0), BURST_SECONDS / SHARE)
         self._empty_at = now + level + seconds / SHARE
         self._rested_at = now + seconds * (1 + REST)
 
     def skip_rest(self) -> None:
-        """After a turn that placed pods, waiting for their Bindings is rest enough."""
+        """Cancels the rest after a turn that placed pods, since their Bindings give it a break."""
         self._rested_at = -math.inf
 
     def charge_more(self, seconds: float) -> None:
-        """For the last turn."""
+        """Adds to the charge for the last turn."""
         self._empty_at += seconds / SHARE
 
     def is_spent(self, now: float) -> bool:
@@ -97,7 +97,7 @@ class Lane(Enum):
 
 class Turn(NamedTuple):
     uid: str
-    """A pod, or a paused attempt, by the name that it was pushed under."""
+    """The UID of a pod, or the name of a paused attempt."""
     lane: Lane
 
 
@@ -126,14 +126,14 @@ class Lanes:
         (self._retries if is_retry else self._new).push(uid, rank, order)
 
     def push_backing_off(self, uid: str, rank: float, order: int) -> None:
-        """With nothing else to do, there is no reason to sit out a backoff."""
+        """Adds a pod that may cut its backoff short if there is nothing else to do."""
         self._backing_off.push(uid, rank, order)
 
     def push_costly(self, uid: str, namespace: str, rank: float, order: int) -> None:
         self._costly.push(uid, namespace, rank, order)
 
     def demote_while(self, is_likely_to_fail: Callable[[str], bool], most: int) -> int:
-        """Moves new pods from the front to the lane of the doubted. Returns how many."""
+        """Moves pods from the front of the new lane to the likely-to-fail lane, and counts them."""
         moved = 0
         while moved < most and (first := self._new.peek()) and is_likely_to_fail(first.uid):
             self._new.discard(first.uid)
@@ -152,14 +152,14 @@ class Lanes:
             lane.discard(uid)
 
     def follow_clock(self, now: float) -> None:
-        """A clock that is set back would otherwise keep the shares spent for as long."""
+        """Resets the shares if the clock is set back, or they would stay spent for that long."""
         if now < self._latest:
             self.shares = {lane: Share() for lane in self.shares}
             self._passed_over_since = None
         self._latest = now
 
     def may_catch_up_at(self, events_wait: bool) -> float:
-        """When woken pods may be readied: as soon as a retry could run, or they never would be."""
+        """When woken pods may be made active. This uses the retry share, so they cannot starve."""
         return self.shares[Lane.RETRY].ready_at(contended=events_wait or self.has_new)
 
     def next(self, now: float, events_wait: bool) -> Turn | None:
@@ -176,12 +176,12 @@ class Lanes:
         return Turn(first.uid, lane) if first else None
 
     def ready_at(self, events_wait: bool) -> float:
-        """When `next` will have a turn, after it had none."""
+        """When `next` will have a turn again, after it has had none."""
         times = (self.shares[lane].ready_at(events_wait) for lane, _ in self._firsts())
         return min(times, default=math.inf)
 
     def _firsts(self) -> Iterator[tuple[Lane, HeapEntry]]:
-        """Of the lanes that have a share."""
+        """The first entry of each lane that has a share."""
         if place := self._likely_to_fail.peek():
             yield Lane.LIKELY_TO_FAIL, place
         if place := self._retries.peek() or (None if self._new else self._backing_off.peek()):
@@ -196,7 +196,7 @@ class Lanes:
         return since is not None and now >= since + LONGEST_PASSED_OVER
 
     def _costly_turn(self, first: HeapEntry, now: float) -> Turn:
-        """Once they queue up, every other turn goes round the namespaces."""
+        """When the costly lane is busy, every other turn goes to the next namespace in rotation."""
         self._passed_over_since = None
         is_busy = self.shares[Lane.COSTLY].is_spent(now - BURST_SECONDS)
         self._goes_round = is_busy and not self._goes_round

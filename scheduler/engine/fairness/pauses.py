@@ -20,7 +20,7 @@ class PodChange(NamedTuple):
 class ObjectChange(NamedTuple):
     changes: Change
     node: str = ""
-    """The node that it was, if it was one."""
+    """The name of the object, if it was a node."""
     helps_any_pod: bool = False
 
 
@@ -32,7 +32,7 @@ class Tentative(Protocol):
 
 
 class PauseLog:
-    """One attempt's account of its pauses. If nothing happened in them, `events` is empty."""
+    """What changed in the cluster during one attempt's pauses, and what to withdraw for each."""
 
     __slots__ = ("count", "events", "now", "tentative")
 
@@ -56,7 +56,7 @@ class PauseLog:
                         wakeups.helped_by_pod(*((None, other) if came else (other, None)))
                     )
                 case ObjectChange(changes, node, helps_any_pod):
-                    # Its own claims, of which no hint speaks.
+                    # No hint covers the pod's own claims, and this change may be to one of them.
                     is_its_own = (
                         has_claims(pod, cluster) and not node and changes != Change.POD_SELECTIONS
                     )
@@ -74,25 +74,25 @@ class Journal:
     """Tells the paused attempts of each change."""
 
     def __init__(self, cluster: ClusterCache) -> None:
-        self._paused: dict[PauseLog, None] = {}
+        self.paused: dict[PauseLog, None] = {}
         cluster.observers.append(self._pod_changed)
 
     def pause(self, pauses: PauseLog) -> None:
         for each in pauses.tentative:
             each.withdraw()
-        self._paused[pauses] = None
+        self.paused[pauses] = None
 
     def resume(self, pauses: PauseLog, now: float) -> None:
-        del self._paused[pauses]
+        del self.paused[pauses]
         pauses.now = now
         pauses.count += 1
         for each in pauses.tentative:
             each.restore()
 
     def record(self, event: PodChange | ObjectChange) -> None:
-        for pauses in self._paused:
+        for pauses in self.paused:
             pauses.events.append(event)
 
     def _pod_changed(self, pod: Pod, sign: int) -> None:
-        if self._paused:
+        if self.paused:
             self.record(PodChange(pod, sign > 0))

@@ -1,11 +1,8 @@
 """Gives the attempts their turns, and keeps those that are paused.
 
 An attempt is a generator of its results, and yields None wherever it may be paused. An ordinary
-one never does. The first None therefore tells that an attempt is costly, and sends its pod to the
-lane for those; it must come before the attempt has changed anything.
-
-A flood of pods that are slow, or fit nowhere, or must preempt, looks ordinary until each has been
-tried. So the first few speak for the rest.
+attempt never does. The first None therefore marks an attempt as costly, and sends its pod to the
+costly lane. It must come before the attempt has changed anything.
 """
 
 from collections import Counter
@@ -26,14 +23,14 @@ from scheduler.model.quantity import CPU, MEMORY
 
 Steps: TypeAlias = Generator[ScheduleResult | None, None, None]
 Stopwatch: TypeAlias = Callable[[], float]
-"""Seconds of work, from any start."""
+"""Returns the seconds of work so far, counted from any start."""
 
 TURN_SECONDS = 0.02
-# A large group's writes are handed over bit by bit, so that no other pod's queues behind them all.
+# A large gang's results are handed over in batches, so other pods' writes can come between.
 RESULTS_IN_A_TURN = 16
-# Each holds memory, and the longer it takes, the more of its work is outdated.
+# Each paused attempt holds memory, and its work goes out of date while it waits.
 MOST_PAUSED = 16
-# Between two turns the caller writes results and takes in their echoes. Past this, it did more.
+# A lane pays for the time between turns, up to this. Its API writes did not cause a longer gap.
 LONGEST_GAP = 0.25
 
 
@@ -51,9 +48,9 @@ class _Running(Struct):
 
 
 class Turns:
-    """A namespace runs one costly attempt at a time, so a group is never in two.
+    """A namespace runs one costly attempt at a time, so a gang is never in two attempts at once.
 
-    While `goes_first` names a pod, its attempt gets every turn, whatever the lanes say.
+    While `goes_first` names a pod, that pod's attempt gets every turn, whatever the lanes say.
     """
 
     def __init__(
@@ -110,7 +107,7 @@ class Turns:
             self._queue.move_to_costly(entry)
         seconds, is_placed = stopwatch() - started, isinstance(result, Placed)
         if is_placed and seconds <= TURN_SECONDS:
-            self._streaks.lift(entry.pod)
+            self._streaks.end(entry.pod)
         else:
             share = self._queue.lanes.shares[Lane.LIKELY_TO_FAIL if lane is Lane.NEW else lane]
             share.charge(seconds, now)
@@ -150,7 +147,7 @@ class Turns:
         return results
 
     def _wake_if_relaxed(self, uid: str, began: float, now: float) -> None:
-        """Its hard spread may have come to yield during a pause, when no timer was set."""
+        """Wakes a pod whose `relax-spread-after` came due during a pause, when it had no timer."""
         relax_at = self._queue.entries[uid].relax_at(now)
         if relax_at is not None and began < relax_at <= now:
             self._queue.wake([uid], now)
@@ -171,12 +168,12 @@ class Turns:
         return running
 
 
-# One attempt can be slow by chance.
+# One attempt can be slow by chance, so it takes this many in a row.
 STREAK = 3
 
 
 class FailureStreaks:
-    """Counts the failed or slow attempts in a row of similar pods, until a flood is over."""
+    """Counts failed or slow attempts in a row. In a flood, the first few predict the rest."""
 
     def __init__(self) -> None:
         self._streaks: Counter[Hashable] = Counter()
@@ -191,8 +188,8 @@ class FailureStreaks:
         """Counts an attempt. One that was only slow counts against its own workload alone."""
         self._streaks[_workload(pod) if was_only_slow else _outline(pod)] += 1
 
-    def lift(self, pod: Pod) -> None:
-        """Ends the doubt about pods like this one, which was placed quickly."""
+    def end(self, pod: Pod) -> None:
+        """Ends the streaks of pods like this one, which was placed quickly."""
         if self._streaks:
             del self._streaks[_outline(pod)], self._streaks[_workload(pod)]
 
@@ -205,7 +202,7 @@ def _workload(pod: Pod) -> Hashable:
 
 
 def _outline(pod: Pod) -> Hashable:
-    """What a tenant's pods are likely to share, even if no two are the same."""
+    """A rough key that a tenant's pods are likely to share, even if no two have one signature."""
     rules, amounts = pod.rules, pod.request.amounts
     sizes = (amounts.get(resource, 0).bit_length() for resource in (CPU, MEMORY))
     lists = (rules.pod_terms, rules.spread, rules.nodes.terms, pod.volumes.claims)

@@ -1,4 +1,4 @@
-"""Carries out what is decided for a group, and gives a result for each member."""
+"""Carries out what is decided for a gang, and gives a result for each member."""
 
 from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
@@ -33,7 +33,7 @@ class GangAttempts:
     def steps(
         self, entry: QueuedPod, pauses: PauseLog
     ) -> Generator[ScheduleResult | None, None, bool]:
-        """Returns False if the pod is to be placed singly."""
+        """Runs the attempt of the pod's gang. Returns False if the pod is to be placed singly."""
         with Trial(self._framework, pauses) as trial:
             decided = yield from self._decider.decide(entry, trial)
             committed = theirs = None
@@ -48,7 +48,7 @@ class GangAttempts:
             case Fails(failing, why, plugin):
                 self._give_way.free_room(failing, pauses.now)
                 for each in filter(self._queue.is_pending, failing):
-                    if self._nominations.is_hold(each.pod.uid):  # The error may last.
+                    if self._nominations.is_hold(each.pod.uid):  # The error may last for long.
                         self._nominations.release(each.pod.uid, pauses.now)
                     failed = self._outcomes.fail(each, why, (plugin,), pauses.now)
                     yield replace(failed, release=self._idle_claim(each.pod))
@@ -87,14 +87,14 @@ class GangAttempts:
         return self._outcomes.assume(entry, *choice, relaxed, {}, now)
 
     def _nominate(self, waits: Waits, plan: NominationPlan, pauses: PauseLog) -> Sequence[Unplaced]:
-        """In one piece. The last result asks for the evictions, once all are nominated."""
+        """Nominates all members without a pause. The last result then asks for the evictions."""
         nominations, now = self._nominations, pauses.now
         pods = {each.pod.uid: each.pod for each in waits.members}
         first_on = {node: uid for uid, node in reversed([*plan.nodes.items()])}
         victims: dict[str, list[Pod]] = {uid: [] for uid in plan.nodes}
         for victim in plan.victims:
             victims[first_on.get(victim.node_name) or next(iter(victims))].append(victim)
-        # Before any nomination is replaced, which forgets who has asked for a victim.
+        # Read this first, since replacing a nomination forgets which victims it asked for.
         asked = {victim.uid for victim in plan.victims if nominations.is_victim(victim.uid)}
         evictions: list[Pod] = []
         displaced = self._outcomes.displace(waits.displaced, now)
@@ -104,7 +104,7 @@ class GangAttempts:
             reserved = plan.reservations[uid]
             if plan.is_hold:
                 if not nominations.hold(pods[uid], node, now, reserved):
-                    continue  # Whoever was nominated there since has left room for it.
+                    continue  # The hold is not new, so later nominees have left room for it.
             else:
                 evictions += nominations.nominate(
                     pods[uid], node, victims[uid], now, asked, reserved
@@ -130,13 +130,13 @@ class GangAttempts:
         cluster, members, hints = self._framework.cluster, waits.members, waits.hints
         headline = unavailable(len(cluster.nodes), waits.why)
         if not keeps_nominations:
-            # All at once, or those that wait already would be woken by the rest.
+            # Release them all first, or each release would wake the members that already wait.
             for entry in members:
                 self._nominations.release(entry.pod.uid, pauses.now)
         if hints and any(self._nominations.node_of(each.pod.uid) for each in members):
-            # Any change may make the plan useless, and its other nodes must not then lie idle.
+            # Any change may make the plan useless, and its other nodes must not lie idle then.
             hints = [Hint(ANY_CHANGE), *hints]
-        # One member that is woken has the whole group tried again. Its claims are its own hints.
+        # Waking one member retries the whole gang, so ask for the first, and for one with claims.
         missed = hints and any(
             pauses.may_have_helped(each.pod, hints, cluster)
             for each in [

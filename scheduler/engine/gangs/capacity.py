@@ -1,4 +1,4 @@
-"""An upper bound on how many members of a group each domain holds, for all domains at once."""
+"""An upper bound on how many members of a gang each domain holds, for all domains at once."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -17,13 +17,13 @@ from scheduler.plugins.node_ports import NodePorts
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from scheduler.plugins.term_queries import incoming_query
 
-# Of a member's resources, ports and terms. A bound that leaves some out is still a bound.
+# A bound looks at this many of a member's resources, ports and terms. It holds with any subset.
 MOST_CONSIDERED = 32
 MOST_SHAPES_CONSIDERED = 4
 
 
 def domains_of(keys: Sequence[str], view: View, optional_keys: Sequence[str] = ()) -> Column:
-    """Numbers the nodes alike where they agree on every key. 0 is for those that lack one."""
+    """Gives nodes the same number if they agree on every key, and 0 if they lack a required one."""
     domains = np.ones(len(view.nodes), np.int64)
     for key in optional_keys:
         domains = _pairs(domains, view.nodes.label(key).codes) + 1
@@ -41,7 +41,7 @@ def gang_bounds(
     domains: Column,
     view: View,
 ) -> Column:
-    """By domain number. The search need not enter a domain whose bound is too low."""
+    """The most members that each domain can hold. The search skips those that hold too few."""
     members = [pod for pods in shapes for pod in pods]
     profiles = [*map(configuration.profile, {pod.scheduler_name for pod in members})]
     bounds = capacity_bounds(members, profiles, usable, domains, view)
@@ -79,7 +79,7 @@ def capacity_bounds(
         fits = [profile.filter_of(NodeResourcesFit) for profile in profiles]
         is_counted = all(fit and fit.counts(resource) for fit in fits)
         if is_counted and not view.cluster.class_providing(resource):
-            # The k smallest requests: if those don't fit, no k do. Floats, since sums may be vast.
+            # If the k smallest requests do not fit, no k do. Floats keep vast sums from wrapping.
             amounts = sorted(pod.request.amounts.get(resource, 0) for pod in members)
             needs = np.cumsum(amounts, dtype=np.float64) * (1 - 1e-12)
             free = view.nodes.allocatable(resource) - view.requested(resource)
@@ -108,7 +108,7 @@ def capacity_bounds(
 
 
 def _capped_sums(slots: Column, cap: Column, cells: Column, domains: Column) -> Column:
-    """Each domain's slots, where the nodes of one cell hold at most `cap` between them."""
+    """Sums each domain's slots, where the nodes of one cell hold at most `cap` between them."""
     parts = _pairs(domains, cells)
     first_node = np.unique(parts, return_index=True)[1]
     held = np.minimum(np.bincount(parts, slots), cap[first_node])
@@ -121,7 +121,7 @@ def _pairs(first: Column, second: Column) -> Column:
 
 
 def limit_by_devices(slots: Column, members: Sequence[Pod], view: View) -> Column:
-    """Lowers each node's slots, if all members need the same, each in claims of its own."""
+    """Lowers each node's slots, if all members ask for the same devices in claims of their own."""
     cluster, first = view.cluster, members[0]
     if not wants_devices(first, cluster) or find_refusal(first, view):
         return slots

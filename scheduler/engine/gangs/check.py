@@ -1,7 +1,8 @@
 """Makes sure that what a paused search has found holds in the cluster as it is now.
 
-Most changes cannot bear on a group, and most others only on the members of one node. After the
-rest, every step is taken again. A member whose node no longer has it moves, if it can.
+Most changes cannot affect the gang, and most of the others affect only its members on one node.
+After any other change, every member is checked again. A member that no longer fits on its node
+moves to another, if it can.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,9 +20,9 @@ from scheduler.plugins.not_evaluated import rule_count
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
 from scheduler.plugins.term_queries import placed_query
 
-# So many ordinary members are checked without a pause, if the cluster does not hold still.
+# If the cluster keeps changing, up to this many ordinary members are checked without a pause.
 MOST_UNINTERRUPTED = 500
-# These at once, since changes never cease in a busy cluster.
+# Up to this many are never paused, or new events would restart the check for ever.
 FEW = 40
 PATIENT_ROUNDS = 2
 MOST_ROUNDS = 8
@@ -43,7 +44,7 @@ class GangCheck:
         self._reads_anything = any(profile.has_custom_filters for profile in profiles)
 
     def run(self) -> Pausable[bool]:
-        """Whether the trial is whole and valid. If so, it is that at the moment of return."""
+        """Returns whether every member of the trial fits at the moment of return."""
         for attempt in range(MOST_ROUNDS):
             nodes = self._disturbed_nodes(self._trial.news())
             steps = self._trial.steps
@@ -59,7 +60,7 @@ class GangCheck:
         return False
 
     def _disturbed_nodes(self, events: Iterable[PodChange | ObjectChange]) -> set[str] | None:
-        """None if the change may reach further than single nodes."""
+        """The nodes that the events affect. None if one may reach beyond single nodes."""
         nodes, view = set(), self._trial.view()
         for event in events:
             if self._reads_anything or self._reaches_far(event, view):
@@ -91,8 +92,8 @@ class GangCheck:
         return True
 
     def _recheck(self, disturbed: Sequence[Step]) -> Pausable[bool]:
-        """Each as if it were the last. Without a hard spread, only affinity depends on the order,
-        and that stays as it was while each member stays in its domains."""
+        """Checks each member as if it were placed last. Without a hard spread only affinity depends
+        on the order, and affinity still holds as long as each member stays in its domains."""
         for step in disturbed:
             self._trial.undo(self._trial.steps.index(step))
             if not (yield from self._take_again(step)):

@@ -1,4 +1,4 @@
-"""What becomes of a group: it is placed, it preempts, it has room held for it, or it waits."""
+"""What becomes of a gang: it is placed, it preempts, it has room held for it, or it waits."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -37,24 +37,24 @@ _MORE_ROOM = (Hint(Change.ROOM_FREED | Change.NODE_ALLOCATABLE),)
 
 
 class Fits(NamedTuple):
-    """The missing members stand in the trial, which must land before the next pause."""
+    """The trial has placed the missing members. It must be committed before the next pause."""
 
     steps: Sequence[Step]
     waiting: Sequence[QueuedPod]
     waited: float | None
-    """Seconds since the group was first refused. None for a member past the minimum."""
+    """The seconds since the gang was first refused. None for a member beyond the minimum."""
 
 
 class Waits(Struct, frozen=True):
     members: Sequence[QueuedPod]
     why: str
     hints: Iterable[Hint] | None = ()
-    """None if they are to be tried again after a backoff."""
+    """The changes to wait for. None means that the members are retried after a backoff."""
     message_suffix: str = ""
     plan: NominationPlan | None = None
     """The members are to be nominated, and the victims evicted, before the next pause."""
     displaced: Sequence[Pod] = ()
-    """Members of other groups whose holds give way to the plan."""
+    """Members of other gangs whose holds give way to the plan."""
     keeps_nominations: bool = False
     until: float | None = None
     """When to try again even if nothing changes."""
@@ -73,7 +73,7 @@ class GangDecider:
         self._holds = Holds(framework, queue)
 
     def decide(self, entry: QueuedPod, trial: Trial) -> Pausable[Fits | Waits | Fails | None]:
-        """None if the pod is to be placed singly. It pauses only if it has to search."""
+        """Returns None if the pod is to be placed singly. It pauses only if it has to search."""
         pod, cluster = entry.pod, self._framework.cluster
         gang = membership_of(pod, cluster)
         if gang is None or obstacle(pod):
@@ -124,7 +124,7 @@ class GangDecider:
             return Fits(steps, together.waiting(), waited)
         waits = replace(waits, members=together.waiting())
         if membership.quorum.missing and not self._mode.finishes_searches:
-            # Room that is being made for it is not to lie idle.
+            # If room is being made for the gang, back off briefly so that it does not lie idle.
             attempts = 1 if waits.plan or waits.keeps_nominations else waits.members[0].attempts + 1
             until = now + self._queue.backoff_after(attempts)
             pending.refusal = Refusal(waits.why, waits.message_suffix, until)
@@ -133,7 +133,7 @@ class GangDecider:
     def _place(
         self, together: "_Together", competitors: CompetingNominees, trial: Trial
     ) -> Pausable[Waits | None]:
-        """None if the members stand in the trial."""
+        """Returns None if the trial has placed the members, and otherwise why they wait."""
         membership, framework, pods = together.membership, self._framework, together.relaxed
         placing = Placing(membership.gang, trial)
         priority, may_preempt = min(pod.priority for pod in pods), self._may_preempt(together)
@@ -177,7 +177,7 @@ class GangDecider:
         return replace(waits, message_suffix=f"{waits.message_suffix} {held}".strip())
 
     def _why_too_small(self, together: "_Together", trial: Trial, below: int | None) -> str | None:
-        """With the pods of a priority `below` gone."""
+        """Checks `minResources` as if the pods of a priority lower than `below` were gone."""
         if not together.membership.gang.min_resources:
             return None
         view = trial.view() if below is None else trial.view().without_local_pods_below(below)
@@ -216,7 +216,7 @@ class GangDecider:
         taken = self._framework.cluster.nodes.named(pod.node_name for pod in competitors.blocking)
         with placing.confined(~taken):
             plan = yield from hold.find()
-            # It moves only to gain room, so that it cannot wander for ever.
+            # A hold moves only if that gains room, so that it cannot wander for ever.
             if hold.nominated and not (plan and hold.is_nearer(plan)):
                 kept = yield from hold.verify(hold.nominated, hold.on_nominated_nodes())
                 plan = kept or (plan and (yield from hold.find()))
@@ -225,12 +225,12 @@ class GangDecider:
             return replace(waits, plan=held, message_suffix=HOLDS_ROOM)
         if hold.awaits_deallocation():
             return replace(waits, keeps_nominations=True, message_suffix=HOLDS_ROOM)
-        # The placing of the group that comes before it ends that one's hold.
+        # The blocking gang's hold ends when its pods are placed, so wake up for that.
         its_turn = [Hint(Change.POD_ADDED)] if competitors.blocking else []
         return replace(waits, hints={*(waits.hints or ()), *hold.hints, *its_turn})
 
     def _search(self, together: "_Together", placing: Placing) -> Pausable[SearchOutcome]:
-        """The hard form first. An unfinished search is kept, for the next attempt to go on with."""
+        """Searches with the hard spread first. The next attempt continues an unfinished search."""
         searches = together.membership.pending.searches
         for is_relaxed, pods in zip((False, True), together.forms, strict=False):
             while True:
@@ -246,7 +246,7 @@ class GangDecider:
 
 
 class _Together:
-    """The members that one search is for. Past the minimum, that is the pod alone."""
+    """The members that one search is for. Once the gang has its minimum, that is the pod alone."""
 
     def __init__(
         self, entry: QueuedPod, look: Callable[[], Membership], trial: Trial, mode: Mode
@@ -261,12 +261,12 @@ class _Together:
         self.forms = (self.pods, self.relaxed) if due else (self.pods,)
 
     def waiting(self) -> list[QueuedPod]:
-        """Those that share the search's fate."""
+        """The queued members to which the search's outcome applies."""
         is_whole = not self.membership.quorum.missing
         return [self._entry] if is_whole else self.membership.pending.oldest_first()
 
     def is_outdated(self) -> bool:
-        """Newcomers do not outdate it, as they are younger."""
+        """Whether the gang changed in a pause. Newer members do not count as a change."""
         if self._pauses == self._pause_log.count:
             return False
         self._pauses = self._pause_log.count

@@ -1,10 +1,10 @@
-"""Room that is held for a group which has waited too long.
+"""Room that is held for a gang which has waited too long.
 
 A hold is a nomination without victims: each member is nominated to a node where it would fit once
 pods of no higher priority have gone, so such pods no longer take the room that is freed there.
 
-No two groups wait for the same node, and the one that comes first disregards the holds of the
-others. So does a group that is partly placed, since a hold may be waiting for its pods to end.
+No two gangs wait for the same node, and the one that comes first disregards the holds of the
+others. So does a gang that is partly placed, since a hold may be waiting for its pods to end.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ from scheduler.model.pod import Pod
 
 
 class CompetingNominees(NamedTuple):
-    """The nominated members of other groups, each on its node."""
+    """The nominated members of other gangs, each on its node."""
 
     yielding: Sequence[Pod] = ()
     blocking: Sequence[Pod] = ()
@@ -29,7 +29,7 @@ class Holds:
         self._framework, self._queue = framework, queue
 
     def due_at(self, membership: Membership, now: float) -> float | None:
-        """When room is held for the group, if ever."""
+        """The time from which room is held for the gang, if it ever is."""
         first = next(iter(membership.pending.waiting.values()), None)
         if first is None or not membership.quorum.missing:
             return None

@@ -1,4 +1,4 @@
-"""Whether a group is ready to be placed, which members go together, and what to say meanwhile."""
+"""Whether a gang is ready to be placed, which members go together, and what to say meanwhile."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -49,7 +49,7 @@ class Membership(NamedTuple):
         return gang.say(f'{existing[task]} of {least} members of task "{task}" exist{apart}')
 
     def together(self, is_nominated: Callable[[str], object]) -> list[Pod]:
-        """The oldest that make the group whole. Those for which room is being made come first."""
+        """The oldest members that complete the gang. Nominated members come first."""
         waiting = (entry.pod for entry in self.pending.oldest_first())
         pods = sorted(waiting, key=lambda pod: not is_nominated(pod.uid))
         short, for_tasks = Counter(self.gang.tasks) - self.quorum.present, set()
@@ -60,7 +60,7 @@ class Membership(NamedTuple):
         return sorted(pods, key=lambda pod: pod.uid not in for_tasks)[: self.quorum.missing]
 
     def why_too_small(self, view: View) -> str | None:
-        """Whether the view's free room is under minResources, which a started group is past."""
+        """Says so if less than `minResources` is free. A gang that has started is exempt."""
         gang, cluster = self.gang, view.cluster
         for resource, wanted in () if self.quorum.present else gang.min_resources:
             free = view.nodes.allocatable(resource) - view.requested(resource)

@@ -1,4 +1,4 @@
-"""Where a group's missing members go: as planned, in the tightest domain, or anywhere."""
+"""Where a gang's missing members go: as planned, in the tightest domain, or anywhere."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,8 +23,8 @@ from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import has_claims
 from scheduler.plugins.interface import Change
 
-# Of the domains of one key whose bounds allow the group: how many get a whole search, and how
-# many get at least the best node for each member in turn.
+# Of the domains that may hold the gang, the first few get a search with backtracking. The others,
+# up to the second limit, get one pass in which each member takes its best node.
 SEARCHED_DOMAINS = 4
 TRIED_DOMAINS = 256
 MOST_RESUMPTIONS = 8
@@ -33,7 +33,7 @@ _ROOM_OR_DOMAINS = Hint(Change.ROOM_FREED | Change.NODE_ALLOCATABLE | Change.NOD
 
 
 class Level(NamedTuple):
-    """One size of domain. Its nodes agree on the wider keys too, as racks' names may repeat."""
+    """One topology key. A domain's nodes agree on the wider keys too, as rack names may repeat."""
 
     key: str
     wider: Sequence[str] = ()
@@ -45,7 +45,7 @@ class Level(NamedTuple):
 class Domains(NamedTuple):
     numbers: NodeAligned[Column]
     roomy: list[int]
-    """Those whose bound allows the group, the closest fit first."""
+    """The domains whose bound allows the gang, the closest fit first."""
     largest: int
     hints: set[Hint]
 
@@ -55,7 +55,7 @@ class Domains(NamedTuple):
 
 
 class Placing:
-    """What a method has found stands in the trial, and holds at the moment of its return."""
+    """Each method leaves what it has found in the trial, valid at the moment of its return."""
 
     def __init__(self, gang: Gang, trial: Trial) -> None:
         self.gang, self.framework, self.trial = gang, trial.framework, trial
@@ -63,7 +63,7 @@ class Placing:
         keys = policy.topology
         self._levels = [Level(key, keys[index + 1 :]) for index, key in enumerate(keys)]
         self.required = self._levels[-1] if policy.required_topology else None
-        """The widest domain that the group accepts."""
+        """The widest domain that the gang accepts."""
         uids = pods.members.uids(gang.key) if keys else ()
         self._homes = {pods[uid].node_name for uid in uids}
 
@@ -77,7 +77,7 @@ class Placing:
         return (yield from GangSearch(pods, self.trial, earlier).run())
 
     def fits(self, pods: Sequence[Pod]) -> Pausable[bool]:
-        """As `search`, without the preferences and without the account of a failure."""
+        """Like `search`, but it ignores preferred topology and does not explain a failure."""
         if self.required:
             return bool((yield from self._in_one(self.required, pods, explains=False)).steps)
         return bool((yield from self.run(pods, explains=False)).steps)
@@ -89,7 +89,7 @@ class Placing:
         backtracks: bool = True,
         finder: VictimFinder | None = None,
     ) -> Pausable[SearchOutcome]:
-        """One search within the trial's confines, taken up again while it is unfinished."""
+        """Runs one search on the trial's nodes, and resumes it while it is unfinished."""
         outcome = None
         for _ in range(MOST_RESUMPTIONS):
             search = GangSearch(pods, self.trial, outcome, finder)
@@ -100,7 +100,7 @@ class Placing:
         return outcome
 
     def as_planned(self, pods: Sequence[Pod], nodes: Mapping[str, str]) -> Pausable[bool]:
-        """Each member on its given node, in whatever order their rules allow."""
+        """Puts each member on its given node, in any order that their rules allow."""
         trial, view = self.trial, self.trial.view()
         inside = None
         if self.required and (row := view.nodes.rows.get(nodes[pods[0].uid])) is not None:
@@ -116,7 +116,7 @@ class Placing:
 
     def _take_all(self, pods: Sequence[Pod], nodes: Mapping[str, str]) -> Pausable[bool]:
         if any(has_claims(pod, self.trial.cluster) for pod in pods):
-            # In the search's order, as each takes the first devices and volumes that suit it.
+            # Use the search's order, as each member takes the first devices and volumes it can.
             pods = [pod for shape in by_shape(pods, self.framework) for pod in reversed(shape)]
         while pods:
             later = []
@@ -135,7 +135,7 @@ class Placing:
         return True
 
     def _on(self, pod: Pod, node: str) -> tuple[Step | None, bool]:
-        """The step if it can be taken, or else whether placing other members could allow it."""
+        """Returns the step if the pod fits, and whether placing other members could make it fit."""
         filtered = self.trial.filter(pod)
         row = filtered.view.nodes.rows.get(node)
         if row is None or not filtered.feasible[row]:
@@ -161,7 +161,7 @@ class Placing:
         also: Sequence[str] = (),
         finder: VictimFinder | None = None,
     ) -> Pausable[Domains]:
-        """With `room`, the bounds are those after evictions, and the fewest lacking come first."""
+        """Ranks a level's domains. A `finder` counts evictions, and puts the roomiest first."""
         nodes, shapes = self.trial.cluster.nodes, by_shape(pods, self.framework)
         usable, hints = NodeAligned(nodes.nowhere(), nodes), {_ROOM_OR_DOMAINS}
 
@@ -181,7 +181,7 @@ class Placing:
                 numbers = numbers * self._near_home(numbers, level is not self.required)
             bounds = gang_bounds(shapes, self.framework.configuration, usable.now(), numbers, now)
             slots = room_for(pods, usable.now(), self.trial.view())
-            # Of two domains that fit alike, the one in the fuller wider domain keeps more free.
+            # If two domains fit alike, choosing the one in the fuller wider domain keeps more free.
             around = [Level(key).domains(now) for key in reversed(level.wider)]
             ranks = [np.bincount(each, slots)[each] for each in (*around, numbers)]
             rows = np.lexsort([-rank for rank in ranks] if finder else ranks)
@@ -200,7 +200,7 @@ class Placing:
     def _in_one(self, level: Level, pods: Sequence[Pod], explains: bool) -> Pausable[SearchOutcome]:
         domains = yield from self.domains(pods, level)
         failure = SearchOutcome(hints=domains.hints, gave_up=len(domains.roomy) > TRIED_DOMAINS)
-        # If none is large enough, the largest tells how near the group came.
+        # If none is large enough, the largest tells how near the gang came.
         largest = [domains.largest] if explains and domains.largest else []
         tried = domains.roomy[:TRIED_DOMAINS] or largest
         for index, number in enumerate(tried):
@@ -226,7 +226,7 @@ class Placing:
         return np.isin(numbers, homes) & (numbers > 0) & (len(homes) == 1 or not must_be_one)
 
     def _share(self, level: Level | None) -> bool:
-        """Labels may have changed in a pause."""
+        """Whether the members still share one domain, since labels may have changed in a pause."""
         if level is None:
             return True
         view = self.trial.view()

@@ -27,16 +27,16 @@ from scheduler.model.pausable import Pausable
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import wants_devices
 
-# A group that needs one domain compares so many, and more while the best breaks a budget or a gang.
+# A gang compares this many domains, and more while each of them breaks a budget or another gang.
 COMPARED_DOMAINS = 16
-# Runs of the filters that may go into finding needless victims.
+# The search for needless victims may run the filters this many times.
 REPRIEVE_EVALUATIONS = 20_000
 CHOICES_OF_SPARE_MEMBERS = 64
 
 
 class NominationPlan(NamedTuple):
     nodes: Mapping[str, str]
-    """By the member's UID."""
+    """The node of each member, by its UID."""
     victims: Sequence[Pod] = ()
     budget_violations: int = 0
     reservations: Mapping[str, Reservations] = {}
@@ -45,8 +45,8 @@ class NominationPlan(NamedTuple):
 
 
 class GangPreemption:
-    """Pods of a priority `below` may go. Unless it `evicts`, they are only waited for, and
-    so are their devices."""
+    """Makes room by removing pods of a priority lower than `below`. Unless it `evicts`, it plans a
+    hold, which only waits for those pods to end and to free their devices."""
 
     def __init__(self, placing: Placing, pods: Sequence[Pod], below: int, evicts: bool) -> None:
         self._placing, self._pods, self.below = placing, pods, below
@@ -62,7 +62,7 @@ class GangPreemption:
         self.hints: set[Hint] = set()
 
     def on_nominated_nodes(self) -> list[Pod]:
-        """The pods there that may go."""
+        """The pods on the members' nominated nodes that may be removed."""
         pods, victims = self._framework.cluster.pods, self._victims()
         here = (pod for node in sorted(self._familiar) for pod in pods.on_node(node))
         return [pod for pod in here if victims.may_go(pod)]
@@ -75,7 +75,7 @@ class GangPreemption:
         return bool(departed_users(view.narrowed(view.nodes.named(self._familiar))))
 
     def leaving(self) -> list[Pod]:
-        """The pods that an earlier plan counts on, be it another leader's, and that are going."""
+        """The pods that are already leaving for an earlier plan, which may be another leader's."""
         pods, nominations = self._framework.cluster.pods, self._framework.nominations
         own = {uid for pod in self._pods for uid in nominations.victims_of(pod.uid) if uid in pods}
         going = [
@@ -117,14 +117,14 @@ class GangPreemption:
     def verify(
         self, nodes: Mapping[str, str], gone: Iterable[Pod]
     ) -> Pausable[NominationPlan | None]:
-        """The plan as it is at the moment of return, if the members fit on those nodes."""
+        """Returns the plan if the members fit on those nodes, as the cluster is at that moment."""
         with self._without(gone):
             if not (yield from self._placing.as_planned(self._pods, nodes)):
                 return None
             return self._plan()
 
     def find(self, leaving: Sequence[Pod] = ()) -> Pausable[NominationPlan | None]:
-        """`leaving` pods cost nothing, and are not among the victims."""
+        """Finds the cheapest plan. `leaving` pods cost nothing, and are not its victims."""
         with self._without(leaving):
             free = {pod.uid for pod in leaving}
             plan = yield from self._cheapest(free)
@@ -167,7 +167,7 @@ class GangPreemption:
         return VictimFinder(self._trial, victims, sample, self._familiar)
 
     def _reprieve(self, plan: NominationPlan, leaving: Sequence[Pod]) -> Pausable[NominationPlan]:
-        """Until nobody is spared: with affinity, a pod that stays can let another stay."""
+        """Spares victims until none can be, since with affinity one can let another stay."""
         limit, before = self._trial.evaluations + REPRIEVE_EVALUATIONS, None
         while plan.victims != before:
             before = plan.victims
@@ -180,7 +180,7 @@ class GangPreemption:
     def _spare(
         self, unit: Sequence[Pod], plan: NominationPlan, leaving: Sequence[Pod]
     ) -> Pausable[NominationPlan]:
-        """A whole gang or, failing that, as much of it as keeps it at its minimum."""
+        """Spares a pod or a whole gang or, failing that, enough of the gang to keep its minimum."""
         if spared := (yield from self._fits_with(unit, plan, leaving)):
             return spared
         spare = self._victims().spare_members(unit[0]) if len(unit) > 1 else 0
@@ -217,7 +217,7 @@ class GangPreemption:
 
     @contextmanager
     def _without(self, pods: Iterable[Pod], keeps_layer: bool = False) -> Iterator[None]:
-        """`keeps_layer` spares the next call the work, if it takes away nearly the same pods."""
+        """Takes pods away for the block. `keeps_layer` helps a next call with similar pods."""
         trial = self._trial
         trial.frees_devices = self._frees_devices
         trial.take_away(pods)

@@ -13,9 +13,9 @@ from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
 from scheduler.model.gangs import GangKey
 
-# For how many seconds half-bound gangs may keep all other pods waiting.
+# Half-bound gangs may keep all other pods waiting for this many seconds.
 LONGEST_HEAD_START = 10.0
-# After so many failed Bindings the node itself may be at fault, so the member is free to move.
+# After this many failed Bindings the node itself may be at fault, so the member may move.
 MOST_RETRIES_IN_PLACE = 5
 
 

@@ -1,4 +1,4 @@
-"""Places the members of a group all together, or none of them.
+"""Places the members of a gang all together, or none of them.
 
 Members are placed one at a time by the ordinary filters and scores, so any result is one that
 single decisions could have reached. What the search adds is foresight: it keeps members that
@@ -38,7 +38,7 @@ from scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from scheduler.plugins.interface import Change, Rejection
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
 
-# How many times the filters may run, beyond once for each member.
+# The filters may run this many times, on top of once for each member.
 SPARE_EVALUATIONS = 800
 
 Confinement: TypeAlias = dict[int, NodeAligned[Mask]]
@@ -66,9 +66,9 @@ class GangSearch:
         )
 
     def run(self, explains: bool = True, backtracks: bool = True) -> Pausable[SearchOutcome]:
-        """Steps that it returns hold at that moment, unless room was made for them.
+        """Returns steps that are valid at that moment, unless a `finder` made room for them.
 
-        If it `explains`, a failure says how near the group came.
+        If it `explains`, a failure says how near the gang came to fitting.
         """
         outcome = self._outcome
         outcome.unfinished = False
@@ -110,7 +110,7 @@ class GangSearch:
         if not explains:
             return False
 
-        # The answer is no, unless a pause has changed it. It remains to learn how near it came.
+        # The gang does not fit, unless a pause has changed that. The rest finds how near it came.
         for domain in self._while_budget(sorted(order, key=lambda domain: -bounds[domain])):
             is_promising = outcome.most_placed < bounds[domain] < needed
             if is_promising and (yield from self._greedily(within(domain))):
@@ -147,7 +147,7 @@ class GangSearch:
     def _survey(
         self, affinity: GangAffinity
     ) -> Pausable[tuple[NodeAligned[Column], Column, list[int]]]:
-        """Each node's domain, each domain's bound, and those worth entering, the best first."""
+        """Returns each node's domain, each domain's bound, and the domains to try in order."""
         usable, fits_now = (NodeAligned(self._nodes.nowhere(), self._nodes) for _ in range(2))
         judge = None
         for pod in (self._shapes[shape][0] for shape in affinity.shapes):
@@ -157,7 +157,7 @@ class GangSearch:
             fits_now.now()[filtered.feasible] = True
             judge = judge or (pod if filtered.feasible.any() else None)
         tied = [self._shapes[shape] for shape in affinity.shapes]
-        # If all members are tied, one of them has to be the first in its domain.
+        # If affinity involves all members, one of them has to be the first in its domain.
         entrances = fits_now if len(affinity.shapes) == len(self._shapes) else usable
 
         def rank() -> tuple[NodeAligned[Column], Column, list[int]]:
@@ -176,14 +176,14 @@ class GangSearch:
                 list(dict.fromkeys(domains[rows].tolist())),
             )
 
-        # The bounds stand in for rejections that the search then never meets.
+        # The bounds skip domains without meeting their rejections, so wait for what lifts those.
         freed = Change.ROOM_FREED | Change.NODE_ALLOCATABLE | Change.NODE_LABELS
         self._outcome.hints.add(Hint(freed))
         yield
         return (yield from uninterrupted(rank))
 
     def _best_first(self, nodes: Mask, judge: Pod) -> Column:
-        """Their rows: first those that the pod fits now, then by its scores among them all."""
+        """Ranks the nodes: first those that `judge` fits now, and within that by its scores."""
         filtered = self._trial.filter(judge)
         ranking = run_scores(replace(filtered, feasible=nodes))
         ranks, rows = [ranking.total, ranking.preference, filtered.feasible], np.flatnonzero(nodes)
@@ -197,7 +197,7 @@ class GangSearch:
         return self._conclude()
 
     def _exhaustively(self, confinement: Confinement) -> Pausable[bool]:
-        """Depth first, for as long as the budget lasts."""
+        """Searches depth first, for as long as the budget lasts."""
         dead_ends: set[Hashable] = set()
         tried: list[dict[int, list[str]]] = [{}]
         while not self._is_whole and self._budget > 0:
@@ -283,11 +283,11 @@ class GangSearch:
         return fit
 
     def _possible_rejections(self, pod: Pod) -> list[Rejection]:
-        """Also those that other members can bring about: two rules give them even for no node."""
+        """The pod's rejections, and the spread and affinity ones that other members could cause."""
         filtered = self._framework.filter(pod, self._trial.view())
         profile = filtered.profile
-        rules = profile.filter_of(PodTopologySpread), profile.filter_of(InterPodAffinity)
-        latent = (each for rule in rules if rule for each in rule.filter(pod, filtered.view))
+        plugins = profile.filter_of(PodTopologySpread), profile.filter_of(InterPodAffinity)
+        latent = (each for it in plugins if it for each in it.filter(pod, filtered.view))
         return [*(each for _, each in filtered.rejections), *latent]
 
     def _open(self, confined: NodeAligned[Mask] | None, tried: Sequence[str]) -> Mask:
@@ -315,13 +315,13 @@ class GangSearch:
         return filtered
 
     def _note(self, rejections: Iterable[Rejection]) -> None:
-        # Room too small for one member may suit another.
+        # Drop the resource from each hint, since room too small for one member may suit another.
         hints = {hint._replace(resource=None) for hint in hints_of(rejections)}
         self._outcome.hints = widen_if_many(self._outcome.hints | hints)
 
 
 def _layout(steps: Sequence[Step]) -> Hashable:
-    """Where the members stand, whatever the order in which they got there."""
+    """A key for where the members are, whatever the order in which they were placed."""
     return frozenset(Counter(map(attrgetter("shape", "node"), steps)).items())
 
 

@@ -1,4 +1,4 @@
-"""Which members of a group are interchangeable, and which attract each other."""
+"""Which members of a gang are interchangeable, and which attract each other."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
@@ -19,9 +19,9 @@ from scheduler.plugins.term_queries import affinity_query
 class GangAffinity(NamedTuple):
     keys: list[str]
     shapes: list[int]
-    """Those that attract or are attracted. All, if none does."""
+    """The shapes that attract or are attracted. If none does, this has them all."""
     must_share_domain: bool
-    """If not, sharing a domain is only a good guess: the members' terms differ, or matching pods
+    """If False, sharing a domain is only a good guess: the members' terms differ, or matching pods
     run in several domains already."""
 
 

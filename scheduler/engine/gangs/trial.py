@@ -1,4 +1,4 @@
-"""Members of a group, tentatively on their nodes. Only the attempt that tries them sees them."""
+"""A gang's members, tentatively on their nodes. Only the attempt that tries them sees them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
@@ -34,9 +34,9 @@ class Step(NamedTuple):
 
 
 class Trial:
-    """The pods are in a layer of their own. What they reserve is in the cache, but not in a pause.
+    """The members are in a layer of their own. Outside pauses, the cache has their reservations.
 
-    Enter it with `with`, which gives up whatever has not been handed over by `commit`.
+    Use it in a `with` block, which gives up whatever `commit` has not made final.
     """
 
     def __init__(self, framework: Framework, pauses: PauseLog, rng: Random | None = None) -> None:
@@ -45,13 +45,13 @@ class Trial:
         self.steps: list[Step] = []
         self.layer = cluster.new_layer()
         self.evicted = cluster.new_layer()
-        """Placed pods that it takes to be gone."""
+        """The placed pods that the trial treats as gone."""
         self.within: NodeAligned[Mask] | None = None
         """The only nodes that members may have."""
         self.lowest_priority: int | None = None
-        """Members count as having at least this, so that none becomes another's victim."""
+        """Members count as having at least this priority, so that none becomes another's victim."""
         self.frees_devices = False
-        """Whether the pods that it takes to be gone give up their devices, as those that end do."""
+        """Whether the evicted pods give up their devices, as pods that end by themselves do."""
         self._freed: dict[str, ResourceClaim] = {}
         self.evaluations = 0
         self.pauses = pauses
@@ -69,7 +69,7 @@ class Trial:
         self.withdraw()
 
     def view(self) -> View:
-        """Good until the next pause."""
+        """The cluster as the trial sees it. The view is valid until the next pause."""
         made_of = self.layer.identity, self._disregarded, self.frees_devices, self.pauses.count
         if self._last_view is None or self._last_view[0] != made_of:
             view = View(self.cluster).with_layer(self.layer)
@@ -88,11 +88,11 @@ class Trial:
         return FilterResult(pod, filtered.profile, filtered.views, filtered.feasible & inside, runs)
 
     def disregard(self, nominees: Iterable[str]) -> None:
-        """Their room is the members' to take."""
+        """Lets the members take the room of these nominees."""
         self._disregarded = frozenset(nominees)
 
     def take_away(self, pods: Iterable[Pod]) -> None:
-        """From now on just these are gone. The trial must have no steps."""
+        """Treats exactly these pods as gone from now on. The trial must have no steps."""
         wanted = dict.fromkeys(pod.uid for pod in pods)
         for uid in [uid for uid in self.evicted if uid not in wanted]:
             self._bring_back(uid)
@@ -162,7 +162,7 @@ class Trial:
             self.cluster.reserve(step.pod.uid, step.reservations)
 
     def _evict(self, uids: Iterable[str]) -> None:
-        """Each as the cache has it now, since the one is taken off the other."""
+        """Takes each victim from the cache anew, as its request is taken off the cache's sums."""
         for uid in uids:
             if (pod := self.cluster.pods.get(uid)) is None:
                 self.evicted.remove(uid)
@@ -193,15 +193,15 @@ class Trial:
 
 class SearchOutcome(Struct):
     steps: Sequence[Step] = ()
-    """One for each member, as they stand in the trial, or none."""
+    """One step for each member if the search succeeded, and otherwise none."""
     shared_keys: Sequence[str] = ()
     most_placed: int = -1
     obstacle: str = ""
-    """What stopped the next member, where the most were placed."""
+    """What stopped the next member, in the try that placed the most."""
     hints: set[Hint] = set()
     gave_up: bool = False
-    """The budget ended the search, so a placement may exist."""
+    """Whether the search ran out of budget, so that a placement may still exist."""
     unfinished: bool = False
-    """It did so before each promising domain had been tried once, or the cluster changed under
-    its placement. Another search can go on."""
+    """Whether another search should continue this one. Either some promising domains are untried,
+    or the cluster changed under the placement."""
     tried_domains: set[tuple[str, ...]] = set()

@@ -15,14 +15,14 @@ from scheduler.model.pausable import Pausable, uninterrupted
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.demand import has_claims
 
-# Victims are chosen on many nodes in step, so a few cost no more than one.
+# Victims are chosen on many nodes at once, so this many cost no more than one.
 REFRESHED_AT_ONCE = 8
 
 
 class VictimFinder:
-    """A node's cost is remembered from step to step, and worked out again before it is chosen.
+    """Remembers each node's cost from step to step, and computes it again before choosing the node.
 
-    `victims` gives the rules, for those that the trial has taken away so far. `sample` is how many
+    `victims` gives the rules for victims, counting those that the trial has taken so far. `sample`
     nodes are looked at in one go, and the `familiar` ones are always among them.
     """
 
@@ -91,7 +91,7 @@ class VictimFinder:
         return step._replace(reservations=self._trial.framework.reservations(filtered, row))
 
     def _with_devices(self, pod: Pod, nodes: list[str]) -> list[str]:
-        """Which devices would come free is worked out only for a few nodes at a time."""
+        """The nodes that would have the devices. That can be computed only for a few at a time."""
         view = self._trial.view()
         if not view.frees_devices:
             return nodes

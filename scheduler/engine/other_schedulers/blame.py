@@ -75,8 +75,8 @@ def share_exclusive_claim(one: Pod, other: Pod, cluster: ClusterCache) -> bool:
     )
 
 
-# The filters whose answer another pod's arrival can change. The kubelet repeats only the last two,
-# so the others come first: of several broken rules, we report one that needs our action.
+# These are the filters whose answer another pod's arrival can change. The kubelet repeats only the
+# last two, so the others come first: of several broken rules, we report one that needs our action.
 _FILTERS = (
     *("InterPodAffinity", "VolumeRestrictions", "NodeVolumeLimits", "PodTopologySpread"),
     *("NodePorts", "NodeResourcesFit"),
@@ -182,7 +182,7 @@ class Judged:
         return any(key in here and here[key] == there.get(key) for key in keys)
 
     def _most_lenient_view(self, cause: Cause, discounted: Iterable[Pod]) -> View:
-        """A discounted pod in another domain stays, since there it evens a spread out."""
+        """Leaves out the discounted pods, except in other domains, where they even a spread out."""
         view = self._view.without(self._involved(discounted, cause))
         if cause is not Cause.SPREAD:
             return view
@@ -199,7 +199,7 @@ class Judged:
     def _fewest_to_remove(
         self, suspects: list[Pod], cause: Cause, discounted: Iterable[Pod]
     ) -> list[Pod]:
-        """Those of the first suspects without which the pod passes. None if it never does."""
+        """The first suspects without which the pod passes. Empty if it never does."""
         view = self._most_lenient_view(cause, discounted)
 
         def passes_without(others: Sequence[Pod]) -> bool:
@@ -210,5 +210,5 @@ class Judged:
         last = bisect_left(
             range(len(suspects)), True, key=lambda n: passes_without(suspects[: n + 1])
         )
-        # On one node a bystander may stand before the pod that matters, as one without a host port.
+        # A harmless pod, such as one without a host port, may come before the one that matters.
         return [suspects[last]] if passes_without([suspects[last]]) else suspects[: last + 1]

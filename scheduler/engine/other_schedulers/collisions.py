@@ -28,7 +28,7 @@ from scheduler.model.rules import NO_RULES
 from scheduler.plugins.interface import Cause
 from scheduler.plugins.not_evaluated import rule_count
 
-# In seconds: longer than a silent watch can delay the news of the other scheduler's pod.
+# These seconds are longer than a silent watch can delay the news of the other scheduler's pod.
 WINDOW = 60
 MOST_REMEMBERED = 50_000
 
@@ -69,11 +69,11 @@ class Collisions:
             self._allocated[claim.namespace, claim.name] = placed
 
     def forget(self, uid: str) -> None:
-        """Our pod was not bound after all, or is deleted."""
+        """Forgets a pod of ours that was not bound after all, or is deleted."""
         self._in_flight.pop(uid, None)
 
     def forget_all_but_assumed(self) -> None:
-        """After a list, which drops the pods that were deleted while no watch was open."""
+        """Call this after a list, which drops pods that were deleted while no watch was open."""
         assumed = self._cluster.assumed
         self._in_flight = {uid: each for uid, each in self._in_flight.items() if uid in assumed}
 
@@ -84,7 +84,7 @@ class Collisions:
         return bool(has_lost_node) or self._has_lost_devices(placed)
 
     def ours_arrived(self, uid: str) -> list[Collision]:
-        """The watch shows a pod on a node. It need not be one of ours."""
+        """Checks a pod that the watch now shows on a node. It does nothing unless we placed it."""
         placed, shown = self._in_flight.pop(uid, None), self._cluster.pods.get(uid)
         if placed is None or shown is None or shown.node_name != placed.node:
             return []
@@ -98,7 +98,7 @@ class Collisions:
         return [Collision(placed, blame.cause, message, blame.culprits)]
 
     def theirs_arrived(self, theirs: Pod, now: float, was_bound: bool = True) -> list[Collision]:
-        """A pod that was created with its node, as a static pod is, has raced with no decision."""
+        """Checks another scheduler's pod. One created with its node has raced with nobody."""
         if self._in_flight or self._cluster.committed:
             self._arrivals.append((now, theirs.uid))
         else:
@@ -152,7 +152,7 @@ class Collisions:
         return any(judged.breaks(each, discounted) for each in causes)
 
     def may_even_out(self, collision: Collision) -> Callable[[], bool]:
-        """For a skew: tells whether any of the counted pods that are pending now still is."""
+        """Returns a test of whether a pending pod that could even the skew out is still pending."""
         queries = self._judge(collision).spread_queries()
         names = {each.scheduler_name for each in collision.theirs}
         awaited = [

@@ -9,7 +9,7 @@ from scheduler.engine.signature import replica_key
 from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.pod import UNSCHEDULABLE, Pod
 
-# In seconds. A scheduler that has not answered a pod for this long is dead, or does not exist.
+# A scheduler that has not answered a pod in this many seconds is dead, or does not exist.
 LONGEST_WAIT = 5.0
 
 
@@ -33,9 +33,9 @@ class Contenders:
         self._deadlines: OrderedDict[str, float] = OrderedDict()
         self._pods: dict[str, Pod] = {}
         self._by_rules: dict[int, dict[Hashable, dict[str, Pod]]] = {}
-        """By the id of the `Rules` that they share, then by all else in which replicas agree."""
+        """The pods by the id of the `Rules` that they share, and then by `_kind_of`."""
         self._overdue: dict[str, Pod] = {}
-        """Remembered so that an update to such a pod does not make it count again."""
+        """The pods whose time is up, kept so that an update does not make one count again."""
 
     def __bool__(self) -> bool:
         return bool(self._pods)
@@ -47,7 +47,7 @@ class Contenders:
         return uid in self._pods or uid in self._overdue
 
     def unanswered(self) -> Iterator[Pod]:
-        """The overdue ones too. Their scheduler may have chosen a node, and wait for a volume."""
+        """All pods, even overdue ones: their scheduler may have a node, and wait for a volume."""
         return iter((*self._pods.values(), *self._overdue.values()))
 
     def put(self, pod: Pod, now: float) -> None:
@@ -76,7 +76,7 @@ class Contenders:
         return self._give_up_on(overdue)
 
     def expire_by_age(self, now: float) -> list[str]:
-        """For after a list, which shows old pods for the first time too."""
+        """Expires pods by their age. Call it after a list, which also shows old pods as new."""
         # A creationTimestamp is rounded down to the second.
         oldest = now - LONGEST_WAIT - 1
         return self._give_up_on([uid for uid, p in self._pods.items() if p.created_at < oldest])

@@ -39,10 +39,10 @@ from scheduler.plugins.not_evaluated import rule_count
 # Each rule and requested resource of each kind of contender is compared with each kind of pod that
 # we place. Past this many comparisons we wait without looking further, to keep a decision short.
 MOST_COMPARISONS = 2000
-# What it costs to look at a kind of contender at all, in comparisons.
+# Looking at a kind of contender at all costs as much as this many comparisons.
 _OVERHEAD = 10
 
-# No resource's name has a space, so these cannot be taken for one.
+# No resource's name has a space, so a name with this prefix cannot be taken for one.
 _ATTACHMENTS = "attachments of "
 
 
@@ -53,7 +53,7 @@ class PlannedBinding(NamedTuple):
 
 
 class _Ours(NamedTuple):
-    """Those of our pods that differ in nothing that matters here."""
+    """Our pods of one signature, with the nodes that they are to have."""
 
     pod: Pod
     nodes: Mask
@@ -89,7 +89,7 @@ class Contest:
         self._left: dict[str, Column] = {}
 
     def find(self, contenders: Iterable[Iterator[ContenderReplicas]]) -> Pod | None:
-        """A pod to wait for. The contenders come in runs that share their placement rules."""
+        """Returns a pod to wait for, if any. Contenders come in runs with the same `Rules`."""
         comparisons = 0
         for run in contenders:
             first = next(run)

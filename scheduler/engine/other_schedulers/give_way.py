@@ -30,7 +30,7 @@ class GiveWay:
         self.contenders = Contenders()
         self._framework, self._queue = framework, queue
         self._waiting_for: MultiMap[str, str] = MultiMap()
-        """From a contender to our pods that wait for it."""
+        """Maps each contender to our pods that wait for it."""
         self._awaited_by: dict[str, str] = {}
         self._holding_room: set[str] = set()
         """The pods that are nominated only because they gave way."""
@@ -44,7 +44,7 @@ class GiveWay:
             self.no_longer_pending(pod.uid)
 
     def no_longer_pending(self, uid: str) -> None:
-        """A pod of any scheduler is bound or deleted."""
+        """Records that a pod of any scheduler is bound or deleted."""
         self.contenders.remove(uid)
         self._holding_room.discard(uid)
         if self._awaited_by:
@@ -67,20 +67,20 @@ class GiveWay:
                     self._queue.activate(waiting)
 
     def free_room(self, entries: Iterable[QueuedPod], now: float) -> None:
-        """The pods are being decided anew, and no other decision can come in between."""
+        """Frees the pods' room as they are decided anew, with no other decision in between."""
         for entry in entries if self._holding_room else ():
             if entry.pod.uid in self._holding_room:
                 self._holding_room.remove(entry.pod.uid)
                 self._framework.nominations.release(entry.pod.uid, now)
 
     def hand_over_room(self, entries: Iterable[QueuedPod]) -> None:
-        """A gang no longer fits. Its own plan now says which of its nominations it keeps."""
+        """Leaves it to the plan of a gang that no longer fits which of its nominations it keeps."""
         self._holding_room.difference_update(entry.pod.uid for entry in entries)
 
     def wait_if_contested(
         self, entries: Sequence[QueuedPod], placements: Sequence[PlannedBinding], now: float
     ) -> Pod | None:
-        """For pods that are placed together. Returns the pod that they wait for now, if any."""
+        """Makes pods that go together wait if they are contested. Returns the pod they await."""
         if not self.contenders:
             return None
         self._end_waits(self.contenders.expire(now))
@@ -120,7 +120,7 @@ class GiveWay:
                     self._queue.activate(entry)
 
     def _stop_waiting(self, uid: str) -> bool:
-        """Whether the pod had given way, and has not been tried since."""
+        """Ends a pod's wait. Returns whether it had given way and has not been tried since."""
         if (contender := self._awaited_by.pop(uid, None)) is not None:
             self._waiting_for.discard(contender, uid)
         return contender is not None

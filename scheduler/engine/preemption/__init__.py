@@ -1,1 +1,1 @@
-"""Choosing victims, and keeping the room that they free for the preemptor."""
+"""Choosing the pods to evict for a pod that fits nowhere."""

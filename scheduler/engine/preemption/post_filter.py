@@ -28,7 +28,7 @@ VICTIMS_TERMINATING = "not eligible due to a terminating pod on the nominated no
 
 
 def post_filter(filtered: FilterResult, framework: Framework) -> Pausable[Preemption | None]:
-    """None if preemption does not run at all."""
+    """Searches for victims if the pod may preempt. None if preemption does not run at all."""
     pod, profile, nominations = filtered.pod, filtered.profile, framework.nominations
     if profile.preemption is None or not len(filtered.feasible) or filtered.is_held:
         return None
@@ -50,7 +50,7 @@ def post_filter(filtered: FilterResult, framework: Framework) -> Pausable[Preemp
 def still_possible(
     pod: Pod, found: Preemption, framework: Framework, vacated: Callable[[], set[str]]
 ) -> Pausable[Preemption | None]:
-    """After a search during which the cluster changed: the cheapest plan that holds right now."""
+    """The cheapest of a search's candidates that still works after the cluster has changed."""
 
     def holds(candidate: Candidate) -> bool:
         # Where a pod has left, fewer victims may do.
@@ -68,14 +68,14 @@ def still_possible(
 
 
 def _gang_lets_preempt(pod: Pod, framework: Framework) -> bool:
-    """A member past the minimum preempts singly, if its group preempts at all."""
+    """A member beyond its gang's minimum preempts singly, if the gang preempts at all."""
     gang = membership_of(pod, framework.cluster)
     quorum = gang and Quorum.of(gang.key, framework.cluster, [gang])
     return not quorum or (quorum.gang.may_preempt and not quorum.missing)
 
 
 def _unfinished(pod: Pod, framework: Framework) -> Preemption | None:
-    """The rest of a gang whose members are leaving the nominated node."""
+    """Evicts the rest of a gang, if some of its members are leaving the nominated node."""
     cluster, nominations = framework.cluster, framework.nominations
     node = nominations.node_of(pod.uid)
     here = cluster.pods.on_node(node)
@@ -103,7 +103,7 @@ def _awaits_victims(filtered: FilterResult, framework: Framework) -> bool:
 
 
 def claim_to_release(filtered: FilterResult, preempts: bool) -> ClaimRelease | None:
-    """DynamicResources' PostFilter step."""
+    """DynamicResources' PostFilter step, which finds a claim that keeps the pod from all nodes."""
     pod, cluster = filtered.pod, filtered.view.cluster
     if filtered.refusal or not (_runs_dynamic_resources(filtered) and wants_devices(pod, cluster)):
         return None
@@ -158,7 +158,7 @@ def _runs_dynamic_resources(filtered: FilterResult) -> bool:
 
 
 def who_holds(filtered: FilterResult, framework: Framework) -> str:
-    """A sentence on the groups whose nominees alone keep the pod from some nodes, if any do."""
+    """A sentence on the gangs whose nominees alone keep the pod from some nodes, if any do."""
     if len(filtered.views) < 2 or not framework.nominations.layer.members:
         return ""
     named = sorted(set(_holders(filtered, framework)))

@@ -25,7 +25,7 @@ from scheduler.model.quantity import PODS
 from scheduler.plugins.interface import Dependency, Rejection
 
 Select: TypeAlias = Callable[[list[str]], Pausable[list[Candidate]]]
-"""The candidates among some nodes, in their order."""
+"""Returns the candidates among some nodes, in the order of the nodes."""
 
 _COST = attrgetter("cost")
 
@@ -34,9 +34,9 @@ class Preemption(Struct, frozen=True):
     best: Sequence[Candidate] = ()
     """The candidates that tie for the lowest cost."""
     others: Sequence[Candidate] = ()
-    """The rest, the cheapest first."""
+    """The other candidates, the cheapest first."""
     message: str = ""
-    """Why there is none."""
+    """Why there is no candidate."""
     searched: bool = True
     """False if the pod was not eligible, in which case it keeps its nomination."""
     obstacles: Sequence[Rejection] = ()
@@ -71,7 +71,7 @@ def find_preemption(
         own = pod.gang.key if pod.gang else None
         victims = Victims(view.cluster, pod.priority, own, nominations.is_victim)
         select: Select = partial(select_victims, emptied, view, victims=victims)
-        # A nominee does not see its own nomination, as its replicas do.
+        # A nominee does not see its own nomination but its replicas do, so they share no result.
         if not (nominated := nominations.node_of(pod.uid)):
             select = _with_cache(select, filtered)
         if ranked := (yield from _ranked(select, nodes, wanted, rng)):
@@ -91,7 +91,7 @@ def find_preemption(
 def _ranked(
     select: Select, nodes: list[str], wanted: int, rng: Random
 ) -> Pausable[list[Candidate]]:
-    """Tries nodes from a random start until there are enough, and one spares budgets and gangs."""
+    """Tries nodes from a random start until it has enough, and one spares budgets and gangs."""
     start = rng.randrange(len(nodes)) if nodes else 0
     nodes = nodes[start:] + nodes[:start]
     candidates: list[Candidate] = []
@@ -106,7 +106,7 @@ def _ranked(
 def select_victims(
     emptied: FilterResult, view: View, nodes: Sequence[str], victims: Victims
 ) -> Pausable[list[Candidate]]:
-    """`emptied` is for the nodes without their pods of lower priority, and `view` has those."""
+    """Chooses each node's victims. `emptied` filtered the nodes without any pod that may go."""
     rows, queues = view.nodes.rows, {}
     for node in nodes:
         yield
@@ -118,7 +118,7 @@ def select_victims(
         needed, again = (yield from _put_back(emptied, queues)), {}
         for node, queue in queues.items():
             candidate = found[node] = victims.candidate(node, going[node] + needed[node])
-            # A falling gang frees more of the node than was needed, so others there may stay.
+            # A gang that is evicted whole frees more than was needed, so other pods may stay.
             for gang in candidate.gangs if candidate else ():
                 yield
                 gang_members = {pod.uid for pod in gang}
@@ -161,9 +161,9 @@ def _put_back(
 
 _Known: TypeAlias = dict[str, Candidate | None]
 
-# Choosing victims among so few is not worth a pause.
-_FEW_NODES = 16
-_FEW_PODS = 100
+# Choosing victims among this few nodes and pods is not worth a pause.
+FEW_NODES = 16
+FEW_PODS = 100
 
 
 def _with_cache(select: Select, filtered: FilterResult) -> Select:
@@ -186,9 +186,9 @@ class VictimCache:
         self._budgets_revision = view.cluster.budgets.revision
 
     def catch_up(self) -> _Known:
-        """For an attempt that starts. What changes in its pauses is left for the next.
+        """Returns the cached victims that are still valid, for an attempt that starts.
 
-        A paused attempt goes on adding what it saw before, so after a change it keeps its own.
+        A paused attempt keeps adding what it saw earlier, so a change makes a new dict.
         """
         view, budgets_revision = self._view, self._view.cluster.budgets.revision
         if self._budgets_revision != budgets_revision:
@@ -204,7 +204,7 @@ class VictimCache:
     def select(self, select: Select, known: _Known, nodes: list[str]) -> Pausable[list[Candidate]]:
         found: dict[str, Candidate] = {}
         if missing := [node for node in nodes if node not in known]:
-            # A search costs about the same for one node as for several, so the others come along.
+            # A search costs about the same for one node as for several, so add outdated ones.
             with_others = list(dict.fromkeys(missing) | self._outdated)
             self._outdated.clear()
             if self._are_few(with_others):
@@ -216,10 +216,10 @@ class VictimCache:
         return [each for node in nodes if (each := known.get(node) or found.get(node))]
 
     def _are_few(self, nodes: list[str]) -> bool:
-        return len(nodes) <= _FEW_NODES and sum(len(self._pods_on(n)) for n in nodes) <= _FEW_PODS
+        return len(nodes) <= FEW_NODES and sum(len(self._pods_on(n)) for n in nodes) <= FEW_PODS
 
     def _has_members(self, node: str) -> bool:
-        """What evicting a member costs depends on its fellows elsewhere."""
+        """Such a node is not cached, since a member's cost depends on its gang's pods elsewhere."""
         return any(pod.gang for pod in self._pods_on(node))
 
     def _pods_on(self, node: str) -> list[Pod]:

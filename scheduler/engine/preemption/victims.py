@@ -1,6 +1,6 @@
-"""Which pods a preemptor may take, in what order they are spared, and what their going costs.
+"""Which pods a preemptor may evict, in what order they are spared, and what evicting them costs.
 
-A gang that would fall below its minimum goes as a whole, wherever its members run.
+A gang that would fall below its minimum is evicted whole, wherever its members run.
 """
 
 import math
@@ -31,7 +31,7 @@ class Candidate(Struct, dict=True):
             self.budget_violations,
             top,
             any(member.priority == top for gang in self.gangs for member in gang),
-            # Shifted, so that one more victim costs more even at a negative priority.
+            # The offset makes one more victim cost more even at a negative priority.
             sum(victim.priority + 2**31 for victim in self.victims),
             len(self.victims),
             -min(_start(victim) for victim in self.victims if victim.priority == top),
@@ -43,10 +43,10 @@ class Candidate(Struct, dict=True):
 
 
 class Victims:
-    """For a preemptor of the group `own`, whose victims have a priority `below`.
+    """The rules for a preemptor of the gang `own`, whose victims have a priority under `below`.
 
-    `chosen` are its victims already. A pod that `is_victim` of any preemptor may not show it yet.
-    Unless it `evicts`, pods go by themselves: no budget is spent, and no gang falls.
+    `chosen` are its victims so far. `is_victim` knows the victims that the cache does not show yet.
+    Unless it `evicts`, the pods end by themselves, which spends no budget and breaks no gang.
     """
 
     def __init__(
@@ -69,8 +69,8 @@ class Victims:
         return pod.priority < self.below and not (pod.gang and pod.gang.key == self._own)
 
     def reprieve_order(self, pods: Iterable[Pod]) -> list[tuple[Pod, bool]]:
-        """Each pod, and whether evicting it would break a disruption budget. Those come first,
-        but for the ones that cannot go at all."""
+        """Orders the pods for sparing, each with whether its eviction would break a budget. Pods
+        that may not be evicted come first, and then those that would break one."""
         ordered = sorted(pods, key=lambda pod: (-pod.priority, _start(pod), pod.terminating))
         essential = self._essential(ordered)
         if essential:
@@ -85,10 +85,10 @@ class Victims:
         return sorted(marked, key=lambda entry: (not must_stay(entry[0]), not entry[1]))
 
     def candidate(self, node: str, needed: Sequence[tuple[Pod, bool]]) -> Candidate | None:
-        """The pods that must leave a node, and those that go with them. None if some may not."""
+        """The pods that must leave a node, with the rest of their gangs. None if one may not."""
         pods, violations = [pod for pod, _ in needed], sum(violates for _, violates in needed)
         gangs = self._falling(pods)
-        # First, so that if the evictions are cut short, the next plan finds the rest.
+        # The others go first, so that if evictions are cut short the next plan finds the rest.
         victims = [*self.brought_down(pods), *pods] if gangs else pods
         if not (victims and all(map(self.may_go, victims))):
             return None
@@ -106,13 +106,13 @@ class Victims:
         return [pod for gang in self._falling(victims) for pod in gang if pod.uid not in uids]
 
     def units(self, victims: Sequence[Pod]) -> list[list[Pod]]:
-        """What can be spared by itself, the most valuable first: a whole gang, or one pod."""
+        """Splits victims into whole gangs and single pods to spare, the most valuable first."""
         gang_of = {pod.uid: gang for gang in self._falling(victims) for pod in gang}
         units = (gang_of.get(pod.uid, [pod]) for pod, _ in self.reprieve_order(victims))
         return list({unit[0].uid: unit for unit in units}.values())
 
     def spare_members(self, member: Pod) -> int:
-        """How far its gang is past the minimum."""
+        """How many members the pod's gang has beyond its minimum."""
         quorum = self._quorum(member)
         return quorum.present.total() - quorum.gang.size if quorum else 0
 
@@ -132,8 +132,8 @@ class Victims:
         return spend_on_preemption(pod, budgets, spent)
 
     def _essential(self, ordered: Sequence[Pod]) -> set[str]:
-        """The members without which their gang would fall. The spare are those of the lowest
-        priority, and then the largest, which free the most."""
+        """The members without which their gang would fall below its minimum. Members of the lowest
+        priority are taken to be spare first, and then the largest, which free the most."""
         essential: set[str] = set()
         spare: dict[GangKey, list[Pod]] = {}
         members = [pod for pod in reversed(ordered) if pod.gang]
@@ -162,7 +162,7 @@ class Victims:
         return quorum.holds_without(leaving.values())
 
     def _quorum(self, pod: Pod) -> Quorum | None:
-        """Its gang without the chosen victims, or None if evicting the pod takes no others."""
+        """The quorum of the pod's gang without the chosen victims. None if it is evicted singly."""
         if not (pod.gang and self._evicts):
             return None
         key = pod.gang.key
@@ -180,7 +180,7 @@ class Victims:
         return self._quorums[key]
 
     def _gang_members(self, member: Pod) -> list[Pod]:
-        """The placed members of its group, itself included, but for the chosen."""
+        """The placed members of the pod's gang, itself included, apart from the chosen victims."""
         assert member.gang
         key, pods = member.gang.key, self._cluster.pods
         if key not in self._members:
@@ -192,9 +192,9 @@ class Victims:
 def left_behind(
     leaving: Iterable[Pod], cluster: ClusterCache, is_victim: Callable[[str], bool], below: int
 ) -> list[Pod]:
-    """What still runs of the gangs that these victims have brought down.
+    """The running members of gangs that these victims have taken below their minimum.
 
-    There is some if an eviction has failed, or if a leader stopped in the middle of them.
+    There are some if an eviction has failed, or if a leader stopped between two evictions.
     """
     rest: list[Pod] = []
     evicted = (pod for pod in leaving if pod.preempted or is_victim(pod.uid))

@@ -31,9 +31,9 @@ from scheduler.engine.queueing.wakeups import Hint, Wakeups
 from scheduler.model.pod import Pod
 from scheduler.plugins.interface import ANY_CHANGE
 
-# In case a change that could help went unnoticed, as that of a custom plugin's own data would.
+# A pod is retried after this long anyway, in case a change that could help went unnoticed.
 LONGEST_WAIT = 300.0
-# One event or timer can concern every pod. So many are moved at once, and the rest by `catch_up`.
+# One event or timer can concern every pod. This many move at once, and the rest in `catch_up`.
 MOVED_AT_ONCE = 256
 
 _ANYTHING = ObjectChange(ANY_CHANGE, helps_any_pod=True)
@@ -102,14 +102,14 @@ class Queue:
         return [self.entries[uid] for uid in self._gated_in.values_of(namespace)]
 
     def next_ready(self, now: float) -> QueuedPod | None:
-        """For those who run every attempt to its end, and so need no turns."""
+        """The next pod to try, for callers that run every attempt to its end without turns."""
         while self.is_behind(now):
             self.catch_up(now)
         turn = self.lanes.next(now, events_wait=False)
         return self.entries[turn.uid] if turn else None
 
     def is_behind(self, now: float) -> bool:
-        """Whether pods are due to be readied."""
+        """Whether woken pods or timers are waiting for `catch_up`."""
         timer = self._timers.peek()
         return bool(self._woken or (timer and timer.rank <= now))
 
@@ -135,7 +135,7 @@ class Queue:
         self.lanes.push(entry.pod.uid, entry.rank, entry.order, entry.is_retry)
 
     def move_to_costly(self, entry: QueuedPod) -> None:
-        """For this attempt only: the next may be cheap. A small group's ready members go along."""
+        """Moves a pod to the costly lane for this attempt, with a small gang's ready members."""
         gang = entry.pod.gang
         members = self.members.of(gang.key).waiting if gang else {}
         for each in (entry, *(members.values() if len(members) <= MOVED_AT_ONCE else ())):
@@ -144,7 +144,7 @@ class Queue:
                 self.lanes.push_costly(each.pod.uid, each.pod.namespace, each.rank, each.order)
 
     def wake(self, uids: Collection[str], now: float) -> None:
-        """Readies those of the pods that are unschedulable."""
+        """Makes those of the pods that are unschedulable ready to be tried again."""
         if len(uids) > MOVED_AT_ONCE:
             self._woken.update(dict.fromkeys(uids))
             return
@@ -165,7 +165,7 @@ class Queue:
     def park(
         self, entry: QueuedPod, hints: Iterable[Hint], now: float, until: float | None = None
     ) -> None:
-        """After a failed attempt: waits for one of the hints, or for a timer."""
+        """Makes a pod whose attempt has failed wait for one of the hints, or for a timer."""
         self._start_backoff(entry, now)
         self.move(entry, State.UNSCHEDULABLE)
         self.wakeups.add(entry.pod, hints)
@@ -174,17 +174,17 @@ class Queue:
         self._timers.push(entry.pod.uid, soonest, entry.order)
 
     def postpone(self, entry: QueuedPod, until: float) -> None:
-        """The pod has not failed, so it keeps its place among the pods of its priority."""
+        """Delays a pod that has not failed. It keeps its place among those of its priority."""
         entry.rejected_by = ()
         self.move(entry, State.BACKOFF)
         self._timers.push(entry.pod.uid, until, entry.order)
 
     def shorten_backoff(self, entry: QueuedPod, now: float) -> None:
-        """For a parked pod that is to be tried soon after it is woken, however often it failed."""
+        """Has a parked pod tried soon after it is woken, however often it has failed."""
         entry.backoff_until = min(entry.backoff_until, now + self.backoff_after(1))
 
     def back_off(self, entry: QueuedPod, now: float) -> None:
-        """After an error, which no change in the cluster will announce the end of."""
+        """Retries a pod after a full backoff. This is for errors, whose end no event announces."""
         self._start_backoff(entry, now)
         entry.serves_full_backoff = True
         self._ready(entry, now)
@@ -203,7 +203,7 @@ class Queue:
         return {s.value: self._in_state.count(s) for s in State if s is not State.ASSUMED}
 
     def unschedulable_counts(self) -> Counter[tuple[str, str]]:
-        """By plugin and profile. A pod counts for each plugin that rejected some node."""
+        """Counts pods by plugin and profile. A pod counts for each plugin that rejected it."""
         return +self._blame_counts
 
     def backoff_after(self, attempts: int) -> float:
@@ -216,7 +216,7 @@ class Queue:
         entry.order = next(self._order)
 
     def _ready(self, entry: QueuedPod, now: float) -> None:
-        # Were it to sit out its backoff, a pod with a later key would take what has come free.
+        # A pod with a sort key skips its backoff, or a pod with a later key would take the room.
         if entry.backoff_until <= now or (entry.has_sort_key and not entry.serves_full_backoff):
             self.activate(entry)
             return

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from enum import StrEnum
 from itertools import count
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -16,7 +16,6 @@ from scheduler.engine.configuration import Mode
 from scheduler.engine.custom.faults import StepError
 from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, GaveWay
-from scheduler.engine.gangs.trial import SearchOutcome
 from scheduler.model.gangs import GangKey, Member
 from scheduler.model.pod import UNSCHEDULABLE, Pod
 from scheduler.plugins.not_evaluated import obstacle
@@ -34,27 +33,27 @@ class QueuedPod(Struct, eq=False):
     pod: Pod
     arrival: int
     order: int
-    """Its turn among pods of its priority. A failed attempt sends it to the back."""
+    """The pod's turn among those of its priority. A failed attempt sends it to the back."""
     rank: int = 0
-    """The lowest goes first. It follows from the priority, and then from a rule's `sort_key`."""
+    """The lowest rank goes first. It follows from the priority, and then from any `sort_key`."""
     has_sort_key: bool = False
     state: State = State.GATED
     attempts: int = 0
     failed_bindings: int = 0
-    """Counted only for a member that its gang needs."""
+    """This is counted only for a member that its gang needs."""
     first_attempt_at: float = 0.0
     backoff_until: float = 0.0
     serves_full_backoff: bool = False
     unschedulable_since: float | None = None
     rejected_by: Collection[str] = ()
     gave_way: GaveWay | None = None
-    """Kept until an attempt fails, so that all its waits together have one limit."""
+    """This is kept until an attempt fails, so that all of the pod's waits share one limit."""
     revision: int = 0
-    """Changes with its state and with what it asks. Either outdates a paused attempt."""
+    """This changes with the pod's state and with its spec. Either outdates a paused attempt."""
 
     @property
     def is_retry(self) -> bool:
-        """Whether it has been tried before, by us or by an earlier leader."""
+        """Whether the pod has been tried before, by us or by an earlier leader."""
         recorded = self.pod.condition
         return bool(self.attempts or (recorded and recorded.reason == UNSCHEDULABLE))
 
@@ -64,7 +63,7 @@ class QueuedPod(Struct, eq=False):
         self.attempts += 1
 
     def waiting_since(self, now: float) -> float:
-        """The recorded time comes first, to survive a failover. Time spent gated is not it."""
+        """Since when the pod is unschedulable. Its condition's time wins, to survive a failover."""
         recorded = self.pod.condition
         if recorded and recorded.reason in (UNSCHEDULABLE, SCHEDULER_ERROR) and recorded.since:
             return recorded.since
@@ -75,7 +74,7 @@ class QueuedPod(Struct, eq=False):
         return due is not None and (mode.waits_are_over or due <= now)
 
     def relax_at(self, now: float) -> float | None:
-        """When its hard spread yields, if it ever does."""
+        """When the pod's hard spread becomes soft, if it ever does."""
         rules = self.pod.rules
         wait = rules.options.relax_spread_after
         if wait is None or not any(constraint.hard for constraint in rules.spread):
@@ -92,7 +91,7 @@ _SIGN = 2**63
 
 
 def sort_key(custom: CustomPlugin, pod: Pod) -> float | None:
-    """None if the rule gives no key or fails. The pod is scheduled all the same."""
+    """The pod's key, or None if the plugin gives none or fails. The pod is scheduled either way."""
 
     def checked() -> float | None:
         key = custom.steps["sort_key"](pod)
@@ -113,7 +112,7 @@ def rank_of(priority: int, key: float | None) -> int:
 
 
 class Refusal(NamedTuple):
-    """How a group's last search failed. Until the backoff ends, it answers for a new one."""
+    """How a gang's last search failed. Until the backoff ends, it stands in for a new search."""
 
     why: str
     message_suffix: str
@@ -121,17 +120,17 @@ class Refusal(NamedTuple):
 
 
 class Members(Struct):
-    """Those that are neither gated nor assumed."""
+    """One gang's pending members that are neither gated nor assumed."""
 
     waiting: dict[str, QueuedPod] = {}
     stated: Counter[Member] = field(default_factory=Counter)
-    """How many of the waiting ones say each thing of the group."""
+    """How many of the waiting members give each description of the gang."""
     unevaluated: set[str] = set()
     revision: int = 0
-    """Changes whenever a member comes, goes or changes."""
+    """This changes whenever a member comes, goes or changes."""
     refusal: Refusal | None = None
-    searches: dict[bool, SearchOutcome] = {}
-    """Those that are to go on, by whether the spread was relaxed."""
+    searches: dict[bool, Any] = {}
+    """The unfinished searches, by whether the spread was relaxed. Only `GangDecider` reads them."""
 
     def oldest_first(self) -> list[QueuedPod]:
         return sorted(

@@ -58,7 +58,7 @@ class DeviceNeed(NamedTuple):
 
 
 class Topic(NamedTuple):
-    """One object, or group, whose changes concern only the pods that name it."""
+    """One object, or gang, whose changes concern only the pods that name it."""
 
     kind: str
     namespace: str
@@ -116,13 +116,13 @@ class Wakeups:
             self._waiting.add(filed, pod.uid)
 
     def watch_devices(self, uid: str) -> None:
-        """For a waiting pod that a change for the worse concerns too, as a nominee."""
+        """Has any change to devices wake a nominee, which may lose those it was promised."""
         if (awaited := self._awaited.get(uid)) is not None:
             awaited.add(_ANY_DEVICE)
             self._waiting.add(_ANY_DEVICE, uid)
 
     def _file(self, key: WakeKey) -> WakeKey:
-        """Indexes what nobody waited for yet. Returns it, or something wider in its place."""
+        """Indexes a key that no pod waited for yet. Returns it, or a wider key in its place."""
         if isinstance(key, Need):
             insort(
                 self._needs.setdefault(key.resource, {}).setdefault(key.priority, []), key.amount
@@ -165,7 +165,7 @@ class Wakeups:
         return list(self._waiting.values_of(topic))
 
     def helped_by_devices(self, old: Named | None, new: Named | None) -> list[str]:
-        """For a change to a claim, a class, a slice or a taint rule."""
+        """The pods that a change to a claim, a class, a slice or a taint rule could help."""
         keys: list[WakeKey] = [*needs_helped(self._device_needs, old, new, self._cluster)]
         keys.append(_ANY_DEVICE)
         for each in old, new:
@@ -176,14 +176,14 @@ class Wakeups:
         return list(chain.from_iterable(map(self._waiting.values_of, keys)))
 
     def helped_by_claims_of(self, pod: Pod) -> list[str]:
-        """For a pod that gives up the devices and volumes that were kept for it."""
+        """The pods that could use the devices and volumes that this pod gives up."""
         changes = Change.DEVICES if wants_devices(pod, self._cluster) else Change.NOTHING
         if not all(claim.bound for claim in self._cluster.storage.claims_of(pod)):
             changes |= Change.STORAGE
         return self.helped_by(changes)
 
     def helped_by_pod(self, old: Pod | None, new: Pod | None) -> list[str]:
-        """For a pod that came to a node (no `old`), left it (no `new`) or changed there."""
+        """The pods helped by one that came to a node (no `old`), left (no `new`) or changed."""
         if not self._waiting:
             return []
         if old and new and old.node_name != new.node_name:
@@ -216,7 +216,7 @@ class Wakeups:
 
 
 def _tells_apart(query: PodQuery, pod: Pod, other: Pod | None) -> bool:
-    """A query for a whole namespace may stand in for any other, so every change counts for it."""
+    """Whether the query matches `pod` but not `other`. A widened query takes any change as one."""
     return bool(query.of(pod) and not (other and query.selector.requirements and query.of(other)))
 
 
@@ -254,7 +254,7 @@ def _frees_room(old: Pod, new: Pod | None) -> bool:
     )
 
 
-# Beyond this many different needs, an event wakes the others without asking.
+# An event checks this many different needs, and wakes the pods of the others unchecked.
 MOST_CHECKED = 32
 
 
@@ -264,7 +264,7 @@ def needs_of(pod: Pod, cluster: ClusterCache) -> Iterator[DeviceNeed]:
 
 
 def classes_asked_for(pod: Pod, cluster: ClusterCache) -> set[str]:
-    """By their names, or by those of the extended resources that they may come to provide."""
+    """The names of the pod's classes, and of extended resources that a class may provide."""
     options = (each for claim in Demand(pod, cluster).unallocated for each in claim.spec.options)
     extended = pod.claims.extended if cluster.features.dra_extended_resource else ()
     return {each.device_class for each in options} | {each.resource for each in extended}
@@ -278,7 +278,7 @@ def names_of(device_class: DeviceClass) -> tuple[str, ...]:
 def needs_helped(
     needs: Collection[DeviceNeed], old: Named | None, new: Named | None, cluster: ClusterCache
 ) -> Iterator[DeviceNeed]:
-    """Those that can now be met, or fail differently, on a node that the change bears on."""
+    """The needs that can now be met, or fail differently, on a node that the change affects."""
     if not needs:
         return
     if isinstance(old, TaintRule):
@@ -300,7 +300,7 @@ def _pools_improved(old: Named | None, new: Named | None) -> Iterable[tuple[str,
     if isinstance(old, ResourceClaim) and old.allocation:
         kept = new.allocation.uses if isinstance(new, ResourceClaim) and new.allocation else ()
         return (use.device[:2] for use in old.allocation.uses if use not in kept)
-    # Even a slice that goes may leave its pool valid, or an older generation the newest.
+    # Even deleting a slice may help: its pool may become valid, or an older generation the newest.
     return (each.pool for each in (old, new) if isinstance(each, ResourceSlice))
 
 
@@ -322,4 +322,4 @@ def _may_fit(need: DeviceNeed, nodes: Mask, cluster: ClusterCache) -> bool:
         next(uninterrupted(fits))
     except StopIteration as answer:
         return bool(answer.value)
-    return True  # It would take a pause, which only the pod's own attempt can afford.
+    return True  # Finding out would take a pause, which only the pod's own attempt can afford.

@@ -35,7 +35,7 @@ class DeviceUse(Record, frozen=True):
     device: DeviceId
     admin_access: bool = False
     share_id: str = ""
-    """Set if other claims may use the device too."""
+    """This is set if other claims may use the device too."""
     consumed: Amounts = ()
     binding_conditions: tuple[str, ...] = ()
     binding_failure_conditions: tuple[str, ...] = ()
@@ -54,7 +54,7 @@ class NewAllocation(Allocation, frozen=True):
     """An allocation to be written, with the parts that only drivers and controllers read."""
 
     tolerations: tuple[tuple[str, tuple[DeviceToleration, ...]], ...] = ()
-    """By request."""
+    """The tolerations of each request."""
     class_config: tuple[Config, ...] = ()
     claim_config: tuple[Config, ...] = ()
 
@@ -122,7 +122,7 @@ class _Results(Wire, frozen=True):
 class AllocationResult(Wire, frozen=True):
     devices: _Results = _Results()
     node_selector: Any = None
-    """Parsed separately, so that the devices count as taken even if it is unreadable."""
+    """This is parsed separately, so that the devices count as taken even if it is unreadable."""
     allocation_timestamp: datetime | None = None
 
     @property
@@ -168,7 +168,7 @@ class ResourceClaim(Named, frozen=True):
     terminating: bool = False
     finalizers: tuple[str, ...] = ()
     for_extended_resources: bool = False
-    """A scheduler made it for its owner's extended resources."""
+    """Whether a scheduler made the claim for its owner's extended resources."""
     allocation: Allocation | None = None
     allocated_at: float | None = None
     reserved_for: tuple[Consumer, ...] = ()

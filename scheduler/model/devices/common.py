@@ -101,7 +101,7 @@ class TaintRule(Named, frozen=True):
 
     def selects(self, device: DeviceId, features: Features) -> bool:
         if self.selector is None:
-            # The API says that it selects none, but kube-scheduler long took it to select all.
+            # The API says that this selects no device, but kube-scheduler long took it for all.
             return not features.dra_taint_rule_needs_selector
         return (
             self.selector.driver in (None, device.driver)

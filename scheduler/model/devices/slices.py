@@ -53,9 +53,9 @@ class Description(Record, frozen=True, weakref=True):
 
     driver: str
     attributes: tuple[tuple[str, Attribute], ...] = ()
-    """By qualified name, such as `gpu.example.com/model`."""
+    """The attributes by qualified name, such as `gpu.example.com/model`."""
     capacity: tuple[tuple[str, DeviceCapacity], ...] = ()
-    """By name as it was published, since a request must spell it the same way."""
+    """The capacities by name as published, since a request must spell a name the same way."""
     shareable: bool = False
 
     def attribute(self, qualified_name: str) -> Attribute | None:

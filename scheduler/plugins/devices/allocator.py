@@ -33,19 +33,19 @@ from scheduler.plugins.devices.matching import AllocationError, Match, Want, lis
 from scheduler.plugins.devices.occupancy import Occupancy
 from scheduler.plugins.devices.search import MAX_EXTRA_STEPS, Search, SearchTooLargeError
 
-# Counting compares every option with every other.
+# Counting compares every option with every other, so it is skipped for more than this.
 _MOST_OPTIONS_COMPARED = 16
 _SEARCHES_AT_ONCE = 16
 
 EXTRA_STEPS_IN_ALL = 5 * MAX_EXTRA_STEPS
-"""Shared by all sites. Once they are spent, each further search has only its free steps."""
+"""All sites share these. Once they are spent, each further search has only its free steps."""
 
 
 class SiteOutcome(IntEnum):
     FITS = 0
     NO_FIT = 1
     INVALID_POOL = 2
-    """No fit, where a pool was passed over for being invalid."""
+    """The claims do not fit, and a pool was passed over for being invalid."""
     TIMED_OUT = 3
     ERROR = 4
 
@@ -53,7 +53,7 @@ class SiteOutcome(IntEnum):
 class Survey(NamedTuple):
     outcomes: Column
     preference: Column
-    """For each `firstAvailable`, 8 less the position of the entry that would be chosen, summed."""
+    """The sum, over each `firstAvailable`, of 8 less the position of the entry that would win."""
 
 
 class Allocator:

@@ -69,7 +69,7 @@ class DeviceCandidates:
                 for (name, amount), (_, has) in zip(share, capacity, strict=False)
             ]
         else:
-            # Admin access may take what other claims have, but not what its own has.
+            # Admin access may take a device that other claims have, but not one that its own has.
             loads = [Load(device.id, 1, inf if want.option.admin_access else 1)]
             loads.append(Load((device.id, claim), 1, 1))
         is_paid_for = share is not None and device.id in self.occupancy

@@ -157,7 +157,7 @@ class Program:
     def __init__(self, expression: str) -> None:
         expression = without_presence_tests(expression)
         try:
-            # As written first, so that a message points at the user's own text.
+            # Compile it as written first, so that a message points at the user's own text.
             result = _environment().compile(expression).return_type()
             self._compiled = _environment().compile(with_empty_domains(expression))
         except RuntimeError as error:
@@ -207,6 +207,6 @@ def _to_cel(description: Description) -> dict[str, Any]:
 
 def _attribute_to_cel(name: str, attribute: Attribute) -> object:
     if isinstance(attribute.value, str) and "\0" in attribute.value:
-        # The library would cut it there, and so take it for another string.
+        # The library would cut the string at the NUL, and so take it for another one.
         raise ValueError(f"attribute {name} holds a NUL, which py-scheduler cannot evaluate")
     return box_version(str(attribute.value)) if attribute.type == "version" else attribute.value

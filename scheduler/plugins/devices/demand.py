@@ -24,7 +24,7 @@ class Variant(NamedTuple):
     nodes: Mask
     claims: list[ResourceClaim]
     mappings: tuple[RequestMapping, ...] = ()
-    """If there are any, the last claim is still to be made."""
+    """If there are any mappings, the last claim is still to be made."""
 
 
 def wants_devices(pod: Pod, cluster: ClusterCache) -> bool:

@@ -59,7 +59,7 @@ def _make_claim(pod: Pod, classes: Mapping[str, DeviceClass]) -> MadeClaim:
             for name, count in counts.items()
         ]
         mappings += [RequestMapping(need.container, resource, name) for need, name in served]
-    # The same name at every attempt, so that a request that got no reply can be repeated.
+    # The name is the same at every attempt, so that a request that got no reply can be repeated.
     name = (
         f"{pod.name}-extended-resources-"[:_LONGEST_PREFIX]
         + sha256(pod.uid.encode()).hexdigest()[:10]

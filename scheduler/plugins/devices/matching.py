@@ -34,11 +34,11 @@ class Match(IntEnum):
     UNKNOWN = 0
     YES = 1
     ERROR = 2
-    # `allocationMode: All` includes these, and so fails.
+    # `allocationMode: All` includes devices with the next three verdicts, and so fails.
     TAINTED = 3
     NEEDS_COUNTERS = 4
     UNSUPPORTED = 5
-    # It leaves these out.
+    # `allocationMode: All` leaves out devices with the remaining verdicts.
     TOO_SMALL = 6
     NEEDS_BINDING_CONDITIONS = 7
     UNSELECTED = 8
@@ -156,11 +156,11 @@ class Want(Struct, frozen=True, eq=False):
     claim: ResourceClaim
     option: Option
     position: int
-    """Its index among the request's options."""
+    """The option's index among the request's options."""
     device_class: DeviceClass
     matches: Matches
     constraints: Sequence[tuple[int, Constraint]]
-    """Those that apply to it, with their numbers in the claim."""
+    """The constraints that apply to it, with their numbers in the claim."""
 
     def error(self, problem: str) -> AllocationError:
         request = self.option.name.rpartition("/")[2]

@@ -19,7 +19,7 @@ from scheduler.model.devices.common import DeviceId
 
 
 class Occupancy(Holdings):
-    """Without a view, it is what the cache shows. `own` are the claims that are to be allocated.
+    """`own` are the claims to be allocated. Without a view, this is what the cache shows.
 
     Call `refresh` after the cache has changed.
     """
@@ -33,8 +33,8 @@ class Occupancy(Holdings):
         self._is_all_free = False
         if view and view.frees_devices:
             gone = view.locally_gone()
-            # For all nodes at once it will do to take every allocation in the cluster as freed.
-            # The nodes that are chosen are looked at again.
+            # When all nodes are asked at once, every allocation in the cluster counts as freed. The
+            # nodes that are then chosen are checked exactly.
             self._is_all_free = gone is None
             if gone is not None:
                 self._freed = view.cluster.devices.used_only_by(gone | departed_users(view))
@@ -46,7 +46,7 @@ class Occupancy(Holdings):
         table, promised = self._table, self._promised
         self.taken: Mask = table.taken
         self.key: Hashable = None
-        """Equal for those that differ from the cache in the same way."""
+        """This is equal for occupancies that differ from the cache in the same way."""
         self._ignored: frozenset[tuple[str, str]] = frozenset()
         promises = [each for each in promised.all() if each.devices] if promised else []
         if not (promises or self.foresees):
@@ -75,7 +75,7 @@ class Occupancy(Holdings):
         return [each for each in found if (each.namespace, each.claim) not in self._ignored]
 
     def promised_to(self, holding: Holding) -> str | None:
-        """The name of the pod, if the holding is only a promise."""
+        """The name of the nominee, if the holding is only promised to it."""
         promises = self._promises_of(holding.use.device)
         return next((str(promise.pod) for each, promise in promises if each == holding), None)
 

@@ -84,7 +84,7 @@ def _with_unsupported_devices(allocator: Allocator) -> Iterator[tuple[str, Mask]
 
 
 class DeviceShortfall:
-    """Finds the simplest cause: one request, else a constraint, else requests together."""
+    """Finds the simplest cause: one request, or else a constraint, or else requests together."""
 
     def __init__(self, allocator: Allocator, inventory: Inventory, row: int) -> None:
         self._allocator, self._inventory, self._row = allocator, inventory, row

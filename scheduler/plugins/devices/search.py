@@ -23,7 +23,7 @@ _INVALID_POOL = -1
 
 
 class SearchTooLargeError(Exception):
-    """The search was given up, so an allocation may exist."""
+    """The search was given up, so an allocation may still exist."""
 
 
 class Search:
@@ -37,7 +37,7 @@ class Search:
     ) -> None:
         self._requests, self._table, self._candidates = requests, table, candidates
         self._pools, self._taken = table.pools_at(site), candidates.occupancy.taken
-        self._ledger = DevicePicks()
+        self._picked = DevicePicks()
         self._size: Counter[str] = Counter()
         self._may_raise = False
         """Whether the search may meet an error. Then even hopeless branches are followed."""
@@ -51,7 +51,7 @@ class Search:
 
     def run(self) -> list[DeviceCandidate] | None:
         self._check_sizes()
-        # One suspended generator for each request that is met: its picks stand in the ledger.
+        # Each request that is met has a suspended generator here, whose picks stay in force.
         met: list[Iterator[bool]] = []
         while len(met) < len(self._requests):
             met.append(self._ways_to_meet(self._requests[len(met)]))
@@ -59,7 +59,7 @@ class Search:
                 met.pop()
                 if not met:
                     return None
-        return list(self._ledger.picks)
+        return list(self._picked.picks)
 
     def _list_offers(self, want: Want) -> list[tuple[Pool, int]]:
         table, codes = self._table, want.matches.codes
@@ -77,14 +77,14 @@ class Search:
                 slots = slots[~self._taken[slots]]
             self._may_raise |= want.matches.has_errors and Match.ERROR in codes[slots]
             offers += [(pool, slot) for slot in slots.tolist() if self._has_room(want, pool, slot)]
-        if self._candidates.occupancy.foresees:  # Those that are free already come first.
+        if self._candidates.occupancy.foresees:  # Devices that are free already come first.
             offers.sort(key=lambda offer: table.taken[offer[1]])
         return offers
 
     def _has_room(self, want: Want, pool: Pool, slot: int) -> bool:
         if not self._table.divisible[slot] or want.matches.codes[slot] == Match.ERROR:
             return True
-        return self._ledger.has_room_for(self._candidates.get(want, pool, slot))
+        return self._picked.has_room_for(self._candidates.get(want, pool, slot))
 
     def _list_all(self, want: Want) -> list[tuple[Pool, int]]:
         self._may_raise |= bool(want.constraints)
@@ -98,7 +98,7 @@ class Search:
             for slot in slots[codes[slots] <= Match.UNSUPPORTED].tolist():
                 if codes[slot] == Match.ERROR:
                     raise want.selector_error(slot, self._table)
-                if self._ledger.has_capacity_for(self._candidates.get(want, pool, slot)):
+                if self._picked.has_capacity_for(self._candidates.get(want, pool, slot)):
                     offers.append((pool, slot))
         return offers
 
@@ -128,18 +128,18 @@ class Search:
         if not count:
             yield True
             return
-        offers, ledger = self._offers[want], self._ledger
+        offers, picked = self._offers[want], self._picked
         failed: set[Hashable] = set()
         for index in range(start, len(offers) - (0 if self._may_raise else count - 1)):
             candidate = self._consider(want, *offers[index])
-            if not (ledger.has_room_for(candidate) and ledger.keeps_constraints(candidate)):
+            if not (picked.has_room_for(candidate) and picked.keeps_constraints(candidate)):
                 continue
-            is_untouched = not ledger.has_picked(candidate.device)
+            is_untouched = not picked.has_picked(candidate.device)
             if failed and is_untouched and self._likeness(*offers[index]) in failed:
                 continue
-            ledger.push(candidate)
+            picked.push(candidate)
             yield from self._take_some(want, count - 1, index + 1)
-            ledger.pop()
+            picked.pop()
             if is_untouched:
                 failed.add(self._likeness(*offers[index]))
 
@@ -149,28 +149,28 @@ class Search:
             raise AllocationError(f"pool {pool.id[1]} is invalid: {pool.fault}")
         candidate = self._candidates.get(want, pool, slot)
         # A selector's error does not count for a device that is picked already.
-        is_gone = candidate.share is None and not self._ledger.has_capacity_for(candidate)
+        is_gone = candidate.share is None and not self._picked.has_capacity_for(candidate)
         if want.matches.codes[slot] == Match.ERROR and not is_gone:
             raise want.selector_error(slot, self._table)
         return candidate
 
     def _take_all(self, want: Want) -> Iterator[bool]:
-        ledger, before = self._ledger, len(self._ledger.picks)
+        picked, before = self._picked, len(self._picked.picks)
         for pool, slot in self._offers[want]:
             candidate = self._consider(want, pool, slot)
             is_held = self._taken[slot] and not want.option.admin_access
-            if is_held or not (want.matches.usable[slot] and ledger.has_room_for(candidate)):
+            if is_held or not (want.matches.usable[slot] and picked.has_room_for(candidate)):
                 break
-            if not ledger.keeps_constraints(candidate):
+            if not picked.keeps_constraints(candidate):
                 raise want.error(
                     f"cannot add device {candidate.device.id} because a claim constraint would "
                     "not be satisfied"
                 )
-            ledger.push(candidate)
+            picked.push(candidate)
         else:
             yield True
-        while len(ledger.picks) > before:
-            ledger.pop()
+        while len(picked.picks) > before:
+            picked.pop()
 
     def _likeness(self, pool: Pool, slot: int) -> Hashable:
         """A key that is equal for devices that no request can tell apart."""

@@ -1,4 +1,4 @@
-"""Device selectors. The CEL library is loaded when the first is compiled."""
+"""Device selectors. The CEL library is loaded when the first selector is compiled."""
 
 import re
 from functools import cache, lru_cache
