@@ -11,7 +11,8 @@ from scheduler.model.pausable import uninterrupted
 from scheduler.model.pod import parse_pod
 from scheduler.model.selectors import HOSTNAME, ZONE, LabelSelector, to_selector
 from scheduler.model.wire import read
-from tests.builders import PREFERRED, World, apart, container, expression, node, pod, term
+from tests.builders import World, apart, container, expression, node, pod, term
+from tests.cache.terms import preferring, sparing
 from tests.work import calls_of
 
 NODES = [node(name, zone, pods=9999) for name, zone in zip("abcdef", "xxyyzz", strict=True)]
@@ -34,11 +35,6 @@ def some_pod(rng, name, on=None, **spec):
 def some_terms(rng, count):
     keys = [ZONE, HOSTNAME, HOSTNAME, "absent"]
     return [term("", rng.choice(keys), labelSelector=some_selector(rng)) for _ in range(count)]
-
-
-def preferring(terms, side="podAffinity"):
-    weighted = [{"weight": 1 + n % 7, "podAffinityTerm": each} for n, each in enumerate(terms)]
-    return {side: {PREFERRED: weighted}}
 
 
 def some_query(rng):
@@ -115,10 +111,6 @@ def test_terms_counted_together_act_as_each_would_alone(seed, carrier):
         elif span := max(raw.values()) - min(raw.values()):
             scaled = {name: int(100 * ((raw[name] - min(raw.values())) / span)) for name in raw}
             assert world.scores(subject, "InterPodAffinity") == scaled
-
-
-def sparing(name):
-    return term("", labelSelector={"matchExpressions": [expression("app", "NotIn", name)]})
 
 
 def test_placed_terms_that_differ_in_whom_they_spare_cost_a_plain_pod_as_one():

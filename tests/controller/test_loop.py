@@ -6,7 +6,7 @@ import pytest
 from scheduler.controller import loop
 from scheduler.controller.concurrency import Slots
 from tests.builders import World, node, pod
-from tests.engine.gangs.test_gangs import members
+from tests.engine.gangs.annotated import members
 
 
 async def placed_by_turn(turns, slots=1000, has_backlog=False):

@@ -9,8 +9,7 @@ from scheduler.controller.evictions.take_back import TakeBack
 from scheduler.controller.monitoring.metrics import Metrics
 from tests.builders import apart, obj, term
 from tests.controller.virtual_time import run_in_virtual_time
-from tests.engine.other_schedulers.rivals import ours, theirs
-from tests.engine.other_schedulers.test_collisions import SPREADS, Race
+from tests.engine.other_schedulers.rivals import SPREADS, Race, ours, theirs
 
 OWNER = obj("ReplicaSet", "web", spec={"selector": {"matchLabels": {"app": "web"}}})
 REFERENCE = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "controller": True}

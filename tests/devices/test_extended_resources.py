@@ -3,10 +3,8 @@
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
 from tests.builders import World, container, node, pod, profile_with
 from tests.devices import objects as o
+from tests.devices.cases import GPU, MIXED, held
 from tests.devices.objects import device_slice, gpus
-from tests.devices.test_allocation import MIXED, held
-
-GPU = "example.com/gpu"
 
 
 def test_an_extended_resource_comes_from_a_plugin_where_there_is_one_and_else_from_devices():

@@ -8,8 +8,8 @@ import pytest
 from scheduler.engine.cycle.schedule_result import Placed
 from tests.builders import World, node
 from tests.devices import objects as o
+from tests.devices.cases import IS_LARGE, allocation, user
 from tests.devices.objects import device, device_slice, request, resource_claim
-from tests.devices.test_allocation import IS_LARGE, allocation, user
 
 NODES = "abc"
 

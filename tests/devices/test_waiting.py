@@ -8,9 +8,8 @@ from scheduler.plugins.devices import cel_program, search
 from scheduler.plugins.devices.selectors import compile_selector
 from tests.builders import World, container, near, node, pod, term
 from tests.devices import objects as o
+from tests.devices.cases import GPU, IS_LARGE, allocation, given, held, user
 from tests.devices.objects import attribute, device, device_slice, gpus, request, resource_claim
-from tests.devices.test_allocation import IS_LARGE, allocation, given, held, user
-from tests.devices.test_extended_resources import GPU
 
 FULL = [held("x", "gpu-0"), held("y", "gpu-1")]
 

@@ -26,8 +26,8 @@ from tests.builders import (
     term,
     volume,
 )
-from tests.cache.test_counts import preferring, sparing
-from tests.engine.gangs.test_gangs import member, members
+from tests.cache.terms import preferring, sparing
+from tests.engine.gangs.annotated import member, members
 from tests.work import Work, calls_of
 
 NODES = [node(f"n{n}", "xyz"[n % 3], cpu=32, pods=999) for n in range(30)]
@@ -137,6 +137,16 @@ def test_ordinary_pods_keep_their_order_beside_a_flood():
     assert len(loop.results) < 300
 
 
+def test_a_retry_does_not_wait_behind_a_flood_of_new_pods_that_fail():
+    loop = Loop(pod("retry", nodeSelector={"rack": "new"}))
+    loop.run(lambda: loop.results)
+    loop.world.apply(*TENANTS["new pods that fit nowhere"]())
+    loop.run(lambda: len(loop.results) > 200)
+    loop.world.apply(node("added", labels={"rack": "new"}))
+    assert loop.run(lambda: isinstance(loop.results["retry"], Placed)) < 1.2
+    assert len(loop.results) < 1000
+
+
 def test_a_costly_pod_keeps_its_place_while_there_is_time():
     costly = pod("costly", affinity=shunning("x", 40), priority=1)
     loop = Loop(pod("low"), costly, pod("high", priority=2), pod("peer", priority=1))
@@ -146,7 +156,7 @@ def test_a_costly_pod_keeps_its_place_while_there_is_time():
 
 def test_a_search_under_way_and_a_backlog_that_outranks_it_share_the_time():
     loop = Loop(*members(60, cpu="1m"))
-    loop.run(lambda: loop.world.scheduler._turns._paused)
+    loop.run(lambda: loop.world.scheduler.queue.journal.paused)
     loop.world.apply(*(pod(f"p{n}", priority=9) for n in range(2000)))
     loop.run(lambda: "59" in loop.results)
     assert 120 < len(loop.results) - 60 < 1500

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.builders import TERMINATING, World, node, pod
-from tests.engine.test_preemption import PREEMPTED, budget, running, urgent
+from tests.engine.preemptors import PREEMPTED, budget, running, urgent
 
 EVICTED = pod("x", "a", cpu=4, meta=TERMINATING, status=PREEMPTED)
 

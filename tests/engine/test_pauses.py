@@ -1,12 +1,10 @@
 """Attempts that are paused at every chance, while the cluster changes under them."""
 
-from collections import Counter
-from itertools import count, permutations
+from itertools import permutations
 from random import Random
 
 import pytest
 
-from scheduler.cache.view import View
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed
 from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs import check as group_check
@@ -27,8 +25,8 @@ from tests.builders import (
     term,
     volume,
 )
-from tests.engine.gangs.test_gangs import TOGETHER, member, members, random_case
-from tests.engine.test_sequences import Story, play
+from tests.engine.gangs.annotated import TOGETHER, member, members, random_case
+from tests.engine.stories import PausedStory, play, take_turn
 
 UNSCHEDULABLE_SINCE_1000 = {
     "type": "PodScheduled",
@@ -40,17 +38,7 @@ UNSCHEDULABLE_SINCE_1000 = {
 
 @pytest.fixture(autouse=True)
 def no_preemption_is_too_small_to_pause(monkeypatch):
-    monkeypatch.setattr("scheduler.engine.preemption.search._FEW_NODES", 0)
-
-
-def take_turn(world):
-    """By this stopwatch every step overruns its turn. None if nothing is ready."""
-    world.now += 0.01
-    results = world.scheduler.take_turn(world.now, count(step=0.02).__next__)
-    if results is None:
-        world.now += 1  # Any share has come back by then.
-        results = world.scheduler.take_turn(world.now, count(step=0.02).__next__)
-    return results
+    monkeypatch.setattr("scheduler.engine.preemption.search.FEW_NODES", 0)
 
 
 def settle(world):
@@ -69,14 +57,14 @@ def pause_with(world, tentative):
     """Takes turns until a paused search has so many members standing."""
     while True:
         assert take_turn(world) == []
-        for running in world.scheduler._turns._paused.values():
-            for trial in running.pauses.tentative:
+        for paused in world.scheduler.queue.journal.paused:
+            for trial in paused.tentative:
                 if len(trial.steps) == tentative:
                     return [step.node for step in trial.steps]
 
 
 @pytest.fixture
-def judge_landings(monkeypatch):
+def judge_commits(monkeypatch):
     """At the moment a group lands, single decisions must be able to reach its placement."""
     land, worlds, landed = Trial.commit, [], []
 
@@ -103,30 +91,10 @@ def judge_landings(monkeypatch):
     return worlds, landed
 
 
-class PausedStory(Story):
-    def step(self):
-        self.act()
-        for turn in range(2000):
-            if (results := take_turn(self.world)) is None:
-                return
-            self.carry_out(results)
-            self.check_nothing_tentative_shows()
-            if turn < 20 and self.rng.random() < 0.3:
-                self.act()
-        raise AssertionError("the queue never comes to rest")
-
-    def check_nothing_tentative_shows(self):
-        cluster = self.world.cluster
-        decided = [each for layer in (cluster.pods, *cluster.committed) for each in layer.values()]
-        held = Counter(each.node_name for each in decided)
-        assert View(cluster).requested("pods").tolist() == [held[n.name] for n in cluster.nodes]
-        assert cluster.storage._choices.keys() <= {each.uid for each in decided}
-
-
 @pytest.mark.parametrize("seed", range(12))
-def test_no_pod_is_lost_or_misplaced_among_pauses(seed, judge_landings):
+def test_no_pod_is_lost_or_misplaced_among_pauses(seed, judge_commits):
     story = PausedStory(seed)
-    judge_landings[0].append(story.world)
+    judge_commits[0].append(story.world)
     play(story, steps=40)
 
 
@@ -148,10 +116,10 @@ def some_change(rng, nodes, number):
 
 
 @pytest.mark.parametrize("at_once", [0, 100], ids=["checked with pauses", "checked at once"])
-def test_a_group_lands_only_where_it_fits_at_that_moment(at_once, judge_landings, monkeypatch):
+def test_a_group_lands_only_where_it_fits_at_that_moment(at_once, judge_commits, monkeypatch):
     monkeypatch.setattr(group_check, "FEW", at_once)
     monkeypatch.setattr("scheduler.engine.gangs.search.SPARE_EVALUATIONS", 20)
-    worlds, landed = judge_landings
+    worlds, landed = judge_commits
     for seed in range(100):
         rng = Random(seed)
         nodes, group = random_case(rng, identical=seed % 2)

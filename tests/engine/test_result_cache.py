@@ -1,4 +1,4 @@
-"""A kept result is exactly the plain one, whatever happens between two replicas."""
+"""A cached result is exactly the plain one, whatever happens between two replicas."""
 
 from collections import Counter
 from copy import deepcopy
@@ -6,15 +6,16 @@ from itertools import count, islice
 from random import Random
 
 import pytest
+from msgspec import defstruct
 
 from scheduler.cache import pods as changes
 from scheduler.cache import queries
 from scheduler.cache.view import View
 from scheduler.engine.cycle.schedule_result import Placed
-from scheduler.engine.preemption import search as last_candidates
-from scheduler.engine.preemption import search as preemption
+from scheduler.engine.preemption import search
 from scheduler.engine.preemption.post_filter import post_filter
-from scheduler.engine.result_cache import CachedResult, ResultCache
+from scheduler.engine.profile import Profile
+from scheduler.engine.result_cache import CachedResult, CacheKey, ResultCache
 from scheduler.model.pausable import finish
 from scheduler.model.pod import parse_pod
 from scheduler.model.rules import SpreadConstraint
@@ -152,8 +153,7 @@ class Twins:
         keeping.now = plain.now = keeping.now + 1
         decided = keeping.run()
         with monkeypatch.context() as patch:
-            patch.setattr(ResultCache, "fit", lambda *_, **__: None)
-            patch.setattr(preemption, "_with_cache", lambda select, _: select)
+            patch.setattr(CacheKey, "of", lambda *_: None)
             assert list(map(told, decided.values())) == list(map(told, plain.run().values()))
         for name, result in decided.items():
             if isinstance(result, Placed):
@@ -209,7 +209,7 @@ def uses(monkeypatch):
         monkeypatch.setattr(owner, name, lambda *args: counts.update([name]) or real(*args))
 
     count_calls(CachedResult, "rank")
-    count_calls(last_candidates.VictimCache, "select")
+    count_calls(search.VictimCache, "select")
     return counts
 
 
@@ -220,7 +220,7 @@ def play(story, seeds, monkeypatch, steps=50):
             twins.step(monkeypatch)
 
 
-def test_placements_are_those_of_the_plain_rules(monkeypatch, uses):
+def test_placements_are_those_of_the_plain_plugins(monkeypatch, uses):
     play(Twins, range(20), monkeypatch)
     assert uses["rank"] > 150
 
@@ -237,20 +237,33 @@ def test_it_holds_while_logs_overflow_and_counts_are_dropped(monkeypatch):
     play(Twins, range(100, 104), monkeypatch, steps=30)
 
 
-def test_a_further_replica_does_not_run_the_plain_rules(monkeypatch):
+def test_a_further_replica_does_not_run_the_plain_plugins():
+    plain_runs = []
+
+    class Recording:
+        __slots__ = ()
+
+        def filter(self, pod, view):
+            plain_runs.append(pod.name)
+            return super().filter(pod, view)
+
+        def score(self, pod, view, feasible):
+            plain_runs.append(pod.name)
+            return super().score(pod, view, feasible)
+
+    recording = {
+        plugin.__name__: defstruct(plugin.__name__, [], bases=(Recording, plugin), frozen=True)()
+        for plugin in (NodeResourcesFit, PodTopologySpread)
+    }
+    profile = Profile(filters=Profile().filters | recording, scorers=Profile().scorers | recording)
     rules = {
         "affinity": b.rather("podAntiAffinity", 50, b.term("web", HOSTNAME)),
         "topologySpreadConstraints": [b.spread("web")],
     }
-    world = b.World(*(b.node(f"n{index}", f"z{index % 3}") for index in range(9)))
-    replicas = [b.pod(f"web-{index}", app="web", cpu=1, **rules) for index in range(9)]
-    world.apply(*replicas[:2])
-    world.run()
-    for plugin in NodeResourcesFit, PodTopologySpread:
-        monkeypatch.setattr(plugin, "filter", None)
-        monkeypatch.setattr(plugin, "score", None)
-    world.apply(*replicas[2:])
-    assert len(set(world.place().values())) == 7
+    world = b.World(*(b.node(f"n{n}", f"z{n % 3}") for n in range(9)), profile=profile)
+    world.apply(*(b.pod(f"web-{index}", app="web", cpu=1, **rules) for index in range(9)))
+    assert len(set(world.place().values())) == 9
+    assert set(plain_runs) == {"web-0", "web-1"}
 
 
 def test_no_result_is_kept_for_pods_that_each_have_a_request_of_their_own(uses):
@@ -296,20 +309,20 @@ def test_a_member_is_weighed_anew_when_a_fellow_elsewhere_leaves():
 
 @pytest.mark.parametrize("steps", range(1, 5))
 def test_a_paused_search_leaves_no_outdated_victims_for_later_ones(monkeypatch, steps):
-    monkeypatch.setattr(last_candidates, "_FEW_NODES", 0)
+    monkeypatch.setattr(search, "FEW_NODES", 0)
     world = b.World(*map(b.node, "abc"), running("a", 1), running("b", 2), running("c", 3))
 
-    def search(name):
+    def preempting(name):
         filtered = world.filtered(b.pod(name, cpu=4, priority=9))
         return post_filter(filtered, world.scheduler.framework)
 
-    paused = search("first")
+    paused = preempting("first")
     assert len([*islice(paused, steps)]) == steps
     world.delete(running("c", 3))
     world.apply(b.pod("successor", "c", cpu=4))
-    next(search("second"))
+    next(preempting("second"))
     finish(paused)
-    assert [victim.name for victim in finish(search("third")).best[0].victims] == ["successor"]
+    assert [victim.name for victim in finish(preempting("third")).best[0].victims] == ["successor"]
 
 
 def test_a_nominee_whose_requests_are_unreadable_closes_its_node_to_no_replica():

@@ -4,7 +4,7 @@ import pytest
 from scheduler.model.pod import parse_pod
 from scheduler.model.pod_fields import decode_pod
 from tests.builders import TERMINATING, apart, container, features_of, mounts, pod, spread, term
-from tests.model.test_pod import CPU_REQUESTS, RESIZES
+from tests.model.request_cases import CPU_REQUESTS, RESIZES
 
 PODS = {name: subject for name, (subject, _) in (CPU_REQUESTS | RESIZES).items()} | {
     "rules": pod(

@@ -4,17 +4,8 @@ from scheduler.model.selectors import ZONE
 from scheduler.model.storage import SELECTED_NODE
 from scheduler.plugins.interface import ReservationLostError
 from scheduler.plugins.volume_binding import volumes_ready
-from tests.builders import (
-    TERMINATING,
-    World,
-    claim,
-    mounts,
-    node,
-    obj,
-    pod,
-    storage_class,
-    volume,
-)
+from tests.builders import TERMINATING, World, claim, mounts, node, obj, pod, storage_class, volume
+from tests.plugins.attachments import attachable, limit
 
 CLUSTER = [
     node("a", "one"),
@@ -32,16 +23,6 @@ REPORTS_CAPACITY = obj("CSIDriver", "disk.example", spec={"storageCapacity": Tru
 def capacity(zone, **sizes):
     topology = {"matchLabels": {ZONE: zone}}
     return obj("CSIStorageCapacity", zone, storageClassName="csi", nodeTopology=topology, **sizes)
-
-
-def limit(name, count):
-    drivers = [{"name": "disk.example", "allocatable": {"count": count}}]
-    return obj("CSINode", name, spec={"drivers": drivers})
-
-
-def attachable(name):
-    source = {"driver": "disk.example", "volumeHandle": name}
-    return [claim(name, "csi", volume=name), volume(name, None, "csi", csi=source)]
 
 
 def attachment(volume_name, on):

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from datetime import UTC, datetime
+from itertools import count
 
 from scheduler.engine.cycle.schedule_result import SCHEDULER_ERROR, Placed
 from scheduler.model.gangs import (
@@ -14,6 +15,7 @@ from scheduler.model.gangs import (
 )
 from scheduler.model.pod import parse_pod
 from tests import builders as b
+from tests.builders import pod
 
 PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
 
@@ -144,3 +146,16 @@ class Stage(b.World):
     def _patch(self, name, part, change):
         pod = self.objects["Pod", name]
         self.apply(pod | {part: pod[part] | change})
+
+
+def lone(how_many, **fields):
+    return [pod(f"lone-{n}", cpu=1, **fields) for n in range(how_many)]
+
+
+def take_turns(world, seconds_a_turn=0.0):
+    """The pods that are placed, in order. The stopwatch has an attempt pause at every chance."""
+    placed, stopwatch = [], count().__next__
+    while (results := world.scheduler.take_turn(world.now, stopwatch)) is not None:
+        placed += [each.pod.name for each in results if isinstance(each, Placed)]
+        world.now += seconds_a_turn
+    return placed

@@ -7,8 +7,7 @@ import pytest
 
 from tests import builders as b
 from tests.devices import objects as d
-from tests.engine.test_pauses import PausedStory
-from tests.engine.test_sequences import NODES, Story, play
+from tests.engine.stories import NODES, PausedStory, Story, play
 
 
 class WithDevices:

@@ -4,11 +4,10 @@ import pytest
 
 from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.model.pod import parse_pod
-from scheduler.model.selectors import HOSTNAME, ZONE
+from scheduler.model.selectors import HOSTNAME
 from tests.builders import (
     TERMINATING,
     World,
-    apart,
     claim,
     expression,
     mounts,
@@ -22,17 +21,7 @@ from tests.builders import (
     term,
     volume,
 )
-
-TOGETHER = near(term("job"))
-
-
-def member(name, size, on=None, cpu=1, group="job", app=None, **fields):
-    ours = {"group": group, "group-size": str(size)}
-    return pod(str(name), on, app or group, cpu, ours=ours, **fields)
-
-
-def members(size, **fields):
-    return [member(number, size, **fields) for number in range(size)]
+from tests.engine.gangs.annotated import TOGETHER, member, members, random_case
 
 
 def messages(world):
@@ -168,31 +157,6 @@ def test_a_plugins_fault_on_one_member_fails_the_group_once_and_names_it():
         'group "job": member odd: running Score'
     ] * 2
     assert not world.cluster.assumed
-
-
-def random_case(rng, identical):
-    nodes = [
-        node(f"n{n}", rng.choice("xyz"), {"rack": rng.choice("pq")}, cpu=rng.randint(2, 7))
-        for n in range(rng.randint(3, 6))
-    ]
-    size = rng.randint(2, 5)
-
-    def rules(app):
-        ties = [near(term(app)), near(term(app, "rack")), near(term(app, HOSTNAME))]
-        repels = [{}, {}, apart(term(app, HOSTNAME)), apart(term(app, "rack"))]
-        spreads = [[], [], [spread(app, rng.choice([HOSTNAME, "rack", ZONE]))]]
-        return {
-            "affinity": rng.choice(ties if identical else [*ties, {}, {}]) | rng.choice(repels),
-            "topologySpreadConstraints": rng.choice(spreads),
-        }
-
-    if identical:
-        return nodes, members(size, cpu=rng.randint(1, 3), **rules("job"))
-    roles = {app: rules(rng.choice("ab")) for app in "ab"}
-    apps = rng.choices("ab", k=size)
-    return nodes, [
-        member(n, size, cpu=rng.randint(1, 4), app=app, **roles[app]) for n, app in enumerate(apps)
-    ]
 
 
 def can_be_placed(nodes, group, fixed=None):

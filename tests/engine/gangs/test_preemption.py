@@ -3,7 +3,7 @@ import pytest
 from scheduler.model.gangs import NATIVE, WORKLOAD
 from tests.builders import node, obj, pod
 from tests.engine.gangs.builders import Stage, gang, member, pod_group
-from tests.engine.test_preemption import budget
+from tests.engine.preemptors import budget
 
 AS_ONE = {"group-preemption": "as-one"}
 

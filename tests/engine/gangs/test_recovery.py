@@ -1,32 +1,17 @@
 """Gangs whose Bindings were cut short: they are finished first, or give back their devices."""
 
-from itertools import count
-
 import pytest
 
 from scheduler.engine.cycle.schedule_result import Placed
 from scheduler.engine.gangs.recovery import LONGEST_HEAD_START, MOST_RETRIES_IN_PLACE
 from tests.builders import World, node, pod
 from tests.devices import objects as o
-from tests.engine.gangs.builders import gang, member, pod_group
+from tests.engine.gangs.builders import gang, lone, member, pod_group, take_turns
 
 
 def half_bound(name, size, bound, **fields):
     members = (member(name, n, "a" if n < bound else None, **fields) for n in range(size))
     return [pod_group(name, size), *members]
-
-
-def lone(how_many, **fields):
-    return [pod(f"lone-{n}", cpu=1, **fields) for n in range(how_many)]
-
-
-def take_turns(world, seconds_a_turn=0.0):
-    """The pods that are placed, in order. The stopwatch has an attempt pause at every chance."""
-    placed, stopwatch = [], count().__next__
-    while (results := world.scheduler.take_turn(world.now, stopwatch)) is not None:
-        placed += [each.pod.name for each in results if isinstance(each, Placed)]
-        world.now += seconds_a_turn
-    return placed
 
 
 @pytest.mark.parametrize("priority", [0, 9])

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from scheduler.engine.other_schedulers.collisions import Collisions
 from scheduler.model.selectors import HOSTNAME, ZONE
 from scheduler.plugins.interface import Cause
 from tests.builders import World, apart, claim, container, mounts, node, pod, spread, term, volume
-from tests.plugins.test_volumes import attachable, limit
+from tests.plugins.attachments import attachable, limit
 
 
 def cluster(*objects, **options):
@@ -87,3 +88,42 @@ HARMLESS = {
         objects=(limit("a1", 2), *attachable("one"), *attachable("two")),
     ),
 }
+
+
+def refused(reason):
+    return {"conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]}
+
+
+class Race:
+    """Plays the writer's part: tells `Collisions` what we decide and what the watch shows."""
+
+    def __init__(self, *objects):
+        self.world = cluster(*objects)
+        engine = self.world.scheduler
+        self.collisions = Collisions(
+            engine.cluster, engine.configuration, engine.give_way.contenders
+        )
+
+    def decide(self, pod):
+        self.world.apply(pod)
+        placed = self.world.run()[pod["metadata"]["name"]]
+        self.collisions.we_decided(placed)
+        return placed
+
+    def ours_lands(self, pod):
+        uid = pod["metadata"]["uid"]
+        node = self.world.cluster.pods[uid].node_name
+        self.world.apply(pod | {"spec": pod["spec"] | {"nodeName": node}})
+        return self.collisions.ours_arrived(uid)
+
+    def theirs_lands(self, pod):
+        self.world.apply(pod)
+        arrived = self.world.cluster.pods[pod["metadata"]["uid"]]
+        return self.collisions.theirs_arrived(arrived, self.world.now)
+
+    def bind(self, pod):
+        self.decide(pod)
+        assert self.ours_lands(pod) == []
+
+
+SPREADS = {"app": "web", "topologySpreadConstraints": [spread("web")]}

@@ -1,44 +1,19 @@
 import pytest
 
-from scheduler.engine.other_schedulers.collisions import Collisions
 from scheduler.model.selectors import ZONE
 from scheduler.plugins.interface import Cause
 from tests.builders import TERMINATING, apart, mounts, spread, term
 from tests.devices.objects import allocated, device_class, device_slice, gpus, resource_claim, uses
-from tests.engine.other_schedulers.rivals import CLASHING, HARMLESS, cluster, ours, port, theirs
-from tests.plugins.test_volumes import attachable, limit
-
-
-class Race:
-    """Plays the writer's part: tells `Collisions` what we decide and what the watch shows."""
-
-    def __init__(self, *objects):
-        self.world = cluster(*objects)
-        engine = self.world.scheduler
-        self.collisions = Collisions(
-            engine.cluster, engine.configuration, engine.give_way.contenders
-        )
-
-    def decide(self, pod):
-        self.world.apply(pod)
-        placed = self.world.run()[pod["metadata"]["name"]]
-        self.collisions.we_decided(placed)
-        return placed
-
-    def ours_lands(self, pod):
-        uid = pod["metadata"]["uid"]
-        node = self.world.cluster.pods[uid].node_name
-        self.world.apply(pod | {"spec": pod["spec"] | {"nodeName": node}})
-        return self.collisions.ours_arrived(uid)
-
-    def theirs_lands(self, pod):
-        self.world.apply(pod)
-        arrived = self.world.cluster.pods[pod["metadata"]["uid"]]
-        return self.collisions.theirs_arrived(arrived, self.world.now)
-
-    def bind(self, pod):
-        self.decide(pod)
-        assert self.ours_lands(pod) == []
+from tests.engine.other_schedulers.rivals import (
+    CLASHING,
+    HARMLESS,
+    SPREADS,
+    Race,
+    ours,
+    port,
+    theirs,
+)
+from tests.plugins.attachments import attachable, limit
 
 
 def race(pair, ours_first):
@@ -154,7 +129,6 @@ def test_a_device_given_twice_is_found_once(order):
 
 
 SHUNS_WEB = {"affinity": apart(term("web", ZONE))}
-SPREADS = {"app": "web", "topologySpreadConstraints": [spread("web")]}
 
 
 def with_volumes(names, most):

@@ -26,13 +26,9 @@ from tests.devices.objects import (
     resource_claim,
     uses,
 )
-from tests.engine.gangs.test_gangs import members
-from tests.engine.gangs.test_recovery import lone, take_turns
-from tests.engine.other_schedulers.rivals import CLASHING, HARMLESS, cluster, ours, theirs
-
-
-def refused(reason):
-    return {"conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]}
+from tests.engine.gangs.annotated import members
+from tests.engine.gangs.builders import lone, take_turns
+from tests.engine.other_schedulers.rivals import CLASHING, HARMLESS, cluster, ours, refused, theirs
 
 
 def gives_way(result):

@@ -9,8 +9,7 @@ import pytest
 from scheduler.engine.cycle.schedule_result import GIVES_WAY, SCHEDULER_ERROR, Placed
 from scheduler.engine.other_schedulers.contenders import LONGEST_WAIT
 from tests.builders import World, node, pod
-from tests.engine.other_schedulers.rivals import theirs
-from tests.engine.other_schedulers.test_give_way import refused
+from tests.engine.other_schedulers.rivals import refused, theirs
 
 NODES = [f"n{number}" for number in range(6)]
 
