@@ -76,7 +76,7 @@ class ScoreCache:
             form = plugin.incremental_score(pod, view) if is_signed else None
             if form is None:
                 self._afresh.append(name)
-            elif form != FIXED:
+            elif form is not FIXED:
                 self._incremental.append(_Score(name, profile.weights[name], form))
                 self._scores[name] = np.zeros_like(self._total)
             elif (score := run_score(name, profile, pod, view, everywhere)) is not None:

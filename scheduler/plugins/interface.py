@@ -135,9 +135,9 @@ IncrementalFilter: TypeAlias = Callable[[], Mask]
 """Returns the nodes that one part of a filter passes now. The caller must not change the array."""
 IncrementalScore: TypeAlias = Callable[[Mask], Column]
 """Takes the feasible nodes. If it returns its last array again, only changed rows may differ."""
-FIXED: Final = "fixed"
+FIXED: Final = True
 """Stands for a score that depends neither on placed pods nor on which nodes are feasible."""
-ScoreForm: TypeAlias = IncrementalScore | Literal["fixed"] | None
+ScoreForm: TypeAlias = IncrementalScore | Literal[True] | None
 
 
 class Plugin:

@@ -350,7 +350,7 @@ ALIASES = "a0: &a0 {k: v}\n" + "".join(
         ("profiles:\n\t- a", "c.yaml:4: not valid YAML"),
         ("profiles:\n\t- a", "(indent with spaces, not tabs): '\\t- a'"),
         ("parallelism: 2024-13-45", 'not the text "2024-13-45"'),
-        ("parallelism: !!python/name:os.system", "not valid YAML"),
+        ("parallelism: !!python/name:os.system", "parallelism: must be a whole number"),
         ('"\\e[2J": 1', "\\x1b[2J: unknown field"),
         ("#" * 2**20, "larger than the limit"),
         ("a: " + "[" * 300 + "]" * 300, "nested deeper than the limit"),

@@ -33,7 +33,8 @@ class AlsoClosed(Closed):
 def test_new_data_wakes_only_the_pods_that_the_rule_rejected():
     pods = pod("mine", app="web"), pod("theirs", app="db"), pod("huge", cpu=99)
     world = world_with([Closed(), AlsoClosed("db")], node("a"), *pods)
-    world.rule.refresh_once()
+    for rule in world.scheduler.configuration.custom_plugins:
+        rule.refresh_once()
     world.run()
     world.rule.instance.is_closed = False
     world.scheduler.plugin_data_changed(world.rule, world.now)
