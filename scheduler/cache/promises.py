@@ -1,35 +1,40 @@
 """The devices and volumes that are promised to pods which wait for room on a node.
 
 A promise changes nothing in the cache. It counts only in the views that include its pod, so a pod
-of a higher priority may take what was promised. A promise is *doubted* once something that it names
-has changed, and the engine then chooses again.
+of a higher priority may take what was promised. A promise is *stale* once something that it names
+has changed, and the engine then chooses again. Promises are never written to the cluster, so a new
+leader and every command choose afresh for the nominees that they find.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from scheduler.cache.arrays import Column
 from scheduler.cache.devices.inventory import ALL_DEVICES, DeviceChoices
+from scheduler.cache.devices.usage import Usage
 from scheduler.cache.indexes import MultiMap
 from scheduler.cache.storage import VolumeChoices
 from scheduler.model.devices.claims import NewAllocation, ResourceClaim
+from scheduler.model.devices.pod_claims import NO_CLAIMS
 from scheduler.model.pod import Pod
 
-if TYPE_CHECKING:
-    from scheduler.cache.cluster import Reservations
+Reservation: TypeAlias = VolumeChoices | DeviceChoices
+"""What a plugin has chosen for a pod besides its node."""
+Reservations: TypeAlias = Mapping[str, Reservation]
+"""A pod's reservations, by the name of the plugin."""
 
 
 @dataclass(slots=True)
 class Promise:
     pod: Pod
-    """As if it were on its node."""
+    """The pod as if it were on its nominated node."""
+    subjects: set[Hashable]
+    """The devices, pools, volumes and claims whose changes make the promise stale."""
     devices: DeviceChoices | None = None
     volumes: VolumeChoices | None = None
-    subjects: Collection[Hashable] = ()
-    """The devices, pools, volumes and claims whose changes put it in doubt."""
     slots: tuple[Hashable, Column] | None = None
-    """Its devices in the device table, with the version of the table that this holds for."""
+    """The slots of the promised devices, with the version of the table for which they hold."""
 
     def allocations(self) -> Iterable[tuple[ResourceClaim, NewAllocation]]:
         return self.devices.new_allocations() if self.devices else ()
@@ -45,22 +50,24 @@ class Promises:
         """The pods for which nothing could be chosen. Any change may help them."""
         self._has_changed = False
 
-    def put(
-        self, pod: Pod, reservations: "Reservations | None", subjects: Iterable[Hashable]
-    ) -> None:
+    def put(self, pod: Pod, reservations: Reservations | None, usage: Usage) -> None:
         """`reservations` is None if the pod's claims cannot be met on its node."""
         self.remove(pod.uid)
-        promise = self.by_uid[pod.uid] = Promise(pod, subjects=set(subjects))
+        promise = self.by_uid[pod.uid] = Promise(pod, set())
         self.revision += 1
         if reservations is None:
             self._unmet.add(pod.uid)
+        if pod.claims is not NO_CLAIMS:
+            promise.subjects.add(ALL_DEVICES)
         for each in (reservations or {}).values():
             if isinstance(each, DeviceChoices):
                 promise.devices = each
-            elif isinstance(each, VolumeChoices):
+                promise.subjects.update(each.subjects(usage))
+            else:
                 promise.volumes = each
+                promise.subjects.update(each.subjects())
         for subject in promise.subjects:
-            if subject != ALL_DEVICES:  # It may have taken what a less important pod was promised.
+            if subject != ALL_DEVICES:  # This pod may have taken what a lower one was promised.
                 others = (each.pod for each in self.about(subject))
                 self._stale.update(each.uid for each in others if each.priority < pod.priority)
             self._about.add(subject, pod.uid)
@@ -77,7 +84,7 @@ class Promises:
         return map(self.by_uid.__getitem__, self._about.values_of(subject))
 
     def changed(self, *subjects: Hashable) -> None:
-        """Something about devices, volumes or nodes has changed."""
+        """Records a change to devices, volumes or nodes, making the promises about them stale."""
         if self.by_uid:
             self._has_changed = True
             for subject in subjects:
@@ -102,7 +109,7 @@ class Promised(NamedTuple):
 
     @property
     def key(self) -> Hashable:
-        """Equal only if the promises are."""
+        """Two views with equal keys respect the same promises."""
         return self.promises.revision, self.lowest_priority, frozenset(self.excepted)
 
     def all(self) -> list[Promise]:

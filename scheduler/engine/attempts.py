@@ -1,36 +1,30 @@
-"""The steps of an attempt, for a single pod and for a group."""
+"""The steps of an attempt, for a single pod and for a gang."""
 
-from collections.abc import Generator
 from functools import partial
-from random import Random
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from scheduler.cache.cluster import Reservations
+from scheduler.cache.promises import Reservations
 from scheduler.cache.view import View
-from scheduler.engine.configuration import Mode
-from scheduler.engine.cycle.framework import Framework, NodeError, PluginError, run_scores
+from scheduler.engine.cycle.framework import NodeError, PluginError, run_scores
 from scheduler.engine.cycle.schedule_result import ScheduleResult
 from scheduler.engine.cycle.verdicts import FilterResult
-from scheduler.engine.event_handlers import EventHandlers
+from scheduler.engine.event_handlers import SchedulerState
 from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.fairness.turns import Steps
 from scheduler.engine.gangs.attempt import GangAttempts
-from scheduler.engine.gangs.deciding import GangDecider
 from scheduler.engine.other_schedulers.contest import PlannedBinding
-from scheduler.engine.other_schedulers.give_way import GiveWay
 from scheduler.engine.outcomes import AttemptOutcomes
 from scheduler.engine.preemption.post_filter import post_filter, still_possible
-from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod
 from scheduler.engine.result_cache import FailureCache, ResultCache
 from scheduler.model.pausable import Pausable, abandon_if, uninterrupted
 from scheduler.plugins.not_evaluated import rule_count
 
-# A pod with more is known to be costly before any work is spent on it.
+# A pod with more rules than this counts as costly before any work is spent on it.
 MOST_RULES_OF_AN_ORDINARY_POD = 32
 
 
@@ -49,61 +43,37 @@ class _Evaluation(NamedTuple):
 
 
 class Attempts:
-    def __init__(
-        self,
-        framework: Framework,
-        queue: Queue,
-        events: EventHandlers,
-        give_way: GiveWay,
-        rng: Random,
-        mode: Mode,
-    ) -> None:
-        self._framework = framework
-        self._result_cache = ResultCache(framework)
-        self._queue = queue
-        self._events = events
-        self._give_way = give_way
-        self._rng = rng
-        self._mode = mode
-        self._outcomes = AttemptOutcomes(framework, queue, rng)
-        decider = GangDecider(framework, queue, rng, mode.finishes_searches)
-        self._gangs = GangAttempts(
-            framework, queue, events, give_way, decider, self._outcomes, mode
-        )
-
-    def _may_relax(self, entry: QueuedPod, now: float) -> bool:
-        return entry.may_relax(now, self._mode.waits_are_over)
+    def __init__(self, state: SchedulerState) -> None:
+        self._state, self._framework, self._give_way = state, state.framework, state.give_way
+        self._result_cache = ResultCache(state.framework)
+        self._outcomes = AttemptOutcomes(state.framework, state.queue)
+        self._gangs = GangAttempts(state, self._outcomes)
 
     def steps(
         self, entry: QueuedPod, pauses: PauseLog, failures: FailureCache | None = None
     ) -> Steps:
-        """It has no result if the pod goes or changes during a pause."""
+        """Runs one attempt. It yields no result if the pod is deleted or changes during a pause."""
         self._give_way.before_attempt(entry, pauses.now)
         try:
-            if entry.pod.gang and (yield from self._as_member(entry, pauses)):
+            if entry.pod.gang and (yield from self._gangs.steps(entry, pauses)):
                 return
             revision = entry.revision
             attempt = self._schedule_one(entry, pauses, failures)
             result = yield from abandon_if(lambda: entry.revision != revision, attempt)
         except PluginError as error:
-            if isinstance(error, NodeError):  # It would hold its room for as long as the error.
+            if isinstance(error, NodeError):  # Its room would idle while the error lasts.
                 self._framework.nominations.release(entry.pod.uid, pauses.now)
             result = self._fail(entry, str(error), (error.plugin,), pauses)
         except Exception as error:
-            # Were it to end the process, the same pod would end the next one too.
+            # If this ended the process, the same pod would end the next process too.
             result = self._fail(entry, f"internal error: {error!r:.500}", (), pauses)
         if result:
             yield result
 
-    def _as_member(
-        self, entry: QueuedPod, pauses: PauseLog
-    ) -> Generator[ScheduleResult | None, None, bool]:
-        return self._gangs.steps(entry, lambda it: self._may_relax(it, pauses.now), pauses)
-
     def _fail(
         self, entry: QueuedPod, why: str, plugins: tuple[str, ...], pauses: PauseLog
     ) -> ScheduleResult | None:
-        is_pending = self._queue.is_pending(entry)
+        is_pending = self._state.queue.is_pending(entry)
         return self._outcomes.fail(entry, why, plugins, pauses.now) if is_pending else None
 
     def _schedule_one(
@@ -116,7 +86,7 @@ class Attempts:
         found = yield from uninterrupted(evaluate)
         while not found.choice:
             started, events_before = perf_counter(), len(pauses.events)
-            preemption = yield from post_filter(found.filtered, self._framework, self._rng)
+            preemption = yield from post_filter(found.filtered, self._framework)
             if preemption and preemption.best and len(pauses.events) > events_before:
                 if (found := (yield from uninterrupted(evaluate))).choice:
                     break
@@ -141,8 +111,8 @@ class Attempts:
         relaxed = pod is not entry.pod
         placed = self._outcomes.assume(entry, *found.choice, relaxed, found.durations, now)
         if error := self._framework.reserve_error(pod):
-            entry.attempts -= 1  # Its failure counts the attempt again.
-            self._events.binding_failed(pod.uid, now, backs_off=False)
+            entry.attempts -= 1  # Reporting the failure counts this attempt again.
+            self._state.binding_failed(pod.uid, now, backs_off=False)
             raise error
         return placed
 
@@ -153,7 +123,7 @@ class Attempts:
         if failures and (failed := failures.of_replica(pod)):
             return _Evaluation(failed, None, {})
         fit = self._result_cache.fit(pod, View(framework.cluster))
-        may_relax = not fit and self._may_relax(entry, pauses.now)
+        may_relax = not fit and entry.may_relax(pauses.now, self._state.mode)
         filtered = fit.filtered if fit else framework.filter_or_relax(pod, may_relax)
         filtered_at = perf_counter()
         durations = {"Filter": filtered_at - started}
@@ -165,14 +135,14 @@ class Attempts:
         nodes = framework.cluster.nodes
         row = nodes.rows.get(framework.nominations.node_of(pod.uid))
         if row is not None and filtered.feasible[row]:
-            # Where a nomination may be an earlier leader's expectation, it implies no preemption.
+            # With this feature an earlier leader may have nominated the pod without preempting.
             may_be_expectation = filtered.view.features.nomination_as_expectation
             how = "" if may_be_expectation else " by preemption"
             summary = f"{nodes.name(row)} was nominated{how}"
         else:
             ranking = fit.rank() if fit else run_scores(filtered)
-            row = ranking.choose(self._rng)
-            summary = ranking.summarize(row) if self._mode.summarizes else ""
+            row = ranking.choose(framework.rng)
+            summary = ranking.summarize(row) if self._state.mode.summarizes else ""
         choice = _Choice(nodes.name(row), framework.reservations(filtered, row), summary)
         durations["Score"] = perf_counter() - filtered_at
         return _Evaluation(filtered, choice, durations)

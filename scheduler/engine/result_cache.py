@@ -76,7 +76,7 @@ class ScoreCache:
             form = plugin.incremental_score(pod, view) if is_signed else None
             if form is None:
                 self._afresh.append(name)
-            elif form != FIXED:
+            elif form is not FIXED:
                 self._incremental.append(_Score(name, profile.weights[name], form))
                 self._scores[name] = np.zeros_like(self._total)
             elif (score := run_score(name, profile, pod, view, everywhere)) is not None:
@@ -191,7 +191,7 @@ class ResultCache:
         return CachedFit(FilterResult(pod, result.profile, views, feasible, ()), result)
 
     def _find(self, pod: Pod, view: View) -> CachedResult | None:
-        profile = self._framework.configuration.profile(pod.scheduler_name)
+        profile = self._framework.profile_of(pod)
         key = CacheKey.of(pod, profile, view)
         return key and view.cached(key.signature, partial(CachedResult, pod, profile, view, key))
 

@@ -53,6 +53,10 @@ class ObjectMeta(Wire, frozen=True):
     def controller(self) -> OwnerReference | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 
+    def identity(self, namespaced: bool = True) -> tuple[str, str, str]:
+        """The fields that every `Named` record begins with."""
+        return self.uid, self.namespace if namespaced else "", self.name
+
 
 class Named(Record, frozen=True):
     """The identity of an object. The namespace is empty where the kind has none."""
@@ -100,7 +104,7 @@ def read_metadata(obj: Json) -> ObjectMeta:
 
 
 def freeze(labels: dict[str, str]) -> Labels:
-    """Read-only, and with strings shared, since replicas repeat the same few labels."""
+    """Makes labels read-only and shares their strings, since replicas repeat the same few."""
     if not labels:
         return NO_LABELS
     return MappingProxyType({sys.intern(key): sys.intern(value) for key, value in labels.items()})

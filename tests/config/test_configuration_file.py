@@ -350,7 +350,7 @@ ALIASES = "a0: &a0 {k: v}\n" + "".join(
         ("profiles:\n\t- a", "c.yaml:4: not valid YAML"),
         ("profiles:\n\t- a", "(indent with spaces, not tabs): '\\t- a'"),
         ("parallelism: 2024-13-45", 'not the text "2024-13-45"'),
-        ("parallelism: !!python/name:os.system", "not valid YAML"),
+        ("parallelism: !!python/name:os.system", "parallelism: must be a whole number"),
         ('"\\e[2J": 1', "\\x1b[2J: unknown field"),
         ("#" * 2**20, "larger than the limit"),
         ("a: " + "[" * 300 + "]" * 300, "nested deeper than the limit"),
@@ -397,10 +397,11 @@ def test_a_plugin_of_ones_own_gets_its_weight_and_arguments(load, point):
 
 
 @pytest.mark.usefixtures("own_plugin")
-def test_a_plugins_arguments_are_typed_as_pyyaml_types_them(load):
+def test_a_plugins_arguments_are_typed_as_kubectl_types_them(load):
     points = "{n: y, 1: 2.0, until: 2025-01-31, own: 1, <<: {own: 2, merged: 3}}"
+    typed = {"false": True, "1": 2, "until": "2025-01-31", "own": 2, "merged": 3}
     (profile,) = load(own("score", f"{{points: {points}}}")).profiles
-    assert profile.custom_plugins[0].instance.points == yaml.safe_load(points)
+    assert profile.custom_plugins[0].instance.points == typed
 
 
 @pytest.mark.usefixtures("own_plugin")

@@ -20,19 +20,18 @@ from scheduler.model.features import Features
 from scheduler.model.wire import Record
 
 if TYPE_CHECKING:
-    from scheduler.cache.cluster import ClusterCache
     from scheduler.cache.devices.table import DeviceTable
 
 ALL_DEVICES = "all devices"
-"""What has changed if a class or a taint rule has."""
+"""The subject of a change to a class or a taint rule, which may affect every device."""
 
 
 class ClaimChoice(Record, frozen=True):
     claim: ResourceClaim
     allocation: NewAllocation | None
-    """None if the cluster shows it allocated, so that it is only to be reserved."""
+    """None if the cluster shows the claim as allocated, so that it only has to be reserved."""
     mappings: tuple[RequestMapping, ...] = ()
-    """Set for a claim that is still to be made, for the pod's extended resources."""
+    """These are set for a claim that is still to be made for the pod's extended resources."""
 
 
 class DeviceChoices(Record, frozen=True):
@@ -42,17 +41,11 @@ class DeviceChoices(Record, frozen=True):
     claims: tuple[ClaimChoice, ...]
     binding_timeout: float
 
-    def reserve(self, cluster: "ClusterCache", uid: str) -> None:
-        cluster.devices.assume(uid, self)
-
-    def unreserve(self, cluster: "ClusterCache", uid: str) -> None:
-        cluster.devices.release(uid)
-
-    def subjects(self, cluster: "ClusterCache") -> Iterator[Hashable]:
+    def subjects(self, usage: Usage) -> Iterator[Hashable]:
         yield from (each.claim.uid for each in self.claims)
         for use in (use for _, allocation in self.new_allocations() for use in allocation.uses):
             yield use.device
-            if use.device in cluster.devices.usage:
+            if use.device in usage:
                 yield use.device[:2]  # Another device of its pool may come free sooner.
 
     def new_allocations(self) -> Iterator[tuple[ResourceClaim, NewAllocation]]:
@@ -79,7 +72,7 @@ class Inventory:
         self._table: DeviceTable | None = None
         self._choices: dict[Hashable, DeviceChoices] = {}
         self._chosen_by: MultiMap[str, Hashable] = MultiMap()
-        """From a claim's UID to the holders of the choices that involve it."""
+        """Maps a claim's UID to the holders of the choices that involve it."""
         self._used_by: MultiMap[str, str] = MultiMap()
         self._providers: MultiMap[str, DeviceClass] = MultiMap()
 

@@ -1,4 +1,4 @@
-"""A user's hold, filter and score as the framework's plugins, with their results checked."""
+"""Adapts a user's hold, filter and score to the `Plugin` interface, and checks their results."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from scheduler.cache.arrays import Column, Mask, read_only
-from scheduler.cache.rule_call import PluginCall
 from scheduler.cache.view import View
 from scheduler.engine.custom.faults import encodable, fault_in, may_be_ctrl_c
 from scheduler.engine.custom.plugin import CustomPlugin
@@ -22,10 +21,11 @@ from scheduler.plugins.interface import (
     reject_pod,
 )
 from scheduler.plugins.per_node import PerNode
+from scheduler.plugins.user_view import UserView
 
 
 class CheckedPlugin(Plugin):
-    """A rule's hold and filter. A hold rejects the whole pod, so commands and searches heed it."""
+    """A hold becomes a rejection of the whole pod, so commands and gangs need no code for it."""
 
     def __init__(self, custom: CustomPlugin) -> None:
         self._custom = custom
@@ -40,7 +40,7 @@ class CheckedPlugin(Plugin):
             return [reject_pod(view, custom.lacks, Change.PLUGIN_DATA, Cause.HELD)]
         if custom.tracker:
             custom.tracker.require_right(view)
-        # A view with local differences asks about single nodes, and a hold is about none.
+        # A view with local differences asks about single nodes, but a hold is about the whole pod.
         if "hold" in custom.steps and not view.has_local_changes:
             held = custom.call("hold", partial(self._hold, pod, view))
             if held:
@@ -55,9 +55,7 @@ class CheckedPlugin(Plugin):
         return self._custom.call("score", partial(self._scores, pod, view, feasible))
 
     def _scores(self, pod: Pod, view: View, feasible: Mask) -> Column | None:
-        result = self._steps["score"](
-            pod, view.read_by(PluginCall(pod.namespace)), read_only(feasible)
-        )
+        result = self._steps["score"](pod, UserView(view, pod.namespace), read_only(feasible))
         if result is None:
             return None
         scores = np.where(feasible, _as_column(result, view, "biuf", "score needs one number"), 0)
@@ -66,7 +64,7 @@ class CheckedPlugin(Plugin):
         return scores.astype(np.int64)
 
     def _hold(self, pod: Pod, view: View) -> Rejection | None:
-        reason = self._custom.steps["hold"](pod, view.read_by(PluginCall(pod.namespace)))
+        reason = self._custom.steps["hold"](pod, UserView(view, pod.namespace))
         if reason is None:
             return None
         if not (isinstance(reason, str) and reason):
@@ -78,10 +76,10 @@ class CheckedPlugin(Plugin):
         def run(view: View) -> list[Rejection]:
             return [self._checked(each, view) for each in _yielded(step(pod, view))]
 
-        return run(view.read_by(PluginCall(pod.namespace, run)))
+        return run(UserView(view, pod.namespace, run))
 
     def _checked(self, given: object, view: View) -> Rejection:
-        """A copy of the public fields, since the rule may go on to change its arrays."""
+        """Copies the public fields, since the plugin may change its arrays afterwards."""
         if not isinstance(given, Rejection):
             raise TypeError(f"filter must yield Rejections, not {type(given).__name__}")
         if not isinstance(given.reason, str):
@@ -118,7 +116,7 @@ def _yielded(result: object) -> Iterator[object]:
         try:
             item = next(items)
         except StopIteration as end:
-            # `map` and its like pass on a StopIteration from their function as their own end.
+            # Iterators such as `map` take a StopIteration from their function for their own end.
             inner = end.__traceback__ and end.__traceback__.tb_next
             if inner and inner.tb_frame.f_code.co_name != "__next__":
                 raise RuntimeError("filter raised StopIteration").with_traceback(inner) from end

@@ -1,28 +1,28 @@
 """Makes sure that what a paused search has found holds in the cluster as it is now.
 
-Most changes cannot bear on a group, and most others only on the members of one node. After the
-rest, every step is taken again. A member whose node no longer has it moves, if it can.
+Most changes cannot affect the gang, and most of the others affect only its members on one node.
+After any other change, every member is checked again. A member that no longer fits on its node
+moves to another, if it can.
 """
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from random import Random
 
 from scheduler.cache.arrays import Mask
 from scheduler.cache.view import View
-from scheduler.engine.cycle.framework import Framework, run_scores
+from scheduler.engine.cycle.framework import run_scores
 from scheduler.engine.fairness.pauses import ObjectChange, PodChange
 from scheduler.engine.gangs.trial import Step, Trial
 from scheduler.model.pausable import Pausable, finish, uninterrupted
 from scheduler.plugins.devices.demand import has_claims
-from scheduler.plugins.inter_pod_affinity import placed_query
 from scheduler.plugins.interface import Change
 from scheduler.plugins.not_evaluated import rule_count
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
+from scheduler.plugins.term_queries import placed_query
 
-# So many ordinary members are checked without a pause, if the cluster does not hold still.
+# If the cluster keeps changing, up to this many ordinary members are checked without a pause.
 MOST_UNINTERRUPTED = 500
-# These at once, since changes never cease in a busy cluster.
+# Up to this many are never paused, or new events would restart the check for ever.
 FEW = 40
 PATIENT_ROUNDS = 2
 MOST_ROUNDS = 8
@@ -32,10 +32,10 @@ _MOVES_DOMAINS = Change.NODE_LABELS | Change.NAMESPACE_LABELS
 
 
 class GangCheck:
-    def __init__(self, trial: Trial, framework: Framework, rng: Random) -> None:
-        self._trial, self._framework, self._rng = trial, framework, rng
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
         pods = [step.pod for step in trial.steps]
-        profiles = [framework.configuration.profile(pod.scheduler_name) for pod in pods]
+        profiles = [trial.framework.profile_of(pod) for pod in pods]
         self._weight = 1 + max(map(rule_count, pods)) / _RULES_OF_AN_ORDINARY_MEMBER
         self._claims = any(has_claims(pod, trial.cluster) for pod in pods)
         self._keys = {term.topology_key for r in {p.rules for p in pods} for term in r.affinity}
@@ -44,7 +44,7 @@ class GangCheck:
         self._reads_anything = any(profile.has_custom_filters for profile in profiles)
 
     def run(self) -> Pausable[bool]:
-        """Whether the trial is whole and valid. If so, it is that at the moment of return."""
+        """Returns whether every member of the trial fits at the moment of return."""
         for attempt in range(MOST_ROUNDS):
             nodes = self._disturbed_nodes(self._trial.news())
             steps = self._trial.steps
@@ -60,7 +60,7 @@ class GangCheck:
         return False
 
     def _disturbed_nodes(self, events: Iterable[PodChange | ObjectChange]) -> set[str] | None:
-        """None if the change may reach further than single nodes."""
+        """The nodes that the events affect. None if one may reach beyond single nodes."""
         nodes, view = set(), self._trial.view()
         for event in events:
             if self._reads_anything or self._reaches_far(event, view):
@@ -92,8 +92,8 @@ class GangCheck:
         return True
 
     def _recheck(self, disturbed: Sequence[Step]) -> Pausable[bool]:
-        """Each as if it were the last. Without a hard spread, only affinity depends on the order,
-        and that stays as it was while each member stays in its domains."""
+        """Checks each member as if it were placed last. Without a hard spread only affinity depends
+        on the order, and affinity still holds as long as each member stays in its domains."""
         for step in disturbed:
             self._trial.undo(self._trial.steps.index(step))
             if not (yield from self._take_again(step)):
@@ -108,7 +108,7 @@ class GangCheck:
         return bool(checked)
 
     def _in_place_of(self, step: Step) -> Step | None:
-        filtered = self._trial.filter(self._framework, step.pod)
+        filtered = self._trial.filter(step.pod)
         nodes = filtered.view.nodes
         row = nodes.rows.get(step.node)
         if row is None or not filtered.feasible[row]:
@@ -116,9 +116,9 @@ class GangCheck:
             if not (filtered.feasible & near).any():
                 return None
             ranking = run_scores(filtered, near)
-            row = ranking.choose(self._rng)
+            row = ranking.choose(self._trial.rng)
             step = step._replace(node=nodes.name(row), summary=ranking.summarize(row))
-        return step._replace(reservations=self._framework.reservations(filtered, row))
+        return step._replace(reservations=self._trial.framework.reservations(filtered, row))
 
     def _in_domains_of(self, step: Step, view: View) -> Mask:
         near = view.nodes.everywhere()

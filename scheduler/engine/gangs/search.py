@@ -1,4 +1,4 @@
-"""Places the members of a group all together, or none of them.
+"""Places the members of a gang all together, or none of them.
 
 Members are placed one at a time by the ordinary filters and scores, so any result is one that
 single decisions could have reached. What the search adds is foresight: it keeps members that
@@ -10,12 +10,11 @@ placement that it has found is checked before it counts.
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 from operator import attrgetter
-from random import Random
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -23,12 +22,13 @@ from msgspec.structs import replace
 from scheduler.cache.arrays import Column, Mask
 from scheduler.cache.nodes import NodeAligned
 from scheduler.cache.view import View
-from scheduler.engine.cycle.framework import Framework, run_scores
+from scheduler.engine.cycle.framework import run_scores
 from scheduler.engine.cycle.verdicts import FilterResult
 from scheduler.engine.gangs.capacity import domains_of, gang_bounds
 from scheduler.engine.gangs.check import GangCheck
 from scheduler.engine.gangs.shapes import GangAffinity, by_shape, gang_affinity
 from scheduler.engine.gangs.trial import SearchOutcome, Step, Trial
+from scheduler.engine.gangs.victim_finder import VictimFinder
 from scheduler.engine.queueing.wakeups import Hint, hints_of, widen_if_many
 from scheduler.engine.result_cache import CachedFit, ResultCache
 from scheduler.model.pausable import Pausable, uninterrupted
@@ -38,36 +38,24 @@ from scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from scheduler.plugins.interface import Change, Rejection
 from scheduler.plugins.pod_topology_spread import PodTopologySpread
 
-# How many times the filters may run, beyond once for each member.
+# The filters may run this many times, on top of once for each member.
 SPARE_EVALUATIONS = 800
 
 Confinement: TypeAlias = dict[int, NodeAligned[Mask]]
 """The nodes to which some shapes are held. A shape is a set of interchangeable members."""
 
 
-class RoomMaker(Protocol):
-    """Lets a search go on where a member fits nowhere, by taking other pods away."""
-
-    def emptied(self, view: View) -> View:
-        """As each node would be without all the pods that may go."""
-
-    def step(self, pod: Pod, shape: int, allowed: Callable[[], Mask]) -> Pausable[Step | None]: ...
-
-
 class GangSearch:
     def __init__(
         self,
         members: Sequence[Pod],
-        framework: Framework,
-        rng: Random,
         trial: Trial,
         earlier: SearchOutcome | None = None,
-        room: RoomMaker | None = None,
+        finder: VictimFinder | None = None,
     ) -> None:
-        self._room = room
-        self._framework, self._rng, self._trial = framework, rng, trial
+        self._members, self._trial, self._finder = members, trial, finder
+        self._framework = framework = trial.framework
         self._nodes = framework.cluster.nodes
-        self._members = members
         self._result_cache = ResultCache(framework)
         self._has_skipped_reasons = False
         self._shapes = by_shape(members, framework)
@@ -78,15 +66,15 @@ class GangSearch:
         )
 
     def run(self, explains: bool = True, backtracks: bool = True) -> Pausable[SearchOutcome]:
-        """Steps that it returns hold at that moment, unless room was made for them.
+        """Returns steps that are valid at that moment, unless a `finder` made room for them.
 
-        If it `explains`, a failure says how near the group came.
+        If it `explains`, a failure says how near the gang came to fitting.
         """
         outcome = self._outcome
         outcome.unfinished = False
         if (yield from self._search(explains, backtracks)):
-            check = GangCheck(self._trial, self._framework, self._rng)
-            if self._room or (yield from check.run()):
+            check = GangCheck(self._trial)
+            if self._finder or (yield from check.run()):
                 return replace(outcome, steps=list(self._trial.steps))
             outcome.unfinished = True
         self._trial.clear()
@@ -122,7 +110,7 @@ class GangSearch:
         if not explains:
             return False
 
-        # The answer is no, unless a pause has changed it. It remains to learn how near it came.
+        # The gang does not fit, unless a pause has changed that. The rest finds how near it came.
         for domain in self._while_budget(sorted(order, key=lambda domain: -bounds[domain])):
             is_promising = outcome.most_placed < bounds[domain] < needed
             if is_promising and (yield from self._greedily(within(domain))):
@@ -159,7 +147,7 @@ class GangSearch:
     def _survey(
         self, affinity: GangAffinity
     ) -> Pausable[tuple[NodeAligned[Column], Column, list[int]]]:
-        """Each node's domain, each domain's bound, and those worth entering, the best first."""
+        """Returns each node's domain, each domain's bound, and the domains to try in order."""
         usable, fits_now = (NodeAligned(self._nodes.nowhere(), self._nodes) for _ in range(2))
         judge = None
         for pod in (self._shapes[shape][0] for shape in affinity.shapes):
@@ -169,7 +157,7 @@ class GangSearch:
             fits_now.now()[filtered.feasible] = True
             judge = judge or (pod if filtered.feasible.any() else None)
         tied = [self._shapes[shape] for shape in affinity.shapes]
-        # If all members are tied, one of them has to be the first in its domain.
+        # If affinity involves all members, one of them has to be the first in its domain.
         entrances = fits_now if len(affinity.shapes) == len(self._shapes) else usable
 
         def rank() -> tuple[NodeAligned[Column], Column, list[int]]:
@@ -188,15 +176,15 @@ class GangSearch:
                 list(dict.fromkeys(domains[rows].tolist())),
             )
 
-        # The bounds stand in for rejections that the search then never meets.
+        # The bounds skip domains without meeting their rejections, so wait for what lifts those.
         freed = Change.ROOM_FREED | Change.NODE_ALLOCATABLE | Change.NODE_LABELS
         self._outcome.hints.add(Hint(freed))
         yield
         return (yield from uninterrupted(rank))
 
     def _best_first(self, nodes: Mask, judge: Pod) -> Column:
-        """Their rows: first those that the pod fits now, then by its scores among them all."""
-        filtered = self._trial.filter(self._framework, judge)
+        """Ranks the nodes: first those that `judge` fits now, and within that by its scores."""
+        filtered = self._trial.filter(judge)
         ranking = run_scores(replace(filtered, feasible=nodes))
         ranks, rows = [ranking.total, ranking.preference, filtered.feasible], np.flatnonzero(nodes)
         return rows[np.lexsort([rank[rows] for rank in ranks if rank is not None])[::-1]]
@@ -209,7 +197,7 @@ class GangSearch:
         return self._conclude()
 
     def _exhaustively(self, confinement: Confinement) -> Pausable[bool]:
-        """Depth first, for as long as the budget lasts."""
+        """Searches depth first, for as long as the budget lasts."""
         dead_ends: set[Hashable] = set()
         tried: list[dict[int, list[str]]] = [{}]
         while not self._is_whole and self._budget > 0:
@@ -249,8 +237,8 @@ class GangSearch:
             yield
             where = confinement.get(shape), tried.get(shape, ())
             step, filtered = yield from uninterrupted(partial(self._choose, shape, *where))
-            if self._room and not step:
-                step = yield from self._room.step(waiting[-1], shape, partial(self._open, *where))
+            if self._finder and not step:
+                step = yield from self._finder.step(waiting[-1], shape, partial(self._open, *where))
                 if not step:
                     filtered = yield from uninterrupted(partial(self._filter, waiting[-1], True))
             if step:
@@ -275,7 +263,7 @@ class GangSearch:
             ranking = run_scores(filtered, untried)
         else:
             return None, filtered
-        row = ranking.choose(self._rng)
+        row = ranking.choose(self._trial.rng)
         reserved = self._framework.reservations(filtered, row)
         step = Step(filtered.pod, shape, nodes.name(row), reserved, ranking.summarize(row))
         return step, filtered
@@ -283,7 +271,7 @@ class GangSearch:
     def _fit(self, alike: Sequence[Pod], among: Mask) -> CachedFit | None:
         """Reuses the last member's result, unless the pod has claims or users' filters apply."""
         pod = alike[-1]
-        profile = self._framework.configuration.profile(pod.scheduler_name)
+        profile = self._framework.profile_of(pod)
         if has_claims(pod, self._framework.cluster) or profile.has_custom_filters:
             return None
         fit = self._result_cache.fit(pod, self._trial.view(), has_replicas=len(alike) > 1)
@@ -295,11 +283,11 @@ class GangSearch:
         return fit
 
     def _possible_rejections(self, pod: Pod) -> list[Rejection]:
-        """Also those that other members can bring about: two rules give them even for no node."""
+        """The pod's rejections, and the spread and affinity ones that other members could cause."""
         filtered = self._framework.filter(pod, self._trial.view())
         profile = filtered.profile
-        rules = profile.filter_of(PodTopologySpread), profile.filter_of(InterPodAffinity)
-        latent = (each for rule in rules if rule for each in rule.filter(pod, filtered.view))
+        plugins = profile.filter_of(PodTopologySpread), profile.filter_of(InterPodAffinity)
+        latent = (each for it in plugins if it for each in it.filter(pod, filtered.view))
         return [*(each for _, each in filtered.rejections), *latent]
 
     def _open(self, confined: NodeAligned[Mask] | None, tried: Sequence[str]) -> Mask:
@@ -318,22 +306,22 @@ class GangSearch:
 
     def _view(self, emptied: bool) -> View:
         view = self._trial.view()
-        return self._room.emptied(view) if self._room and emptied else view
+        return self._finder.emptied(view) if self._finder and emptied else view
 
     def _filter(self, pod: Pod, emptied: bool = False) -> FilterResult:
-        filtered = self._trial.filter(self._framework, pod, self._view(emptied))
+        filtered = self._trial.filter(pod, self._view(emptied))
         self._budget -= 1
         self._note(rejection for _, rejection in filtered.rejections)
         return filtered
 
     def _note(self, rejections: Iterable[Rejection]) -> None:
-        # Room too small for one member may suit another.
+        # Drop the resource from each hint, since room too small for one member may suit another.
         hints = {hint._replace(resource=None) for hint in hints_of(rejections)}
         self._outcome.hints = widen_if_many(self._outcome.hints | hints)
 
 
 def _layout(steps: Sequence[Step]) -> Hashable:
-    """Where the members stand, whatever the order in which they got there."""
+    """A key for where the members are, whatever the order in which they were placed."""
     return frozenset(Counter(map(attrgetter("shape", "node"), steps)).items())
 
 

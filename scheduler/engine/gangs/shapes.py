@@ -1,4 +1,4 @@
-"""Which members of a group are interchangeable, and which attract each other."""
+"""Which members of a gang are interchangeable, and which attract each other."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
@@ -13,15 +13,15 @@ from scheduler.model.pod import Pod
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import OF_ONE_REPLICA
 from scheduler.plugins.devices.demand import shared_claims
-from scheduler.plugins.inter_pod_affinity import affinity_query
+from scheduler.plugins.term_queries import affinity_query
 
 
 class GangAffinity(NamedTuple):
     keys: list[str]
     shapes: list[int]
-    """Those that attract or are attracted. All, if none does."""
+    """The shapes that attract or are attracted. If none does, this has them all."""
     must_share_domain: bool
-    """If not, sharing a domain is only a good guess: the members' terms differ, or matching pods
+    """If False, sharing a domain is only a good guess: the members' terms differ, or matching pods
     run in several domains already."""
 
 
@@ -36,7 +36,7 @@ def by_shape(members: Sequence[Pod], framework: Framework) -> list[list[Pod]]:
     nodes, view = framework.cluster.nodes, View(framework.cluster)
     shared, unread = shared_claims(members), _unread_labels(members)
     for pod in members:
-        profile, replica = framework.configuration.profile(pod.scheduler_name), replica_key(pod)
+        profile, replica = framework.profile_of(pod), replica_key(pod)
         if replica not in signatures or profile.has_custom_filters:
             signatures[replica] = pod_signature(pod, profile.filtering, view)
         labels = frozenset(each for each in pod.labels.items() if each[0] not in unread)

@@ -1,16 +1,17 @@
-"""Members of a group, tentatively on their nodes. Only the attempt that tries them sees them."""
+"""A gang's members, tentatively on their nodes. Only the attempt that tries them sees them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from random import Random
 from typing import NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.cache.arrays import Mask
-from scheduler.cache.cluster import ClusterCache, Reservations
 from scheduler.cache.devices.inventory import is_used_only_by
 from scheduler.cache.nodes import NodeAligned
-from scheduler.cache.pods import PlacedPods
+from scheduler.cache.promises import Reservations
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import Framework
 from scheduler.engine.cycle.verdicts import FilterResult
@@ -33,23 +34,24 @@ class Step(NamedTuple):
 
 
 class Trial:
-    """The pods are in a layer of their own. What they reserve is in the cache, but not in a pause.
+    """The members are in a layer of their own. Outside pauses, the cache has their reservations.
 
-    Enter it with `with`, which gives up whatever has not been handed over by `commit`.
+    Use it in a `with` block, which gives up whatever `commit` has not made final.
     """
 
-    def __init__(self, cluster: ClusterCache, pauses: PauseLog) -> None:
-        self.cluster = cluster
+    def __init__(self, framework: Framework, pauses: PauseLog, rng: Random | None = None) -> None:
+        self.framework, self.rng = framework, rng or framework.rng
+        self.cluster = cluster = framework.cluster
         self.steps: list[Step] = []
         self.layer = cluster.new_layer()
         self.evicted = cluster.new_layer()
-        """Placed pods that it takes to be gone."""
+        """The placed pods that the trial treats as gone."""
         self.within: NodeAligned[Mask] | None = None
         """The only nodes that members may have."""
         self.lowest_priority: int | None = None
-        """Members count as having at least this, so that none becomes another's victim."""
+        """Members count as having at least this priority, so that none becomes another's victim."""
         self.frees_devices = False
-        """Whether the pods that it takes to be gone give up their devices, as those that end do."""
+        """Whether the evicted pods give up their devices, as pods that end by themselves do."""
         self._freed: dict[str, ResourceClaim] = {}
         self.evaluations = 0
         self.pauses = pauses
@@ -67,22 +69,17 @@ class Trial:
         self.withdraw()
 
     def view(self) -> View:
-        """Good until the next pause."""
-        made_of = (
-            self.layer.identity,
-            self._disregarded,
-            self.frees_devices,
-            self.pauses.count,
-        )
+        """The cluster as the trial sees it. The view is valid until the next pause."""
+        made_of = self.layer.identity, self._disregarded, self.frees_devices, self.pauses.count
         if self._last_view is None or self._last_view[0] != made_of:
             view = View(self.cluster).with_layer(self.layer)
             view = view.freeing_devices() if self.frees_devices else view
-            self._last_view = made_of, view.without_layer(self.evicted, self._disregarded)
+            self._last_view = made_of, view.without(self.evicted, self._disregarded)
         return self._last_view[1]
 
-    def filter(self, framework: Framework, pod: Pod, view: View | None = None) -> FilterResult:
+    def filter(self, pod: Pod, view: View | None = None) -> FilterResult:
         self.evaluations += 1
-        filtered = framework.filter(pod, view or self.view())
+        filtered = self.framework.filter(pod, view or self.view())
         if self.within is None:
             return filtered
         inside = self.within.now()
@@ -91,11 +88,11 @@ class Trial:
         return FilterResult(pod, filtered.profile, filtered.views, filtered.feasible & inside, runs)
 
     def disregard(self, nominees: Iterable[str]) -> None:
-        """Their room is the members' to take."""
+        """Lets the members take the room of these nominees."""
         self._disregarded = frozenset(nominees)
 
     def take_away(self, pods: Iterable[Pod]) -> None:
-        """From now on just these are gone. The trial must have no steps."""
+        """Treats exactly these pods as gone from now on. The trial must have no steps."""
         wanted = dict.fromkeys(pod.uid for pod in pods)
         for uid in [uid for uid in self.evicted if uid not in wanted]:
             self._bring_back(uid)
@@ -107,7 +104,7 @@ class Trial:
             priority = max(priority, self.lowest_priority)
         self.layer.put(replace(step.pod, node_name=step.node, priority=priority))
         self._evict(victim.uid for victim in step.victims)
-        self._reserve(step)
+        self.cluster.reserve(step.pod.uid, step.reservations)
         self.steps.append(step)
 
     def undo(self, index: int = -1) -> Step:
@@ -130,17 +127,31 @@ class Trial:
         self._events_seen += len(events)
         return events
 
-    def commit(self, steps: Sequence[Step]) -> "CommittedGang":
-        """Makes its steps final, at one stroke: from now on every decision counts the members."""
-        committed = CommittedGang(self.cluster, self.layer, steps)
-        self.steps, self.layer = [], self.cluster.new_layer()
-        return committed
+    def commit(self, steps: Sequence[Step]) -> Iterator[Step]:
+        """Makes the steps final all at once, so that from now on every decision counts the members.
+
+        The iterator lets go of one member at a time. Assume each before anything else is decided.
+        """
+        cluster, layer = self.cluster, self.layer
+        self.steps, self.layer = [], cluster.new_layer()
+        cluster.committed.append(layer)
+        for pod, observe in product(layer.values(), cluster.observers):
+            observe(pod, 1)
+
+        def let_go(step: Step) -> Step:
+            layer.remove(step.pod.uid)
+            cluster.unreserve(step.pod.uid, step.reservations)
+            if not layer:
+                cluster.committed[:] = [each for each in cluster.committed if each is not layer]
+            return step
+
+        return map(let_go, steps)
 
     def withdraw(self) -> None:
         if not self._is_withdrawn:
             self._is_withdrawn = True
             for step in self.steps:
-                self._unreserve(step)
+                self.cluster.unreserve(step.pod.uid, step.reservations)
             for claim in list(self._freed.values()):
                 self._set_free(claim, False)
 
@@ -148,10 +159,10 @@ class Trial:
         self._is_withdrawn = False
         self._evict(list(self.evicted))
         for step in self.steps:
-            self._reserve(step)
+            self.cluster.reserve(step.pod.uid, step.reservations)
 
     def _evict(self, uids: Iterable[str]) -> None:
-        """Each as the cache has it now, since the one is taken off the other."""
+        """Takes each victim from the cache anew, as its request is taken off the cache's sums."""
         for uid in uids:
             if (pod := self.cluster.pods.get(uid)) is None:
                 self.evicted.remove(uid)
@@ -175,60 +186,22 @@ class Trial:
                 del self._freed[claim.uid]
 
     def _give_up(self, step: Step) -> None:
-        self._unreserve(step)
+        self.cluster.unreserve(step.pod.uid, step.reservations)
         for victim in step.victims:
             self._bring_back(victim.uid)
-
-    def _reserve(self, step: Step) -> None:
-        for reservation in step.reservations.values():
-            reservation.reserve(self.cluster, step.pod.uid)
-
-    def _unreserve(self, step: Step) -> None:
-        for reservation in step.reservations.values():
-            reservation.unreserve(self.cluster, step.pod.uid)
-
-
-class CommittedGang:
-    """A group that has been given its nodes. Its members hold their room until each is assumed."""
-
-    def __init__(self, cluster: ClusterCache, layer: PlacedPods, steps: Sequence[Step]) -> None:
-        self._cluster = cluster
-        self._layer = layer
-        self._left = list(reversed(steps))
-        cluster.committed.append(layer)
-        for pod in layer.values():
-            for observe in cluster.observers:
-                observe(pod, 1)
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Step:
-        """Lets go of the next member. Assume it before anything else is decided."""
-        if not self._left:
-            raise StopIteration
-        step = self._left.pop()
-        self._layer.remove(step.pod.uid)
-        for reservation in step.reservations.values():
-            reservation.unreserve(self._cluster, step.pod.uid)
-        if not self._left:
-            self._cluster.committed[:] = [
-                it for it in self._cluster.committed if it is not self._layer
-            ]
-        return step
 
 
 class SearchOutcome(Struct):
     steps: Sequence[Step] = ()
-    """One for each member, as they stand in the trial, or none."""
+    """One step for each member if the search succeeded, and otherwise none."""
     shared_keys: Sequence[str] = ()
     most_placed: int = -1
     obstacle: str = ""
-    """What stopped the next member, where the most were placed."""
+    """What stopped the next member, in the try that placed the most."""
     hints: set[Hint] = set()
     gave_up: bool = False
-    """The budget ended the search, so a placement may exist."""
+    """Whether the search ran out of budget, so that a placement may still exist."""
     unfinished: bool = False
-    """It did so before each promising domain had been tried once, or the cluster changed under
-    its placement. Another search can go on."""
+    """Whether another search should continue this one. Either some promising domains are untried,
+    or the cluster changed under the placement."""
     tried_domains: set[tuple[str, ...]] = set()

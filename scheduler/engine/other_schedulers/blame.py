@@ -7,11 +7,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from scheduler.cache.cluster import ClusterCache
-from scheduler.cache.measures import PodQuery
+from scheduler.cache.measures import PlacedTerm, PodQuery
 from scheduler.cache.view import View
 from scheduler.engine.profile import Profile
 from scheduler.model.pod import Pod
-from scheduler.model.rules import PodTerm, SpreadConstraint
+from scheduler.model.rules import SpreadConstraint
 from scheduler.plugins.interface import Cause, Rejection
 from scheduler.plugins.pod_topology_spread import PodTopologySpread, spread_query
 
@@ -33,7 +33,9 @@ def ties(pod: Pod, profile: Profile, other: Pod, view: View) -> Iterator[Tie]:
         (Cause.EXISTING_ANTI_AFFINITY, other, pod),
     ):
         for term in owner.rules.anti_affinity:
-            if _selects(term, selected, view.cluster):
+            if PlacedTerm(term).selects(
+                selected, view.cluster.namespace_labels(selected.namespace)
+            ):
                 yield Tie(cause, term.topology_key)
     for constraint in hard_spread(pod, profile, view):
         if (query := spread_query(constraint, pod)) and query.of(other):
@@ -43,14 +45,6 @@ def ties(pod: Pod, profile: Profile, other: Pod, view: View) -> Iterator[Tie]:
 def hard_spread(pod: Pod, profile: Profile, view: View) -> list[SpreadConstraint]:
     plugin = profile.filter_of(PodTopologySpread)
     return plugin.constraints(pod, view, hard=True) if plugin else []
-
-
-def _selects(term: PodTerm, pod: Pod, cluster: ClusterCache) -> bool:
-    return (
-        term.selector is not None
-        and term.selector.matches(pod.labels)
-        and term.covers(pod.namespace, cluster.namespace_labels(pod.namespace))
-    )
 
 
 def ports_clash(one: Pod, other: Pod) -> bool:
@@ -81,8 +75,8 @@ def share_exclusive_claim(one: Pod, other: Pod, cluster: ClusterCache) -> bool:
     )
 
 
-# The filters whose answer another pod's arrival can change. The kubelet repeats only the last two,
-# so the others come first: of several broken rules, we report one that needs our action.
+# These are the filters whose answer another pod's arrival can change. The kubelet repeats only the
+# last two, so the others come first: of several broken rules, we report one that needs our action.
 _FILTERS = (
     *("InterPodAffinity", "VolumeRestrictions", "NodeVolumeLimits", "PodTopologySpread"),
     *("NodePorts", "NodeResourcesFit"),
@@ -188,7 +182,7 @@ class Judged:
         return any(key in here and here[key] == there.get(key) for key in keys)
 
     def _most_lenient_view(self, cause: Cause, discounted: Iterable[Pod]) -> View:
-        """A discounted pod in another domain stays, since there it evens a spread out."""
+        """Leaves out the discounted pods, except in other domains, where they even a spread out."""
         view = self._view.without(self._involved(discounted, cause))
         if cause is not Cause.SPREAD:
             return view
@@ -205,7 +199,7 @@ class Judged:
     def _fewest_to_remove(
         self, suspects: list[Pod], cause: Cause, discounted: Iterable[Pod]
     ) -> list[Pod]:
-        """Those of the first suspects without which the pod passes. None if it never does."""
+        """The first suspects without which the pod passes. Empty if it never does."""
         view = self._most_lenient_view(cause, discounted)
 
         def passes_without(others: Sequence[Pod]) -> bool:
@@ -216,5 +210,5 @@ class Judged:
         last = bisect_left(
             range(len(suspects)), True, key=lambda n: passes_without(suspects[: n + 1])
         )
-        # On one node a bystander may stand before the pod that matters, as one without a host port.
+        # A harmless pod, such as one without a host port, may come before the one that matters.
         return [suspects[last]] if passes_without([suspects[last]]) else suspects[: last + 1]

@@ -7,7 +7,6 @@ time is up.
 """
 
 from collections.abc import Iterable, Sequence
-from random import Random
 
 from scheduler.cache.indexes import MultiMap
 from scheduler.engine.cycle.framework import Framework
@@ -27,11 +26,11 @@ _PATIENCE = (LONGEST_WAIT - 1, LONGEST_WAIT - 0.2)
 
 
 class GiveWay:
-    def __init__(self, framework: Framework, queue: Queue, rng: Random) -> None:
+    def __init__(self, framework: Framework, queue: Queue) -> None:
         self.contenders = Contenders()
-        self._framework, self._queue, self._rng = framework, queue, rng
+        self._framework, self._queue = framework, queue
         self._waiting_for: MultiMap[str, str] = MultiMap()
-        """From a contender to our pods that wait for it."""
+        """Maps each contender to our pods that wait for it."""
         self._awaited_by: dict[str, str] = {}
         self._holding_room: set[str] = set()
         """The pods that are nominated only because they gave way."""
@@ -45,7 +44,7 @@ class GiveWay:
             self.no_longer_pending(pod.uid)
 
     def no_longer_pending(self, uid: str) -> None:
-        """A pod of any scheduler is bound or deleted."""
+        """Records that a pod of any scheduler is bound or deleted."""
         self.contenders.remove(uid)
         self._holding_room.discard(uid)
         if self._awaited_by:
@@ -68,26 +67,26 @@ class GiveWay:
                     self._queue.activate(waiting)
 
     def free_room(self, entries: Iterable[QueuedPod], now: float) -> None:
-        """The pods are being decided anew, and no other decision can come in between."""
+        """Frees the pods' room as they are decided anew, with no other decision in between."""
         for entry in entries if self._holding_room else ():
             if entry.pod.uid in self._holding_room:
                 self._holding_room.remove(entry.pod.uid)
                 self._framework.nominations.release(entry.pod.uid, now)
 
     def hand_over_room(self, entries: Iterable[QueuedPod]) -> None:
-        """A gang no longer fits. Its own plan now says which of its nominations it keeps."""
+        """Leaves it to the plan of a gang that no longer fits which of its nominations it keeps."""
         self._holding_room.difference_update(entry.pod.uid for entry in entries)
 
     def wait_if_contested(
         self, entries: Sequence[QueuedPod], placements: Sequence[PlannedBinding], now: float
     ) -> Pod | None:
-        """For pods that are placed together. Returns the pod that they wait for now, if any."""
+        """Makes pods that go together wait if they are contested. Returns the pod they await."""
         if not self.contenders:
             return None
         self._end_waits(self.contenders.expire(now))
         if not self.contenders or any(e.gave_way and e.gave_way.deadline <= now for e in entries):
             return None
-        profile = self._framework.configuration.profile(placements[0].pod.scheduler_name)
+        profile = self._framework.profile_of(placements[0].pod)
         contest = Contest(placements, profile, self._framework.cluster)
         if theirs := contest.find(self.contenders.with_equal_rules()):
             self._wait(entries, placements, theirs, now)
@@ -106,7 +105,7 @@ class GiveWay:
                 self._holding_room.add(pod.uid)
                 nominations.nominate(pod, node, (), now, reservations=reservations)
         earlier = (entry.gave_way.deadline for entry in entries if entry.gave_way)
-        deadline = min(earlier, default=None) or now + self._rng.uniform(*_PATIENCE)
+        deadline = min(earlier, default=None) or now + self._framework.rng.uniform(*_PATIENCE)
         for entry in entries:
             began = entry.gave_way.began if entry.gave_way else now
             entry.gave_way = GaveWay(str(theirs), began, now, deadline)
@@ -121,7 +120,7 @@ class GiveWay:
                     self._queue.activate(entry)
 
     def _stop_waiting(self, uid: str) -> bool:
-        """Whether the pod had given way, and has not been tried since."""
+        """Ends a pod's wait. Returns whether it had given way and has not been tried since."""
         if (contender := self._awaited_by.pop(uid, None)) is not None:
             self._waiting_for.discard(contender, uid)
         return contender is not None

@@ -53,9 +53,9 @@ class Description(Record, frozen=True, weakref=True):
 
     driver: str
     attributes: tuple[tuple[str, Attribute], ...] = ()
-    """By qualified name, such as `gpu.example.com/model`."""
+    """The attributes by qualified name, such as `gpu.example.com/model`."""
     capacity: tuple[tuple[str, DeviceCapacity], ...] = ()
-    """By name as it was published, since a request must spell it the same way."""
+    """The capacities by name as published, since a request must spell a name the same way."""
     shareable: bool = False
 
     def attribute(self, qualified_name: str) -> Attribute | None:
@@ -177,9 +177,7 @@ def parse_slice(obj: Json) -> ResourceSlice:
     reach = None if spec.per_device_node_selection else spec.reach
     unknown = _unknown_field(obj["spec"], _SliceSpec)
     return ResourceSlice(
-        meta.uid,
-        "",
-        meta.name,
+        *meta.identity(namespaced=False),
         pool,
         spec.pool.generation,
         spec.pool.resource_slice_count,

@@ -9,8 +9,7 @@ import pytest
 from scheduler.engine.cycle.schedule_result import GIVES_WAY, SCHEDULER_ERROR, Placed
 from scheduler.engine.other_schedulers.contenders import LONGEST_WAIT
 from tests.builders import World, node, pod
-from tests.engine.other_schedulers.rivals import theirs
-from tests.engine.other_schedulers.test_give_way import refused
+from tests.engine.other_schedulers.rivals import refused, theirs
 
 NODES = [f"n{number}" for number in range(6)]
 
@@ -92,4 +91,4 @@ def test_every_pod_is_placed_and_no_wait_leaves_anything_behind(seed):
     assert set(story.world.cluster.assumed) == {f"default/{name}" for name in story.ours}
     assert not len(story.world.scheduler.nominations)
     story.world.scheduler.retain("Pod", (), story.world.now)
-    assert not [*story.world.scheduler.contenders]
+    assert not [*story.world.scheduler.give_way.contenders]
