@@ -62,7 +62,8 @@ def test_a_pod_that_is_deleted_while_kopf_s_watch_is_down_leaves_the_queue(api, 
         api.create(pod("new"))
     assert wait_bound(api, "new") == "a"
     wait_until(lambda: not controller.metric("scheduler_pending_pods"), "an empty queue")
-    assert len(proxy.requests(lambda each: is_kopf_s(each) and each.is_list)) == 2
+    lists = proxy.requests(lambda each: is_kopf_s(each) and each.is_list)
+    assert [each.query["resourceVersion"] for each in lists] == ["0", "0"]
     assert logged(controller, "Listed") == []
 
 

@@ -105,6 +105,10 @@ class KopfSession:
         is_list = url.path == path_of(POD)
         if is_list and "continue" not in url.query:
             self._lists_begun = self._lists_wanted
+            # The watch cache finds these pods by an index, where etcd would read every pod. It
+            # may lag, which kopf's watch makes up for, and it does not split its reply into pages.
+            if self._pods.fit_one_page:
+                url = url.update_query(resourceVersion="0")
         # An API group can be removed during discovery, and kopf expects that.
         response = await self._client.open("GET", str(url), tolerated=() if is_list else (404,))
         await self._client.read(response)

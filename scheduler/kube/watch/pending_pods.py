@@ -20,7 +20,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from scheduler.kube.resources import POD, Object
+from scheduler.kube.resources import PAGE_SIZE, POD, Object
 from scheduler.kube.watch.informer import EventHandler
 from scheduler.kube.watch.list_watch import field_equals, revision_of
 from scheduler.kube.watch.reflector import Reflector
@@ -75,6 +75,11 @@ class PendingPods:
         if len(self._profiles) == 1:
             terms.append(field_equals("spec.schedulerName", *self._profiles))
         return ",".join(terms)
+
+    @property
+    def fit_one_page(self) -> bool:
+        """Whether `field_selector` is known to select no more than a page of pods."""
+        return len(self._profiles) == 1 and len(self._versions) <= PAGE_SIZE
 
     @property
     def has_backlog(self) -> bool:
