@@ -17,7 +17,7 @@ from scheduler.config.plugin_loading import (
 )
 from scheduler.engine.custom.checked import CheckedPlugin
 from scheduler.engine.custom.plugin import CustomPlugin
-from scheduler.engine.profile import DEFAULT_WEIGHTS, GangDefaults, Profile
+from scheduler.engine.profile import BUILT_IN, DEFAULT_WEIGHTS, GangDefaults, Profile
 from scheduler.plugins.interface import Plugin
 
 _FILTERS = ("preFilter", "filter")
@@ -25,7 +25,7 @@ _POST_FILTERS = ("postFilter", "podGroupPostFilter")
 _SCORES = ("preScore", "score")
 
 # These are kube-scheduler's default plugins in order, with their extension points in any release.
-UPSTREAM: Mapping[str, tuple[str, ...]] = {
+_UPSTREAM: Mapping[str, tuple[str, ...]] = {
     "SchedulingGates": ("preEnqueue",),
     "PrioritySort": ("queueSort",),
     "NodeUnschedulable": _FILTERS,
@@ -46,6 +46,11 @@ UPSTREAM: Mapping[str, tuple[str, ...]] = {
     "ImageLocality": ("score",),
     "DefaultBinder": ("bind",),
     "NodeDeclaredFeatures": _FILTERS,
+}
+# A built-in plugin that kube-scheduler lacks is on by default too, at the steps that it has.
+DEFAULT_PLUGINS: Mapping[str, tuple[str, ...]] = {
+    **_UPSTREAM,
+    **{name: _FILTERS + _SCORES for name in BUILT_IN if name not in _UPSTREAM},
 }
 # Some releases have these plugins, though not by default. They do nothing here.
 _WITHOUT_EFFECT = {
@@ -116,7 +121,7 @@ def _load_plugins(
     sets: Mapping[str, schema.PluginSet], configs: Iterable[schema.PluginConfig], at: Field
 ) -> dict[str, _Loaded]:
     """Upstream's plugins, and those of the user's that are enabled and load."""
-    wanted = dict.fromkeys(UPSTREAM, at)
+    wanted = dict.fromkeys(DEFAULT_PLUGINS, at)
     for point, listed in sets.items():
         for index, plugin in enumerate(listed.enabled):
             wanted.setdefault(plugin.name, at / "plugins" / point / "enabled" / index / "name")
@@ -131,8 +136,8 @@ def _load_plugins(
     plugins = {}
     for name, named_at in wanted.items():
         args, args_at = arguments.get(name, ({}, at))
-        if name in UPSTREAM:
-            plugins[name] = _Loaded(UPSTREAM[name], build_plugin(name, args, args_at))
+        if name in DEFAULT_PLUGINS:
+            plugins[name] = _Loaded(DEFAULT_PLUGINS[name], build_plugin(name, args, args_at))
             continue
         if name in _WITHOUT_EFFECT:
             named_at.ignore(f"py-scheduler has no {name}")
@@ -140,7 +145,7 @@ def _load_plugins(
         try:
             custom = load_plugin(name, args, Path(at.findings.file).parent)
         except PluginLoadError as error:
-            named_at.refuse(f"{error}{suggestion(name, UPSTREAM)}" if name else REQUIRED)
+            named_at.refuse(f"{error}{suggestion(name, DEFAULT_PLUGINS)}" if name else REQUIRED)
         else:
             plugins[name] = _Loaded(points_of(custom), CheckedPlugin(custom), custom)
     return plugins
@@ -188,7 +193,7 @@ def _check_set(
 def _with_defaults(listed: schema.PluginSet) -> Weights:
     """A default plugin that is enabled again keeps its place, but not its weight."""
     disabled = {plugin.name for plugin in listed.disabled}
-    kept = [name for name in UPSTREAM if disabled.isdisjoint((name, "*"))]
+    kept = [name for name in DEFAULT_PLUGINS if disabled.isdisjoint((name, "*"))]
     return {name: DEFAULT_WEIGHTS.get(name, 0) for name in kept} | _weights(listed)
 
 

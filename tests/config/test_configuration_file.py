@@ -7,7 +7,13 @@ from msgspec.structs import asdict
 
 from scheduler.config import ConfigurationError, load_configuration
 from scheduler.engine.configuration import Configuration, LeaderElection
-from scheduler.engine.profile import DEFAULT_WEIGHTS, DefaultPreemption, GangDefaults, Profile
+from scheduler.engine.profile import (
+    BUILT_IN,
+    DEFAULT_WEIGHTS,
+    DefaultPreemption,
+    GangDefaults,
+    Profile,
+)
 from scheduler.model.rules import SpreadConstraint
 from scheduler.model.selectors import NodeRules, NodeSelectorTerm, PreferredNodeTerm, Requirement
 from scheduler.plugins.balanced_allocation import NodeResourcesBalancedAllocation
@@ -440,3 +446,8 @@ def test_a_profile_has_defaults_for_its_groups(load, mistakes):
     assert profile.gangs == GangDefaults(600, admits_empty_pod_groups=True)
     [mistake] = mistakes(given % "holdRoomAfter: soon")
     assert "args.holdRoomAfter" in mistake
+
+
+def test_an_empty_file_runs_every_built_in_plugin(load):
+    [profile] = load("").profiles
+    assert {*profile.pre_filters, *profile.filters, *profile.scorers} == BUILT_IN.keys()
