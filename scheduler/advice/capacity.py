@@ -65,7 +65,8 @@ class CapacityReport(Report, frozen=True):
         more = counted(self.more, "more replica") if self.more else "no more replicas"
         more = more if self.message else f"at least {more}"
         text = f"{self.workload} has room for {more}, beyond the {self.planned:,} planned."
-        return Verdict(not self.pending, text)
+        left = f"{counted(self.pending, 'planned replica')} would not be placed: `plan` says why."
+        return Verdict([left] if self.pending else [], text)
 
     def to_json(self) -> Object:
         return {
@@ -81,9 +82,6 @@ class CapacityReport(Report, frozen=True):
         }
 
     def write(self, out: TextLayout) -> None:
-        out.verdict(self.verdict, "green" if self.more else "red")
-        if self.pending:
-            out.say(f"{self.pending:,} of those would not be placed: `plan` says why.")
         for title, counts in (("Zone", self.zones), ("Node", self.nodes)):
             rows = [[name, f"{count:,}"] for name, count in counts.items()]
             if self.more and rows:

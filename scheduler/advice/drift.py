@@ -30,14 +30,13 @@ class DriftReport(Report, frozen=True):
         running = counted(self.checked, "running pod")
         if drifted := len({each.pod for each in self.violations}):
             verb = "has" if drifted == 1 else "have"
-            return Verdict(False, f"{drifted:,} of {running} {verb} a rule that no longer holds.")
-        return Verdict(True, f"No drift in {running}.")
+            return Verdict([f"{drifted:,} of {running} {verb} a rule that no longer holds."])
+        return Verdict(summary=f"No drift in {running}.")
 
     def to_json(self) -> Object:
         return {"violations": [each._asdict() for each in self.violations], "checked": self.checked}
 
     def write(self, out: TextLayout) -> None:
-        out.verdict(self.verdict)
         alike = grouped(self.violations, lambda each: (each.plugin, each.detail))
         for (plugin, detail), violations in alike.items():
             out.gap()

@@ -24,9 +24,25 @@ _NARROWEST = 30
 
 
 class Verdict(NamedTuple):
-    ok: bool
-    headline: str
-    """This is the answer in a sentence or two."""
+    """The answer to a question. It cannot fail without saying why."""
+
+    failures: Sequence[str] = ()
+    """A sentence for each thing that is wrong, the gravest first."""
+    summary: str = ""
+    """The rest of the answer, in a sentence or two."""
+
+    @classmethod
+    def of(cls, ok: bool, text: str) -> "Verdict":
+        """For a question whose whole answer is one text, be it good or bad."""
+        return cls(summary=text) if ok else cls([text])
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures
+
+    @property
+    def headline(self) -> str:
+        return " ".join(filter(None, [*self.failures, self.summary]))
 
     @property
     def exit_code(self) -> int:
@@ -43,6 +59,11 @@ class InputNotes(NamedTuple):
     beside_json: Sequence[str] = ()
     """A command prints these lines of the footer on standard error when it writes JSON."""
 
+    @property
+    def failures(self) -> list[str]:
+        """What fails the answer to any question about this input."""
+        return [note for note in self.notes if isinstance(note, FailureNote)]
+
     @classmethod
     def of(cls, objects: "ClusterObjects") -> "InputNotes":
         offline, files = [*filter(None, [objects.offline_note])], objects.files
@@ -56,9 +77,8 @@ class Report(Struct, frozen=True, kw_only=True):
     @property
     def verdict(self) -> Verdict:
         """Returns the question's own verdict, under the rules that hold for every question."""
-        ok, headline = self._judge()
-        has_failure = any(isinstance(note, FailureNote) for note in self.input.notes)
-        return Verdict(ok and not has_failure, headline)
+        failures, summary = self._judge()
+        return Verdict([*dict.fromkeys([*self.input.failures, *failures])], summary)
 
     def _judge(self) -> Verdict:
         raise NotImplementedError
@@ -67,9 +87,11 @@ class Report(Struct, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def write(self, out: "TextLayout") -> None:
+        """Writes what follows the verdict, which is always the first line."""
         raise NotImplementedError
 
     def to_text(self, out: "TextLayout") -> str:
+        out.verdict(self.verdict)
         self.write(out)
         for line in self.input.footer:
             out.say(line, dim=True)
@@ -127,8 +149,8 @@ class TextLayout:
         for note in notes:
             self.say(note)
 
-    def verdict(self, verdict: Verdict, color: str | None = None) -> None:
-        self.say(verdict.headline, bold=True, fg=color or ("green" if verdict.ok else "red"))
+    def verdict(self, verdict: Verdict) -> None:
+        self.say(verdict.headline, bold=True, fg="green" if verdict.ok else "red")
 
     def gap(self) -> None:
         if self.lines and self.lines[-1]:

@@ -36,6 +36,10 @@ class FailureNote(str):
     """A note that a user's plugin could not do its job. A result that carries one is not `ok`."""
 
 
+class Suspicion(str):
+    """A cause that the input suggests but cannot prove. It does not decide a verdict."""
+
+
 class RefusalReason(StrEnum):
     QUOTA = "quota"
     """A quota is used up."""

@@ -46,7 +46,7 @@ class Planner:
         self.placements, self.victims = self.controllers.placements, self.controllers.victims
         own = {simulation.objects.workload_of(pod.body) for pod in self._selection.own_pods}
         self.asked = own | self._selection.renewed | self._selection.rescaled
-        """These are the files' workloads. If there are any, the plan is judged by them alone."""
+        """These are the files' workloads."""
         self.removed_nodes = select_nodes(without, simulation.cluster.nodes)
         self.added_nodes: list[str] = [e["metadata"]["name"] for e in added if e["kind"] == "Node"]
         self.displaced: list[ExistingPod] = []
@@ -65,6 +65,10 @@ class Planner:
         daemons = controllers.add_nodes(self._added)
         self._queue_existing_pods()
         self._delete_outdated_pods()
+        for manifest in self._selection.pinned_pods:
+            controllers.check_pinned(
+                self.simulation.existing.by_uid[manifest.body["metadata"]["uid"]]
+            )
         for each in daemons:
             controllers.pods_of[each.workload].append(each.body)
         controllers.create_missing_replicas(self._selection.workloads)

@@ -27,6 +27,8 @@ class SelectedWorkloads(Struct):
     """These workloads keep their pods, and their autoscaler is written in the files."""
     own_pods: list[Manifest] = field(default_factory=list)
     """These unplaced pods were written to be applied, not to describe the cluster."""
+    pinned_pods: list[Manifest] = field(default_factory=list)
+    """Such pods that name their node."""
     test_hooks: list[Manifest] = field(default_factory=list)
     cron_jobs: list[Manifest] = field(default_factory=list)
 
@@ -52,10 +54,11 @@ def select(objects: ClusterObjects) -> SelectedWorkloads:
                 selection.renewed.add(Workload.of(manifest))
         elif written and manifest.kind == "CronJob":
             selection.cron_jobs.append(manifest)
-        elif written and manifest.kind == "Pod":
-            placed = dig(manifest.body, "spec", "nodeName")
-            if not placed and not manifest.beside_nodes:
+        elif written and manifest.kind == "Pod" and not manifest.beside_nodes:
+            if not dig(manifest.body, "spec", "nodeName"):
                 selection.own_pods.append(manifest)
+            elif not dig(manifest.body, "status", "phase"):
+                selection.pinned_pods.append(manifest)
     _add_those_affected(selection, objects)
     return selection
 

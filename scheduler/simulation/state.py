@@ -29,6 +29,7 @@ from scheduler.model.wire import Labels
 from scheduler.model.wording import some_of
 from scheduler.plugins.devices.demand import Demand, wants_devices
 from scheduler.plugins.volume_matching import smallest_volume
+from scheduler.simulation.kubelet import kubelet_objection
 
 if TYPE_CHECKING:
     from scheduler.cache.devices.table import Traits
@@ -81,6 +82,11 @@ class ClusterState:
 
     def pods_on(self, node: str) -> list[Pod]:
         return self._cache.pods.on_node(node)
+
+    def kubelet_objection(self, uid: str) -> str | None:
+        """Says why the kubelet would fail a pod that has a node, if it would."""
+        pod = self.pods.get(uid)
+        return kubelet_objection(pod, self._cache) if pod and pod.node_name in self.nodes else None
 
     def namespace_labels(self, name: str) -> Labels:
         return self._cache.namespace_labels(name)

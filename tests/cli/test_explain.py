@@ -189,11 +189,18 @@ def test_disagreement_with_the_recorded_condition(recorded, taints, said, answer
         (pod(schedulingGates=[{"name": "a.io/quota"}]), "gates are removed: a.io/quota."),
         (waiting(schedulerName="py-scheduler"), "Is that scheduler running?"),
         (waiting(schedulerName="py-schedular"), "Did you mean py-scheduler?"),
-        (pod(schedulerName="volcano"), 'Nothing is known to answer to schedulerName "volcano".'),
     ],
 )
 def test_a_cause_outside_placement_comes_first(subject, cause, advise):
-    assert advise("explain", "web", [*NODES, subject]).stdout.splitlines()[0].endswith(cause)
+    result = advise("explain", "web", [*NODES, subject])
+    assert result.exit_code == 1
+    assert f"{cause} Pod default/web fits" in result.stdout.splitlines()[0]
+
+
+def test_a_scheduler_that_we_merely_do_not_know_fails_nothing(advise):
+    result = advise("explain", "web", [*NODES, pod(schedulerName="volcano")])
+    assert result.exit_code == 0
+    assert 'Nothing is known to answer to schedulerName "volcano".' in result.stdout
 
 
 def test_the_winner_is_set_against_the_runner_up(advise):

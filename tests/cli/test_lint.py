@@ -33,15 +33,15 @@ def lint(*arguments, stdin=CHART):
     return CliRunner().invoke(main, ["lint", "-f", "-", *arguments], stdin, catch_exceptions=False)
 
 
-def test_text_gives_place_rule_meaning_and_fix_and_ends_with_the_counts():
+def test_text_gives_the_counts_and_then_place_rule_meaning_and_fix():
     result = lint("--ignore", "missing-label-selector")
     assert (result.exit_code, result.stderr) == (1, "")
     assert result.stdout.splitlines() == [
+        "1 error (1 ignored). Checked 1 object; skipped 1 (1 Secret).",
+        "",
         "shop/templates/web.yaml:9: error: Pod default/web [memory-in-millibytes]",
         "  The suffix m means thousandths: memory 512m is 0.512 bytes, not megabytes.",
         "  Fix: Write 512Mi.",
-        "",
-        "1 error (1 ignored). Checked 1 object; skipped 1 (1 Secret).",
     ]
 
 

@@ -221,7 +221,7 @@ def test_victims_are_listed_and_their_controllers_replace_them(answer):
         ("default/owned", "a2"),
     }
     assert sorted(places(found).values()) == ["a1", "a2", "b1"]
-    assert (places(found)["owned"], found["exit"]) == ("b1", 0)
+    assert (places(found)["owned"], found["exit"]) == ("b1", 1)
 
 
 class TestWithout:
@@ -239,7 +239,7 @@ class TestWithout:
     )
     def test_controllers_pods_move_and_others_go_with_their_nodes(self, selector, answer):
         found = answer("plan", [*self.CLUSTER], "--without", selector)
-        assert (places(found), found["exit"]) == ({"web-y": "a2"}, 0)
+        assert (places(found), found["exit"]) == ({"web-y": "a2"}, 1)
         assert (found["removedNodes"], found["lost"]) == (["b1"], ["default/bare"])
 
     @pytest.mark.parametrize("selectors", [[f"{ZONE}=a"], ["a2", "b1"], [HOST]])

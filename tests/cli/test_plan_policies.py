@@ -230,8 +230,6 @@ class TestNamespaceSelector:
 @pytest.mark.parametrize(
     ("objects", "said"),
     [
-        ([workload(nodeName="a", containers=asks(cpu=5))], "kubelet of a would fail web-0: cpu"),
-        ([deployment("web", 2, nodeName="a", **HOST_PORT)], "kubelet of a would fail web-1"),
         ([workload(nodeName="a", containers=asks(cpu=4))], ""),
         ([workload(), autoscaler(2, 3, "wbe")], "Deployment default/wbe, which was not found"),
         ([workload(), limit_range(default={"cpu": 5})], "is the default of LimitRange rules"),

@@ -68,8 +68,8 @@ def test_no_number_of_nodes_may_help(answer, advise, adding):
     assert found["beyondHelp"] == ["default/huge-0", "default/huge-1"]
     objects.append(deployment("web", 3, containers=asks(cpu=3)))
     assert advise("plan", objects, adding(node("new"))).stdout.startswith(
+        "No number of nodes like new would help default/huge-0, default/huge-1. "
         "Add 2 nodes like new: new-new-1, new-new-2.\n"
-        "No number of nodes like new would help default/huge-0, default/huge-1.\n"
     )
 
 

@@ -90,7 +90,7 @@ async def test_a_workload_that_a_quota_stops_is_pending_and_explained(serve):
     assert (refused["workload"]["name"], refused["missing"]) == ("web", 2)
     explained = (await page.view("pod", pod="default/web"))["answer"]
     assert "fits on 1 of 1 node" in explained["verdict"]
-    assert "would not be created" in explained["warnings"][0]
+    assert "would not be created" in explained["verdict"]
     assert not explained["succeeds"]
 
 

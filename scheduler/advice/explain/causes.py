@@ -6,6 +6,7 @@ from datetime import datetime
 from scheduler.advice.explain.report import Event
 from scheduler.advice.misspellings import meant_scheduler
 from scheduler.inputs.cluster.objects import ClusterObjects
+from scheduler.inputs.errors import Suspicion
 from scheduler.inputs.manifest import dig
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, Object, Resource
@@ -54,7 +55,7 @@ def _unanswered(pod: Pod, objects: ClusterObjects, settings: Settings) -> str | 
             f"PodScheduled condition.{hint or ' Is that scheduler running?'}"
         )
     if name not in known:
-        return f"Nothing is known to answer to schedulerName {quoted(name)}.{hint}"
+        return Suspicion(f"Nothing is known to answer to schedulerName {quoted(name)}.{hint}")
     return None
 
 

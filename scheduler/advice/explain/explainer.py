@@ -60,6 +60,8 @@ def explain_pod(
     causes = [chosen.why_none] if chosen.why_none else []
     if not (pod.node_name or pod.finished):
         causes += outside_causes(pod, objects, settings)
+    if replica and replica.is_failed:
+        causes.append(f"{replica.message}.")
     stalled: list[str] = []
     if missing := missing_permissions(objects, uses_volumes(body)):
         report = _partial_view(pod, node, missing, objects)
@@ -70,6 +72,9 @@ def explain_pod(
             if manifest.kind in HASH_LABELS:
                 stalled += _stalled_update(Workload.of(manifest), simulation)
             refusal = _refusal(body, simulation)
+            is_pinned = manifest in simulation.selection.pinned_pods
+            if is_pinned and (why := simulation.cluster.kubelet_objection(pod.uid)):
+                causes.append(f"{why}.")
         has_daemons = manifest.kind == "DaemonSet" and not chosen.why_none
         notes = [f"{why}."] if has_daemons and (why := kept_off(manifest, simulation)) else []
         if node:
@@ -95,7 +100,6 @@ def explain_pod(
         is_ours=pod.scheduler_name in settings.scheduler_names,
         causes=causes + stalled,
         refusal=refusal,
-        is_stalled=bool(stalled),
         own_node=(is_daemon and daemon_node(body)) or None,
         condition=pod.condition,
         disagreement=None if missing else _disagreement(report, pod.condition, is_planned),

@@ -10,6 +10,7 @@ from scheduler.advice.explain.report import ExplainHint, HintTopic
 from scheduler.advice.explain.sources import source_hints
 from scheduler.advice.misspellings import nearest
 from scheduler.advice.operating_systems import OperatingSystems
+from scheduler.inputs.errors import Suspicion
 from scheduler.inputs.manifest import Manifest, dig, is_healthy
 from scheduler.inputs.workloads import Workload, daemon_node
 from scheduler.model.quantity import is_extended, is_hugepages
@@ -44,7 +45,7 @@ def find_warnings(
             yield ExplainHint(HintTopic.CANNOT_START, message, attached.fix)
     systems = OperatingSystems(assessed.cluster.nodes)
     if wrong := systems.wrong_for(assessed.body["spec"], assessed.pod.rules):
-        yield ExplainHint(HintTopic.CANNOT_START, f"The pod {wrong}.", wrong.fix)
+        yield ExplainHint(HintTopic.CANNOT_START, Suspicion(f"The pod {wrong}."), wrong.fix)
 
 
 def unadvertised_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:

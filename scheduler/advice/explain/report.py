@@ -8,7 +8,7 @@ from scheduler.advice.explain.nodes import NodeReport, show_node, show_rejected,
 from scheduler.advice.lint.findings import Finding
 from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.cluster.missing_kinds import READER_ROLE
-from scheduler.inputs.errors import AdmissionRefusal
+from scheduler.inputs.errors import AdmissionRefusal, Suspicion
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Condition
 from scheduler.model.wording import counted, some_of
@@ -63,8 +63,6 @@ class ExplainReport(Report, frozen=True):
     """This says what keeps the pod Pending, whatever the nodes are like."""
     refusal: AdmissionRefusal | None = None
     """This says why the pod would not be created. Its nodes are judged all the same."""
-    is_stalled: bool = False
-    """The pod stands for a workload whose update cannot create its new pods."""
     own_node: str | None = None
     """This is the only node that a DaemonSet's pod may have."""
     nodes: Sequence[NodeReport] = ()
@@ -103,8 +101,12 @@ class ExplainReport(Report, frozen=True):
             text = f"{where} {self.node}. Placed anew, it {self._fits()}"
         else:
             text = self._fits()
-        ok = bool(self.best) and not (self.refusal or self.is_stalled)
-        return Verdict(ok, f"Pod {self.pod} {text}.")
+        failures = [each for each in self.causes if not isinstance(each, Suspicion)]
+        if self.refusal:
+            failures.append(f"Pod {self.pod} would not be created. {self.refusal}.")
+        failures += (e.message for e in self.warnings if not isinstance(e.message, Suspicion))
+        text = f"Pod {self.pod} {text}."
+        return Verdict(failures, text) if self.best else Verdict([*failures, text])
 
     def _fits(self) -> str:
         if self.own_node:
@@ -149,15 +151,14 @@ class ExplainReport(Report, frozen=True):
 
     def write(self, out: TextLayout) -> None:
         for cause in self.causes:
-            out.say(cause, bold=True, fg="red")
+            if isinstance(cause, Suspicion):
+                out.say(cause, fg="yellow")
         if refusal := self.refusal:
-            out.say(f"Pod {self.pod} would not be created. {refusal}.", bold=True, fg="red")
             out.say(f"{refusal.fix} What follows holds once it is created.")
-        out.gap()
         if self.missing_permissions:
             _partial_view(out, self)
         else:
-            _verdict(out, self)
+            _message(out, self)
             for warning in self.warnings:
                 out.gap()
                 out.say(f"Warning: {warning}", fg="yellow")
@@ -177,8 +178,7 @@ class ExplainReport(Report, frozen=True):
         out.notes(self.notes)
 
 
-def _verdict(out: TextLayout, report: ExplainReport) -> None:
-    out.verdict(report.verdict, "green" if report.best else "red")
+def _message(out: TextLayout, report: ExplainReport) -> None:
     if report.message and not report.own_node:
         out.say(report.message)
     if report.disagreement:
@@ -189,7 +189,6 @@ def _verdict(out: TextLayout, report: ExplainReport) -> None:
 
 
 def _partial_view(out: TextLayout, report: ExplainReport) -> None:
-    out.say(report.verdict.headline, bold=True)
     out.say(
         f"You may not list {', '.join(report.missing_permissions)} across the cluster. "
         f"The ClusterRole {READER_ROLE} allows that, and only reading."

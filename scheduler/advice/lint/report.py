@@ -54,7 +54,7 @@ class LintReport(Report, frozen=True):
         )
         ignored = f" ({self.ignored:,} ignored)" if self.ignored else ""
         ok = self.fails_on is None or all(each < self.fails_on for each in counts)
-        return Verdict(ok, f"{tally or 'No findings'}{ignored}. {self.checked.summary()}")
+        return Verdict.of(ok, f"{tally or 'No findings'}{ignored}. {self.checked.summary()}")
 
     def to_json(self) -> Object:
         return {
@@ -67,6 +67,7 @@ class LintReport(Report, frozen=True):
     def write(self, out: TextLayout) -> None:
         for finding in self.findings:
             manifest, severity = finding.manifest, str(finding.severity)
+            out.gap()
             out.line(
                 f"{manifest.file}:{finding.line}: " if manifest.file else "",
                 (severity, {"fg": _COLORS[severity], "bold": True}),
@@ -76,8 +77,6 @@ class LintReport(Report, frozen=True):
             )
             out.line(f"  {finding.message}")
             out.line(f"  Fix: {finding.fix}")
-            out.gap()
-        out.line(self.verdict.headline)
 
 
 def lint_cluster(

@@ -9,7 +9,7 @@ from scheduler.advice.not_created import RefusedWorkload
 from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
-from scheduler.model.wording import counted, duration
+from scheduler.model.wording import counted, duration, some_of
 from scheduler.simulation.gangs import Shortfall
 
 _GANG_KEYS = "name", "awaits", "minimum", "placed", "succeeded", "waiting", "roomFor"
@@ -59,10 +59,15 @@ class PendingReport(Report, frozen=True):
 
     def _judge(self) -> Verdict:
         where = f" in namespace {self.namespace}" if self.namespace else ""
-        if not self.causes:
-            return Verdict(not self.refused, f"No pod is waiting for a node{where}.")
-        stuck = f"{counted(self.count, 'pod')} {'is' if self.count == 1 else 'are'} stuck"
-        return Verdict(False, f"{stuck}{where}, for {counted(len(self.causes), 'reason')}.")
+        failures = []
+        if self.causes:
+            stuck = f"{counted(self.count, 'pod')} {'is' if self.count == 1 else 'are'} stuck"
+            failures.append(f"{stuck}{where}, for {counted(len(self.causes), 'reason')}.")
+        if self.refused:
+            missing = counted(sum(each.missing for each in self.refused), "pod")
+            workloads = some_of(str(each.workload) for each in self.refused)
+            failures.append(f"{missing} of {workloads} cannot be created.")
+        return Verdict(failures, "" if self.causes else f"No pod is waiting for a node{where}.")
 
     @property
     def count(self) -> int:
@@ -77,7 +82,6 @@ class PendingReport(Report, frozen=True):
         }
 
     def write(self, out: TextLayout) -> None:
-        out.verdict(self.verdict, "yellow" if self.refused and not self.causes else None)
         shown = out.first(self.causes, _MOST_CAUSES)
         for cause in shown:
             _write_cause(out, cause)

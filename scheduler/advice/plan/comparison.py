@@ -55,7 +55,9 @@ class ComparisonReport(Report, frozen=True):
 
     def _judge(self) -> Verdict:
         moved = counted(len(self.moves), "placement") if self.moves else "no placement"
-        return Verdict(self.plan.verdict.ok, f"With {self.other}, {moved} would change.")
+        now, then = self.before.plan.verdict.failures, self.after.plan.verdict.failures
+        failures = [*now, *(f"With {self.other}: {each}" for each in then if each not in now)]
+        return Verdict(failures, f"With {self.other}, {moved} would change.")
 
     def to_json(self) -> Object:
         sides = {"before": self.before, "after": self.after}
@@ -75,7 +77,6 @@ class ComparisonReport(Report, frozen=True):
 
     def write(self, out: TextLayout) -> None:
         before, after = self.before, self.after
-        out.say(self.verdict.headline, bold=True)
         now, then = _figures(before), _figures(after)
         rows = [["", "Now", "Then"], *([name, f"{now[name]:,}", f"{then[name]:,}"] for name in now)]
         out.gap()

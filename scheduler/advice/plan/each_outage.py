@@ -46,13 +46,12 @@ class OutagesReport(Report, frozen=True):
             text = f"The loss of {failing:,} of the {domains} would leave pods Pending."
         else:
             text = f"The loss of any one of the {domains} would leave no further pod Pending."
-        return Verdict(not failing, text)
+        return Verdict.of(not failing, text)
 
     def to_json(self) -> Object:
         return self.plan.to_json() | {"outages": [each._asdict() for each in self.outages]}
 
     def write(self, out: TextLayout) -> None:
-        out.verdict(self.verdict)
         if anyway := sum(not each.node for each in self.plan.placements):
             out.say(
                 f"{counted(anyway, 'pod')} would be Pending with every domain up: `plan` says why."

@@ -57,18 +57,19 @@ class MoreNodesReport(Report, frozen=True):
         return addition, obstacle
 
     def _judge(self) -> Verdict:
-        return Verdict(self.plan.verdict.ok, " ".join(filter(None, self.sentences())))
+        addition, obstacle = self.sentences()
+        if failures := self.plan.verdict.failures:
+            return Verdict([obstacle] if obstacle else failures, addition)
+        return Verdict(summary=f"{addition} {obstacle}".strip())
 
     def to_json(self) -> Object:
         own = {"addedNodes": self.plan.added_nodes, "beyondHelp": self.beyond_help}
         return self.plan.to_json() | own
 
     def write(self, out: TextLayout) -> None:
-        addition, obstacle = self.sentences(out.names)
-        if addition:
-            out.say(addition, bold=True)
-        if obstacle:
-            out.say(obstacle, bold=True, fg="red")
+        if self.sentences(out.names) != self.sentences():
+            out.say(" ".join(filter(None, self.sentences(out.names))))
+        out.say(self.plan.verdict.headline)
         self.plan.write(out)
 
 

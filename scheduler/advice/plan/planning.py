@@ -91,6 +91,7 @@ class CheckedPlanner(Planner):
             added_nodes=self.added_nodes,
             lost=self.lost,
             rollouts=self.rollouts,
+            stuck_updates=[*self._stuck_updates] if self.rollouts is None else (),
             drain_obstacles=drain_obstacles(self),
             notes=[*self.notes(), *notes],
             scaled=[*check_autoscalers(self)] if autoscalers else (),

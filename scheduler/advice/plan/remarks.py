@@ -5,13 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from msgspec.structs import replace
-
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.hints import find_hints
 from scheduler.advice.misspellings import meant_scheduler
 from scheduler.advice.operating_systems import OperatingSystems
-from scheduler.advice.rejections import describe
 from scheduler.advice.report import grouped
 from scheduler.inputs.api_server.admission import namespace_selector
 from scheduler.inputs.cluster.missing_kinds import notes_on_input
@@ -22,7 +19,6 @@ from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
 from scheduler.model.wording import counted, quoted, some_of
-from scheduler.plugins.interface import Cause
 from scheduler.simulation.assessment import PluginFailedError
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
 from scheduler.simulation.controllers.pods import PodPlacement
@@ -30,8 +26,6 @@ from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 
 _MOST_HINTED = 10
-
-_CHECKED_BY_THE_KUBELET = (Cause.RESOURCE, Cause.HOST_PORT, Cause.NODE_AFFINITY)
 
 PodsByWorkload = Mapping[Workload, Sequence[PodPlacement]]
 
@@ -47,10 +41,6 @@ def remarks_on(plan: Planner, checks_rollouts: bool) -> Iterator[str]:
     yield from _misspelt_schedulers(by_workload, simulation)
     yield from _wrong_systems(by_workload, simulation)
     yield from _unknown_fields(by_workload, simulation)
-    for workload, own in by_workload.items():
-        if own[-1].node and "nodeName" in own[-1].body["spec"]:
-            with suppress(PluginFailedError):
-                yield from _refused_by_the_kubelet(workload, own[-1], simulation)
     yield from _namespace_selectors(by_workload, simulation.objects)
     yield from _autoscalers_without_a_target(simulation.objects)
     if not (plan.removed_nodes or plan.added_nodes):
@@ -135,21 +125,6 @@ def _wrong_systems(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str
         rules = parse_rules(spec, workload.namespace, {}, simulation.objects.features)
         if wrong := systems.wrong_for(spec, rules):
             yield f"Warning: a pod of {workload} {wrong}. {wrong.fix}"
-
-
-def _refused_by_the_kubelet(
-    workload: Workload, placement: PodPlacement, simulation: Simulation
-) -> Iterator[str]:
-    if (pod := simulation.cluster.pods.get(placement.uid)) is None:
-        return
-    row = simulation.cluster.nodes.rows[pod.node_name]
-    assessment = simulation.engine.assess(replace(pod, node_name=""), [pod])
-    rejections = (each for _, each in assessment.rejections if each.nodes[row])
-    if found := next((each for each in rejections if each.cause in _CHECKED_BY_THE_KUBELET), None):
-        yield (
-            f"Warning: nodeName takes the pods of {workload} past every scheduler, and the kubelet "
-            f"of {pod.node_name} would fail {placement.name}: {describe(found, row)}."
-        )
 
 
 def _namespace_selectors(pods: PodsByWorkload, objects: ClusterObjects) -> Iterator[str]:

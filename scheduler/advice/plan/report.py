@@ -1,7 +1,7 @@
 """The report of a plan, and its text."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -40,6 +40,8 @@ class PlannedPod(Struct, frozen=True, gc=False):
     refusal: AdmissionRefusal | None
     attached: AttachedVolume | None
     """This is the volume that keeps the pod from starting on its node."""
+    is_failed: bool
+    """The pod names its node, whose kubelet would fail it."""
     was_pending: bool
     moved_from: str | None
     devices: Sequence[GivenDevice]
@@ -101,7 +103,7 @@ class Detail(NamedTuple):
 class PlanReport(Report, frozen=True):
     placements: Sequence[PlannedPod]
     asked: frozenset[Workload]
-    """This holds the workloads of the files. If there are any, the plan is judged by them alone."""
+    """This holds the workloads of the files."""
     unplaced: Sequence[UnplacedPods]
     """The groups that the plan is judged by come first."""
     nodes: Mapping[str, NodeLoad]
@@ -115,6 +117,8 @@ class PlanReport(Report, frozen=True):
     scaled: Sequence[AutoscalerCheck]
     drain_obstacles: Sequence[DrainObstacle]
     notes: Sequence[str]
+    stuck_updates: Sequence[Workload] = ()
+    """The updates that could not start among the pods that run now, without `--rollout`."""
 
     @property
     def plan(self) -> "PlanReport":
@@ -122,34 +126,60 @@ class PlanReport(Report, frozen=True):
         return self
 
     def is_judged(self, pod: PlannedPod) -> bool:
-        return not self.asked or pod.workload in self.asked
+        """Whether the pod decides the verdict. In a what-if, one that was Pending does not."""
+        return bool(pod.moved_from or pod.is_failed) or self._is_counted(pod)
 
     def predates_node_loss(self, pod: PlannedPod) -> bool:
         return bool(self.removed_nodes) and pod.was_pending and not pod.node
 
-    def _judge(self) -> Verdict:
-        own = [*filter(self.is_judged, self.placements)]
-        blocked = sum(not each.can_start for each in self.rollouts or ())
-        ok = not blocked and all(each.node and not each.attached for each in own)
+    def _is_counted(self, pod: PlannedPod) -> bool:
+        """Whether the pod is among those of "3 of 4 pods would be placed"."""
+        return pod.workload in self.asked if self.asked else not self.predates_node_loss(pod)
 
-        judged = [each for each in own if not self.predates_node_loss(each)]
-        if left := sum(not each.node for each in judged):
-            text = f"{len(judged) - left:,} of {counted(len(judged), 'pod')} would be placed"
+    def _judge(self) -> Verdict:
+        own = [*filter(self._is_counted, self.placements)]
+        failures, summary = [*self._failures()], []
+        if all(each.node for each in own):
+            summary.append(self._tally(own, beside_failures=bool(failures)))
+        else:
+            failures.append(self._tally(own))
+        if before := sum(not (each.node or self.is_judged(each)) for each in self.placements):
+            summary.append(f"{before:,} more had no node before, and would get none.")
+        return Verdict(failures, " ".join(summary))
+
+    def _failures(self) -> Iterator[str]:
+        """A sentence for each thing that is wrong, besides the count of unplaced pods."""
+        judged = [*filter(self.is_judged, self.placements)]
+        if failed := [each for each in judged if each.is_failed]:
+            kubelet = "its kubelet" if len(failed) == 1 else "their kubelets"
+            names = some_of(each.pod for each in failed)
+            yield f"{counted(len(failed), 'pod')} would be failed by {kubelet}: {names}."
+        if left := [e for e in judged if e.moved_from and not (e.node or self._is_counted(e))]:
+            owners = some_of(dict.fromkeys(str(each.workload) for each in left))
+            yield f"{counted(len(left), 'running pod')} of {owners} would be left without a node."
+        if lost := [*self.lost, *(each.pod for each in self.victims if each.is_lost)]:
+            pods = counted(len(lost), "running pod")
+            yield f"{pods} would be lost, for want of a controller: {some_of(lost)}."
+        if stalled := sum(bool(each.attached) for each in judged):
+            yield f"{counted(stalled, 'pod')} would be placed but could not start."
+        if blocked := sum(not each.can_start for each in self.rollouts or ()):
+            yield f"{counted(blocked, 'rollout')} cannot start."
+        if self.stuck_updates:
+            yield f"The update of {some_of(map(str, self.stuck_updates))} would be stuck."
+
+    def _tally(self, pods: Sequence[PlannedPod], beside_failures: bool = False) -> str:
+        if left := sum(not each.node for each in pods):
+            text = f"{len(pods) - left:,} of {counted(len(pods), 'pod')} would be placed"
             text += f", and {left:,} would not"
-        elif judged:
-            text = f"{'all ' * (len(judged) > 1)}{counted(len(judged), 'pod')} would be placed"
+        elif pods:
+            text = f"{'all ' * (len(pods) > 1)}{counted(len(pods), 'pod')} would be placed"
         else:
             text = "there is nothing to place"
+        if beside_failures and self.asked:
+            text = f"of the files, {text}"
         if removed := self.removed_nodes:
             text = f"without {counted(len(removed), 'node')} ({some_of(removed)}), {text}"
-        text = f"{text[0].upper()}{text[1:]}."
-        if stalled := sum(bool(each.attached) for each in judged):
-            text += f" {stalled:,} of those placed could not start."
-        if before := sum(len(each.pods) for each in self.unplaced if each.predates_node_loss):
-            text += f" {before:,} more had no node before, and would get none."
-        if blocked:
-            text += f" {counted(blocked, 'rollout')} cannot start."
-        return Verdict(ok, text)
+        return f"{text[0].upper()}{text[1:]}."
 
     def to_json(self) -> Object:
         result: Object = {
@@ -181,9 +211,6 @@ class PlanReport(Report, frozen=True):
 
     def write(self, out: TextLayout) -> None:
         since, before = _split(self.unplaced)
-        out.verdict(self.verdict)
-        if others := sum(len(each.pods) for each in since if not self.is_judged(each.pods[0])):
-            out.say(f"{counted(others, 'other pod')} of the cluster would be Pending.")
         if self.placements:
             _workloads(out, self)
         if any(each.node for each in self.placements):
@@ -239,13 +266,19 @@ def _cut(out: TextLayout, items: Sequence[T], most: int = _MOST_ROWS) -> Sequenc
     return items if len(items) <= most + 1 else out.first(items, most)
 
 
+def _state(pod: PlannedPod) -> str:
+    if pod.node:
+        return "Placed"
+    return "Failed" if pod.is_failed else "Pending" if pod.created else "Not created"
+
+
 def _workloads(out: TextLayout, plan: PlanReport) -> None:
     tallies: dict[Workload, Counter[str]] = defaultdict(Counter)
     for each in plan.placements:
-        state = "Placed" if each.node else "Pending" if each.created else "Not created"
+        state = _state(each)
         tallies[each.workload]["Pending before" if plan.predates_node_loss(each) else state] += 1
     states = ["Placed", "Pending"]
-    for state in ("Not created", "Pending before"):
+    for state in ("Not created", "Failed", "Pending before"):
         if any(tally[state] for tally in tallies.values()):
             states.append(state)
     ordered = sorted(tallies, key=lambda w: (w not in plan.asked, not tallies[w]["Pending"]))
@@ -321,8 +354,9 @@ def _fate(victim: Victim) -> str:
 def _unplaced(out: TextLayout, groups: Sequence[UnplacedPods], title: str) -> None:
     for group in (shown := _cut(out, groups)):
         first, names = group.pods[0], out.names(each.pod for each in group.pods)
+        state = _state(first)
         out.gap()
-        out.say(f"{title if first.created else 'Not created'}: {names}", bold=True, fg="red")
+        out.say(f"{title if state == 'Pending' else state}: {names}", bold=True, fg="red")
         out.say(first.message or "", 2)
         if first.refusal:
             out.item("Fix:", first.refusal.fix)

@@ -44,6 +44,8 @@ class PodPlacement(Struct, eq=False):
     refusal: AdmissionRefusal | None = None
     attached: AttachedVolume | None = None
     """This says what keeps it from starting on its node."""
+    is_failed: bool = False
+    """It names its node, whose kubelet would fail it."""
     was_pending: bool = False
     moved_from: str | None = None
     relaxed_spread: bool = False
@@ -70,6 +72,8 @@ class Victim(Struct, frozen=True):
     preemptor: str
     recreated: bool
     violated_budgets: Sequence[str] = ()
+    is_lost: bool = False
+    """It runs today, and nothing would create it again."""
 
 
 class PodControllers:
@@ -136,6 +140,13 @@ class PodControllers:
         if has_been_created(pod.body) or self._admit(placement):
             self._queue(placement, is_new=not is_stored(pod.body))
         return placement
+
+    def check_pinned(self, pod: ExistingPod) -> None:
+        """Tracks a written pod that names its node, but only if the kubelet would fail it."""
+        placement = PodPlacement(pod.body, pod.workload)
+        self._ask_the_kubelet(placement)
+        if placement.is_failed:
+            self.placements.append(placement)
 
     def create(
         self, body: Object, workload: Workload, claims: Sequence[Object] = ()
@@ -251,10 +262,17 @@ class PodControllers:
         if node := body["spec"].get("nodeName"):
             if node in self._simulation.cluster.nodes:
                 placement.node = node
+                self._ask_the_kubelet(placement)
             else:
                 placement.message = f"spec.nodeName is {node}, and there is no such node"
         elif gates := [each["name"] for each in body["spec"].get("schedulingGates", ())]:
             placement.message = f"held by the scheduling gates {some_of(gates)}"
+
+    def _ask_the_kubelet(self, placement: PodPlacement) -> None:
+        if why := self._simulation.cluster.kubelet_objection(placement.uid):
+            self._delete(placement.body)
+            placement.node, placement.is_failed = None, True
+            placement.message = why
 
     # Reacting to the scheduler.
 
@@ -293,8 +311,10 @@ class PodControllers:
         self._delete(body)
         recreated = self.replace(body, self._simulation.objects.workload_of(body), victim.node_name)
         violated = self._budgets.spend(victim.namespace, victim.labels) if is_healthy(body) else []
+        is_lost = not (recreated or is_terminating(body)) and victim.uid not in self._by_uid
+        budgets = [*map(str, violated)]
         self.victims.append(
-            Victim(str(victim), victim.node_name, str(preemptor), recreated, [*map(str, violated)])
+            Victim(str(victim), victim.node_name, str(preemptor), recreated, budgets, is_lost)
         )
 
 

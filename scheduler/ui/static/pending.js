@@ -9,9 +9,6 @@ export function pending(state) {
   const found = data.answer;
   if (data.error) return parts.placeholder("Pending pods cannot be judged", data.error.join("\n"));
   if (!found) return parts.working(data.working);
-  const where = address.params.namespace ? ` in ${address.params.namespace}` : "";
-  const stuck = `${counted(found.count, "pod")} ${found.count === 1 ? "is" : "are"} stuck${where}`;
-  const reasons = `For ${counted(found.causeCount, "reason")}, the largest first.`;
   const hidden = found.causeCount + found.refusedCount - found.causes.length - found.refused.length;
   return h(
     ".reading",
@@ -19,8 +16,8 @@ export function pending(state) {
       "header.heading.split",
       h(
         "div",
-        h("h1", found.count ? stuck : `No pod is waiting for a node${where}`),
-        h("p", found.count ? reasons : "When one is, its cause and a fix appear here."),
+        h("h1", found.verdict),
+        h("p", found.succeeds ? "When one is, its cause and a fix appear here." : "The largest cause comes first."),
       ),
       parts.namespaceMenu(state),
     ),

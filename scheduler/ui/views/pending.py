@@ -14,6 +14,8 @@ _MOST_PODS = 20
 
 def pending_view(report: PendingReport, pods_by_node: PodsByNode) -> Object:
     return {
+        "verdict": clipped(report.verdict.headline),
+        "succeeds": report.verdict.ok,
         "count": report.count,
         "causeCount": len(report.causes),
         "causes": [_cause(each, pods_by_node) for each in report.causes[:_MOST_CAUSES]],

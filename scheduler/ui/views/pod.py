@@ -57,17 +57,13 @@ class PodView:
     def _describe(self) -> Object:
         report, eviction, condition = self._report, self._report.eviction, self._report.condition
         entries, verdict = legend(self._marks), report.verdict
-        refusal = (
-            report.refusal and f"It would not be created. {report.refusal}. {report.refusal.fix}"
-        )
+        warnings = [*report.causes, *map(str, report.warnings), report.disagreement]
         return {
             "verdict": clipped(verdict.headline),
             "fits": bool(report.best),
             "succeeds": verdict.ok,
             "message": report.message and clipped(report.message),
-            "warnings": some_lines(
-                [*report.causes, refusal, *map(str, report.warnings), report.disagreement]
-            ),
+            "warnings": some_lines([report.refusal and report.refusal.fix, *warnings]),
             "recorded": condition and report.disagreement and clipped(condition.message),
             "decision": report.decision and clipped(report.decision),
             "changes": None if report.changes is None else _suggestions(report.changes),
