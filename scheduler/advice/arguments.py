@@ -3,6 +3,7 @@
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, is_stored
+from scheduler.inputs.workload_kind import OPERATOR_KINDS
 from scheduler.inputs.workloads import controller_of
 from scheduler.model.wording import closest, quoted, some_of
 
@@ -37,7 +38,11 @@ def where_searched(namespace: str | None, objects: ClusterObjects) -> str:
 def kind_named(word: str) -> str | None:
     """Returns the kind that kubectl means by `deploy`, `Deployment` or `deployments.apps`."""
     word = word.lower().partition(".")[0]
-    spelt_out = (kind for kind in POD_PATHS if word in (kind.lower(), READ_KINDS[kind].plural))
+    spelt_out = (
+        kind
+        for kind in (*POD_PATHS, *OPERATOR_KINDS)
+        if word in (kind.lower(), READ_KINDS[kind].plural)
+    )
     return next(spelt_out, _SHORT_NAMES.get(word))
 
 
@@ -53,6 +58,7 @@ def find_workload(argument: str, namespace: str | None, objects: ClusterObjects)
     namespace = prefixes[0] if prefixes else namespace
 
     known = [m for each in ([kind] if kind else POD_PATHS) for m in objects.manifests(each)]
+    known += () if kind else objects.operators.by_workload.values()
     named = [each for each in known if each.name == name]
     found = [each for each in named if each.namespace == (namespace or objects.namespace)]
     found = found or [each for each in named if each.file and not namespace]

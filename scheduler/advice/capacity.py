@@ -78,6 +78,7 @@ class CapacityReport(Report, frozen=True):
             "zones": self.zones,
             "limits": [each._asdict() for each in self.limits],
             "message": self.message,
+            "notJudged": [each._asdict() for each in self.input.not_judged],
             "notes": self.notes,
         }
 
@@ -160,11 +161,13 @@ def _count(
         found,
         waiting[0].message if waiting else None,
         notes,
-        input=InputNotes.of(simulation.objects),
+        input=InputNotes.of_plan(simulation.objects),
     )
 
 
 def _require_countable(manifest: Manifest) -> None:
+    if manifest.description:
+        raise InputError(f"the operator of {manifest} decides on its replicas: use `plan`")
     if manifest.kind == "DaemonSet":
         raise InputError(f"{manifest} has one pod a node, not a number of replicas: use `plan`")
     if manifest.kind != "Pod" and manifest.pod_spec.get("nodeName"):

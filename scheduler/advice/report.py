@@ -16,11 +16,13 @@ from scheduler.model.wording import counted, some_of
 
 if TYPE_CHECKING:
     from scheduler.inputs.cluster.objects import ClusterObjects
+    from scheduler.inputs.operators.unknown_kinds import NotJudged
 
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 
 _NARROWEST = 30
+_MOST_NOT_JUDGED = 10
 
 
 class Verdict(NamedTuple):
@@ -58,17 +60,28 @@ class InputNotes(NamedTuple):
     """This holds the last lines of the text."""
     beside_json: Sequence[str] = ()
     """A command prints these lines of the footer on standard error when it writes JSON."""
+    not_judged: Sequence["NotJudged"] = ()
+    """The answer leaves out the pods of these objects, so it is not `ok`."""
 
     @property
     def failures(self) -> list[str]:
         """What fails the answer to any question about this input."""
-        return [note for note in self.notes if isinstance(note, FailureNote)]
+        names = some_of(map(str, self.not_judged))
+        failed = [note for note in self.notes if isinstance(note, FailureNote)]
+        return [f"Not judged: {names}.", *failed] if names else [*failed]
 
     @classmethod
     def of(cls, objects: "ClusterObjects") -> "InputNotes":
         offline, files = [*filter(None, [objects.offline_note])], objects.files
         footer = [*offline, files.summary()] if files.skipped or files.manifests else offline
         return cls([*dict.fromkeys(objects.notes)], footer, footer if files.skipped else offline)
+
+    @classmethod
+    def of_plan(cls, objects: "ClusterObjects") -> "InputNotes":
+        """Returns the notes for an answer that counts the pods of the files' workloads."""
+        notes, not_judged = cls.of(objects), objects.operators.not_judged
+        reasons = [each.explanation for each in not_judged[:_MOST_NOT_JUDGED]]
+        return notes._replace(footer=[*reasons, *notes.footer], not_judged=not_judged)
 
 
 class Report(Struct, frozen=True, kw_only=True):

@@ -119,6 +119,16 @@ class ClusterFlags(NamedTuple):
     context: str | None
     config: Path | None
     overrides: Overrides
+    ignored_kinds: Sequence[str] = ()
+
+
+ignore_kind_option = click.option(
+    "--ignore-kind",
+    "ignored_kinds",
+    multiple=True,
+    metavar="KIND",
+    help="Accept that the pods of this kind's objects cannot be counted. May be repeated.",
+)
 
 
 def cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -126,7 +136,7 @@ def cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_flags(**options: Any) -> None:
-        flags = ClusterFlags(*map(options.pop, ClusterFlags._fields))
+        flags = ClusterFlags(*(options.pop(name, ()) for name in ClusterFlags._fields))
         command(flags=flags, **options)
 
     return config_option(release_options(with_flags))

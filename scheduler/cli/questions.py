@@ -15,6 +15,7 @@ from scheduler.cli.options import (
     EXISTING_FILE,
     ClusterFlags,
     cluster_flags,
+    ignore_kind_option,
     output_option,
     source_options,
 )
@@ -32,7 +33,7 @@ def question(command: Callable[..., Report]) -> Callable[..., None]:
     def answer(output: str, in_full: bool = False, **options: Any) -> None:
         print_answer(partial(command, **options), output, in_full)
 
-    return source_options(output_option(cluster_flags(answer)))
+    return source_options(output_option(ignore_kind_option(cluster_flags(answer))))
 
 
 def _open(
@@ -47,9 +48,9 @@ def _open(
     from scheduler.simulation.settings import Settings
     from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
 
-    filenames, namespace, kubeconfig, context, config, overrides = flags
+    filenames, namespace, kubeconfig, context, config, overrides, ignored = flags
     settings, connect = Settings(config), partial(live_cluster, kubeconfig, context)
-    files = read_files(filenames, namespace, past_templates=past_templates)
+    files = read_files(filenames, namespace, past_templates=past_templates, ignored_kinds=ignored)
     source = ClusterSource(files, namespace, overrides, connect, kinds, not filenames, progress_bar)
     return WhatIfCluster(source, settings, removed=without)
 

@@ -7,12 +7,19 @@ from urllib.parse import quote
 
 import click
 
-from scheduler.cli.options import ClusterFlags, cluster_flags, listen_option, source_options
+from scheduler.cli.options import (
+    ClusterFlags,
+    cluster_flags,
+    ignore_kind_option,
+    listen_option,
+    source_options,
+)
 from scheduler.cli.printing import print_note, reading_input
 
 
 @click.command()
 @source_options
+@ignore_kind_option
 @cluster_flags
 @listen_option("127.0.0.1:8090", "Where to serve the page. Port 0 takes any that is free.")
 def ui(flags: ClusterFlags, listen: tuple[str, int]) -> None:

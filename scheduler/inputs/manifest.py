@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.documents.document import MAX_DEPTH, Document, FieldPath, field_name
+from scheduler.inputs.workload_kind import OPERATOR_KINDS, WorkloadKind
 from scheduler.kube.resources import AnyKind, Object, Resource
 from scheduler.model import devices
 from scheduler.model.devices import CLAIM_TEMPLATE
@@ -27,11 +28,12 @@ _OTHER_KINDS = (
     Resource(CLAIM_TEMPLATE, devices.API_VERSION, "resourceclaimtemplates", True),
     Resource("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", False),
     Resource("RuntimeClass", "node.k8s.io/v1", "runtimeclasses", False),
+    *(kind.resource for kind in OPERATOR_KINDS.values()),
 )
 READ_KINDS: dict[str, AnyKind] = {**KINDS, **{kind.name: kind for kind in _OTHER_KINDS}}
 """We read what the engine watches, the workloads, and what admission consults."""
 
-CUSTOM_KINDS = ("Rollout", "ScaledObject", CLAIM_TEMPLATE)
+CUSTOM_KINDS = ("Rollout", "ScaledObject", CLAIM_TEMPLATE, *OPERATOR_KINDS)
 """Many clusters do not serve them."""
 
 ADVISED_KINDS = tuple(kind for kind in READ_KINDS if kind != "CronJob")
@@ -129,6 +131,8 @@ class Manifest(Struct, eq=False):
     """This says where the object is in its document, which may be a List."""
     beside_nodes: bool = False
     """Its file holds Nodes too, and so describes a cluster."""
+    described_by: WorkloadKind | None = None
+    """This is the user's own description of its kind."""
 
     @classmethod
     def served(cls, kind: str, body: Object) -> "Manifest":
@@ -140,6 +144,11 @@ class Manifest(Struct, eq=False):
         scope = f"{self.namespace}/" if self.namespace else ""
         known = READ_KINDS.get(self.kind)
         return f"{known.name if known else self.kind} {scope}{self.name}"
+
+    @property
+    def description(self) -> WorkloadKind | None:
+        """Says where an operator's workload keeps its pods. It is None for any other object."""
+        return self.described_by or OPERATOR_KINDS.get(self.kind)
 
     @property
     def pod_spec(self) -> Object:

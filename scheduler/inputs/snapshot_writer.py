@@ -21,13 +21,16 @@ from scheduler.inputs.manifest import (
     is_stored,
     pod_spec_of,
 )
+from scheduler.inputs.operators.unknown_kinds import why_it_makes_pods
 from scheduler.inputs.reading.files import read_files
 from scheduler.inputs.reading.invalid_objects import validated
 from scheduler.inputs.snapshot import stored
-from scheduler.inputs.snapshot.fields import trimmed
+from scheduler.inputs.snapshot.fields import trimmed, trimmed_workload
+from scheduler.inputs.snapshot.operators import templates_in
 from scheduler.inputs.snapshot.stored import Header, ListRefusal, resource_of
 from scheduler.inputs.snapshot.withheld import Withholder
 from scheduler.inputs.validation.objects import validate
+from scheduler.inputs.workload_kind import OPERATOR_KINDS, WorkloadKind
 from scheduler.kube.errors import ApiError
 from scheduler.kube.resources import LEASE, AnyKind, Object, membership_of
 from scheduler.model.devices import SLICE
@@ -161,6 +164,17 @@ class SnapshotWriter:
                             yield self._kept(key, body)
             manifests = (x for x in self._files.manifests if (x.kind == SLICE) == are_slices)
             yield from map(self._from_file, manifests)
+        yield from (each.to_json() for each in self._files.workload_kinds)
+        for each in self._files.custom_objects():
+            # Without these, a plan from the snapshot would pass where that from the files fails.
+            if each.description or why_it_makes_pods(each):
+                kept = trimmed_workload(each.description, each.body, self._annotations)
+                self._withhold_in_templates(each.description, kept)
+                identity = {"name": each.name, "namespace": each.namespace}
+                yield kept | {
+                    "metadata": kept["metadata"] | identity,
+                    stored.FROM_FILE: stored.APPLIED,
+                }
         if self._reader:
             yield from self._leases(self._reader)
 
@@ -169,7 +183,13 @@ class SnapshotWriter:
             self._scheduler_names.add(str(name))
         kept = trimmed(kind, body, self._annotations)
         self._withholder.edit(kind, kept)
+        self._withhold_in_templates(OPERATOR_KINDS.get(kind), kept)
         return kept
+
+    def _withhold_in_templates(self, kind: WorkloadKind | None, kept: Object) -> None:
+        # Two roles may share one template, and a stand-in must not be replaced by another.
+        for template in {id(each["spec"]): each for each in templates_in(kind, kept)}.values():
+            self._withholder.edit("Pod", template)
 
     def _from_file(self, manifest: Manifest) -> Object:
         """Returns a file's object, with its generated name and default namespace written out."""

@@ -118,6 +118,7 @@ def load(
     rules: Iterable[object] = (),
     kubernetes_version: str | None = None,
     feature_gates: Mapping[str, bool] | None = None,
+    ignore_kinds: Iterable[str] = (),
 ) -> Cluster:
     """Loads files, folders, snapshots, dicts or open files. It contacts nothing."""
     namespace = None if namespace is None else text_of(namespace, "namespace")
@@ -125,7 +126,8 @@ def load(
     if not (given := arguments.sources_of(sources)):
         raise InputError("there is nothing to load: give paths or objects, or use connect()")
     settings = Settings(config, rules)
-    files = read_files(given, namespace, past_templates=True)
+    ignored = texts_of(ignore_kinds, "a kind to ignore")
+    files = read_files(given, namespace, past_templates=True, ignored_kinds=ignored)
     return Cluster(WhatIfCluster(ClusterSource(files, namespace, overrides), settings))
 
 
@@ -138,6 +140,7 @@ def connect(
     rules: Iterable[object] = (),
     kubernetes_version: str | None = None,
     feature_gates: Mapping[str, bool] | None = None,
+    ignore_kinds: Iterable[str] = (),
 ) -> Cluster:
     """Reads a live cluster as it is now. Later changes are not followed."""
     path = None if kubeconfig is None else Path(path_of(kubeconfig, "kubeconfig"))
@@ -146,7 +149,8 @@ def connect(
     overrides = arguments.overrides_of(kubernetes_version, feature_gates)
     settings = Settings(config, rules)
     live = partial(live_cluster, path, context)
-    source = ClusterSource(Files(), namespace, overrides, live, is_live=True)
+    files = Files(ignored_kinds=[*texts_of(ignore_kinds, "a kind to ignore")])
+    source = ClusterSource(files, namespace, overrides, live, is_live=True)
     with cluster_errors_as_input_errors():
         _ = source.objects
     return Cluster(WhatIfCluster(source, settings))

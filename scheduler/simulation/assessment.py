@@ -184,12 +184,16 @@ class Assessment:
         return bool((preemption := self.preempt()) and preemption.eviction)
 
     @plugin_failures()
-    def fits_by_upstream_rules(self) -> bool:
-        """Says whether an autoscaler, which knows no annotation or user's plugin, sees room."""
+    def place_by_upstream_rules(self) -> tuple[str, Reservations] | None:
+        """Finds room as an autoscaler would, which knows no annotation or user's plugin."""
         rules = self.pod.rules
         uncapped = tuple(replace(term, max_per_domain=1) for term in rules.anti_affinity)
         plain = replace(rules, options=NO_OPTIONS, anti_affinity=uncapped)
         filters = {name: each for name, each in self._profile.filters.items() if name in BUILT_IN}
         built_in = replace(self._profile, filters=filters)
         pod = replace(self.pod, rules=plain)
-        return bool(run_filters(pod, built_in, self._filtered.views).feasible.any())
+        filtered = run_filters(pod, built_in, self._filtered.views)
+        if not filtered.feasible.any():
+            return None
+        row = int(filtered.feasible.argmax())
+        return filtered.view.nodes.name(row), self._scheduler.framework.reservations(filtered, row)

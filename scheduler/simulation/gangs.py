@@ -69,6 +69,8 @@ class GangPlan(Struct, frozen=True):
     shortfall: Shortfall | None = None
     earlier: Sequence[Step] = ()
     """This holds the members that are placed before the pod that was asked about."""
+    waiting: Sequence[Pod] = ()
+    """This holds the members that have no node, if the gang waits."""
     plugin: ClassVar[str] = deciding.PLUGIN_NAME
     """A gang's rejections appear under this name."""
 
@@ -88,5 +90,7 @@ class GangPlan(Struct, frozen=True):
                 message = unavailable(len(scheduler.cluster.nodes), decided.why)
                 membership = Membership.of(pod.gang.key, scheduler.cluster, scheduler.queue)
                 shortfall = Shortfall.of(membership, decided)
-                return cls({}, decided.why, message, decided.message_suffix, eviction, shortfall)
+                remark = decided.message_suffix
+                waiting = [entry.pod for entry in membership.pending.oldest_first()]
+                return cls({}, decided.why, message, remark, eviction, shortfall, waiting=waiting)
         return None

@@ -9,6 +9,7 @@ from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE
+from scheduler.simulation.controllers.operators import Operators
 from scheduler.simulation.controllers.pods import PodControllers, PodPlacement
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.loaded import WhatIfSession
@@ -43,6 +44,7 @@ class Planner:
     ) -> None:
         self.simulation, self._selection, self._added = simulation, simulation.selection, added
         self.controllers = PodControllers(simulation)
+        self.operators = Operators(self.controllers, simulation)
         self.placements, self.victims = self.controllers.placements, self.controllers.victims
         own = {simulation.objects.workload_of(pod.body) for pod in self._selection.own_pods}
         self.asked = own | self._selection.renewed | self._selection.rescaled
@@ -72,10 +74,11 @@ class Planner:
         for each in daemons:
             controllers.pods_of[each.workload].append(each.body)
         controllers.create_missing_replicas(self._selection.workloads)
+        self.operators.create_missing_pods(self._selection.operated)
         if any(uses_volumes(each.body) for each in self.placements):
             require_whole_view(self.simulation.objects, with_volumes=True)
         with progress("Placing", len(self.placements)) as advance:
-            controllers.run(advance)
+            self.operators.run(advance)
         controllers.explain_uncreated()
         controllers.mark_those_that_cannot_start(self.placements)
         return self
@@ -89,6 +92,8 @@ class Planner:
         for pod in (*self.simulation.existing.unplaced(), *self.displaced):
             _, body, workload = pod
             if pod.uid in gone or is_terminating(body) or workload in self._selection.renewed:
+                continue
+            if workload in self._selection.superseded:
                 continue
             if not pod.node:
                 self.controllers.queue_existing(pod).was_pending = workload not in self.asked
@@ -104,6 +109,9 @@ class Planner:
         for workload in map(Workload.of, renewed):
             if deleted := self.controllers.delete_pods_of(workload):
                 self.replaced[workload] = deleted
+        for part, whole in selection.superseded.items():
+            if deleted := self.controllers.delete_pods_of(part):
+                self.replaced[whole] = self.replaced.get(whole, 0) + deleted
 
 
 def lose_nodes(session: WhatIfSession, without: Sequence[str], progress: ProgressReporter) -> None:

@@ -21,6 +21,10 @@ _TEST_HOOKS = {"test", "test-success", "test-failure"}
 class SelectedWorkloads(Struct):
     workloads: list[Manifest] = field(default_factory=list)
     """This holds the workloads that make replicas, in the order written."""
+    operated: list[Manifest] = field(default_factory=list)
+    """An operator makes the pods of these workloads."""
+    superseded: dict[Workload, Workload] = field(default_factory=dict)
+    """Each key is a part of the operator's workload that is its value, which is placed afresh."""
     renewed: set[Workload] = field(default_factory=set)
     """These workloads are new or changed. The rest are from a dump, and keep their pods."""
     rescaled: set[Workload] = field(default_factory=set)
@@ -33,8 +37,9 @@ class SelectedWorkloads(Struct):
     cron_jobs: list[Manifest] = field(default_factory=list)
 
     def include(self, manifest: Manifest) -> None:
-        if manifest not in self.workloads:
-            self.workloads.append(manifest)
+        included = self.operated if manifest.description else self.workloads
+        if manifest not in included:
+            included.append(manifest)
 
 
 def select(objects: ClusterObjects) -> SelectedWorkloads:
@@ -60,6 +65,7 @@ def select(objects: ClusterObjects) -> SelectedWorkloads:
             elif not dig(manifest.body, "status", "phase"):
                 selection.pinned_pods.append(manifest)
     _add_those_affected(selection, objects)
+    _add_those_of_operators(selection, objects)
     return selection
 
 
@@ -80,6 +86,23 @@ def _add_those_affected(selection: SelectedWorkloads, objects: ClusterObjects) -
         if scaled and scaled.kind in WORKLOAD_KINDS and target not in selection.renewed:
             selection.include(scaled)
             selection.rescaled.add(Workload.of(scaled))
+
+
+def _add_those_of_operators(selection: SelectedWorkloads, objects: ClusterObjects) -> None:
+    operators = objects.operators
+    for manifest in (each for each in operators.given() if not operators.why_not_counted(each)):
+        workload, old = Workload.of(manifest), objects.replaced.get(manifest, manifest)
+        if not is_stored(manifest.body) and _is_test_hook(manifest):
+            selection.test_hooks.append(manifest)
+            continue
+        selection.operated.append(manifest)
+        if not is_stored(manifest.body) or old.body.get("spec") != manifest.body.get("spec"):
+            selection.renewed.add(workload)
+            for part in operators.parts_of(manifest):
+                own = objects.workload_of(part.body) if part.kind == "Pod" else Workload.of(part)
+                selection.superseded[own] = workload
+    kept = (each for each in selection.workloads if Workload.of(each) not in selection.superseded)
+    selection.workloads = [*kept]
 
 
 def _is_test_hook(manifest: Manifest) -> bool:

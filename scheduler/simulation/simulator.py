@@ -261,6 +261,16 @@ class Simulator:
             decided = finish(decider.decide(entry, lambda each: self.may_relax(each.pod), trial))
         return GangPlan.of(decided, pod, scheduler)
 
+    def all_fit_by_upstream_rules(self, pods: Sequence[Pod]) -> bool:
+        """Packs pending pods in turn, as an autoscaler does before it adds nodes for the rest."""
+        with self.transaction(cache_only=True):
+            for pod in pods:
+                if (place := self.assess(pod).place_by_upstream_rules()) is None:
+                    return False
+                if pod is not pods[-1]:
+                    self.assume(pod, *place)
+        return True
+
     @plugin_failures()
     def fit_together(self, pods: Sequence[Pod]) -> list[str]:
         """Finds a node for each of these new pods, or for none. Raises `PluginFailedError`."""

@@ -29,6 +29,7 @@ def run_ui(
     context: str | None,
     config: Path | None,
     overrides: Overrides,
+    ignored_kinds: Sequence[str],
     listen: tuple[str, int],
     announce: Callable[[int], None],
 ) -> None:
@@ -36,7 +37,7 @@ def run_ui(
     configure_logs("warning", sys.stderr)
     # Report mistakes in the configuration and the files now, not after listing a cluster.
     Settings(config)
-    files = read_files(filenames, namespace)
+    files = read_files(filenames, namespace, ignored_kinds=ignored_kinds)
     validated(Files([each.copy() for each in files.manifests if not is_stored(each.body)]))
     load = partial(Questions, files, namespace, config, overrides)
     if files.cluster_snapshot or files.has_nodes:

@@ -103,13 +103,21 @@ class TestAnnotations:
 
     @pytest.mark.parametrize(
         ("count", "size", "said"),
-        [(3, 5, "3 of 5 members exist"), (3, 3, "no zone holds all 3; the best holds 2")],
+        [(3, 5, "3 of 5 members exist"), (3, 3, "holds all 3; the best holds 2")],
     )
-    def test_a_waiting_group_gets_no_scale_up(self, count, size, said, answer):
-        found = answer("explain", "m0", [*NODES, *self.members(count, size)])
+    def test_a_waiting_group_whose_members_all_fit_gets_no_scale_up(
+        self, count, size, said, answer
+    ):
+        marks = annotated(group="g", group_size=str(size), required_topology=ZONE)
+        members = [ours(f"m{n}", annotations=marks, containers=asks(cpu=3)) for n in range(count)]
+        found = answer("explain", "m0", [*NODES, *members])
         assert (found["best"], found["exit"], said in found["message"]) == ([], 1, True)
         assert [plugin for plugin, _ in details(found, "a1")] == ["Groups"]
         assert "an autoscaler will add no node" in found["notes"][0]
+
+    def test_a_group_that_lacks_room_is_not_said_to_get_no_scale_up(self, answer):
+        found = answer("explain", "m0", [*NODES, *self.members(4, 4)])
+        assert (found["exit"], any("autoscaler" in note for note in found["notes"])) == (1, False)
 
     @pytest.mark.parametrize(("cpu", "only_ours"), [(1, True), (9, False)])
     def test_a_malformed_annotation(self, cpu, only_ours, answer):

@@ -13,6 +13,7 @@ from scheduler.advice.explain.hints import find_hints, find_warnings
 from scheduler.advice.explain.nodes import NodeReport
 from scheduler.advice.explain.report import ExplainReport
 from scheduler.advice.rejections import NodeRejection, rejections_by_row
+from scheduler.inputs.operators.roles import read_pod_sets
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.gangs import GangKey
@@ -20,7 +21,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.wording import counted, duration, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.assessment import Assessment, PluginFailedError
-from scheduler.simulation.gangs import GangPlan
+from scheduler.simulation.gangs import Awaited, GangPlan
 from scheduler.simulation.simulation import Simulation
 
 NO_SCALE_UP = (
@@ -98,12 +99,20 @@ class ExplanationBuilder:
 
     def _note_gang(self, plan: GangPlan) -> None:
         self._gang = plan
+        if plan.shortfall and plan.shortfall.awaits is Awaited.MEMBERS:
+            self._note_if_never_complete(plan.shortfall.minimum or 0)
         if self._pod.uid in plan.members and self._pod.gang:
             places = (f"{each.name} on {each.node_name}" for each in plan.members.values())
             self._notes.append(
                 f'The node is chosen with group "{self._pod.gang.name}", and not by score alone: '
                 f"{some_of(places, 5)}."
             )
+
+    def _note_if_never_complete(self, minimum: int) -> None:
+        owner = self._simulation.objects.operators.owner_of(self._body, self._pod.namespace)
+        if owner and owner.description:
+            never = read_pod_sets(owner.description, owner.body).why_never_complete(minimum)
+            self._notes += [" ".join(never)] if never else []
 
     def _report_nodes(self, assessment: Assessment) -> None:
         ranking, gang, nodes = assessment.ranking(), self._gang, []
@@ -160,7 +169,7 @@ class ExplanationBuilder:
     def _advise_pending(self, assessment: Assessment) -> None:
         pod, is_alone = self._pod, not self._gang.message
         self._preempt(assessment)
-        if assessment.fits_by_upstream_rules():
+        if self._engine.all_fit_by_upstream_rules(self._gang.waiting or [pod]):
             self._notes.append(NO_SCALE_UP)
         wait = pod.rules.options.relax_spread_after
         if wait is not None and not self._engine.may_relax(pod) and is_alone:

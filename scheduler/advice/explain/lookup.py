@@ -1,6 +1,5 @@
 """Resolves the POD argument of `explain`."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -85,7 +84,10 @@ def _by_name(name: str, namespace: str | None, objects: ClusterObjects) -> Manif
     )
     creators = [each for each in selection.workloads if each.name == base and index.isdigit()]
     workloads = (each for kind in POD_PATHS if kind != "Pod" for each in objects.manifests(kind))
-    tops = [each for each in workloads if each.name == name and not controller_of(each.body)]
+    named = (e for e in (*workloads, *objects.operators.by_workload.values()) if e.name == name)
+    tops = [each for each in named if not controller_of(each.body)]
+    operated = [each for each in selection.operated if name.startswith(f"{each.name}-")]
+    operated.sort(key=lambda each: len(each.name))
     return (
         _only([each for each in pods if not is_stored(each.body)], namespace, objects)
         # A changed StatefulSet's replica takes the place of the pod that has its name now.
@@ -97,6 +99,7 @@ def _by_name(name: str, namespace: str | None, objects: ClusterObjects) -> Manif
         or _only([each for each in tops if each.file], namespace, objects)
         or _fetch("Pod", name, namespace or objects.namespace, objects)
         or _only(tops, namespace or objects.namespace, objects)
+        or _only(operated if index.isdigit() else [], namespace, objects)
         or _cron_job(name, namespace or objects.namespace, objects)
     )
 
@@ -139,10 +142,8 @@ def _fetch(kind: str, name: str, namespace: str, objects: ClusterObjects) -> Man
 
 
 def _hint(name: str, objects: ClusterObjects) -> str:
-    if skipped := [
-        each for each in objects.files.unknown_workloads if name in re.split("[ /]", each)[1:]
-    ]:
-        return f". {skipped[0]} was skipped: explain one of the pods that it has made."
+    if skipped := [each for each in objects.files.custom if each.name == name]:
+        return f". {skipped[0].kind} {name} was skipped: explain one of the pods that it has made."
     pods = {f"{each.namespace}/{each.name}": each.name for each in objects.manifests("Pod")}
     meant = [full for full, own in pods.items() if own == name]
     meant = meant or [full for full, own in pods.items() if own.startswith(name)]

@@ -21,6 +21,8 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenP
     """Returns the pod to explain for a workload. `name` is the workload's, or a replica's."""
     if name == manifest.name and (body := _existing_pod(manifest, session)):
         return ChosenPod(body, notes=[f"This pod stands for {manifest}."])
+    if manifest.description and (why := session.objects.operators.why_not_counted(manifest)):
+        raise InputError(f"{manifest} is not judged: {why}")
     simulation = simulate_for_plans(session)
     maker = next_job(manifest) if manifest.kind == "CronJob" else manifest
     simulation.selection.include(maker)
@@ -44,6 +46,8 @@ def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
         for job in (objects.manifests("Job") if manifest.kind == "CronJob" else ())
         if (job.namespace, controller_of(job.body).get("name")) == workload[1:]
     )
+    parts = objects.operators.parts_of(manifest) if manifest.description else ()
+    owners.update(objects.workload_of(each.body) for each in parts if each.kind == "Pod")
     pods = [
         pod.body
         for pod in objects.manifests("Pod")
@@ -56,7 +60,7 @@ def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
         return None
     if "nodeName" not in pods[0]["spec"] or missing_permissions(objects, with_volumes=False):
         return pods[0]
-    if manifest.kind == "CronJob":
+    if manifest.kind == "CronJob" or manifest.description:
         return pods[0]
     if manifest.kind == "DaemonSet":
         return None if Replicas(manifest, session.simulate(), pods).nodes else pods[0]

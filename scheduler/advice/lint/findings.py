@@ -56,6 +56,7 @@ class Rule(StrEnum):
     MISPLACED_ANNOTATION = "misplaced-annotation"
     ANNOTATION_FOR_OTHER_SCHEDULER = "annotation-for-other-scheduler"
     GROUP_NEVER_FORMS = "group-never-forms"
+    NO_GROUP = "no-group"
     MISSING_POD_GROUP = "missing-pod-group"
     UNHONOURED_FIELD = "unhonoured-field"
     SUGGEST_MAX_PER_DOMAIN = "suggest-max-per-domain"

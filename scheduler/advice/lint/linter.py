@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from scheduler.advice.lint import annotations, gangs, refusals, rollouts, terms, topology
 from scheduler.advice.lint.context import LintContext
 from scheduler.advice.lint.devices import DEVICE_KINDS, DeviceRules
+from scheduler.advice.lint.embedded import EmbeddedTemplates
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.documents.document import field_name
-from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, without_field
+from scheduler.inputs.manifest import POD_PATHS, READ_KINDS, Manifest, dig, without_field
 from scheduler.inputs.validation.by_release import release_problems
 from scheduler.inputs.validation.checks import (
     DISABLED_FIELD,
@@ -65,9 +66,11 @@ def lint(
 
     `scheduler_names` are those of our profiles, and `unread` the kinds that could not be listed.
     """
-    findings: list[Finding] = []
+    embedded = EmbeddedTemplates(manifests, scheduler_names)
+    checked = [*(each for each in manifests if each.kind in READ_KINDS), *embedded.stand_ins]
+    findings = [*embedded.findings]
     usable: dict[Manifest, Manifest] = {}
-    for manifest in manifests:
+    for manifest in checked:
         # A live cluster's objects need no validation: its API server has accepted them.
         problems = validate(manifest) if manifest.file else []
         problems += release_problems(manifest, features)
@@ -78,12 +81,12 @@ def lint(
             usable[rest] = manifest
 
     # If a node or a pod is unreadable, we cannot claim that "no node" or "no pod" matches.
-    broken = {manifest.kind for manifest in set(manifests).difference(usable.values())}
+    broken = {manifest.kind for manifest in set(checked).difference(usable.values())}
     known = [each for each in usable if each.kind != "Node" or "Node" not in broken]
     knows_all_pods = knows_all_pods and broken.isdisjoint(POD_PATHS)
     cluster = LintContext(known, knows_all_pods, scheduler_names, features)
     pod_specs = []
-    for manifest in _distinct_pods(usable):
+    for manifest in _distinct_pods(usable, embedded.holders):
         linted = LintedPodSpec(manifest, usable[manifest], cluster)
         if not (error := linted.rules.unreadable):
             pod_specs.append(linted)
@@ -106,9 +109,9 @@ def lint(
     findings += DeviceRules(list(usable), complete).findings(pod_specs)
 
     order = {manifest: index for index, manifest in enumerate(manifests)}
-    findings = [
+    findings = embedded.moved_back(
         replace(each, manifest=usable.get(each.manifest, each.manifest)) for each in findings
-    ]
+    )
     return sorted(findings, key=lambda finding: (order[finding.manifest], finding.line or 0))
 
 
@@ -151,12 +154,16 @@ def _reported(manifest: Manifest, problem: Problem) -> Finding:
     return Finding(Rule(problem.rule), severity, manifest, problem.path, message, problem.fix)
 
 
-def _distinct_pods(manifests: Collection[Manifest]) -> Iterable[Manifest]:
+def _distinct_pods(
+    manifests: Collection[Manifest], holders: Collection[tuple[str, str, str]]
+) -> Iterable[Manifest]:
     """Yields each template once: at its topmost owner in the input, or else at its first pod."""
     with_pods = [each for each in manifests if each.pod_spec]
     covered = {(each.kind, each.namespace, each.name) for each in with_pods}
     for manifest in with_pods:
         owner = controller_of(manifest.body)
+        if (owner.get("kind"), manifest.namespace, owner.get("name")) in holders:
+            continue
         if owner.get("kind") in POD_PATHS:
             identity = owner["kind"], manifest.namespace, owner.get("name", "")
             if identity in covered or dig(manifest.body, "spec", "replicas") == 0:

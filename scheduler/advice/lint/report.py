@@ -23,8 +23,9 @@ from scheduler.inputs.manifest import (
     Manifest,
     is_stored,
 )
+from scheduler.inputs.operators.unknown_kinds import notes_on_unknown_kinds
 from scheduler.inputs.reading.files import Files, collector_paused
-from scheduler.inputs.reading.unknown_workloads import notes_on_unknown_workloads
+from scheduler.inputs.workload_kind import OPERATOR_KINDS
 from scheduler.inputs.workloads import AUTOSCALER_KINDS
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import POD_GROUP_KINDS
@@ -34,7 +35,15 @@ from scheduler.simulation.what_if import WhatIfCluster
 _FAILS_ON = {**{str(each): each for each in reversed(Severity)}, "never": None}
 
 _POLICIES = ("LimitRange", "ResourceQuota", "PriorityClass", "RuntimeClass", *AUTOSCALER_KINDS)
-LINTED_KINDS = ("Namespace", "Node", *POD_PATHS, *_POLICIES, *POD_GROUP_KINDS, *DEVICE_KINDS)
+LINTED_KINDS = (
+    "Namespace",
+    "Node",
+    *POD_PATHS,
+    *OPERATOR_KINDS,
+    *_POLICIES,
+    *POD_GROUP_KINDS,
+    *DEVICE_KINDS,
+)
 """This holds the kinds that lint lists, in all namespaces, since a term may select pods in any."""
 
 _COLORS = {"error": "red", "warning": "yellow", "info": "blue"}
@@ -108,20 +117,26 @@ def _lint(cluster: WhatIfCluster) -> LintReport:
         files.set_default_namespace(objects.namespace)
     elif files.cluster_snapshot:
         with open_reader(files, namespace) as reader:
-            alone = replace(files, manifests=[])
+            alone = replace(files, manifests=[], custom=[])
             objects = Branch(load_objects(alone, reader, namespace, LINTED_KINDS, source.overrides))
         objects.notes.append(files.offline_note())
     else:
         features = features_of_files(files, source.overrides)
         # An unrendered template may make the pods that a term selects.
-        findings = lint(files.manifests, scheduler_names, not files.templates, features)
+        findings = lint(
+            [*files.manifests, *files.custom_objects()],
+            scheduler_names,
+            not files.templates,
+            features,
+        )
         return _report_on(files, findings, files.notes)
-    if not (files.manifests or files.templates):
+    if not (files.manifests or files.custom or files.templates):
         return _lint_existing(objects, namespace, scheduler_names)
     written = {(each.kind, each.namespace, each.name): each for each in files.manifests}
     live = (each for kind in LINTED_KINDS for each in objects.manifests(kind))
     around = [each for each in live if (each.kind, each.namespace, each.name) not in written]
-    manifests, knows_all_pods = [*around, *files.manifests], not files.templates
+    manifests = [*around, *files.manifests, *files.custom_objects()]
+    knows_all_pods = not files.templates
     found = lint(manifests, scheduler_names, knows_all_pods, objects.features, objects.unreadable)
     return _report_on(files, [each for each in found if each.manifest.file], objects.notes)
 
@@ -131,7 +146,9 @@ def _report_on(files: Files, findings: list[Finding], notes: list[str]) -> LintR
     return LintReport(
         findings,
         files,
-        input=InputNotes([*notes, *notes_on_unknown_workloads(files.unknown_workloads)]),
+        input=InputNotes(
+            [*notes, *notes_on_unknown_kinds(files.custom_objects(), files.ignored_kinds)]
+        ),
     )
 
 
@@ -156,7 +173,7 @@ def _lint_existing(
     if namespace and objects.is_whole("Namespace") and not (known and is_stored(known.body)):
         raise InputError(f"the cluster has no namespace {namespace}")
     knows_all_pods = all(map(objects.is_whole, ("Namespace", *POD_PATHS)))
-    own = {*POD_PATHS, *POD_GROUP_KINDS}
+    own = {*POD_PATHS, *OPERATOR_KINDS, *POD_GROUP_KINDS}
     checked = [m for m in manifests if m.kind in own and namespace in (None, m.namespace)]
     checked += (
         m for m in manifests if m.kind in CHECKED_KINDS and namespace in (None, m.namespace)

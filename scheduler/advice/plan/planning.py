@@ -75,7 +75,12 @@ class CheckedPlanner(Planner):
             for workload, rollout in self._stuck_updates.items()
             if self._rollouts_in is None
         ]
-        return [*stuck, *remarks_on(self, bool(self.rollouts)), *self.simulation.quotas.notes()]
+        return [
+            *stuck,
+            *self.operators.notes,
+            *remarks_on(self, bool(self.rollouts)),
+            *self.simulation.quotas.notes(),
+        ]
 
     def report(
         self, detail: Detail | None = None, notes: Sequence[str] = (), autoscalers: bool = False
@@ -96,7 +101,7 @@ class CheckedPlanner(Planner):
             notes=[*self.notes(), *notes],
             scaled=[*check_autoscalers(self)] if autoscalers else (),
             nodes=_node_loads(self, detail.all_devices) if detail else {},
-            input=InputNotes.of(simulation.objects),
+            input=InputNotes.of_plan(simulation.objects),
         )
         groups = _unplaced_groups(report)
         explained = {

@@ -194,6 +194,7 @@ class PlanReport(Report, frozen=True):
             "pendingBefore": [e.pod for e in self.placements if self.predates_node_loss(e)],
             "budgets": [each._asdict() for each in self.drain_obstacles],
             "autoscalers": [each.to_json() for each in self.scaled],
+            "notJudged": [each._asdict() for each in self.input.not_judged],
             "notes": self.notes,
         }
         if self.rollouts is not None:

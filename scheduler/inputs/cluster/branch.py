@@ -27,6 +27,7 @@ class Branch(ClusterObjects):
         self.changed: dict[tuple[str, str, str], None] = {}
         """This is the kind, namespace and name of what may differ from the base, in order."""
         self._manifests, self._shared = {**base._manifests}, set(base._manifests)
+        vars(self).pop("operators", None)  # The base's index would go on reading the base.
 
     def put(self, manifest: Manifest) -> None:
         self._put(manifest)
@@ -46,12 +47,13 @@ class Branch(ClusterObjects):
         together = self.files.followed_by(more)
         together.manifests = [*earlier, *more.manifests]
         self.notes += more.notes
-        self.files, more.unknown_workloads = more, together.unknown_workloads
+        self.files, more.custom = more, together.custom
         self._clear_cached_properties()
         if self.reader:
             self._read_newly_needed(self.reader)
         self.apply_files()
         self.files = together
+        self._clear_cached_properties()
         if self.offline_note:
             self.offline_note = together.offline_note()
         return self

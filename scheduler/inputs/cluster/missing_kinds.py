@@ -6,7 +6,7 @@ from scheduler.cache.availability import KindState
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import READ_KINDS, dig, is_stored
-from scheduler.inputs.reading.unknown_workloads import notes_on_unknown_workloads
+from scheduler.inputs.operators.unknown_kinds import notes_on_unknown_kinds
 from scheduler.inputs.workloads import controller_of
 from scheduler.kube.resources import Object
 from scheduler.model.gangs import POD_GROUP_KINDS, names_pod_group, shows_gangs_in_use
@@ -76,7 +76,7 @@ def notes_on_input(
     objects: ClusterObjects, pods: Iterable[Object], creates: bool, evicts: bool = False
 ) -> Iterator[str]:
     """Notes for the judged `pods`. The flags say whether the command creates or evicts pods."""
-    yield from notes_on_unknown_workloads(objects.files.unknown_workloads)
+    yield from notes_on_unknown_kinds(objects.files.custom_objects(), objects.files.ignored_kinds)
     pods = list(pods)
     yield from _unread_gangs(objects, pods)
     if objects.reader:

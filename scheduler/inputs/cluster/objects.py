@@ -11,6 +11,7 @@ from scheduler.documents.document import field_name
 from scheduler.inputs.api_server import creation
 from scheduler.inputs.api_server.admission import Admission, RefusedError
 from scheduler.inputs.cluster.connection import Reader, features_of_cluster, features_of_files
+from scheduler.inputs.cluster.operator_workloads import OperatorWorkloads
 from scheduler.inputs.errors import AdmissionRefusal, InputError, RefusalReason
 from scheduler.inputs.manifest import (
     CUSTOM_KINDS,
@@ -158,6 +159,10 @@ class ClusterObjects:
         return autoscalers_by_target(each for kind in kinds for each in self.manifests(kind))
 
     @cached_property
+    def operators(self) -> OperatorWorkloads:
+        return OperatorWorkloads(self.files, self.manifests)
+
+    @cached_property
     def schedulers(self) -> frozenset[str]:
         """Returns the names of the default scheduler, and of those that have placed a pod."""
         return known_schedulers((), self.bodies("Pod"))
@@ -225,7 +230,7 @@ class ClusterObjects:
 
     def apply_files(self) -> None:
         """Adds the files' objects. A written one wins over a dumped one, in any order of `-f`."""
-        require_values(self._snapshot, self.files.manifests)
+        require_values(self._snapshot, chain(self.files.manifests, self.files.custom_objects()))
         without_disabled_fields(self.files.manifests, self.features, self.notes)
         dumped = [manifest for manifest in self.files.manifests if is_stored(manifest.body)]
         written = [manifest for manifest in self.files.manifests if not is_stored(manifest.body)]
@@ -252,10 +257,9 @@ class ClusterObjects:
         for manifest in [*self.manifests("Rollout")]:
             if body := with_referenced_template(manifest, self.get):
                 manifest.body = body
-            elif reference := workload_ref_of(manifest):
+            elif workload_ref_of(manifest):
                 del self._manifests["Rollout"][manifest.namespace, manifest.name]
-                lacking = f"its workloadRef, {reference[0]} {reference[2]}, was not read"
-                self.files.unknown_workloads.append(f"{manifest} ({lacking})")
+                self.files.custom.append(manifest)
 
     def _complete_budgets(self) -> None:
         pods: dict[str, list[Object]] = {}

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -18,6 +19,7 @@ from scheduler.documents.document import MAX_DEPTH, TOO_DEEP, Document, FieldPat
 from scheduler.documents.json_documents import stream_list
 from scheduler.inputs.errors import ENDS_SOON, InputError
 from scheduler.inputs.manifest import READ_KINDS, Manifest, dig, drop_nulls
+from scheduler.inputs.operators.unknown_kinds import is_of_interest, key_of
 from scheduler.inputs.reading.sources import (
     STDIN,
     Objects,
@@ -28,9 +30,10 @@ from scheduler.inputs.reading.sources import (
     paths_at,
     read_text,
 )
-from scheduler.inputs.reading.unknown_workloads import may_make_pods
 from scheduler.inputs.snapshot import stored
 from scheduler.inputs.snapshot.stored import Snapshot
+from scheduler.inputs.validation.fields import template_metadata
+from scheduler.inputs.workload_kind import API_VERSION, KIND, WorkloadKind
 from scheduler.kube.resources import LEASE, Object
 from scheduler.model import devices
 from scheduler.model.gangs import POD_GROUP_KINDS
@@ -59,8 +62,12 @@ class Files(Struct):
     """This holds the skipped documents that have a kind, for users' plugins that follow one."""
     followed: Counter[str] = field(default_factory=Counter)
     """This holds the skipped documents that users' plugins follow, counted by kind."""
-    unknown_workloads: list[str] = field(default_factory=list)
-    """This is the kind and name of each skipped document that may make pods."""
+    custom: list[Manifest] = field(default_factory=list)
+    """These skipped objects may make pods, or hold a pod template."""
+    workload_kinds: list[WorkloadKind] = field(default_factory=list)
+    """These are the user's own descriptions of kinds."""
+    ignored_kinds: list[str] = field(default_factory=list)
+    """The user accepts that objects of these kinds are not judged."""
     lists: Counter[str] = field(default_factory=Counter)
     """This holds the Lists that the objects came in, by kind."""
     templates: list[tuple[str, int, str]] = field(default_factory=list)
@@ -73,7 +80,7 @@ class Files(Struct):
 
     def __len__(self) -> int:
         """Says how many objects were met, of any kind."""
-        others = self.skipped.total() - self.skipped[_NO_KIND]
+        others = self.skipped.total() - self.skipped[_NO_KIND] + len(self.workload_kinds)
         return (
             len(self.manifests) + len(self.snapshotted) + self.taken + others + len(self.templates)
         )
@@ -102,13 +109,26 @@ class Files(Struct):
         other.snapshot = self.snapshot and self.snapshot.copy()
         with collector_paused():
             other.manifests = [each.copy() for each in self.manifests]
+            other.custom = [each.copy() for each in self.custom]
             other.snapshotted = [each.copy() for each in self.snapshotted]
         return other
 
     def set_default_namespace(self, namespace: str) -> None:
-        for manifest in self.manifests:
-            if READ_KINDS[manifest.kind].namespaced:
-                manifest.namespace = _text(manifest.body["metadata"], "namespace") or namespace
+        namespaced = (each for each in self.manifests if READ_KINDS[each.kind].namespaced)
+        for manifest in chain(namespaced, self.custom):
+            manifest.namespace = _text(manifest.body["metadata"], "namespace") or namespace
+
+    def custom_objects(self) -> list[Manifest]:
+        """Returns `custom`, each object with the user's description of its kind if there is one."""
+        kinds = {
+            (v, each.spec.kind): each for each in self.workload_kinds for v in each.api_versions
+        }
+        return [
+            replace(
+                each, described_by=kinds.get((_text(each.body, "apiVersion"), each.body["kind"]))
+            )
+            for each in self.custom
+        ]
 
     def offline_note(self) -> str:
         if snapshot := self.cluster_snapshot:
@@ -122,10 +142,14 @@ class Files(Struct):
 
     def summary(self) -> str:
         """Returns a line like `Checked 3 objects; skipped 2 (1 ConfigMap, 1 Secret).`"""
-        skipped = self.skipped - self.followed
+        described = Counter(
+            str(each.body["kind"]) for each in self.custom_objects() if each.description
+        )
+        used = self.followed | described
+        skipped = self.skipped - used
         kinds = (f"{count:,} {kind}" for kind, count in skipped.most_common())
         which = f" ({some_of(kinds, 5)})" if skipped else ""
-        checked = counted(len(self.manifests) + self.taken + self.followed.total(), "object")
+        checked = counted(len(self.manifests) + self.taken + used.total(), "object")
         return f"Checked {checked}; skipped {skipped.total():,}{which}."
 
 
@@ -135,12 +159,13 @@ def read_files(
     *,
     past_templates: bool = False,
     take: ObjectTaker | None = None,
+    ignored_kinds: Iterable[str] = (),
 ) -> Files:
     """Reads each file once. Objects that name no namespace get `namespace`, else `default`.
 
     With `past_templates`, an unrendered file in a folder is listed and not refused.
     """
-    files = Files()
+    files = Files(ignored_kinds=[*ignored_kinds])
     holds_objects: dict[Path | None, bool] = {}
     with collector_paused():
         for argument in arguments:
@@ -290,11 +315,16 @@ def _add(files: Files, value: Any, file: str, document: Document, path: FieldPat
                 # The API server leaves these out of the items of a PodList.
                 item = {"apiVersion": api_version, "kind": kind.removesuffix("List")} | item
             _add(files, item, file, document, (*path, "items", index))
-    elif known := _known_kind(kind, api_version):
+    elif (api_version, kind) == (API_VERSION, KIND):
         try:
-            drop_nulls(value, len(path) + 1)
-        except RecursionError:
-            raise refuse(TOO_DEEP) from None
+            described = read(value, WorkloadKind)
+        except UnreadableError as error:
+            raise refuse(f"cannot read the {KIND}: {error}") from None
+        if _known_kind(described.spec.kind, described.api_versions[0]):
+            raise refuse(f"{described.spec.kind} is built in, and cannot be described anew")
+        files.workload_kinds.append(described)
+    elif known := _known_kind(kind, api_version):
+        _drop_nulls(value, path, refuse)
         if not isinstance(value.setdefault("metadata", {}), dict):
             raise refuse(f"metadata must be a mapping, not {quoted(value['metadata'])}", "metadata")
         name = _name(value, len(files.manifests))
@@ -302,10 +332,24 @@ def _add(files: Files, value: Any, file: str, document: Document, path: FieldPat
     else:
         files.skipped[kind] += 1
         files.others.append(value)
-        if may_make_pods(kind, api_version, value):
-            files.unknown_workloads.append(
-                f"{kind} {_text(value.get('metadata'), 'name')}".rstrip()
-            )
+        if is_of_interest(kind, api_version, value):
+            _drop_nulls(value, path, refuse)
+            body = value | {"metadata": _usable_metadata(value.get("metadata"))}
+            name, key = _name(body, len(files.custom)), key_of(kind, api_version)
+            files.custom.append(Manifest(key, name, "", body, file, document, path))
+
+
+def _drop_nulls(value: Object, path: FieldPath, refuse: Callable[[str], InputError]) -> None:
+    try:
+        drop_nulls(value, len(path) + 1)
+    except RecursionError:
+        raise refuse(TOO_DEEP) from None
+
+
+def _usable_metadata(metadata: Any) -> Object:
+    """Leaves out the invalid fields, since a kind that we do not read is never refused."""
+    fields = metadata.items() if isinstance(metadata, dict) else ()
+    return {name: value for name, value in fields if not template_metadata({name: value})}
 
 
 def _text(value: Any, key: str) -> str:

@@ -8,8 +8,11 @@ from scheduler.inputs.api_server import creation
 from scheduler.inputs.api_server.admission import NAMESPACE_SELECTORS
 from scheduler.inputs.api_server.limit_ranges import DEFAULTED
 from scheduler.inputs.manifest import POD_PATHS, dig
+from scheduler.inputs.operators.unknown_kinds import pod_specs_in
+from scheduler.inputs.snapshot.operators import add_described_fields
 from scheduler.inputs.validation.checks import EACH_KEY, Check, layout_of
 from scheduler.inputs.validation.objects import CHECKS
+from scheduler.inputs.workload_kind import OPERATOR_KINDS, WorkloadKind
 from scheduler.inputs.workloads import PAUSED, PAUSED_REPLICAS
 from scheduler.kube.resources import Object
 from scheduler.model import storage
@@ -92,6 +95,8 @@ def _add(fields: Fields, path: list[str]) -> None:
 
 def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Object:
     """Copies the fields that a snapshot keeps, and `annotations` beside those that we read."""
+    if kind in OPERATOR_KINDS:
+        return trimmed_workload(OPERATOR_KINDS[kind], body, annotations)
     kind = "Pod" if kind == FINISHED_POD else kind
 
     def trim(value: Any, fields: Fields) -> Any:
@@ -132,6 +137,19 @@ def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Objec
             if dig(result, "spec", source):
                 result["spec"][source] = {**required}
     return result
+
+
+def trimmed_workload(
+    kind: WorkloadKind | None, body: Object, annotations: Collection[str] = ()
+) -> Object:
+    """Trims an operator's workload. Without a description, it keeps that there are containers."""
+    # Nothing is kept of a Namespace but what every object has.
+    kept = trimmed("Namespace", body, annotations)
+    if kind:
+        add_described_fields(kept, kind, body, lambda pod: trimmed("Pod", pod, annotations))
+    elif next(pod_specs_in(body), None) is not None:
+        kept["spec"] = {"containers": [{"name": STAND_IN}]}
+    return kept
 
 
 def ports_of(spec: Object) -> Iterator[Object]:

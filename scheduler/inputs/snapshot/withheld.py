@@ -11,6 +11,7 @@ from typing import Any
 from scheduler.inputs.errors import InputError
 from scheduler.inputs.manifest import Manifest, dig, pod_spec_of
 from scheduler.inputs.snapshot.fields import STAND_IN, host_port_of, ports_of
+from scheduler.inputs.snapshot.operators import templates_in
 from scheduler.inputs.snapshot.stored import NOTHING_WITHHELD, Snapshot, Withheld
 from scheduler.kube.resources import Object
 from scheduler.model import devices
@@ -78,6 +79,8 @@ def require_values(snapshot: Snapshot | None, manifests: Iterable[Manifest]) -> 
     for manifest in manifests:
         needs = NeededValues()
         needs.add(manifest.kind, manifest.body)
+        for template in templates_in(manifest.description, manifest.body):
+            needs.add("Pod", template)
         needs.require(snapshot, manifest.where())
 
 

@@ -32,6 +32,7 @@ from scheduler.inputs.validation.fields import (
     quantity,
 )
 from scheduler.inputs.validation.pods import preemption_policy
+from scheduler.inputs.workload_kind import OPERATOR_KINDS
 from scheduler.model.devices import CLASS, TAINT_RULE
 from scheduler.model.gangs import COSCHEDULING, FINISHED_POD, NATIVE, VOLCANO, WORKLOAD
 from scheduler.model.kinds import KINDS
@@ -123,6 +124,8 @@ _FIELDS: dict[str, dict[str, Check]] = {
     **storage.FIELDS,
     **devices.FIELDS,
     **_GANG_FIELDS,
+    # Their templates and counts are checked where their descriptions are applied.
+    **{kind: {} for kind in OPERATOR_KINDS},
 }
 _REQUIRED = {
     **dict.fromkeys(("Pod", "VolumeAttachment", *workloads.SPECS), ("spec",)),
@@ -143,6 +146,7 @@ _READ_ALIKE = {
     KINDS[TAINT_RULE].api_version: KINDS[TAINT_RULE].other_api_versions,
     KINDS[NATIVE].api_version: KINDS[NATIVE].other_api_versions,
     "autoscaling/v2": ("autoscaling/v1", "autoscaling/v2beta1", "autoscaling/v2beta2"),
+    **{kind.api_versions[0]: kind.api_versions for kind in OPERATOR_KINDS.values()},
 }
 _MUST_NOT_REPEAT = {
     *("metadata", "labels", "annotations", "spec", "template", "selector", "replicas"),

@@ -172,6 +172,19 @@ class PodControllers:
         self._submit(placement)
         return True
 
+    def hold(self, body: Object, workload: Workload, why: str) -> PodPlacement:
+        """Tracks a pod that is not created until `release` is called."""
+        placement = self._track(body, workload)
+        placement.created, placement.message = False, why
+        return placement
+
+    def release(self, placement: PodPlacement) -> None:
+        self._submit(placement)
+
+    def finish(self, placement: PodPlacement) -> None:
+        """Lets a placed pod run to its end, which frees its room."""
+        self._delete(placement.body)
+
     def delete_pods_of(self, workload: Workload) -> int:
         """Returns how many there were."""
         pods = self.pods_of.pop(workload, [])

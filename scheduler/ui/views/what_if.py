@@ -115,7 +115,14 @@ class PlanView:
             "lostCount": len(plan.lost),
             "lost": plan.lost[:_MOST_CASUALTIES],
             "warnings": some_lines(self._warnings(), 5),
-            "notes": some_lines([*map(str, plan.scaled), *plan.notes, *plan.input.notes]),
+            "notes": some_lines(
+                [
+                    *(each.explanation for each in plan.input.not_judged),
+                    *map(str, plan.scaled),
+                    *plan.notes,
+                    *plan.input.notes,
+                ]
+            ),
         }
 
     def _unplaced(self, group: UnplacedPods) -> Object:

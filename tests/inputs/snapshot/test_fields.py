@@ -28,7 +28,7 @@ READERS = [
     path
     for folder in ("advice", "inputs", "model", "plugins", "simulation")
     for path in sorted((PACKAGE / folder).rglob("*.py"))
-    if path.parent.name not in ("snapshot", "validation", "reading")
+    if path.parent.name not in ("snapshot", "validation", "reading", "operators")
 ]
 
 

@@ -13,6 +13,8 @@ from kubernetes import client
 from scheduler.inputs.manifest import POD_PATHS, READ_KINDS
 from scheduler.inputs.snapshot.fields import trimmed
 from scheduler.inputs.snapshot.withheld import Withholder
+from scheduler.inputs.workload_kind import OPERATOR_KINDS
+from tests.inputs import operators
 
 MODELS = {
     "ResourceClaim": "ResourceV1ResourceClaim",
@@ -64,7 +66,44 @@ def kept_strings(kind):
 
 def test_the_strings_that_are_kept_are_those_listed():
     listed = Path(__file__).with_name("kept_strings.txt").read_text().split()
-    assert sorted(set().union(*map(kept_strings, READ_KINDS.keys() - {"FinishedPod"}))) == listed
+    kinds = READ_KINDS.keys() - {"FinishedPod", *OPERATOR_KINDS}
+    assert sorted(set().union(*map(kept_strings, kinds))) == listed
+
+
+def with_a_marker_beside_every_field(value):
+    if isinstance(value, list):
+        return [*map(with_a_marker_beside_every_field, value)]
+    if not isinstance(value, dict) or "<PodSpec." in str(value.get("spec", {}).get("hostname")):
+        return value
+    fields = {name: with_a_marker_beside_every_field(held) for name, held in value.items()}
+    return fields if "Worker" in value else fields | {"unread": "<Operator.unread>"}
+
+
+def operators_workloads():
+    pod = planted("V1PodTemplateSpec", "Template")
+    spec, containers = pod["spec"], pod["spec"]["containers"]
+    cluster = {"headGroupSpec": {"template": pod}, "workerGroupSpecs": [{"template": pod}]}
+    role = {name: spec[name] for name in ("affinity", "tolerations", "initContainers")}
+    return [
+        operators.pytorch_job(1, pod),
+        operators.job_set(operators.replicated_job("a", pod)),
+        operators.leader_worker_set(2, pod, pod),
+        operators.ray("RayCluster", **cluster),
+        operators.ray("RayJob", rayClusterSpec=cluster, submitterPodTemplate=pod),
+        operators.spark({"template": pod}),
+    ], operators.spark(role | {"sidecars": containers}, {"instances": 1})
+
+
+def test_an_operators_workload_keeps_no_string_that_a_pod_would_lose():
+    workloads, spark = operators_workloads()
+    of_a_pod = kept_strings("Deployment") | {
+        "PodSpec.volumes.rbd.monitors",
+        "Container.ports.hostIP",
+    }
+    for body in *map(with_a_marker_beside_every_field, workloads), spark:
+        found = set(re.findall(r"<([\w.]+)>", str(trimmed(body["kind"], body))))
+        assert "Container.image" in found
+        assert found <= of_a_pod, body["kind"]
 
 
 @pytest.mark.parametrize("kind", POD_PATHS)

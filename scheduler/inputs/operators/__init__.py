@@ -1,0 +1,1 @@
+"""Workloads whose pods an operator creates. Each kind is described as data."""
