@@ -192,6 +192,7 @@ class Features(Record, frozen=True):
     dra_extended_resource: bool = _gate("DRAExtendedResource", alpha=34, beta=36, ga=37, locked=37)
 
     # Native gangs
+    dra_workload_claims: bool = _gate("DRAWorkloadResourceClaims", alpha=36, beta=37, on=_NEVER)
     generic_workload: bool = _gate("GenericWorkload", alpha=35, beta=37, on=_NEVER)
     gang_scheduling: bool = _gate("GangScheduling", alpha=35, beta=37, on=_NEVER)
 

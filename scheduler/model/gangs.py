@@ -190,17 +190,12 @@ class SchedulingConstraints(Wire, frozen=True):
     topology: tuple[TopologyConstraint, ...] = ()
 
 
-class GroupClaim(Wire, frozen=True):
-    resource_claim_template_name: str = ""
-
-
 class NativeSpec(Wire, frozen=True):
     scheduling_policy: SchedulingPolicy = SchedulingPolicy()
     scheduling_constraints: SchedulingConstraints | None = None
     disruption_mode: str | dict[str, Any] | None = None
     """A string in v1alpha2, and a mapping with one key in later versions."""
     preemption_policy: str = ""
-    resource_claims: tuple[GroupClaim, ...] = ()
 
 
 class WorkloadGroup(Wire, frozen=True):
@@ -228,8 +223,6 @@ def parse_volcano(obj: Json) -> PodGroup:
 
 def parse_native(obj: Json) -> PodGroup:
     def fields(spec: NativeSpec, policy: GangSettings) -> dict[str, Any]:
-        if any(each.resource_claim_template_name for each in spec.resource_claims):
-            raise UnreadableError("a template in spec.resourceClaims is not supported")
         constraints, mode = spec.scheduling_constraints, spec.disruption_mode
         keys = tuple(each.key for each in constraints.topology) if constraints else ()
         return {
@@ -240,7 +233,8 @@ def parse_native(obj: Json) -> PodGroup:
         }
 
     # The API server fills in a priority of 0, and the references only say where it came from.
-    inert = {"priority": 0, "workloadRef": ..., "podGroupTemplateRef": ...}
+    # Its claims reach us through its members, whose status names them.
+    inert = {"priority": 0, "workloadRef": ..., "podGroupTemplateRef": ..., "resourceClaims": ...}
     return _parse(obj, NativeSpec, fields, inert)
 
 

@@ -11,6 +11,7 @@ from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.devices.claims import ResourceClaim, parse_claim_template
 from scheduler.model.devices.requests import ClaimSpec
+from scheduler.model.gangs import NATIVE
 from scheduler.model.wire import UnreadableError
 from scheduler.simulation.simulator import Simulator
 
@@ -48,16 +49,29 @@ def with_claims_made(pod: Object, objects: ClusterObjects, engine: Simulator) ->
     return pod | {"status": status}
 
 
+def _group_sharing(entry: Object, pod: Object, objects: ClusterObjects) -> Object | None:
+    """Returns the pod's PodGroup if that has the same entry, so that its members share a claim."""
+    name = dig(pod, "spec", "schedulingGroup", "podGroupName")
+    group = name and objects.get(NATIVE, pod["metadata"]["namespace"], name)
+    if group and objects.features.dra_workload_claims:
+        return group.body if entry in (dig(group.body, "spec", "resourceClaims") or ()) else None
+    return None
+
+
 def _claim_for(
     entry: Object, pod: Object, objects: ClusterObjects, engine: Simulator
 ) -> ResourceClaim | None:
-    namespace, owner = pod["metadata"]["namespace"], pod["metadata"]["uid"]
+    holder = _group_sharing(entry, pod, objects) or pod
+    namespace, owner = pod["metadata"]["namespace"], holder["metadata"]["uid"]
+    for status in dig(holder, "status", "resourceClaimStatuses") or ():
+        if status.get("name") == entry["name"]:
+            return engine.cluster.resource_claims.get(status.get("resourceClaimName"), namespace)
     template_name = entry.get("resourceClaimTemplateName", "")
     template = objects.get(devices.CLAIM_TEMPLATE, namespace, template_name)
     # What the cluster has not made so far, it is not expected to make now.
     if template is None or (is_stored(pod) and is_stored(template.body)):
         return None
-    name = f"{pod['metadata']['name']}-{entry['name']}"
+    name = f"{holder['metadata']['name']}-{entry['name']}"
     uid = invented_uid(devices.CLAIM, namespace, f"{owner}/{entry['name']}")
     if known := engine.cluster.resource_claim(uid):
         return known

@@ -7,7 +7,7 @@ import pytest
 from tests.cli.objects import deployment, details, running
 from tests.devices import objects as o
 from tests.devices.objects import attribute, device, device_slice, gpus, request, resource_claim
-from tests.inputs.manifests import container, dumped, node, pod
+from tests.inputs.manifests import container, dumped, node, pod, thing
 from tests.inputs.policies import quota
 
 IS_LARGE = f"{attribute('model')} == 'large'"
@@ -255,3 +255,31 @@ def test_an_attribute_may_be_the_empty_string(answer):
     cluster = [node("a"), o.device_class(), device_slice("a", gpus(1, alias=""))]
     plan = answer("plan", cluster, [claim, pod("p", resourceClaims=o.uses("c"))])
     assert [each["node"] for each in plan["placements"]] == ["a"]
+
+
+class TestClaimOfAPodGroup:
+    gate = "--feature-gates=GenericWorkload=true,DRAWorkloadResourceClaims="
+    spec = {"schedulingPolicy": {"gang": {"minCount": 2}}, "resourceClaims": TEMPLATED}  # noqa: RUF012
+    group = thing("PodGroup", "pair", "scheduling.k8s.io/v1alpha2", spec=spec)
+    one_device = (node("a"), o.device_class(), device_slice("a", gpus(1)), o.claim_template("t"))
+    members = deployment(
+        "duet", 2, resourceClaims=TEMPLATED, schedulingGroup={"podGroupName": "pair"}
+    )
+
+    def plan(self, answer, is_on, *objects):
+        cluster = [*self.one_device, self.members, *objects]
+        found = answer("plan", cluster, "--kubernetes-version=1.36", f"{self.gate}{is_on}")
+        return [each["claim"] for pod in found["placements"] for each in pod.get("devices", ())]
+
+    def test_members_share_it_only_under_the_gate(self, answer):
+        assert self.plan(answer, "true", self.group) == ["pair-gpu", "pair-gpu"]
+        assert self.plan(answer, "false", self.group) == []
+
+    @pytest.mark.parametrize(("owner", "claims"), [("pair", ["made", "made"]), ("other", [])])
+    def test_one_that_exists_is_used_if_the_group_owns_it(self, owner, claims, answer):
+        status = {"resourceClaimStatuses": [{"name": "gpu", "resourceClaimName": "made"}]}
+        group = dumped(self.group) | {"status": status}
+        uid = group["metadata"]["uid"] if owner == "pair" else owner
+        reference = {"kind": "PodGroup", "name": owner, "uid": uid, "controller": True}
+        claim = dumped(resource_claim("made", meta={"ownerReferences": [reference]}))
+        assert self.plan(answer, "true", group, claim) == claims

@@ -4,11 +4,13 @@ import json
 import re
 from collections import Counter
 from pathlib import Path
+from random import Random
 
 import pytest
 import yaml
 
 import scheduler
+from scheduler.inputs.manifest import dig
 from tests.cli.objects import annotated, running
 from tests.inputs.manifests import ZONE, container, dumped, node, thing
 from tests.inputs.operators import (
@@ -375,3 +377,35 @@ def test_a_snapshot_keeps_no_secret_of_these_kinds(advise):
     stored = advise("snapshot", [*nodes(1), *objects]).stdout
     assert {e["kind"] for e in objects} < {e["kind"] for e in json.loads(stored)["items"]}
     assert "SECRET" not in stored
+
+
+def paths_in(value, path=()):
+    if isinstance(value, dict | list):
+        for key, held in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*path, key)
+            yield from paths_in(held, (*path, key))
+
+
+def test_no_wrong_value_ends_in_a_traceback(advise):
+    rng = Random(22)
+    role = {"memory": "1g", "template": template(), "sidecars": [container()], "labels": {"a": "b"}}
+    subjects = [each for each, _ in COUNTS.values()]
+    subjects += [spark(role, role), KNATIVE, TestOwnKinds.job, TestOwnKinds.described]
+    for _ in range(150):
+        broken = json.loads(json.dumps(rng.choice(subjects)))
+        *path, last = rng.choice([*paths_in(broken)])
+        dig(broken, *path)[last] = rng.choice(
+            [None, [], {}, [1], [{}], {"a": 1}, "x", -1, 1.5, True]
+        )
+        cluster = [
+            *nodes(4),
+            TestOwnKinds.described,
+            TestOwnKinds.job,
+            rng.choice([dict, as_dumped])(broken),
+        ]
+        for command in "plan", "lint", "snapshot":
+            assert advise(command, cluster).exit_code in (0, 1, 2)
+
+
+def as_dumped(body):
+    return dumped(body) if isinstance(dig(body, "metadata", "name"), str) else body

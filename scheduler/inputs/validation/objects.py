@@ -57,8 +57,9 @@ _GANG_SPECS: dict[str, dict[str, Check]] = {
                 "schedulingConstraints": record({"topology": _topology}, unread=""),
                 "disruptionMode": anything,
                 "preemptionPolicy": preemption_policy,
+                "resourceClaims": list_of(devices.pod_claim),
             },
-            unread="""podGroupTemplateRef workloadRef parentCompositePodGroupName resourceClaims
+            unread="""podGroupTemplateRef workloadRef parentCompositePodGroupName
                 priority priorityClassName""",
         )
     },
@@ -71,6 +72,10 @@ _GANG_SPECS: dict[str, dict[str, Check]] = {
 }
 _gang_status = record({"phase": string}, unread="conditions running succeeded failed")
 _GANG_FIELDS = {kind: spec | {"status": _gang_status} for kind, spec in _GANG_SPECS.items()}
+_made_claim = record(dict.fromkeys(("name", "resourceClaimName"), string), unread="")
+_GANG_FIELDS[NATIVE]["status"] = record(
+    {"resourceClaimStatuses": list_of(_made_claim)}, unread="conditions"
+)
 # In files these are Pods.
 _GANG_FIELDS[FINISHED_POD] = {}
 

@@ -12,6 +12,7 @@ from scheduler.cache.view import View
 from scheduler.model.devices.claims import MAX_CONSUMERS, Allocation, ResourceClaim
 from scheduler.model.devices.pod_claims import ClaimReference, RequestMapping
 from scheduler.model.devices.requests import Option
+from scheduler.model.gangs import NATIVE
 from scheduler.model.pod import Pod
 from scheduler.plugins.devices.extended import claims_by_nodes, classes_providing
 from scheduler.plugins.devices.selectors import missing_library
@@ -63,9 +64,17 @@ def _absence(reference: ClaimReference, pod: Pod, cluster: ClusterCache) -> str 
         return f'could not find ResourceClaim "{pod.namespace}/{reference.claim}"'
     if claim.terminating:
         return f'resourceclaim "{claim.name}" is being deleted'
-    if reference.template and claim.owner_uid != pod.uid:
+    if reference.template and not _was_created_for(pod, claim, cluster):
         return f"ResourceClaim {claim} was not created for pod {pod} (pod is not owner)"
     return None
+
+
+def _was_created_for(pod: Pod, claim: ResourceClaim, cluster: ClusterCache) -> bool:
+    """A claim from a template belongs to the pod, or to the PodGroup whose members share it."""
+    if claim.owner_uid == pod.uid:
+        return True
+    group = pod.gang and pod.gang.key.kind == NATIVE and cluster.gangs.definition(pod.gang.key)
+    return bool(group and group.uid == claim.owner_uid)
 
 
 class Demand:

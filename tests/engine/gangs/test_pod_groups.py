@@ -80,12 +80,6 @@ def test_a_member_waits_and_evicts_nobody_while_its_kind_is_forbidden(api):
     )
 
 
-def test_members_wait_if_their_group_shares_a_claim_from_a_template():
-    group = native(1, resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "t"}])
-    stage = Stage(node("a"), group, APIS[NATIVE][1](0))
-    assert "a template in spec.resourceClaims is not supported" in stage.settle().told["job-0"]
-
-
 def test_a_member_waits_while_nothing_is_known_of_its_kind():
     stage = Stage(node("a"), *gang("job", 1))
     stage.cluster.availability.set_state(COSCHEDULING, KindState.UNKNOWN)
