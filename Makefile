@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/.installed
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo test check unit e2e parity soak bench image-test node-test install-test ui-test ui-picture
+.PHONY: help install demo test check unit e2e parity outages soak bench image-test node-test install-test ui-test ui-picture
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -40,6 +40,9 @@ e2e: install ## Run the tests against a real API server
 
 parity: install ## Compare answers with the real kube-scheduler in 2,000 random cases (ARGS=--help)
 	$(BIN)/python -m e2e.parity $(ARGS)
+
+outages: install ## Compare down and drained nodes with the real thing (SEEDS=0-49)
+	OUTAGE_SEEDS=$(or $(SEEDS),0-49) $(BIN)/pytest e2e/outages $(ARGS)
 
 soak: install ## Run the slow faults and 15 minutes of churn
 	$(BIN)/pytest e2e -m soak $(ARGS)

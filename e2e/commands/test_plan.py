@@ -122,7 +122,7 @@ def test_losing_a_zone(api, controller, answer):
     api.create(deployment("apart", 2, affinity=anti_affinity("apart", ZONE)))
     api.create(deployment("even", 2, topologySpreadConstraints=spread("even")))
     before = wait_placed(api, 4)
-    found = answer("plan", "--without", f"{ZONE}=b")
+    found = answer("plan", "--without", f"{ZONE}=b", "--as", "deleted")
     assert (planned(found), found["exit"]) == ({("apart", "pending"): 1, ("even", "placed"): 1}, 1)
 
     for name in found["removedNodes"]:

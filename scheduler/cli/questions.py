@@ -4,6 +4,7 @@ Each imports its advice when it runs, so that `--help` and the other commands do
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ from scheduler.cli.options import (
 )
 from scheduler.cli.printing import print_answer, progress_bar
 from scheduler.inputs.manifest import ADVISED_KINDS, READ_KINDS
+from scheduler.simulation.outages.node_loss import LostAs
 
 if TYPE_CHECKING:
     from scheduler.simulation.what_if import WhatIfCluster
@@ -104,7 +106,18 @@ def pending(flags: ClusterFlags) -> Report:
     "--without",
     multiple=True,
     metavar="SELECTOR",
-    help="Remove the nodes with these labels, and place their pods again. May be repeated.",
+    help="Take away the nodes with these labels, or this node. May be repeated.",
+)
+@click.option(
+    "--as",
+    "lost_as",
+    type=click.Choice([each.value for each in LostAs]),
+    help="What happens to the nodes of --without and --without-each.  [default: down]",
+)
+@click.option(
+    "--within-budget",
+    is_flag=True,
+    help="Pass a workload that loses replicas if its disruption budget is still met.",
 )
 @click.option(
     "--rollout", is_flag=True, help="Check that each workload's next rolling update can start."
@@ -126,6 +139,8 @@ def pending(flags: ClusterFlags) -> Report:
 def plan(
     flags: ClusterFlags,
     without: tuple[str, ...],
+    lost_as: str | None,
+    within_budget: bool,
     rollout: bool,
     add_nodes: str | None,
     without_each: str | None,
@@ -143,10 +158,13 @@ def plan(
         raise click.UsageError("Give only one of --add-nodes, --without-each and --compare-config.")
     if rollout and without_each is not None:
         raise click.UsageError("--rollout does not go with --without-each: use it with --without.")
+    if (lost_as or within_budget) and not without and without_each is None:
+        raise click.UsageError("--as and --within-budget need --without or --without-each.")
     shown = click.get_current_context().params
     detail = detail_of_text(shown["in_full"]) if shown["output"] == "text" else None
     cluster, node = _open(flags, without=without), None if add_nodes is None else [add_nodes]
-    return make_plan(cluster, detail, rollout, node, without_each, compare_config)
+    cluster = replace(cluster, lost_as=LostAs(lost_as or cluster.lost_as))
+    return make_plan(cluster, detail, rollout, node, without_each, compare_config, within_budget)
 
 
 @click.command()

@@ -13,8 +13,11 @@ from scheduler.inputs.reading.sources import path_of, text_of
 from scheduler.library import arguments
 from scheduler.library.arguments import FilePath, Source, sources_of, texts_of
 from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
+from scheduler.simulation.outages.node_loss import LostAs
 from scheduler.simulation.settings import Config, Settings
 from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
+
+LostAsName = Literal["down", "drained", "deleted"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,10 +35,13 @@ class Cluster:
         """Returns this cluster with these manifests laid over it, as `kubectl apply` would."""
         return Cluster(self._cluster.apply(sources_of(sources)))
 
-    def without(self, *nodes: str | Iterable[str]) -> "Cluster":
-        """Returns this cluster without these nodes. Each name or selector must match a node."""
+    def without(self, *nodes: str | Iterable[str], as_: LostAsName | None = None) -> "Cluster":
+        """Returns this cluster without these nodes. Each name or selector must match a node.
+
+        `as_` is the command's `--as`. It holds for all the lost nodes, and is "down" at first.
+        """
         wanted = [text for each in nodes for text in texts_of(each, "a node")]
-        return Cluster(self._cluster.without(wanted))
+        return Cluster(self._losing_as(as_).without(wanted))
 
     def with_config(
         self, config: Config | None = None, *, rules: Iterable[object] = ()
@@ -61,6 +67,8 @@ class Cluster:
         add_nodes: "Source | None" = None,
         without_each: str | None = None,
         compare_config: Config | None = None,
+        as_: LostAsName | None = None,
+        within_budget: bool = False,
     ) -> Plan:
         """Says where each unplaced pod and replica goes. The keywords are the command's flags."""
         from scheduler.advice.plan.question import make_plan
@@ -72,7 +80,8 @@ class Cluster:
             raise InputError("rollout does not go with without_each: use it with without()")
         node = None if add_nodes is None else sources_of([add_nodes])
         key = None if without_each is None else text_of(without_each, "without_each")
-        return Plan(make_plan(self._cluster, Detail(), rollout, node, key, compare_config))
+        cluster = self._losing_as(as_)
+        return Plan(make_plan(cluster, Detail(), rollout, node, key, compare_config, within_budget))
 
     def pending(self) -> Pending:
         """Returns the Pending pods by cause, each with the best fix."""
@@ -104,6 +113,13 @@ class Cluster:
 
         with self._cluster.session() as session:
             return Drift(find_drift(session, self._cluster.source.namespace))
+
+    def _losing_as(self, name: str | None) -> WhatIfCluster:
+        if name is None:
+            return self._cluster
+        if name not in [*LostAs]:
+            raise InputError(f"as_ must be one of {', '.join(LostAs)}, not {name!r}")
+        return replace(self._cluster, lost_as=LostAs(name))
 
     def __repr__(self) -> str:
         cluster, source = self._cluster, self._cluster.source

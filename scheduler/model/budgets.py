@@ -10,7 +10,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 from scheduler.model.pod import Pod
 from scheduler.model.wire import Json, Labels, Wire, read
@@ -53,6 +54,11 @@ class EvictionBudgets:
             self._in_namespace.setdefault(budget.namespace, []).append(budget)
         self._spent: Counter[str] = Counter()
 
+    def copy(self) -> Self:
+        other = copy(self)
+        other._spent = self._spent.copy()
+        return other
+
     def covering(self, namespace: str, labels: Labels) -> list[DisruptionBudget]:
         """The budgets of a pod. The API refuses to evict a running pod that has more than one."""
         budgets = self._in_namespace.get(namespace, ())
@@ -72,6 +78,16 @@ def desired_healthy(spec: Json, expected: int) -> int | None:
     if "maxUnavailable" in spec:
         return max(expected - in_pods(spec["maxUnavailable"], expected, round_up=True), 0)
     return None
+
+
+def needs_scale(spec: Json) -> bool:
+    """Says whether a budget is worked out from the replicas that its pods' controllers ask for."""
+    return "maxUnavailable" in spec or isinstance(spec.get("minAvailable"), str)
+
+
+def spares_unready_pods(always_allows: bool, healthy: int, desired: int) -> bool:
+    """Says whether a running pod that is not ready may be evicted without spending the budget."""
+    return always_allows or healthy >= desired > 0
 
 
 class _BudgetSpec(Wire, frozen=True):
@@ -95,5 +111,7 @@ def parse_disruption_budget(obj: Json) -> DisruptionBudget:
         selection.selector,
         status.disruptions_allowed,
         frozenset(status.disrupted_pods),
-        policy == "AlwaysAllow" or status.current_healthy >= status.desired_healthy,
+        spares_unready_pods(
+            policy == "AlwaysAllow", status.current_healthy, status.desired_healthy
+        ),
     )

@@ -1,19 +1,22 @@
 """Makes a plan: tells the simulated controllers what changes, and lets the scheduler work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Self
 
 from scheduler.inputs.cluster.missing_kinds import require_whole_view, uses_volumes
 from scheduler.inputs.manifest import Manifest, is_terminating
 from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
-from scheduler.model.annotations import DECISION
-from scheduler.model.pod import UNSCHEDULABLE
 from scheduler.simulation.controllers.operators import Operators
-from scheduler.simulation.controllers.pods import PodControllers, PodPlacement
+from scheduler.simulation.controllers.pods import PodControllers
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.node_selection import select_nodes
+from scheduler.simulation.outages.down import NodesDown
+from scheduler.simulation.outages.drain import Drain
+from scheduler.simulation.outages.node_loss import NO_LOSS, LostAs, NodeLoss
+from scheduler.simulation.outages.outage import Census, Outage
 from scheduler.simulation.settings import ProgressReporter, silent
 from scheduler.simulation.simulation import Simulation
 
@@ -34,13 +37,13 @@ def simulate_for_plans(session: WhatIfSession) -> Simulation:
 
 
 class Planner:
-    """Makes one plan, without the nodes that `without` selects.
+    """Makes one plan, in which the nodes of `loss` are taken away.
 
     `added` are new Nodes, and the objects that come with them.
     """
 
     def __init__(
-        self, simulation: Simulation, without: Sequence[str] = (), added: Sequence[Object] = ()
+        self, simulation: Simulation, loss: NodeLoss = NO_LOSS, added: Sequence[Object] = ()
     ) -> None:
         self.simulation, self._selection, self._added = simulation, simulation.selection, added
         self.controllers = PodControllers(simulation)
@@ -49,18 +52,23 @@ class Planner:
         own = {simulation.objects.workload_of(pod.body) for pod in self._selection.own_pods}
         self.asked = own | self._selection.renewed | self._selection.rescaled
         """These are the files' workloads."""
-        self.removed_nodes = select_nodes(without, simulation.cluster.nodes)
+        self.removed_nodes = select_nodes(loss.nodes, simulation.cluster.nodes)
+        self.lost_as, self.within_budget = loss.lost_as, loss.within_budget
+        self.outage: Outage | None = None
+        """It is set once nodes have gone down or been drained."""
         self.added_nodes: list[str] = [e["metadata"]["name"] for e in added if e["kind"] == "Node"]
         self.displaced: list[ExistingPod] = []
-        """These pods were on the removed nodes."""
+        """These pods were on the deleted nodes."""
         self.lost: list[str] = []
-        """No controller would create these displaced pods again."""
+        """No controller would create these pods of the removed nodes again."""
         self.replaced: dict[Workload, int] = {}
         """The files change these workloads, so this many pods of each were deleted."""
 
     def run(self, progress: ProgressReporter = silent) -> Self:
+        """Deleted nodes go first. An outage comes last, and hits what the plan has placed too."""
         controllers = self.controllers
-        self.displaced = controllers.delete_nodes(self.removed_nodes)
+        if self.lost_as is LostAs.DELETED:
+            self.displaced = controllers.delete_nodes(self.removed_nodes)
         self.simulation.quotas.admit_written_claims()
         controllers.volume_claims.bind_written()
         # A new node's daemons start before any other pod sees the node.
@@ -75,13 +83,35 @@ class Planner:
             controllers.pods_of[each.workload].append(each.body)
         controllers.create_missing_replicas(self._selection.workloads)
         self.operators.create_missing_pods(self._selection.operated)
-        if any(uses_volumes(each.body) for each in self.placements):
-            require_whole_view(self.simulation.objects, with_volumes=True)
+        self._require_volumes()
         with progress("Placing", len(self.placements)) as advance:
             self.operators.run(advance)
         controllers.explain_uncreated()
         controllers.mark_those_that_cannot_start(self.placements)
+        if self.removed_nodes and self.lost_as is not LostAs.DELETED:
+            total = sum(len(self.simulation.cluster.pods_on(each)) for each in self.removed_nodes)
+            with progress("Placing", total) as advance:
+                self._run_outage(Census(self.simulation, controllers), advance)
         return self
+
+    def after_outage(self, nodes: Sequence[str], census: Census) -> Self:
+        """Goes on from a finished plan, which stays as it is. Call it inside a transaction."""
+        other = copy(self)
+        other.controllers, other.removed_nodes = self.controllers.fork(), sorted(nodes)
+        other.placements, other.victims = other.controllers.placements, other.controllers.victims
+        other._run_outage(census, lambda: None)
+        return other
+
+    def _run_outage(self, census: Census, on_decision: Callable[[], None]) -> None:
+        kind = Drain if self.lost_as is LostAs.DRAINED else NodesDown
+        self.outage = kind(self.removed_nodes, self.simulation, self.controllers, census)
+        self.outage.run(on_decision)
+        self.lost = [*self.lost, *self.outage.lost]
+        self._require_volumes()
+
+    def _require_volumes(self) -> None:
+        if any(uses_volumes(each.body) for each in self.placements):
+            require_whole_view(self.simulation.objects, with_volumes=True)
 
     def before_replacing(self, manifest: Manifest) -> None:
         """A subclass may look at a changed workload here, while its old pods still run."""
@@ -112,34 +142,3 @@ class Planner:
         for part, whole in selection.superseded.items():
             if deleted := self.controllers.delete_pods_of(part):
                 self.replaced[whole] = self.replaced.get(whole, 0) + deleted
-
-
-def lose_nodes(session: WhatIfSession, without: Sequence[str], progress: ProgressReporter) -> None:
-    """Changes the session's objects. Pods that were Pending before stay Pending."""
-    objects, simulation = session.objects, simulate_for_plans(session)
-    plan = Planner(simulation, without).run(progress)
-    moved = {each.pod: each for each in plan.placements if each.moved_from}
-    displaced = (pod.body["metadata"] for pod in simulation.existing.of_nodes(plan.removed_nodes))
-    gone = [f"{each['namespace']}/{each['name']}" for each in displaced]
-    gone += (each.pod for each in plan.victims if each.preemptor in moved)
-    for pod in gone:
-        namespace, _, name = pod.partition("/")
-        if pod in moved and (old := objects.get("Pod", namespace, name)):
-            new = old.copy()
-            new.body = _as_it_ends(moved[pod])
-            objects.put(new)
-        else:
-            objects.remove("Pod", namespace, name)
-    for name in plan.removed_nodes:
-        objects.remove("Node", "", name)
-
-
-def _as_it_ends(placement: PodPlacement) -> Object:
-    body, metadata = placement.body, placement.body["metadata"]
-    kept = {key: value for key, value in metadata.get("annotations", {}).items() if key != DECISION}
-    body = body | {"metadata": metadata | {"annotations": kept}}
-    if placement.node:
-        return body | {"spec": body["spec"] | {"nodeName": placement.node}}
-    condition = {"type": "PodScheduled", "status": "False", "reason": UNSCHEDULABLE}
-    conditions = [condition | {"message": placement.message or ""}]
-    return body | {"status": {"phase": "Pending", "conditions": conditions}}

@@ -88,6 +88,10 @@ class ClusterState:
         pod = self.pods.get(uid)
         return kubelet_objection(pod, self._cache) if pod and pod.node_name in self.nodes else None
 
+    def budgets_of(self, pod: Pod) -> list[DisruptionBudget]:
+        """Returns the pod's budgets, as the Eviction API finds them."""
+        return self._cache.budgets.selecting(pod)
+
     def namespace_labels(self, name: str) -> Labels:
         return self._cache.namespace_labels(name)
 
@@ -141,6 +145,9 @@ class ClusterState:
 
     def resource_claim(self, uid: str) -> ResourceClaim | None:
         return self._cache.devices.claims.by_uid.get(uid)
+
+    def claims_used_by(self, pod: Pod) -> list[ResourceClaim]:
+        return [*self._cache.devices.used_by(pod.uid)]
 
     def unallocated_claims(self, pod: Pod) -> list[ResourceClaim]:
         return Demand(pod, self._cache).unallocated

@@ -19,6 +19,7 @@ from scheduler.inputs.reading.files import Files, read_files
 from scheduler.inputs.reading.invalid_objects import validated
 from scheduler.inputs.reading.sources import Objects, Text
 from scheduler.model.overrides import NO_OVERRIDES, Overrides
+from scheduler.simulation.outages.node_loss import LostAs, NodeLoss
 from scheduler.simulation.settings import ProgressReporter, Settings, silent
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ class WhatIfCluster:
     applied: tuple[Files, ...] = ()
     removed: tuple[str, ...] = ()
     """Each is a node's name or a label selector."""
+    lost_as: LostAs = LostAs.DOWN
 
     def apply(self, sources: Iterable[str | Objects | Text]) -> Self:
         files = read_files(sources, self.source.namespace, past_templates=True)
@@ -79,12 +81,12 @@ class WhatIfCluster:
 
     @contextmanager
     def session(self) -> Iterator["WhatIfSession"]:
-        """Begins a question. The removed nodes are gone, and their pods have been placed again."""
+        """Begins a question. The removed nodes and their pods are as a plan leaves them."""
         with self.session_with_all_nodes() as session:
             if self.removed:
-                from scheduler.simulation.planner import lose_nodes
+                from scheduler.simulation.after_node_loss import lose_nodes
 
-                lose_nodes(session, self.removed, self.source.progress)
+                lose_nodes(session, NodeLoss(self.removed, self.lost_as), self.source.progress)
             yield session
 
     @contextmanager

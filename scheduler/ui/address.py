@@ -1,8 +1,10 @@
 """What the reader has chosen: the part of the page's address after the name of the view."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
+
+from scheduler.simulation.outages.node_loss import LostAs
 
 MAX_MANIFEST_BYTES = 256 << 10
 PASTED = "<pasted>"
@@ -15,6 +17,9 @@ class Scenario(msgspec.Struct, frozen=True):
     without: Annotated[tuple[_Name, ...], msgspec.Meta(max_length=100)] = ()
     """Each is a node's name or a label selector."""
     manifest: str = ""
+    lost_as: LostAs = msgspec.field(default=LostAs.DOWN, name="as")
+    passes: Literal["whole", "within-budget"] = "whole"
+    """This says whether a workload must stay whole, or need only meet its disruption budget."""
 
     def __bool__(self) -> bool:
         return bool(self.without or self.manifest.strip())
@@ -42,4 +47,4 @@ class Address(Scenario, frozen=True):
 
     @property
     def scenario(self) -> Scenario:
-        return Scenario(self.without, self.manifest)
+        return Scenario(self.without, self.manifest, self.lost_as, self.passes)

@@ -16,6 +16,7 @@ from scheduler.inputs.reading.files import Files
 from scheduler.inputs.reading.sources import Text
 from scheduler.kube.resources import Object
 from scheduler.model.overrides import Overrides
+from scheduler.simulation.outages.node_loss import LostAs
 from scheduler.simulation.selection import select
 from scheduler.simulation.settings import Settings
 from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
@@ -74,14 +75,18 @@ class Questions:
     def what_if(self, scenario: Scenario, pods_by_node: PodsByNode, report: OnProgress) -> PlanView:
         self._report = report
         cluster = self._with_manifest(scenario)
-        plan = make_plan(replace(cluster, removed=scenario.without), DETAIL).plan
+        has_outage = bool(scenario.without) and scenario.lost_as is not LostAs.DELETED
+        within_budget = has_outage and scenario.passes == "within-budget"
+        losing = replace(cluster, removed=scenario.without)
+        plan = make_plan(losing, DETAIL, within_budget=within_budget).plan
         with cluster.session() as session:
             return PlanView(plan, pods_by_node, session.objects)
 
     def _with_manifest(self, scenario: Scenario) -> WhatIfCluster:
+        cluster = replace(self._cluster, lost_as=scenario.lost_as)
         if not scenario.manifest.strip():
-            return self._cluster
-        return self._cluster.apply([Text(scenario.manifest, PASTED)])
+            return cluster
+        return cluster.apply([Text(scenario.manifest, PASTED)])
 
     @contextmanager
     def _progress(

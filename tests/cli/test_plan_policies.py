@@ -273,8 +273,9 @@ class TestBudgets:
             ({"minAvailable": 1}, []),
         ],
     )
-    def test_against_a_drain(self, spec, blocks, answer):
-        found = answer("plan", "--without", "a", [*NODES, *self.WEB, budget(**spec)])
+    @pytest.mark.parametrize("way", ["drained", "deleted"])
+    def test_against_a_drain(self, spec, blocks, way, answer):
+        found = answer("plan", "--without", "a", "--as", way, [*NODES, *self.WEB, budget(**spec)])
         assert [each["blocks"] for each in found["budgets"]] == blocks
 
     def test_pods_that_were_pending_are_apart(self, answer):

@@ -124,19 +124,24 @@ def test_each_domain_is_lost_in_turn(answer, advise):
     objects = [*NODES, node("nowhere", taints=[taint("x")]), *pods, running("bare", "b1")]
     found = answer("plan", objects, "--without-each", ZONE)
     a, b = found["outages"]
-    assert (found["exit"], a["domain"], a["survives"], b["survives"]) == (1, "a", False, True)
+    assert (found["exit"], a["domain"], a["survives"], b["survives"]) == (1, "a", False, False)
     assert (a["nodes"], a["moved"], a["pending"]) == (["a1", "a2"], 1, ["default/web-1"])
     assert (b["moved"], b["lost"]) == (1, ["default/bare"])
     text = advise("plan", objects, "--without-each", ZONE).stdout
     assert "  a           2      1        1     0          0        no\n" in text
     assert "1 node without the label" in text
-    assert answer("plan", objects, "--without-each", HOST)["exit"] == 0
+    assert answer("plan", objects[:-1], "--without-each", HOST)["exit"] == 0
 
 
 def test_pods_that_were_pending_anyway_do_not_count(answer):
-    objects = [*NODES, deployment("huge", 2, containers=asks(cpu=9)), deployment("web", 2)]
+    objects = [*NODES, running("huge", None, containers=asks(cpu=9)), deployment("web", 2)]
     found = answer("plan", objects, "--without-each", ZONE)
-    assert (found["exit"], len(unplaced(found))) == (0, 2)
+    assert (found["exit"], len(unplaced(found))) == (0, 1)
+
+
+def test_a_workload_that_never_fits_is_no_survivor(answer):
+    objects = [*NODES, deployment("huge", 2, containers=asks(cpu=9))]
+    assert answer("plan", objects, "--without-each", ZONE)["exit"] == 1
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -197,7 +197,7 @@ class TestWithout:
         return scheduler.load(node("a"), node("b", cpu=2), pods, running("bare", "a"))
 
     def test_the_other_questions_see_the_pods_where_the_plan_puts_them(self, cluster):
-        after = cluster.without("a")
+        after = cluster.without("a", as_="deleted")
 
         assert after.plan().placements == {"default/web-1": "b", "default/web-2": "b"}
         assert [(each.summary, each.pods) for each in after.pending().causes] == [

@@ -41,14 +41,29 @@ async def test_a_card_counts_devices_as_they_are_and_as_a_plan_leaves_them(serve
     assert cards(await page.view("map"))["a"]["usage"][3] == [dra.DRIVER, 1, 4]
 
 
+async def test_a_what_if_takes_nodes_away_as_it_is_told(serve):
+    spec = {"selector": {}, "minAvailable": 1}
+    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "spec": spec}
+    page = await serve(
+        node("a"), node("b"), replica("web-1", "a"), budget | {"metadata": {"name": "guard"}}
+    )
+
+    assert (await page.view("what-if", without=["a"]))["answer"]["succeeds"]
+    drained = await page.view("what-if", without=["a"], **{"as": "drained"})
+    assert not drained["answer"]["succeeds"]
+    assert "default/guard would block the drain" in drained["answer"]["warnings"][0]
+
+
 async def test_a_what_if_draws_the_librarys_plan_and_leaves_no_trace(serve):
     cluster = node("a"), node("b"), replica("web-1", "a", cpu=3), pod("lone", on="a")
     pasted = deployment("new", 2, cpu=1)
     page = await serve(*cluster)
     before = await page.view("map")
 
-    found = await page.view("what-if", without=["a"], manifest=json.dumps(pasted))
-    plan = scheduler.load(*cluster).apply(pasted).without("a").plan()
+    found = await page.view(
+        "what-if", without=["a"], manifest=json.dumps(pasted), **{"as": "deleted"}
+    )
+    plan = scheduler.load(*cluster).apply(pasted).without("a", as_="deleted").plan()
     assert found["answer"]["verdict"] == str(plan).splitlines()[0]
     assert pods_on(found) == {
         "a": {"web-1": "leaves", "lone": "leaves"},

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from scheduler.advice.lint import annotations, gangs, refusals, rollouts, terms, topology
+from scheduler.advice.lint.budgets import check_budgets
 from scheduler.advice.lint.context import LintContext
 from scheduler.advice.lint.devices import DEVICE_KINDS, DeviceRules
 from scheduler.advice.lint.embedded import EmbeddedTemplates
@@ -103,6 +104,7 @@ def lint(
         found = () if linted.rules.unreadable else rollouts.rollout_deadlock(linted, cluster)
         findings += (replace(each, manifest=rollout, path=("spec", "strategy")) for each in found)
     findings += gangs.check_gangs(pod_specs, usable, cluster)
+    findings += check_budgets(usable, pod_specs, knows_all_pods)
     findings += refusals.too_many_together(pod_specs, cluster)
     findings += refusals.refused_claims(usable, cluster)
     complete = set(DEVICE_KINDS).difference(broken, unread) if cluster.nodes else ()

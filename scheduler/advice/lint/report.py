@@ -41,6 +41,7 @@ LINTED_KINDS = (
     *POD_PATHS,
     *OPERATOR_KINDS,
     *_POLICIES,
+    "PodDisruptionBudget",
     *POD_GROUP_KINDS,
     *DEVICE_KINDS,
 )

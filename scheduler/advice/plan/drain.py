@@ -1,4 +1,7 @@
-"""The disruption budgets that would block or slow the drain of the nodes that a plan removes."""
+"""The disruption budgets that would block or slow the drain of the nodes that a plan deletes.
+
+This is an estimate from their status. `--as drained` plays the drain itself.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,10 +21,12 @@ class DrainObstacle(NamedTuple):
     """If False, the budget only makes the drain wait for replacements."""
     pods: Sequence[str]
     why: str
+    fix: str | None = None
 
     def __str__(self) -> str:
         effect = "would block the drain" if self.blocks else "would slow the drain"
-        return f"PodDisruptionBudget {self.budget} {effect}: {self.why} ({some_of(self.pods)})."
+        text = f"PodDisruptionBudget {self.budget} {effect}: {self.why} ({some_of(self.pods)})."
+        return f"{text} {self.fix}" if self.fix else text
 
 
 def drain_obstacles(plan: Planner) -> list[DrainObstacle]:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from scheduler.advice.plan.outage_findings import OutageFindings, advice_on_outage, findings_of
 from scheduler.advice.plan.planning import CheckedPlanner
 from scheduler.advice.plan.report import PlanReport
 from scheduler.advice.report import Report, TextLayout, Verdict
@@ -12,7 +13,9 @@ from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, quoted
 from scheduler.simulation.controllers.pods import PodPlacement
-from scheduler.simulation.node_selection import label_hint
+from scheduler.simulation.node_selection import label_hint, select_nodes
+from scheduler.simulation.outages.node_loss import LostAs, NodeLoss
+from scheduler.simulation.outages.outage import Census
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 
@@ -20,91 +23,144 @@ _MOST_ROWS = 12
 _MOST_CASES = 4
 
 
-class Outage(NamedTuple):
+class DomainLoss(NamedTuple):
     domain: str
     survives: bool
     nodes: list[str]
     moved: int
-    """This says how many pods lose their node and find another."""
+    """This counts the pods that lose their node and find another."""
     pending: list[str]
-    """This holds the pods that would have a node but for the outage."""
+    """These pods would run but for the loss."""
     message: str | None
-    """This says why the first of them has none."""
+    """This says why the first of them does not."""
     lost: list[str]
     preempted: list[str]
+    blocked: list[str]
+    """A drain could never evict these pods."""
+    notes: list[str]
+    findings: OutageFindings
+
+    def to_json(self) -> Object:
+        fields = self._asdict()
+        del fields["findings"]
+        return fields | self.findings.to_json()
 
 
 class OutagesReport(Report, frozen=True):
     plan: PlanReport
     """This is the plan with every domain up."""
     key: str
-    outages: list[Outage]
+    outages: list[DomainLoss]
 
     def _judge(self) -> Verdict:
         domains = f"{counted(len(self.outages), 'domain')} of {self.key}"
-        if failing := sum(not each.survives for each in self.outages):
-            text = f"The loss of {failing:,} of the {domains} would leave pods Pending."
-        else:
-            text = f"The loss of any one of the {domains} would leave no further pod Pending."
-        return Verdict.of(not failing, text)
+        subject = "The drain" if self.plan.lost_as is LostAs.DRAINED else "The loss"
+        # Pods that are Pending today do not decide a what-if, but the files and `--without` do.
+        is_what_if = self.plan.asked or self.plan.removed_nodes
+        anyway = self.plan.verdict.failures if is_what_if else ()
+        failures = (
+            [f"Even with every domain up, the plan fails. {' '.join(anyway)}"] if anyway else []
+        )
+        if failing := [each for each in self.outages if not each.survives]:
+            effects = {
+                "block": any(each.blocked for each in failing),
+                "leave pods Pending": any(each.pending for each in failing),
+                "lose pods for good": any(each.lost for each in failing),
+            }
+            effect = " or ".join(text for text, applies in effects.items() if applies)
+            text = f"{subject} of {len(failing):,} of the {domains} would {effect}."
+            return Verdict([text, *failures])
+        effect = "leave no further pod Pending"
+        if any(each.pending or each.lost for each in self.outages):
+            effect = "keep every workload whole or within its disruption budget"
+        return Verdict(failures, f"{subject} of any one of the {domains} would {effect}.")
 
     def to_json(self) -> Object:
-        return self.plan.to_json() | {"outages": [each._asdict() for each in self.outages]}
+        outages = [each.to_json() for each in self.outages]
+        return self.plan.to_json() | {"lostAs": self.plan.lost_as.value, "outages": outages}
 
     def write(self, out: TextLayout) -> None:
         if anyway := sum(not each.node for each in self.plan.placements):
-            out.say(
-                f"{counted(anyway, 'pod')} would be Pending with every domain up: `plan` says why."
-            )
+            pods = counted(anyway, "pod")
+            out.say(f"{pods} would be Pending with every domain up: `plan` says why.")
+        worst_first = sorted(
+            self.outages, key=lambda e: (e.survives, -len(e.pending), -len(e.lost))
+        )
+        self._write_table(out, worst_first)
+        harmed = [each for each in worst_first if each.pending or each.lost or each.blocked]
+        for each in out.first(harmed, _MOST_CASES):
+            self._write_case(out, each)
+        out.gap()
+        flags: dict[str, list[str]] = defaultdict(list)
+        for each in self.outages:
+            for flag, refused in each.findings.drain_flags.items():
+                flags[flag] += refused
+        for note in (*OutageFindings(drain_flags=flags).sentences_on_flags(), *self.plan.notes):
+            out.say(note)
 
-        worst_first = sorted(self.outages, key=lambda each: (-len(each.pending), -len(each.lost)))
-        shown = out.first(worst_first, _MOST_ROWS)
+    def _write_table(self, out: TextLayout, outages: Sequence[DomainLoss]) -> None:
+        shown = out.first(outages, _MOST_ROWS)
         rows = [["Domain", "Nodes", "Moved", "Pending", "Lost", "Preempted", "Survives"]]
         for each in shown:
             counts = (
                 len(each.nodes),
                 each.moved,
-                len(each.pending),
-                len(each.lost),
-                len(each.preempted),
+                *map(len, (each.pending, each.lost, each.preempted)),
             )
-            rows.append(
-                [each.domain or '""', *(f"{n:,}" for n in counts), "yes" if each.survives else "no"]
-            )
+            survives = "yes" if each.survives else "blocks" if each.blocked else "no"
+            rows.append([each.domain or '""', *(f"{n:,}" for n in counts), survives])
         out.gap()
         out.table(rows, strong=[row for row, each in enumerate(shown, 1) if not each.survives])
-        out.more(worst_first, shown, "domain")
+        out.more(outages, shown, "domain")
 
-        for each in out.first([each for each in worst_first if not each.survives], _MOST_CASES):
-            out.heading(f"Pending without {self.key}={each.domain}: {out.names(each.pending)}")
-            out.say(each.message or "", 2)
-        out.gap()
-        if any(each.lost for each in self.outages):
-            out.say(
-                "Lost pods have no controller to create them again, and do not count as Pending."
-            )
-        for note in self.plan.notes:
-            out.say(note)
+    def _write_case(self, out: TextLayout, loss: DomainLoss) -> None:
+        where = f"{self.key}={loss.domain}"
+        if loss.blocked:
+            out.heading(f"The drain of {where} blocks")
+            for obstacle in (each for each in loss.findings.obstacles if each.blocks):
+                out.say(str(obstacle), 2)
+        if loss.pending:
+            out.heading(f"Pending without {where}: {out.names(loss.pending)}")
+            out.say(loss.message or "", 2)
+        if loss.lost:
+            out.heading(f"Lost without {where}: {out.names(loss.lost)}")
+        for each in (shown := out.first(loss.findings.reduced, _MOST_CASES)):
+            out.say(f"{each}.", 2)
+        out.more(loss.findings.reduced, shown, "workload")
+        for note in loss.notes:
+            out.say(note, 2)
 
 
 def plan_without_each(
-    simulation: Simulation, key: str, without: Sequence[str], on_domain: Callable[[], None]
+    simulation: Simulation, key: str, loss: NodeLoss, on_domain: Callable[[], None]
 ) -> OutagesReport:
-    """Makes for each domain the plan that `--without` would. `without` is gone in all of them."""
-    with simulation.transaction():
-        usual = Planner(simulation, without).run()
-    domains = domains_of(key, simulation, usual.removed_nodes)
+    """Makes for each domain the plan that `--without` would. `loss` is part of all of them."""
+    removed = select_nodes(loss.nodes, simulation.cluster.nodes)
+    domains = domains_of(key, simulation, removed)
+    outside = len(simulation.cluster.nodes) - len(removed) - sum(map(len, domains.values()))
     outages = []
-    for domain, nodes in domains.items():
+    with simulation.transaction():
+        plan_without = _planner_of_losses(simulation, loss)
         with simulation.transaction():
-            plan = Planner(simulation, [*usual.removed_nodes, *nodes]).run()
-        outages.append(_outage(domain, nodes, plan, usual))
-        on_domain()
-    result = CheckedPlanner(simulation, without).run()
-    outside = len(simulation.cluster.nodes) - sum(map(len, domains.values()))
+            usual = plan_without(removed)
+        for domain, nodes in domains.items():
+            with simulation.transaction():
+                outages.append(_judged(domain, nodes, plan_without([*removed, *nodes]), usual))
+            on_domain()
     note = f"{counted(outside, 'node')} without the label {key} always stay up."
-    report = result.report(notes=[note] if outside else ())
+    report = CheckedPlanner(simulation, loss).run().report(notes=[note] if outside else ())
     return OutagesReport(report, key, outages, input=report.input)
+
+
+def _planner_of_losses(
+    simulation: Simulation, loss: NodeLoss
+) -> Callable[[Sequence[str]], Planner]:
+    if loss.lost_as is LostAs.DELETED:
+        return lambda nodes: Planner(simulation, loss._replace(nodes=tuple(nodes))).run()
+    # All outages start from the same plan, so each costs only as much as it changes.
+    before = Planner(simulation, loss._replace(nodes=())).run()
+    census = Census(simulation, before.controllers)
+    return lambda nodes: before.after_outage(nodes, census)
 
 
 def domains_of(
@@ -120,31 +176,41 @@ def domains_of(
     return {domain: sorted(domains[domain]) for domain in sorted(domains)}
 
 
-def _outage(domain: str, nodes: list[str], plan: Planner, usual: Planner) -> Outage:
-    gone, pending = set(nodes), _further_pending(plan, usual)
+def _judged(domain: str, nodes: list[str], plan: Planner, usual: Planner) -> DomainLoss:
+    gone, pending = set(nodes), _further_stalled(plan, usual)
+    findings = findings_of(plan) if plan.outage else OutageFindings()
     lost_anyway, evicted_anyway = set(usual.lost), {each.pod for each in usual.victims}
-    return Outage(
+    victims = [each for each in plan.victims if each.pod not in evicted_anyway]
+    lost = [pod for pod in plan.lost if pod not in lost_anyway]
+    lost += (each.pod for each in victims if each.is_lost)
+    names = [each.pod for each in pending]
+    return DomainLoss(
         domain,
-        not pending,
+        not findings.blocked and findings.excused.issuperset((*names, *lost)),
         nodes,
         sum(bool(each.node) and each.moved_from in gone for each in plan.placements),
-        [each.pod for each in pending],
-        pending[0].message if pending else None,
-        [pod for pod in plan.lost if pod not in lost_anyway],
-        [each.pod for each in plan.victims if each.pod not in evicted_anyway],
+        names,
+        _why_stalled(pending[0]) if pending else None,
+        lost,
+        [each.pod for each in victims],
+        findings.blocked,
+        [*advice_on_outage(plan)] if pending else [],
+        findings,
     )
 
 
-def _further_pending(plan: Planner, usual: Planner) -> list[PodPlacement]:
+def _why_stalled(pod: PodPlacement) -> str | None:
+    return f"It cannot start: {pod.attached}. {pod.attached.fix}" if pod.attached else pod.message
+
+
+def _further_stalled(plan: Planner, usual: Planner) -> list[PodPlacement]:
     """Replicas are interchangeable, so for each workload it is their number that must not grow."""
-    before = {each.pod for each in usual.placements if not each.node}
-    allowed: Counter[Workload] = Counter(
-        each.workload for each in usual.placements if not each.node
-    )
+    before, now = ([e for e in p.placements if e.attached or not e.node] for p in (usual, plan))
+    names = {each.pod for each in before}
+    allowed: Counter[Workload] = Counter(each.workload for each in before)
     further = []
-    for each in sorted(plan.placements, key=lambda each: each.pod not in before):
-        if not each.node:
-            allowed[each.workload] -= 1
-            if allowed[each.workload] < 0:
-                further.append(each)
+    for each in sorted(now, key=lambda each: each.pod not in names):
+        allowed[each.workload] -= 1
+        if allowed[each.workload] < 0:
+            further.append(each)
     return further

@@ -23,6 +23,7 @@ from scheduler.model.selectors import HOSTNAME
 from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
 from scheduler.simulation.controllers.pods import PodPlacement
+from scheduler.simulation.outages.node_loss import NodeLoss
 from scheduler.simulation.simulation import Simulation
 
 MAX_ADDED_NODES = 5_000
@@ -93,7 +94,7 @@ def read_node(sources: Sequence[str | Objects | Text]) -> Manifest:
 def plan_with_more_nodes(
     simulation: Simulation,
     template: Manifest,
-    without: Sequence[str],
+    loss: NodeLoss,
     rollouts_in: str | None,
     on_decision: Callable[[], None],
     detail: Detail | None,
@@ -102,7 +103,7 @@ def plan_with_more_nodes(
 
     def plan(number: int) -> CheckedPlanner:
         added = _copies(template, number, simulation.objects)
-        planner = CheckedPlanner(simulation, without, added, rollouts_in)
+        planner = CheckedPlanner(simulation, loss, added, rollouts_in)
         return planner.run(lambda *_, **__: nullcontext(on_decision))
 
     @cache

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from scheduler.advice.plan.drain import drain_obstacles
 from scheduler.advice.plan.in_place_rollout import RolloutCheck
+from scheduler.advice.plan.outage_findings import advice_on_outage, findings_of
 from scheduler.advice.plan.remarks import remarks_on
 from scheduler.advice.plan.replica_fit import check_autoscalers
 from scheduler.advice.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedPods
@@ -22,6 +22,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY, is_extended
 from scheduler.model.selectors import ZONE
 from scheduler.simulation.controllers.pods import PodPlacement
+from scheduler.simulation.outages.node_loss import NO_LOSS, NodeLoss
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 
@@ -32,11 +33,11 @@ class CheckedPlanner(Planner):
     def __init__(
         self,
         simulation: Simulation,
-        without: Sequence[str] = (),
+        loss: NodeLoss = NO_LOSS,
         added: Sequence[Object] = (),
         rollouts_in: str | None = None,
     ) -> None:
-        super().__init__(simulation, without, added)
+        super().__init__(simulation, loss, added)
         self._rollouts_in = rollouts_in
         self._stuck_updates: dict[Workload, RolloutCheck] = {}
 
@@ -87,6 +88,7 @@ class CheckedPlanner(Planner):
     ) -> PlanReport:
         """Freezes the plan. Its simulation must still be as `run` has left it."""
         simulation = self.simulation
+        outage = findings_of(self)
         report = PlanReport(
             placements=[_frozen(e, simulation.cluster.pods.get(e.uid)) for e in self.placements],
             asked=frozenset(self.asked),
@@ -97,8 +99,9 @@ class CheckedPlanner(Planner):
             lost=self.lost,
             rollouts=self.rollouts,
             stuck_updates=[*self._stuck_updates] if self.rollouts is None else (),
-            drain_obstacles=drain_obstacles(self),
-            notes=[*self.notes(), *notes],
+            lost_as=self.lost_as,
+            outage=outage,
+            notes=[*advice_on_outage(self), *self.notes(), *notes],
             scaled=[*check_autoscalers(self)] if autoscalers else (),
             nodes=_node_loads(self, detail.all_devices) if detail else {},
             input=InputNotes.of_plan(simulation.objects),

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from scheduler.advice.plan.drain import DrainObstacle
 from scheduler.advice.plan.in_place_rollout import RolloutCheck
+from scheduler.advice.plan.outage_findings import OutageFindings
 from scheduler.advice.plan.replica_fit import AutoscalerCheck
 from scheduler.advice.report import Report, TextLayout, Verdict, grouped
 from scheduler.inputs.errors import AdmissionRefusal
@@ -18,6 +18,7 @@ from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.pods import Victim
 from scheduler.simulation.controllers.volume_claims import AttachedVolume
 from scheduler.simulation.device_claims import GivenDevice
+from scheduler.simulation.outages.node_loss import LostAs
 
 _MOST_ROWS = 12
 _MOST_NODES = 18
@@ -115,7 +116,8 @@ class PlanReport(Report, frozen=True):
     """This holds the pods of the removed nodes that no controller would create again."""
     rollouts: Sequence[RolloutCheck] | None
     scaled: Sequence[AutoscalerCheck]
-    drain_obstacles: Sequence[DrainObstacle]
+    lost_as: LostAs
+    outage: OutageFindings
     notes: Sequence[str]
     stuck_updates: Sequence[Workload] = ()
     """The updates that could not start among the pods that run now, without `--rollout`."""
@@ -127,6 +129,8 @@ class PlanReport(Report, frozen=True):
 
     def is_judged(self, pod: PlannedPod) -> bool:
         """Whether the pod decides the verdict. In a what-if, one that was Pending does not."""
+        if pod.pod in self.outage.excused:
+            return False
         return bool(pod.moved_from or pod.is_failed) or self._is_counted(pod)
 
     def predates_node_loss(self, pod: PlannedPod) -> bool:
@@ -139,17 +143,21 @@ class PlanReport(Report, frozen=True):
     def _judge(self) -> Verdict:
         own = [*filter(self._is_counted, self.placements)]
         failures, summary = [*self._failures()], []
-        if all(each.node for each in own):
+        if all(each.node or not self.is_judged(each) for each in own):
             summary.append(self._tally(own, beside_failures=bool(failures)))
         else:
             failures.append(self._tally(own))
-        if before := sum(not (each.node or self.is_judged(each)) for each in self.placements):
+        summary += self.outage.summary()
+        unjudged = (e for e in self.placements if not (e.node or self.is_judged(e)))
+        if before := sum(each.pod not in self.outage.excused for each in unjudged):
             summary.append(f"{before:,} more had no node before, and would get none.")
         return Verdict(failures, " ".join(summary))
 
     def _failures(self) -> Iterator[str]:
         """A sentence for each thing that is wrong, besides the count of unplaced pods."""
         judged = [*filter(self.is_judged, self.placements)]
+        if self.lost_as is LostAs.DRAINED and (stuck := self.outage.blocked):
+            yield f"The drain would block on {some_of(stuck)}."
         if failed := [each for each in judged if each.is_failed]:
             kubelet = "its kubelet" if len(failed) == 1 else "their kubelets"
             names = some_of(each.pod for each in failed)
@@ -157,7 +165,8 @@ class PlanReport(Report, frozen=True):
         if left := [e for e in judged if e.moved_from and not (e.node or self._is_counted(e))]:
             owners = some_of(dict.fromkeys(str(each.workload) for each in left))
             yield f"{counted(len(left), 'running pod')} of {owners} would be left without a node."
-        if lost := [*self.lost, *(each.pod for each in self.victims if each.is_lost)]:
+        gone = (*self.lost, *(each.pod for each in self.victims if each.is_lost))
+        if lost := [each for each in gone if each not in self.outage.excused]:
             pods = counted(len(lost), "running pod")
             yield f"{pods} would be lost, for want of a controller: {some_of(lost)}."
         if stalled := sum(bool(each.attached) for each in judged):
@@ -178,7 +187,11 @@ class PlanReport(Report, frozen=True):
         if beside_failures and self.asked:
             text = f"of the files, {text}"
         if removed := self.removed_nodes:
-            text = f"without {counted(len(removed), 'node')} ({some_of(removed)}), {text}"
+            nodes = f"{counted(len(removed), 'node')} ({some_of(removed)})"
+            is_deleted = self.lost_as is LostAs.DELETED
+            text = (
+                f"without {nodes}, {text}" if is_deleted else f"with {nodes} {self.lost_as}, {text}"
+            )
         return f"{text[0].upper()}{text[1:]}."
 
     def to_json(self) -> Object:
@@ -192,7 +205,8 @@ class PlanReport(Report, frozen=True):
             "removedNodes": self.removed_nodes,
             "lost": self.lost,
             "pendingBefore": [e.pod for e in self.placements if self.predates_node_loss(e)],
-            "budgets": [each._asdict() for each in self.drain_obstacles],
+            "lostAs": self.lost_as.value if self.removed_nodes else None,
+            **self.outage.to_json(),
             "autoscalers": [each.to_json() for each in self.scaled],
             "notJudged": [each._asdict() for each in self.input.not_judged],
             "notes": self.notes,
@@ -212,6 +226,7 @@ class PlanReport(Report, frozen=True):
 
     def write(self, out: TextLayout) -> None:
         since, before = _split(self.unplaced)
+        self.outage.write_availability(out)
         if self.placements:
             _workloads(out, self)
         if any(each.node for each in self.placements):
@@ -239,8 +254,10 @@ class PlanReport(Report, frozen=True):
             _unplaced(out, before, "Pending before")
         _rollouts(out, self)
         out.gap()
-        for obstacle in self.drain_obstacles:
+        for obstacle in self.outage.obstacles:
             out.say(str(obstacle), fg="red" if obstacle.blocks else None)
+        for sentence in self.outage.sentences_on_flags():
+            out.say(sentence)
         for scaled in (shown := _cut(out, self.scaled)):
             out.say(str(scaled))
         out.more(self.scaled, shown, "autoscaler")

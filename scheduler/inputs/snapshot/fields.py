@@ -34,9 +34,10 @@ _ALSO = {
     "Pod": "status.resourceClaimStatuses.name status.resourceClaimStatuses.resourceClaimName",
     "Node": "status.nodeInfo.kubeletVersion",
     "Job": """
-        spec.completionMode spec.manualSelector
+        spec.completionMode spec.manualSelector spec.podReplacementPolicy
         status.succeeded status.conditions.type status.conditions.status""",
 }
+_ALSO_IN_A_VOLUME = ("rbd.pool", "emptyDir.medium")
 _BLANK_SOURCES: dict[str, Object] = {
     "rbd": {"image": STAND_IN, "monitors": []},
     "iscsi": {"iqn": STAND_IN},
@@ -64,12 +65,11 @@ ANNOTATIONS = frozenset(
 
 @cache
 def kept_fields(kind: str) -> Fields:
-    in_pod = (*POD_PATHS[kind], "spec", "volumes", "rbd", "pool") if kind in POD_PATHS else ()
     fields = _validated(CHECKS[kind]) or {}
     for path in ("apiVersion", "kind", *_ALSO.get(kind, "").split()):
         _add(fields, path.split("."))
-    if in_pod:
-        _add(fields, [*map(str, in_pod)])
+    for path in _ALSO_IN_A_VOLUME if kind in POD_PATHS else ():
+        _add(fields, [*map(str, POD_PATHS[kind]), "spec", "volumes", *path.split(".")])
     return fields
 
 

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from typing import Self
 
 from msgspec import Struct
 
@@ -86,12 +88,32 @@ class PodControllers:
         self.pods_of: dict[Workload, list[Object]] = defaultdict(list)
         """This holds each workload's pods that are not terminating, placed or not."""
         self.pods_of |= {key: pods[:] for key, pods in simulation.existing.of_workload.items()}
+        self.touched: dict[str, None] = {}
+        """This collects the UIDs of the pods that are placed or deleted. Its reader clears it."""
         self._simulation = simulation
         self._budgets = EvictionBudgets(simulation.cluster.budgets)
         self._by_uid: dict[str, PodPlacement] = {}
         self._successors: dict[str, tuple[PodPlacement, Replicas]] = {}
         """These StatefulSet pods are not created yet. The key is the previous pod's UID."""
         self._refused: dict[Workload, AdmissionRefusal | None] = {}
+
+    def fork(self) -> Self:
+        """Returns controllers that go on from here inside a transaction. `pods_of` is shared."""
+        other = copy(self)
+        own = {each: copy(each) for each in self.placements}
+        other.placements, other.victims, other.touched = [*own.values()], self.victims[:], {}
+        other.volume_claims = VolumeClaims(self._simulation)
+        other._budgets = self._budgets.copy()
+        other._by_uid = {each.uid: each for each in other.placements}
+        other._successors = {uid: (own[pod], of) for uid, (pod, of) in self._successors.items()}
+        return other
+
+    def placement_of(self, uid: str) -> PodPlacement | None:
+        return self._by_uid.get(uid)
+
+    def known(self, uid: str) -> PodPlacement | ExistingPod:
+        """Finds the body and the workload of any pod that the engine holds."""
+        return self._by_uid.get(uid) or self._simulation.existing.by_uid[uid]
 
     def run(self, on_decision: Callable[[], None] = lambda: None) -> None:
         """Lets the scheduler work, and reacts to its decisions, until no pod is ready."""
@@ -110,7 +132,7 @@ class PodControllers:
         nodes = self._simulation.cluster.nodes
         displaced = self._simulation.existing.of_nodes(names)
         for pod in displaced:
-            self._delete(pod.body)
+            self.delete_pod(pod.body)
         for name in names:
             self._simulation.engine.delete("Node", nodes[nodes.rows[name]].uid)
         gone = {pod.uid: pod.workload for pod in displaced if pod.workload.kind in NODE_BOUND_KINDS}
@@ -156,7 +178,7 @@ class PodControllers:
         if refusal := self._refused.get(workload):
             _refuse(placement, refusal)
         else:
-            self._submit(placement, claims)
+            self.submit(placement, claims)
         return placement
 
     def replace(self, body: Object, workload: Workload, node: str) -> bool:
@@ -169,7 +191,7 @@ class PodControllers:
         if placement is None:
             placement = self._track(as_pending(body), workload)
             placement.moved_from = node
-        self._submit(placement)
+        self.submit(placement)
         return True
 
     def hold(self, body: Object, workload: Workload, why: str) -> PodPlacement:
@@ -179,17 +201,29 @@ class PodControllers:
         return placement
 
     def release(self, placement: PodPlacement) -> None:
-        self._submit(placement)
+        self.submit(placement)
 
     def finish(self, placement: PodPlacement) -> None:
         """Lets a placed pod run to its end, which frees its room."""
-        self._delete(placement.body)
+        self.delete_pod(placement.body)
+
+    def replacement_for(self, body: Object, workload: Workload, node: str) -> PodPlacement:
+        """Records that a pod of `node` needs a replacement. Only `submit` creates that."""
+        placement = self._by_uid.get(body["metadata"]["uid"])
+        placement = placement or self._track(as_pending(body), workload)
+        placement.node, placement.attached, placement.devices = None, None, ()
+        placement.created, placement.moved_from = False, placement.moved_from or node
+        return placement
+
+    def forget_placement(self, uid: str) -> None:
+        if placement := self._by_uid.pop(uid, None):
+            self.placements.remove(placement)
 
     def delete_pods_of(self, workload: Workload) -> int:
         """Returns how many there were."""
         pods = self.pods_of.pop(workload, [])
         for body in pods:
-            self._delete(body)
+            self.delete_pod(body)
         return len(pods)
 
     def create_missing_replicas(self, manifests: Iterable[Manifest]) -> None:
@@ -248,11 +282,12 @@ class PodControllers:
         self.placements.append(placement)
         return placement
 
-    def _delete(self, body: Object) -> None:
+    def delete_pod(self, body: Object) -> None:
+        self.touched[body["metadata"]["uid"]] = None
         self._simulation.engine.end_pod(body["metadata"]["uid"])
         self._simulation.quotas.release_pod(body)
 
-    def _submit(self, placement: PodPlacement, claims: Sequence[Object] = ()) -> None:
+    def submit(self, placement: PodPlacement, claims: Sequence[Object] = ()) -> None:
         if self._admit(placement, claims):
             self._queue(placement, claims)
 
@@ -283,7 +318,7 @@ class PodControllers:
 
     def _ask_the_kubelet(self, placement: PodPlacement) -> None:
         if why := self._simulation.cluster.kubelet_objection(placement.uid):
-            self._delete(placement.body)
+            self.delete_pod(placement.body)
             placement.node, placement.is_failed = None, True
             placement.message = why
 
@@ -292,11 +327,12 @@ class PodControllers:
     def _placed(self, decision: Placed) -> None:
         placement = self._by_uid[decision.pod.uid]
         placement.node, placement.message = decision.node, None
+        self.touched[placement.uid] = None
         placement.relaxed_spread = decision.relaxed_spread
         placement.devices = devices_given(decision)
         if waiting := self._successors.pop(placement.uid, None):
             successor, replicas = waiting
-            self._submit(successor, replicas.claims_for(successor.body))
+            self.submit(successor, replicas.claims_for(successor.body))
 
     def _unplaced(self, decision: Unplaced) -> None:
         placement, node = self._by_uid[decision.pod.uid], decision.nominated_node
@@ -320,8 +356,12 @@ class PodControllers:
 
     def _evict(self, victim: Pod, preemptor: Pod) -> None:
         """The victim is gone at once, without a grace period, and its controller replaces it."""
-        body = (self._by_uid.get(victim.uid) or self._simulation.existing.by_uid[victim.uid]).body
-        self._delete(body)
+        if victim.uid not in self._by_uid and victim.uid not in self._simulation.existing.by_uid:
+            # It stands in for a pod that is terminating on a node that is down.
+            self._simulation.engine.end_pod(victim.uid)
+            return
+        body = self.known(victim.uid).body
+        self.delete_pod(body)
         recreated = self.replace(body, self._simulation.objects.workload_of(body), victim.node_name)
         violated = self._budgets.spend(victim.namespace, victim.labels) if is_healthy(body) else []
         is_lost = not (recreated or is_terminating(body)) and victim.uid not in self._by_uid

@@ -20,6 +20,9 @@ from scheduler.model.storage import (
 from scheduler.model.volumes import Attachable, csi_driver_of
 from scheduler.simulation.simulation import Simulation
 
+DECLARE_NODE_OFF = (
+    "Once you know that the node is off, delete it or taint it node.kubernetes.io/out-of-service."
+)
 _SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 
 
@@ -100,12 +103,19 @@ class AttachedVolume(NamedTuple):
     claim: str
     node: str
     holder: str
+    is_node_down: bool = False
 
     def __str__(self) -> str:
+        if self.is_node_down:
+            return (
+                f"its ReadWriteOnce claim {self.claim} stays attached to {self.node}, which is down"
+            )
         return f"its ReadWriteOnce claim {self.claim} is in use on {self.node}, by {self.holder}"
 
     @property
     def fix(self) -> str:
+        if self.is_node_down:
+            return DECLARE_NODE_OFF
         return (
             f"Keep the pod on the node of {self.holder} with a required pod affinity, "
             "or use a ReadWriteMany volume."
@@ -115,7 +125,16 @@ class AttachedVolume(NamedTuple):
 class Attachments:
     """Which pod holds each volume, until the cluster changes. The UIDs in `new` came last."""
 
-    def __init__(self, simulation: Simulation, new: Container[str] = ()) -> None:
+    def __init__(
+        self,
+        simulation: Simulation,
+        new: Container[str] = (),
+        among: Iterable[Pod] | None = None,
+        down: Container[str] = (),
+    ) -> None:
+        """Only the pods `among` count, if given. A node that is `down` lets no volume go."""
+        self._pods = simulation.cluster.pods.values() if among is None else among
+        self._down = down
         self._objects, self._cluster, self._new = simulation.objects, simulation.cluster, new
 
     def elsewhere(self, pod: Pod, node: str = "") -> Iterator[AttachedVolume]:
@@ -123,13 +142,15 @@ class Attachments:
         for claim in filter(self._is_exclusive, self._cluster.claims_of(pod)):
             holder = self._holders.get((claim.namespace, claim.name))
             if holder and holder.uid != pod.uid and holder.node_name != node:
-                yield AttachedVolume(claim.name, holder.node_name, str(holder))
+                is_down = holder.node_name in self._down
+                yield AttachedVolume(claim.name, holder.node_name, str(holder), is_down)
 
     @cached_property
     def _holders(self) -> dict[tuple[str, str], Pod]:
         users = defaultdict(list)
-        for pod in self._cluster.pods.values():
-            for use in () if pod.terminating else pod.volumes.claims:
+        for pod in self._pods:
+            lets_go = pod.terminating and pod.node_name not in self._down
+            for use in () if lets_go else pod.volumes.claims:
                 users[pod.namespace, use.name].append(pod)
         return {key: min(pods, key=self._seniority) for key, pods in users.items()}
 

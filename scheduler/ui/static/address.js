@@ -32,7 +32,8 @@ export class Address {
   }
 
   get scenario() {
-    return { without: this.params.without, manifest: this.params.manifest };
+    const { without, manifest, as, passes } = this.params;
+    return { without, manifest, as, passes };
   }
 }
 

@@ -46,6 +46,25 @@ export function takeAway({ address, data }) {
       }),
       h("button", "Take away"),
     ),
+    without.length > 0 && waysToLose(address),
+  );
+}
+
+/** `--as` and `--within-budget`. */
+function waysToLose(address) {
+  const { as = "down", passes } = address.params;
+  const toggle = (text, isOn, changes) => {
+    const onclick = () => navigate(address.with({ ...changes, only: null }));
+    return h("button.toggle", { key: text, type: "button", "aria-pressed": String(isOn), onclick }, text);
+  };
+  return h(
+    ".toggles",
+    { role: "group", "aria-label": "What happens to the nodes" },
+    ["down", "drained", "deleted"].map((way) => toggle(way, way === as, { as: way })),
+    as !== "deleted" &&
+      toggle("within budget is enough", passes === "within-budget", {
+        passes: passes === "within-budget" ? null : "within-budget",
+      }),
   );
 }
 

@@ -7,6 +7,7 @@ from scheduler.advice.plan.report import Detail, PlanReport, UnplacedPods
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
+from scheduler.simulation.outages.node_loss import LostAs
 from scheduler.simulation.selection import select
 from scheduler.ui.address import PASTED, Address
 from scheduler.ui.pods_by_node import PodsByNode, PodSummary
@@ -61,10 +62,13 @@ class PlanView:
                 self.pods_by_node.set_pod(key, PodSummary.of(each.body, objects))
 
     def _remove_nodes(self) -> None:
+        is_drained = self._plan.lost_as is LostAs.DRAINED
+        blocked = set(self._plan.outage.blocked if is_drained else ())
         for name in self._plan.removed_nodes:
             self._marks[name] = Mark(GONE, "gone", "✕", "")
             for pod in [*self.pods_by_node.on_node(name)]:
-                self._leave(pod, "leaves")
+                if pod.key not in blocked:
+                    self._leave(pod, "leaves")
 
     def _place(self) -> None:
         for victim in self._plan.victims:
@@ -140,7 +144,10 @@ class PlanView:
         }
 
     def _warnings(self) -> Iterator[str]:
-        yield from map(str, self._plan.drain_obstacles)
+        outage = self._plan.outage
+        yield from map(str, outage.obstacles)
+        yield from (f"{each}." for each in outage.reduced)
+        yield from outage.sentences_on_flags()
         for each in self._plan.placements:
             if why := each.attached:
                 yield f"{each.pod} could not start on {each.node}: {why}. {why.fix}"

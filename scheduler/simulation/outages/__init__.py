@@ -1,0 +1,1 @@
+"""What Kubernetes does when nodes go down or are drained."""
