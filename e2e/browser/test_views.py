@@ -124,6 +124,9 @@ def test_a_lost_zone_is_planned_on_the_map(sandbox, open_page, expect):
     before = placements(sandbox.api.within(""))
     page = open_page(f"{sandbox.url}#/what-if")
     page.get_by_role("button", name="zone-b").click()
+    expect(page.locator(".heading")).to_contain_text(") down")
+    page.get_by_role("button", name="deleted").click()
+    expect(page.locator(".heading")).to_contain_text("Without 3 nodes")
 
     expect(page.locator(".card.gone h4")).to_have_text(["gpu-b3", "node-b1", "node-b2"])
     displaced = Counter(on[-2] for on in before.values())["b"]

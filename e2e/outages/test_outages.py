@@ -127,10 +127,14 @@ def test_nodes_that_go_down(seed, api, control_plane):
     short = trial.falling_short(pods)
     assert plan.ok == (not short)
     trial.assert_same_replicas(plan.to_dict(), pods)
+    # The controller follows a pod for only one of its budgets, until the others are touched.
+    for budget in api.items("PodDisruptionBudget"):
+        touch = {"metadata": {"annotations": {"touched": "yes"}}}
+        api.patch("PodDisruptionBudget", budget["metadata"]["name"], touch)
+    trial.machines.run_until(is_decided, quiet_for=1)
     met = {}
     for budget in api.items("PodDisruptionBudget"):
         app, status = budget["spec"]["selector"]["matchLabels"]["app"], budget["status"]
-        print(budget["spec"], status)
         is_met = status["expectedPods"] > 0 and status["currentHealthy"] >= status["desiredHealthy"]
         met[app] = met.get(app, True) and is_met
     # Which of several workloads gets the last room, and so meets its budget, is a matter of luck.
@@ -154,7 +158,7 @@ def test_nodes_that_are_drained(seed, api, control_plane):
 
     complaints, _ = drain("--dry-run=client").communicate()
     named = set(
-        re.findall(rf"{api.namespace}/[\w-]+", "".join(re.findall("cannot delete.*", complaints)))
+        re.findall(rf"{api.namespace}/[\w-]+", " ".join(re.findall("cannot delete.*", complaints)))
     )
     assert set(answer["drainFlags"]) == {flag for flag in FLAGS if flag in complaints}
     assert {pod for pods in answer["drainFlags"].values() for pod in pods} == named

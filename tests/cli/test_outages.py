@@ -5,7 +5,7 @@ import pytest
 import scheduler
 from scheduler.inputs.errors import InputError
 from tests.cli.objects import NODES, ZONE_APART, ZONE_SPREAD, claim, deployment, running
-from tests.inputs.manifests import HOST, ZONE, apart, dumped, node, selecting, thing
+from tests.inputs.manifests import HOST, ZONE, apart, dumped, node, selecting, thing, workload
 
 ZONES = [node("a1", "a"), node("b1", "b"), node("c1", "c")]
 UNREACHABLE = "node.kubernetes.io/unreachable"
@@ -83,6 +83,17 @@ class TestDown:
         found = answer("plan", [*ZONES, *replicas("a1", "b1", owner=owner)], "--without", "a1")
         assert (found["exit"], [*remaining(found).values()]) == (1, [(1, 2)])
         assert "stays Terminating" in messages(found)
+
+    @pytest.mark.parametrize(
+        ("policy", "code"),
+        [({}, 0), ({"podReplacementPolicy": "Failed"}, 1), ({"podFailurePolicy": {}}, 1)],
+    )
+    def test_a_job_may_wait_for_its_pod_to_fail(self, policy, code, answer):
+        job = workload("web", "Job", outer=policy, restartPolicy="Never") | {
+            "apiVersion": "batch/v1"
+        }
+        del job["spec"]["selector"]
+        assert answer("plan", ZONES, [job], "--without-each", HOST)["exit"] == code
 
     def test_a_terminating_pod_still_repels_its_replacement(self, answer):
         cluster = [*NODES, *replicas("a1", "b1", affinity=ZONE_APART)]
@@ -199,6 +210,12 @@ class TestDrained:
         cluster = [*ZONES, *replicas("a1", "b1"), budget(maxUnavailable=0)]
         found = answer("plan", cluster, "--without-each", HOST, "--as", "drained")
         assert [each["survives"] for each in found["outages"]] == [False, False, True]
+
+
+def test_the_estimate_for_deleted_nodes_keeps_an_unready_pod_if_none_need_be_ready(answer):
+    cluster = [*ZONES, *replicas("a1", status=UNREADY), budget(maxUnavailable=1)]
+    found = answer("plan", cluster, "--without=a1", "--as=deleted")
+    assert [each["blocks"] for each in found["budgets"]] == [True]
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,9 @@ class NodesDown(Outage):
             return f"a StatefulSet {waits} {DECLARE_NODE_OFF}"
         if not is_built_in and "generateName" not in body["metadata"]:
             return f"a {workload.kind} gives its pods fixed names, so it {waits} {DECLARE_NODE_OFF}"
-        if manifest and dig(manifest.body, "spec", "podReplacementPolicy") == "Failed":
+        spec = manifest.body["spec"] if manifest else {}
+        # A podFailurePolicy implies that replacement policy.
+        if spec.get("podReplacementPolicy") == "Failed" or "podFailurePolicy" in spec:
             return f"a Job with podReplacementPolicy: Failed {waits} {DECLARE_NODE_OFF}"
         if manifest and dig(manifest.body, *POD_PATHS[manifest.kind], "spec", "nodeName"):
             return f"its template names the node {node}. Remove nodeName."
