@@ -41,12 +41,16 @@ def test_it_agrees_with_the_controller_until_the_cluster_changes(api, controller
     ("scheduler", "lease"),
     [("py-scheduler", "py-scheduler"), ("default-scheduler", "kube-scheduler")],
 )
-def test_a_scheduler_that_does_not_answer_and_its_stale_lease(scheduler, lease, api, answer):
+def test_a_scheduler_that_does_not_answer_and_its_stale_lease(
+    scheduler, lease, api, answer, monkeypatch
+):
     renewed = micro_timestamp(time.time() - 600)
     spec = {"holderIdentity": "old", "leaseDurationSeconds": 15, "renewTime": renewed}
     header = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"}
     api.within("kube-system").create(header | {"metadata": {"name": lease}, "spec": spec})
     api.create(pod("web", schedulerName=scheduler))
+    [stale] = answer("explain", "web")["causes"]  # The pod is too new to blame anyone for.
+    monkeypatch.setattr("scheduler.advice.explain.causes._SECONDS_TO_ANSWER", 0)
     silence, stale = answer("explain", "web")["causes"]
     assert silence.startswith(f'Nothing has answered to schedulerName "{scheduler}" in ')
     assert stale.startswith(f"The Lease kube-system/{lease} is stale: old last renewed it 1")

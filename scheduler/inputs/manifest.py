@@ -1,5 +1,6 @@
 """One object with the place that it came from, and helpers that read its JSON."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -133,6 +134,8 @@ class Manifest(Struct, eq=False):
     """Its file holds Nodes too, and so describes a cluster."""
     described_by: WorkloadKind | None = None
     """This is the user's own description of its kind."""
+    null_maps: Sequence[FieldPath] = ()
+    """These maps of labels were written with nothing under them."""
 
     @classmethod
     def served(cls, kind: str, body: Object) -> "Manifest":
@@ -175,6 +178,20 @@ def clean_served(body: dict[str, Any]) -> None:
     """Removes nulls and managedFields, in place, from an object that an API server has sent."""
     body["metadata"].pop("managedFields", None)
     drop_nulls(body)
+
+
+def null_maps(kind: str, body: Object) -> list[FieldPath]:
+    """Finds the labels, annotations and nodeSelector that are null. Call it before `drop_nulls`."""
+    places: dict[FieldPath, tuple[str, ...]] = {("metadata",): ("labels", "annotations")}
+    if (pod := POD_PATHS.get(kind)) is not None:
+        places |= {(*pod, "metadata"): ("labels", "annotations"), (*pod, "spec"): ("nodeSelector",)}
+    return [
+        (*path, name)
+        for path, names in places.items()
+        if isinstance(parent := dig(body, *path), dict)
+        for name in names
+        if parent.get(name, True) is None
+    ]
 
 
 def drop_nulls(container: Any, depth: int = 1, null: Any = None) -> None:

@@ -27,6 +27,8 @@ Get = Callable[[str, str, str], Manifest | None]
 """Finds an object by its kind, namespace and name."""
 
 AUTOSCALER_KINDS = ("HorizontalPodAutoscaler", "ScaledObject")
+DAEMON_GENERATION = "deprecated.daemonset.template.generation"
+"""This annotation counts the changes to a DaemonSet's template."""
 PAUSED = "autoscaling.keda.sh/paused"
 PAUSED_REPLICAS = "autoscaling.keda.sh/paused-replicas"
 

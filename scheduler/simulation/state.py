@@ -19,7 +19,7 @@ from scheduler.cache.view import View
 from scheduler.cache.volume_pool import volume_rows
 from scheduler.model.budgets import DisruptionBudget
 from scheduler.model.devices.claims import ResourceClaim
-from scheduler.model.devices.requests import DeviceClass
+from scheduler.model.devices.requests import DeviceClass, Option
 from scheduler.model.gangs import Member
 from scheduler.model.node import Node, Toleration
 from scheduler.model.pod import Pod
@@ -155,6 +155,26 @@ class ClusterState:
     def device_traits(self) -> Sequence["Traits"]:
         """Returns the distinct combinations of taints and capacities that devices have."""
         return self._cache.devices.table(self._cache.features).traits
+
+    def free_devices(self, pod: Pod) -> Iterator[tuple[Option, Column, Column, int]]:
+        """Yields each request of the pod's claims, with counts of the devices that suit it.
+
+        The counts are the devices of each node, the free ones of each node, and all free ones.
+        """
+        from scheduler.plugins.devices.allocator import Allocator
+
+        if claims := self.unallocated_claims(pod):
+            allocator = Allocator(claims, self._cache.devices, self._cache.features)
+            table = allocator.table
+            for want in allocator.wants:
+                usable, rows = want.matches.usable, table.sites.of_row
+                free = usable & ~table.taken
+                yield (
+                    want.option,
+                    table.by_site(usable)[rows],
+                    table.by_site(free)[rows],
+                    int(free.sum()),
+                )
 
     def describe_allocation(self, claim: ResourceClaim) -> str | None:
         inventory = self._cache.devices

@@ -223,4 +223,4 @@ class TestPriority:
 def test_pending_prefers_correcting_a_slip_to_dropping_the_rule(answer):
     stuck = running("web", None, nodeSelector={"disk": "SSD"})
     [cause] = answer("pending", [node("n", labels={"disk": "ssd"}), stuck])["causes"]
-    assert cause["fix"] == "Did you mean disk=ssd?"
+    assert cause["fix"].startswith("Did you mean disk=ssd?")

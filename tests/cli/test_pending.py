@@ -133,7 +133,10 @@ def test_a_nominee_waits_for_its_victims(answer):
     assert causes(answer("pending", [node("n1"), victim, nominee])) == [("preempting", 1)]
 
 
-def test_pods_with_the_same_rules_are_judged_once(answer, assessed):
+def test_pods_with_the_same_rules_are_judged_once(answer, assessed, monkeypatch):
+    # Counting the pods that a fix frees places each of them, up to this limit.
+    monkeypatch.setattr("scheduler.advice.explain.edits.MOST_COUNTED", 1)
+
     def questions(count):
         pods = [
             *replicas("web", count, containers=asks(cpu=5)),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from scheduler.advice.explain.changes import with_rules
+from scheduler.advice.explain.edits import nodes_after, with_rules
 from scheduler.advice.explain.report import Suggestion
 from scheduler.model import annotations
 from scheduler.model.pod import Pod
@@ -23,15 +23,17 @@ def suggest_for_pending(assessment: Assessment, engine: Simulator) -> Iterator[S
     if assessment.refusal or pod.gang:
         return
     never_yields = pod.rules.options.relax_spread_after is None
-    if never_yields and (
-        nodes := engine.assess(replace(pod, rules=pod.rules.with_soft_spread())).nodes
-    ):
+    if never_yields and (nodes := nodes_after(_relax, pod, engine)):
         change = f'{annotations.RELAX_SPREAD_AFTER}: "2m" lets the spread yield after a wait'
-        yield Suggestion(change, nodes)
+        yield Suggestion(change, nodes, _relax)
     for term in pod.rules.anti_affinity[:_MOST_TERMS]:
         yield from _cap(term, assessment, engine)
     if pod.rules.affinity:
         yield from _gang(assessment, engine)
+
+
+def _relax(pod: Pod, _: Simulator) -> Pod:
+    return replace(pod, rules=pod.rules.with_soft_spread())
 
 
 def suggest_strict_preferences(assessment: Assessment, nodes: Nodes) -> Iterator[Suggestion]:
@@ -66,15 +68,17 @@ def _cap(term: PodTerm, assessment: Assessment, engine: Simulator) -> Iterator[S
 
     # Replicas repel with the same term, so the cap helps only if they have it too.
     peers = [each for each in assessment.placed(query) if term in each.rules.anti_affinity]
-    with engine.transaction(cache_only=True):
-        engine.take_away(peers)
-        for peer in peers:
-            engine.put("Pod", capped(peer))
-        nodes = engine.assess(capped(pod)).nodes
-    if nodes:
+
+    def edit(waiting: Pod, engine: Simulator) -> Pod:
+        for peer in filter(None, (engine.cluster.pods.get(each.uid) for each in peers)):
+            if term in peer.rules.anti_affinity:
+                engine.put("Pod", capped(peer))
+        return capped(waiting)
+
+    if nodes := nodes_after(edit, pod, engine):
         also = f" on this pod and its {counted(len(peers), 'placed replica')}" if peers else ""
         change = f'{annotations.MAX_PER_DOMAIN}: "{key}={cap}"{also} lets them share a domain'
-        yield Suggestion(change, nodes)
+        yield Suggestion(change, nodes, edit)
 
 
 def _gang(assessment: Assessment, engine: Simulator) -> Iterator[Suggestion]:

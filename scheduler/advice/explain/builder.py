@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from random import Random
 
 from msgspec.structs import replace
 
-from scheduler.advice.explain import annotations
+from scheduler.advice.explain import annotations, gangs
 from scheduler.advice.explain.assessed_pod import AssessedPod
-from scheduler.advice.explain.changes import MOST_CHANGES, find_changes, suggest_priority
+from scheduler.advice.explain.changes import find_changes, suggest_priority
 from scheduler.advice.explain.device_changes import find_device_changes
+from scheduler.advice.explain.edits import place
+from scheduler.advice.explain.free_devices import suggest_clearing_a_node
 from scheduler.advice.explain.hints import find_hints, find_warnings
 from scheduler.advice.explain.nodes import NodeReport
-from scheduler.advice.explain.report import ExplainReport
+from scheduler.advice.explain.old_revisions import OldRevision, judge_current_template, outdated_by
+from scheduler.advice.explain.report import ExplainHint, ExplainReport, HintTopic, Suggestion
 from scheduler.advice.rejections import NodeRejection, rejections_by_row
 from scheduler.inputs.operators.roles import read_pod_sets
 from scheduler.kube.resources import Object
@@ -21,13 +25,15 @@ from scheduler.model.pod import Pod
 from scheduler.model.wording import counted, duration, some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.assessment import Assessment, PluginFailedError
-from scheduler.simulation.gangs import Awaited, GangPlan
+from scheduler.simulation.gangs import Awaited, GangPlan, Shortfall
 from scheduler.simulation.simulation import Simulation
+from scheduler.simulation.simulator import SEED
 
 NO_SCALE_UP = (
     "Only a rule of py-scheduler's blocks this pod. By kube-scheduler's rules it fits, "
     "so an autoscaler will add no node for it."
 )
+_MOST_CHANGES = 3
 
 
 class ExplanationBuilder:
@@ -52,7 +58,45 @@ class ExplanationBuilder:
                     self._engine.assume(step.pod, step.node, step.reservations)
                 self._note_gang(plan)
             self._judge()
+        if plan and plan.shortfall and plan.shortfall.awaits is Awaited.ROOM:
+            self.build_gang_advice(plan.shortfall)
         return self._report
+
+    def build_gang_advice(self, shortfall: Shortfall) -> ExplainReport:
+        """Builds the advice for the first member that finds no node, which may be another pod."""
+        members = gangs.waiting_members(self._pod, self._engine)
+        with suppress(PluginFailedError):
+            obstacle = gangs.find_obstacle(members, shortfall, self._engine)
+            hints, changes = self._advise_member(obstacle)
+            missing = ExplainHint(HintTopic.GANG, obstacle.message, obstacle.fix)
+            self._add(hints=[*hints, missing], gang_obstacle=obstacle)
+            # A change that lets one member fit may not let its whole gang fit.
+            confirmed = [
+                each._replace(nodes=nodes)
+                for each in changes[: 2 * _MOST_CHANGES]
+                if each.edit and (nodes := gangs.nodes_for_group(each.edit, members, self._engine))
+            ]
+            self._add(changes=confirmed[:_MOST_CHANGES] or None)
+        return self._report
+
+    def _advise_member(
+        self, obstacle: gangs.GangObstacle
+    ) -> tuple[list[ExplainHint], list[Suggestion]]:
+        if (member := obstacle.member) is None:
+            return [], []
+        known = self._simulation.objects.get("Pod", member.namespace, member.name)
+        # A replica that is only planned has no manifest, but that of a like replica serves.
+        if not known and (member.rules, member.request) != (self._pod.rules, self._pod.request):
+            return [*self._report.hints], []
+        with self._engine.transaction(cache_only=True):
+            rng = Random(SEED)
+            for each in obstacle.before:
+                place(each, self._engine, rng)
+            body, assessment = known.body if known else self._body, self._engine.assess(member)
+            assessed = AssessedPod(member, body, assessment, self._simulation)
+            # What is free for one member says nothing of the others.
+            hints = [h for h in find_hints(assessed) if h.topic is not HintTopic.FREE_ELSEWHERE]
+            return hints, [*find_device_changes(assessed), *find_changes(assessed)]
 
     def build_advice(self) -> ExplainReport:
         """Builds only the message and the advice, for a lone pod that fits nowhere."""
@@ -180,16 +224,31 @@ class ExplanationBuilder:
                     f"the spread yield. The pod then fits on {counted(len(nodes), 'node')}."
                 )
         assessed = self._assessed(assessment)
-        self._add(hints=find_hints(assessed))
-        # A change that lets one member fit may not let its whole gang fit, so none is offered.
+        old = self._old_revision() if is_alone else None
+        if old and old.nodes:
+            self._add(causes=[str(old)], changes=[Suggestion(old.fix, old.nodes, old.edit)])
+            return
+        hints = find_hints(assessed)
+        if old:
+            fix = f"Correct the template first. {old.fix}."
+            hints.insert(0, ExplainHint(HintTopic.OLD_REVISION, str(old), fix))
+        self._add(hints=hints)
         if len(self._nodes) and is_alone:
-            changes = [*find_device_changes(assessed), *find_changes(assessed)][:MOST_CHANGES]
+            changes = [*suggest_clearing_a_node(assessed), *find_device_changes(assessed)]
+            changes += find_changes(assessed)
+            if any(hint.topic is HintTopic.FREE_ELSEWHERE for hint in hints):
+                changes.sort(key=lambda each: each.asks_for_less)
+            del changes[_MOST_CHANGES:]
             if not self._report.eviction and not assessment.nominated_node:
                 self._add(priority=suggest_priority(assessed))
             # A rejection of the whole pod names its own cause, so do not add "no change helps".
             self._add(changes=changes if changes or not assessment.refusal else None)
             for each in annotations.suggest_for_pending(assessment, self._engine):
                 self._add(annotations=[*self._report.annotations, each])
+
+    def _old_revision(self) -> OldRevision | None:
+        workload = outdated_by(self._body, self._simulation.objects)
+        return judge_current_template(self._body, workload, self._simulation) if workload else None
 
     def _preempt(self, assessment: Assessment) -> None:
         if self._gang.eviction:

@@ -18,6 +18,8 @@ from scheduler.simulation.settings import Settings
 # Unlike events.k8s.io, the core group is what every namespace's own roles grant.
 _CORE_EVENT = Resource("Event", "v1", "events", True)
 _LATEST_EVENTS = 8
+# A scheduler that is busy, or whose new leader is taking over, may need this long to answer.
+_SECONDS_TO_ANSWER = 30
 
 
 def outside_causes(pod: Pod, objects: ClusterObjects, settings: Settings) -> Iterator[str]:
@@ -34,14 +36,25 @@ def outside_causes(pod: Pod, objects: ClusterObjects, settings: Settings) -> Ite
         yield lease
 
 
+def is_too_new_to_judge(pod: Pod, objects: ClusterObjects, settings: Settings) -> bool:
+    """Says whether a scheduler's silence means nothing yet. A misspelt name is wrong at once."""
+    if not pod.created_at or objects.now - pod.created_at >= _SECONDS_TO_ANSWER:
+        return False
+    return not meant_scheduler(pod.scheduler_name, _known_schedulers(pod, objects, settings))
+
+
+def _known_schedulers(pod: Pod, objects: ClusterObjects, settings: Settings) -> frozenset[str]:
+    known = frozenset((DEFAULT_SCHEDULER, *settings.scheduler_names))
+    return known if pod.scheduler_name in known else known | objects.schedulers
+
+
 def _unanswered(pod: Pod, objects: ClusterObjects, settings: Settings) -> str | None:
     """Returns a message if the pod has no condition, as no scheduler seems to have seen it."""
     if (pod.condition and pod.condition.reason != "SchedulingGated") or pod.terminating:
         return None
-    name = pod.scheduler_name
-    known = frozenset((DEFAULT_SCHEDULER, *settings.scheduler_names))
-    if name not in known:
-        known |= objects.schedulers
+    if is_too_new_to_judge(pod, objects, settings):
+        return None
+    name, known = pod.scheduler_name, _known_schedulers(pod, objects, settings)
     meant = meant_scheduler(name, known)
     hint = f" Did you mean {meant}?" if meant else ""
     claims = (each.claim or "" for each in pod.claims.references)

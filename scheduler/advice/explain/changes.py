@@ -2,52 +2,75 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
 from scheduler.advice.explain import sources
 from scheduler.advice.explain.assessed_pod import AssessedPod
+from scheduler.advice.explain.edits import (
+    Edit,
+    nodes_after,
+    replacing_node_rules,
+    tolerating,
+    without_rule,
+)
+from scheduler.advice.explain.immutable import how_to_change_pod
 from scheduler.advice.explain.report import Suggestion
+from scheduler.advice.tainted_domains import advise_honoring_taints, honor_taints
 from scheduler.model.node import CORDON, Node, Taint, Toleration
 from scheduler.model.pod import Pod
-from scheduler.model.quantity import MEMORY, PODS, format_amount
+from scheduler.model.quantity import MEMORY, PODS, format_amount, is_extended
+from scheduler.model.request import HostPort
 from scheduler.model.rules import PodTerm
 from scheduler.model.selectors import Selector
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.assessment import PlannedEviction
+from scheduler.simulation.simulator import Simulator
 
-MOST_CHANGES = 3
 # Each kind of change has this limit, since a pod may have thousands of terms.
 _MOST_TRIED = 20
 _MEBIBYTE = 2**20
 
 T = TypeVar("T")
-ChangedPod: TypeAlias = tuple[str, Pod]
 
 _HIGHEST_FOR_USERS = 1_000_000_000
 _MOST_PRIORITIES = 8
 
 
+class _Proposal(NamedTuple):
+    change: str
+    edit: Edit
+    asks_for_less: bool = False
+
+
 def find_changes(assessed: AssessedPod) -> list[Suggestion]:
     """Returns the changes that help. The best of each kind comes before the second best of any."""
-    assess = assessed.simulation.engine.assess
+    engine, how = assessed.simulation.engine, how_to_change_pod(assessed.body, assessed.objects)
+
+    def confirmed(proposals: Iterator[_Proposal]) -> list[Suggestion]:
+        checked = (
+            Suggestion(change, nodes_after(edit, assessed.pod, engine), edit, how, asks_for_less)
+            for change, edit, asks_for_less in islice(proposals, _MOST_TRIED)
+        )
+        return sorted((each for each in checked if each.nodes), key=lambda s: -len(s.nodes))
+
     ranked: list[tuple[int, Suggestion]] = []
     for propose in (_tolerations, _node_rules, _pod_rules, _requests, _host_ports):
-        tried = islice(propose(assessed), _MOST_TRIED)
-        checked = [Suggestion(text, assess(changed).nodes) for text, changed in tried]
-        helpful = sorted((each for each in checked if each.nodes), key=lambda s: -len(s.nodes))
-        ranked += enumerate(helpful)
+        ranked += enumerate(confirmed(propose(assessed)))
     ranked += enumerate(islice(_uncordonings(assessed), 1))
     ranked.sort(key=lambda pair: (pair[0], -len(pair[1].nodes)))
-    return [suggestion for _, suggestion in ranked[:MOST_CHANGES]]
+    # Honoring taints comes first, since it keeps every rule that the pod's author meant.
+    return [*confirmed(_honoring_taints(assessed)), *(suggestion for _, suggestion in ranked)]
 
 
-def with_rules(pod: Pod, **changed: Any) -> Pod:
-    return replace(pod, rules=replace(pod.rules, **changed))
+def _honoring_taints(assessed: AssessedPod) -> Iterator[_Proposal]:
+    if change := advise_honoring_taints(assessed.assessment, assessed.simulation.engine):
+        yield _Proposal(change, honor_taints)
 
 
 def _each_left_out(items: Sequence[T]) -> Iterator[tuple[T, tuple[T, ...]]]:
@@ -74,16 +97,18 @@ def _uncordonings(assessed: AssessedPod) -> Iterator[Suggestion]:
     closed = _nodes_closed_by_one_taint(assessed)
     cordoned = [node for node, taint, _ in closed if taint.key == CORDON.key]
     for node in cordoned[:_MOST_TRIED]:
-        taints = tuple(each for each in node.taints if each != CORDON)
-        with engine.transaction(cache_only=True):
-            engine.put("Node", replace(node, unschedulable=False, taints=taints))
-            nodes = engine.assess(assessed.pod).nodes
-        if nodes:
-            yield Suggestion(f"Uncordon node {node.name}", nodes)
+        edit = partial(_uncordon, node)
+        if nodes := nodes_after(edit, assessed.pod, engine):
+            yield Suggestion(f"Uncordon node {node.name}", nodes, edit)
 
 
-def _tolerations(assessed: AssessedPod) -> Iterator[ChangedPod]:
-    pod = assessed.pod
+def _uncordon(node: Node, pod: Pod, engine: Simulator) -> Pod:
+    taints = tuple(each for each in node.taints if each != CORDON)
+    engine.put("Node", replace(node, unschedulable=False, taints=taints))
+    return pod
+
+
+def _tolerations(assessed: AssessedPod) -> Iterator[_Proposal]:
     # A cordoned node is usually about to be drained, so tolerating the cordon is bad advice.
     wanted = Counter(
         Toleration(taint.key, "", taint.value, "" if other_effects else taint.effect)
@@ -93,13 +118,10 @@ def _tolerations(assessed: AssessedPod) -> Iterator[ChangedPod]:
     for each, _ in wanted.most_common():
         named = f"{each.key}={each.value}" if each.value else each.key
         effect = f":{each.effect}" if each.effect else ", with any effect"
-        yield (
-            f"Add a toleration for {named}{effect}",
-            with_rules(pod, tolerations=(*pod.rules.tolerations, each)),
-        )
+        yield _Proposal(f"Add a toleration for {named}{effect}", tolerating(each))
 
 
-def _node_rules(assessed: AssessedPod) -> Iterator[ChangedPod]:
+def _node_rules(assessed: AssessedPod) -> Iterator[_Proposal]:
     pod, rules = assessed.pod, assessed.pod.rules.nodes
     # A DaemonSet's node rules say where it should run, so dropping one is no fix.
     if pod.owner and pod.owner.kind == "DaemonSet":
@@ -107,46 +129,49 @@ def _node_rules(assessed: AssessedPod) -> Iterator[ChangedPod]:
     for entry, entries in _each_left_out(sorted(rules.selector.requirements, key=str)):
         loosened = replace(rules, selector=Selector(frozenset(entries)))
         if not sources.selector_source(entry, assessed):
-            yield f"Drop {entry} from the nodeSelector", with_rules(pod, nodes=loosened)
+            yield _Proposal(
+                f"Drop {entry} from the nodeSelector", replacing_node_rules(rules, loosened)
+            )
     if rules.terms is None:
         return
     what = f" ({rules.terms[0]})" if len(rules.terms) == 1 else ""
     if len(rules.terms) != 1 or len(rules.terms[0].match_expressions) <= 1:
-        yield (
+        yield _Proposal(
             f"Drop the required node affinity{what}",
-            with_rules(pod, nodes=replace(rules, terms=None)),
+            replacing_node_rules(rules, replace(rules, terms=None)),
         )
     for number, (term, others) in enumerate(_each_left_out(rules.terms), 1):
         place = f"term {number} of " if others else ""
         for expression, rest in _each_left_out(term.match_expressions):
             if rest or term.match_fields:
                 terms = (*others, replace(term, match_expressions=rest))
-                yield (
+                yield _Proposal(
                     f"Drop {expression} from {place}the required node affinity",
-                    with_rules(pod, nodes=replace(rules, terms=terms)),
+                    replacing_node_rules(rules, replace(rules, terms=terms)),
                 )
 
 
-def _pod_rules(assessed: AssessedPod) -> Iterator[ChangedPod]:
+def _pod_rules(assessed: AssessedPod) -> Iterator[_Proposal]:
     pod = assessed.pod
 
     def name(term: PodTerm) -> str:
         return f"term on {term.topology_key} ({term.selector or 'no labelSelector'})"
 
-    for term, terms in _each_left_out(pod.rules.affinity):
-        yield f"Drop the pod affinity {name(term)}", with_rules(pod, affinity=terms)
-    for term, terms in _each_left_out(pod.rules.anti_affinity):
+    for term in pod.rules.affinity:
+        yield _Proposal(f"Drop the pod affinity {name(term)}", without_rule("affinity", term))
+    for term in pod.rules.anti_affinity:
         # Without its last term on a key, a cap on that key would be malformed.
         cap = " and its cap" if term.max_per_domain > 1 else ""
-        yield f"Drop the anti-affinity {name(term)}{cap}", with_rules(pod, anti_affinity=terms)
-    for constraint, rest in _each_left_out(pod.rules.spread):
-        if constraint.hard:
-            text = f"Drop the spread constraint on {constraint.topology_key}"
-            yield f"{text} (maxSkew {constraint.max_skew})", with_rules(pod, spread=rest)
+        text = f"Drop the anti-affinity {name(term)}{cap}"
+        yield _Proposal(text, without_rule("anti_affinity", term))
+    for each in pod.rules.spread:
+        if each.hard:
+            text = f"Drop the spread constraint on {each.topology_key} (maxSkew {each.max_skew})"
+            yield _Proposal(text, without_rule("spread", each))
 
 
-def _requests(assessed: AssessedPod) -> Iterator[ChangedPod]:
-    pod, assessment, request = assessed.pod, assessed.assessment, assessed.pod.request
+def _requests(assessed: AssessedPod) -> Iterator[_Proposal]:
+    assessment, request = assessed.assessment, assessed.pod.request
     only_full = assessment.rejected_only_by("NodeResourcesFit")
     for resource, amount in request.amounts.items():
         candidates = only_full.copy()
@@ -162,19 +187,30 @@ def _requests(assessed: AssessedPod) -> Iterator[ChangedPod]:
         text = f"Lower the pod's {resource} request from {before} to {after}"
         if default := sources.default_request(resource, assessed):
             text += f", by giving container {some_of(default.containers)} a request of its own"
-        amounts = {**request.amounts, resource: most}
-        yield text, replace(pod, request=replace(request, amounts=amounts))
+        elif is_extended(resource):
+            text += ", and its limit with it"
+        yield _Proposal(text, partial(_request_at_most, resource, most), is_extended(resource))
 
 
-def _host_ports(assessed: AssessedPod) -> Iterator[ChangedPod]:
-    pod, request = assessed.pod, assessed.pod.request
+def _request_at_most(resource: str, most: int, pod: Pod, _: Simulator) -> Pod:
+    if pod.request.amounts.get(resource, 0) <= most:
+        return pod
+    amounts = {**pod.request.amounts, resource: most}
+    return replace(pod, request=replace(pod.request, amounts=amounts))
+
+
+def _host_ports(assessed: AssessedPod) -> Iterator[_Proposal]:
+    ports = assessed.pod.request.host_ports
     if not assessed.body["spec"].get("hostNetwork"):
-        for port, ports in _each_left_out(request.host_ports):
-            changed = replace(pod, request=replace(request, host_ports=ports))
-            yield f"Drop the host port {port}", changed
-    elif request.host_ports:
-        changed = replace(pod, request=replace(request, host_ports=()))
-        yield "Turn hostNetwork off, and give no hostPort", changed
+        for port in ports:
+            yield _Proposal(f"Drop the host port {port}", partial(_drop_ports, [port]))
+    elif ports:
+        yield _Proposal("Turn hostNetwork off, and give no hostPort", partial(_drop_ports, ports))
+
+
+def _drop_ports(ports: Sequence[HostPort], pod: Pod, _: Simulator) -> Pod:
+    kept = tuple(each for each in pod.request.host_ports if each not in ports)
+    return replace(pod, request=replace(pod.request, host_ports=kept))
 
 
 def suggest_priority(assessed: AssessedPod) -> Suggestion | None:
@@ -190,8 +226,13 @@ def suggest_priority(assessed: AssessedPod) -> Suggestion | None:
         if eviction := _eviction(priority, assessed):
             victims = some_of(map(str, eviction.victims))
             change = f"{_priority_change(priority, assessed)}, so that it preempts {victims}"
-            return Suggestion(change, [eviction.node])
+            how = how_to_change_pod(assessed.body, assessed.objects)
+            return Suggestion(change, [eviction.node], partial(_prioritize, priority), how)
     return None
+
+
+def _prioritize(priority: int, pod: Pod, _: Simulator) -> Pod:
+    return replace(pod, priority=priority, may_preempt=True)
 
 
 def _eviction(priority: int, assessed: AssessedPod) -> PlannedEviction | None:

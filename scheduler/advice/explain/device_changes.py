@@ -2,26 +2,36 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
+from scheduler.advice.explain.edits import Edit, nodes_after
+from scheduler.advice.explain.immutable import how_to_change_devices
 from scheduler.advice.explain.report import Suggestion
 from scheduler.model import devices
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.devices.common import DeviceToleration
 from scheduler.model.devices.requests import ClaimSpec, Option
+from scheduler.model.pod import Pod
 from scheduler.model.quantity import format_nano
 from scheduler.plugins.devices.selectors import shorten
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.assessment import PluginFailedError
+from scheduler.simulation.simulator import Simulator
 from scheduler.simulation.state import ClusterState
 
 _MOST_TRIED = 40
 _MOST_HOLDERS_TRIED = 8
 
-Change = tuple[str, ClaimSpec]
+
+class _Change(NamedTuple):
+    text: str
+    spec: ClaimSpec
+    asks_for_less: bool = False
 
 
 def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
@@ -33,40 +43,52 @@ def find_device_changes(assessed: AssessedPod) -> list[Suggestion]:
     in_the_way = cluster.claims_in_the_way(pod, assessment.rejected_only_by("DynamicResources"))
     holders = [] if assessment.refusal else [*islice(in_the_way, _MOST_HOLDERS_TRIED)]
 
-    def fitting(changed: ResourceClaim) -> list[str]:
+    def fitting(edit: Edit) -> list[str]:
         # With one selector dropped, the next may be evaluated on devices where it raises.
-        with suppress(PluginFailedError), engine.transaction(cache_only=True):
-            engine.put(devices.CLAIM, changed)
-            return engine.assess(pod).nodes
+        with suppress(PluginFailedError):
+            return nodes_after(edit, pod, engine)
         return []
 
     found: list[Suggestion] = []
     for claim in cluster.unallocated_claims(pod):
         source = next(each for each in pod.claims.references if each.claim == claim.name)
         owner = f"template {source.template}" if source.template else f"claim {claim.name}"
+        how = how_to_change_devices(source, assessed.body, assessed.objects)
         for steps in islice(_graded_changes(claim.spec, cluster), _MOST_TRIED):
-            tried = (
-                Suggestion(f"{text} of {owner}", fitting(replace(claim, spec=spec)))
-                for text, spec in steps
-            )
-            found += islice((each for each in tried if each.nodes), 1)
+            for text, spec, asks_for_less in steps:
+                if nodes := fitting(edit := partial(_change_claims, claim.spec, spec)):
+                    found.append(Suggestion(f"{text} of {owner}", nodes, edit, how, asks_for_less))
+                    break
     found.sort(key=lambda each: -len(each.nodes))
     for claim in holders:
         if held := cluster.describe_allocation(claim):
             with engine.disregarding_users_of(claim):
-                if nodes := fitting(replace(claim, allocation=None, reserved_for=())):
-                    return [*found, Suggestion(f"Free {held}", nodes)]
+                if nodes := fitting(edit := partial(_deallocate, claim)):
+                    return [*found, Suggestion(f"Free {held}", nodes, edit)]
     return found
 
 
-def _graded_changes(spec: ClaimSpec, cluster: ClusterState) -> Iterator[list[Change]]:
+def _change_claims(old: ClaimSpec, new: ClaimSpec, pod: Pod, engine: Simulator) -> Pod:
+    for claim in engine.cluster.unallocated_claims(pod):
+        if claim.spec == old:
+            engine.put(devices.CLAIM, replace(claim, spec=new))
+    return pod
+
+
+def _deallocate(claim: ResourceClaim, pod: Pod, engine: Simulator) -> Pod:
+    engine.put(devices.CLAIM, replace(claim, allocation=None, reserved_for=()))
+    return pod
+
+
+def _graded_changes(spec: ClaimSpec, cluster: ClusterState) -> Iterator[list[_Change]]:
     """Yields, for each kind of change to a claim, its steps from the smallest up."""
     traits = cluster.device_traits()
     taints = dict.fromkeys(taint for each in traits for taint in each.taints)
     for option in spec.options:
 
-        def changed(text: str, option: Option = option, **fields: object) -> Change:
-            return f"{text} request {option.name}", _with(spec, option, replace(option, **fields))
+        def changed(text: str, option: Option = option, **fields: object) -> _Change:
+            new = _with(spec, option, replace(option, **fields))
+            return _Change(f"{text} request {option.name}", new, "count" in fields)
 
         if not cluster.device_classes.get(option.device_class):
             for other in islice(cluster.device_classes, _MOST_TRIED // 4):
@@ -94,7 +116,9 @@ def _graded_changes(spec: ClaimSpec, cluster: ClusterState) -> Iterator[list[Cha
             ]
     for constraint in spec.constraints:
         others = tuple(each for each in spec.constraints if each != constraint)
-        yield [(f"Drop {constraint} from the constraints", replace(spec, constraints=others))]
+        yield [
+            _Change(f"Drop {constraint} from the constraints", replace(spec, constraints=others))
+        ]
 
 
 def _with(spec: ClaimSpec, old: Option, new: Option) -> ClaimSpec:

@@ -98,7 +98,7 @@ def explain_pod(
         asked_nodes=asked_nodes,
         is_planned=is_planned,
         is_ours=pod.scheduler_name in settings.scheduler_names,
-        causes=causes + stalled,
+        causes=[*causes, *report.causes, *stalled],
         refusal=refusal,
         own_node=(is_daemon and daemon_node(body)) or None,
         condition=pod.condition,

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
+from scheduler.advice.explain.free_devices import free_device_hints
 from scheduler.advice.explain.near_misses import near_miss_hints, volume_hints
 from scheduler.advice.explain.nodes import NodeReport
 from scheduler.advice.explain.report import ExplainHint, HintTopic
+from scheduler.advice.explain.request_parts import request_hints
 from scheduler.advice.explain.sources import source_hints
 from scheduler.advice.misspellings import nearest
 from scheduler.advice.operating_systems import OperatingSystems
@@ -27,8 +29,16 @@ _MOST = 6
 
 def find_hints(assessed: AssessedPod) -> list[ExplainHint]:
     # The most relevant finder comes first, because `pending` shows only the first hint's fix.
-    finders = unadvertised_hints, volume_hints, near_miss_hints, source_hints
-    return [*dict.fromkeys(hint for find in finders for hint in find(assessed))][:_MOST]
+    finders = (
+        unadvertised_hints,
+        volume_hints,
+        near_miss_hints,
+        free_device_hints,
+        source_hints,
+        request_hints,
+    )
+    hints = {str(hint): hint for find in finders for hint in find(assessed)}
+    return [*hints.values()][:_MOST]
 
 
 def find_warnings(

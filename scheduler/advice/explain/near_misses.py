@@ -1,21 +1,25 @@
 """Labels, tolerations, claims and volumes that match nothing, but very nearly do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 
 from msgspec.structs import replace
 
 from scheduler.advice.explain.assessed_pod import AssessedPod
+from scheduler.advice.explain.edits import Edit, tolerating, with_rules
+from scheduler.advice.explain.immutable import how_to_change_claim
 from scheduler.advice.explain.report import ExplainHint, HintTopic
 from scheduler.advice.misspellings import LabelIndex, nearest, nearest_keys
 from scheduler.model.node import Taint, Toleration
+from scheduler.model.pod import Pod
 from scheduler.model.quantity import format_amount
 from scheduler.model.rules import PodTerm
-from scheduler.model.selectors import Requirement
+from scheduler.model.selectors import Requirement, Selector
 from scheduler.model.storage import NO_PROVISIONER, PersistentVolume, PersistentVolumeClaim
 from scheduler.model.wording import some_of
 from scheduler.plugins.interface import Cause
+from scheduler.simulation.simulator import Simulator
 
 _near_miss = partial(ExplainHint, HintTopic.NEAR_MISS)
 
@@ -46,7 +50,7 @@ def near_miss_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
     if assessed.rejections(Cause.NODE_AFFINITY):
         wanted = sorted(rules.nodes.selector.requirements, key=str)
         wanted += (each for term in rules.nodes.terms or () for each in term.match_expressions)
-        yield from _labels(wanted, assessed.node_labels, "node")
+        yield from _labels(wanted, assessed.node_labels, "node", _correct_node_rule)
     if assessed.rejections(Cause.TAINT):
         yield from _tolerations(assessed)
     if assessed.rejections(Cause.POD_AFFINITY, Cause.MISSING_TOPOLOGY_KEY):
@@ -59,15 +63,37 @@ def near_miss_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
         yield from _pods(term, assessed)
 
 
-def _labels(wanted: list[Requirement], labels: LabelIndex, noun: str) -> Iterator[ExplainHint]:
+def _correct_node_rule(wrong: Requirement, right: Requirement) -> Edit:
+    def corrected(requirements: Iterable[Requirement]) -> Iterator[Requirement]:
+        return (right if each == wrong else each for each in requirements)
+
+    def edit(pod: Pod, _: Simulator) -> Pod:
+        rules = pod.rules.nodes
+        selector = Selector(frozenset(corrected(rules.selector.requirements)))
+        terms = rules.terms and tuple(
+            replace(term, match_expressions=tuple(corrected(term.match_expressions)))
+            for term in rules.terms
+        )
+        return with_rules(pod, nodes=replace(rules, selector=selector, terms=terms))
+
+    return edit
+
+
+def _labels(
+    wanted: list[Requirement],
+    labels: LabelIndex,
+    noun: str,
+    correct: Callable[[Requirement, Requirement], Edit] | None = None,
+) -> Iterator[ExplainHint]:
     def named(each: Requirement) -> str:
         return each.key if each.operator == "Exists" else str(each)
 
     for each in islice(dict.fromkeys(wanted), _MOST_TRIED):
-        if meant := [*map(named, corrections(each, labels)[:3])]:
+        if meant := corrections(each, labels)[:3]:
             yield _near_miss(
                 f"No {noun} has the label {named(each)}.",
-                f"Did you mean {' or '.join(meant)}?",
+                f"Did you mean {' or '.join(map(named, meant))}?",
+                correct(each, meant[0]) if correct and len(meant) == 1 else None,
             )
 
 
@@ -84,6 +110,7 @@ def _tolerations(assessed: AssessedPod) -> Iterator[ExplainHint]:
                     f'The toleration for {toleration.key} has the {field} "{given}", so it misses '
                     f"the taint {taint}.",
                     f'Did you mean "{needed}"?',
+                    tolerating(Toleration(taint.key, "", taint.value, taint.effect)),
                 )
 
 
@@ -138,9 +165,13 @@ def volume_hints(assessed: AssessedPod) -> Iterator[ExplainHint]:
             yield _near_miss(
                 f"Claim {claim.name} names the StorageClass {claim.storage_class}, which does not "
                 "exist.",
-                f"Did you mean {' or '.join(meant)}?",
+                _by_a_new_claim(f"Did you mean {' or '.join(meant)}?", claim, assessed),
             )
         yield from _volumes(claim, assessed)
+
+
+def _by_a_new_claim(fix: str, claim: PersistentVolumeClaim, assessed: AssessedPod) -> str:
+    return f"{fix} {how_to_change_claim(claim.name, assessed.body, assessed.objects)}".rstrip()
 
 
 def _claim_names(assessed: AssessedPod) -> Iterator[ExplainHint]:
@@ -181,9 +212,13 @@ def _is_unused(volume: PersistentVolume, assessed: AssessedPod) -> bool:
 def _faults(
     volume: PersistentVolume, claim: PersistentVolumeClaim, assessed: AssessedPod
 ) -> Iterator[Fault]:
+    anew = partial(_by_a_new_claim, claim=claim, assessed=assessed)
     if volume.size < claim.size:
         has, needs = (format_amount("storage", each.size) for each in (volume, claim))
-        yield f"it has {has}, and the claim needs {needs}", f"Claim {has}, or enlarge the volume."
+        yield (
+            f"it has {has}, and the claim needs {needs}",
+            anew(f"Claim {has}, or enlarge the volume."),
+        )
     for field, has, needs in (
         ("storageClassName", volume.storage_class, claim.storage_class),
         ("volumeMode", volume.volume_mode, claim.volume_mode),
@@ -191,15 +226,18 @@ def _faults(
     ):
         if has != needs:
             fault = f'its {field} is "{has}", and the claim\'s is "{needs}"'
-            yield fault, f"Give both the same {field}."
+            yield fault, anew(f"Give both the same {field}.")
     if lacking := sorted(claim.access_modes - volume.access_modes):
         has = some_of(sorted(volume.access_modes), 4)
         yield (
             f"its accessModes are {has}, and the claim needs {some_of(lacking, 4)}",
-            "Claim only modes that the volume has.",
+            anew("Claim only modes that the volume has."),
         )
     if claim.selector and not claim.selector.matches(volume.labels):
-        yield f"it lacks the labels {claim.selector}", "Label it, or correct the claim's selector."
+        yield (
+            f"it lacks the labels {claim.selector}",
+            anew("Label it, or correct the claim's selector."),
+        )
     if (reference := volume.claim_ref) and not reference.names(claim):
         state = "Released from" if reference.uid else "reserved for"
         yield (

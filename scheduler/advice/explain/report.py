@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from scheduler.advice.explain.edits import Edit
+from scheduler.advice.explain.gangs import GangObstacle
 from scheduler.advice.explain.nodes import NodeReport, show_node, show_rejected, show_scores
 from scheduler.advice.lint.findings import Finding
 from scheduler.advice.report import Report, TextLayout, Verdict
@@ -22,6 +24,17 @@ class Suggestion(NamedTuple):
 
     change: str
     nodes: Sequence[str]
+    edit: Edit | None = None
+    """This makes the change in a simulation, so that it can be tried on other pods."""
+    how: str = ""
+    """This gives the steps, where the field cannot simply be updated."""
+    asks_for_less: bool = False
+    """The pod gives up some of its GPUs or other devices."""
+
+    def to_json(self) -> Object:
+        return {"change": self.change, "nodes": self.nodes} | (
+            {"how": self.how} if self.how else {}
+        )
 
 
 class HintTopic(StrEnum):
@@ -29,6 +42,10 @@ class HintTopic(StrEnum):
     """The pod has a rule that its author never wrote."""
     NEAR_MISS = "near-miss"
     UNADVERTISED = "unadvertised"
+    REQUEST = "request"
+    FREE_ELSEWHERE = "free-elsewhere"
+    OLD_REVISION = "old-revision"
+    GANG = "group"
     CANNOT_START = "cannot-start"
 
 
@@ -36,6 +53,11 @@ class ExplainHint(NamedTuple):
     topic: HintTopic
     message: str
     fix: str
+    edit: Edit | None = None
+    """This makes the fix in a simulation, if it is one definite change to the pod."""
+
+    def to_json(self) -> Object:
+        return {"topic": self.topic, "message": self.message, "fix": self.fix}
 
     def __str__(self) -> str:
         return f"{self.message} {self.fix}"
@@ -79,6 +101,7 @@ class ExplainReport(Report, frozen=True):
     """This says what would keep the pod from starting on a node that fits."""
     eviction: PlannedEviction | None = None
     evicts_for_gang: bool = False
+    gang_obstacle: GangObstacle | None = None
     condition: Condition | None = None
     disagreement: str | None = None
     notes: Sequence[str] = ()
@@ -128,11 +151,11 @@ class ExplainReport(Report, frozen=True):
             "node": self.node,
             "causes": self.causes,
             "refusal": self.refusal and self.refusal.to_json(),
-            "hints": [each._asdict() for each in self.hints],
-            "warnings": [each._asdict() for each in self.warnings],
-            "changes": [each._asdict() for each in self.changes or ()],
-            "priority": self.priority and self.priority._asdict(),
-            "annotations": [each._asdict() for each in self.annotations],
+            "hints": [each.to_json() for each in self.hints],
+            "warnings": [each.to_json() for each in self.warnings],
+            "changes": [each.to_json() for each in self.changes or ()],
+            "priority": self.priority and self.priority.to_json(),
+            "annotations": [each.to_json() for each in self.annotations],
             "preemption": eviction
             and {"node": eviction.node, "victims": [*map(str, eviction.victims)]},
             "condition": condition
@@ -230,6 +253,8 @@ def _advice(out: TextLayout, report: ExplainReport) -> None:
 def _suggestions(out: TextLayout, suggestions: Sequence[Suggestion], outcome: str) -> None:
     for each in suggestions:
         out.item("-", f"{each.change}. {outcome} {some_of(each.nodes)}.")
+    for how in dict.fromkeys(each.how for each in suggestions if each.how):
+        out.say(how, 2, dim=True)
 
 
 def _findings(out: TextLayout, report: ExplainReport) -> None:

@@ -80,7 +80,10 @@ class _Deadlock:
         why = ", as hostNetwork makes one of every containerPort" * bool(spec.get("hostNetwork"))
         fix = f"{self._let_one_go}."
         if linted.manifest.kind == "Deployment":
-            fix = "Set `maxUnavailable: 1` in strategy.rollingUpdate, or use the strategy Recreate."
+            fix = (
+                "Set `maxUnavailable: 1` in strategy.rollingUpdate, or use the strategy Recreate "
+                "with `rollingUpdate: null`."
+            )
         yield linted.finding(
             Rule.ROLLOUT_DEADLOCK,
             error_if(cluster.nodes or self._is_daemon),

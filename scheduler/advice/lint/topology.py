@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from scheduler.advice.lint.context import LintContext
 from scheduler.advice.lint.findings import Finding, Rule, Severity, error_if
 from scheduler.advice.lint.pod_spec import NODE_TERMS, LintedPodSpec, SelectingTerm
-from scheduler.advice.misspellings import meant_scheduler
+from scheduler.advice.misspellings import meant_scheduler, nearest_keys
 from scheduler.documents.document import FieldPath
 from scheduler.model.annotations import MAX_PER_DOMAIN, RELAX_SPREAD_AFTER
 from scheduler.model.rules import PodTerm, SpreadConstraint, parse_rules
-from scheduler.model.selectors import NodeRules, NodeSelectorTerm, Requirement, Selector
+from scheduler.model.selectors import HOSTNAME, NodeRules, NodeSelectorTerm, Requirement, Selector
 from scheduler.model.wording import cached_closest, counted, quoted, some_of
 
 
@@ -67,7 +67,10 @@ def missing_topology_keys(linted: LintedPodSpec, cluster: LintContext) -> Iterat
             severity = error_if(selection.required and not yields)
             effect = "the pod can run nowhere" if blocks else f"the {selection.noun} has no effect"
             message = f"No node has the label {key}, so {wait or effect}."
-            fix = _suggested_key(key, cluster) or "Label the nodes, or use a key that they have."
+            fix = (
+                _suggested_key(key, cluster)
+                or f"Give the nodes the label {key}, or use {HOSTNAME}."
+            )
         elif None in domains:
             severity = Severity.WARNING
             names = some_of(n.name for n in cluster.open_to(linted.rules) if key not in n.labels)
@@ -90,8 +93,12 @@ def _yields(linted: LintedPodSpec, rule: PodTerm | SpreadConstraint) -> bool:
 
 
 def _suggested_key(key: str, cluster: LintContext) -> str | None:
-    same_name = (k for k in cluster.label_keys if k.rpartition("/")[2] == key.rpartition("/")[2])
-    meant = min(same_name, default=None) or cached_closest(key, cluster.label_keys, 0.85)
+    # A long prefix makes `zone` look like `region`, so keys that share one are told by their names.
+    prefix = key.rpartition("/")[0]
+    others = frozenset(each for each in cluster.label_keys if each.rpartition("/")[0] != prefix)
+    meant = min(nearest_keys(key, cluster.label_keys), default=None) or cached_closest(
+        key, others, 0.85
+    )
     return meant and f"Did you mean {meant}?"
 
 

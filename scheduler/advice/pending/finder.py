@@ -4,61 +4,22 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from scheduler.advice.arguments import require_namespace
-from scheduler.advice.explain.builder import ExplanationBuilder
 from scheduler.advice.explain.causes import outside_causes
-from scheduler.advice.explain.report import HintTopic
 from scheduler.advice.not_created import refused_workloads, stalled_updates
 from scheduler.advice.pending import diagnosis
 from scheduler.advice.pending.diagnosis import Diagnoses, Diagnosis
+from scheduler.advice.pending.fixes import advise
 from scheduler.advice.pending.report import PendingReport, StuckPods
-from scheduler.advice.rejections import example_rejections
 from scheduler.advice.report import InputNotes
 from scheduler.inputs.cluster.missing_kinds import notes_on_input, require_whole_view, uses_volumes
 from scheduler.inputs.manifest import dig, is_stored
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Pod
-from scheduler.model.wording import some_of
-from scheduler.plugins.interface import Cause
 from scheduler.simulation.controllers.volume_claims import Attachments, VolumeClaims
-from scheduler.simulation.gangs import Awaited
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import notes_on_unplanned
 from scheduler.simulation.settings import Settings
 from scheduler.simulation.simulation import Simulation
-
-_NOT_ABOUT_NODES = {
-    diagnosis.GATED: "Remove the gates, or see to the controller that should remove them.",
-    diagnosis.UNANSWERED: "Start that scheduler, or correct spec.schedulerName.",
-    diagnosis.FITS_NOW: (
-        "Wait for the next attempt. If they stay, their scheduler is down or has other rules "
-        "(see --config)."
-    ),
-    diagnosis.PREEMPTING: "Wait, or see what keeps the victims terminating, such as a finalizer.",
-    diagnosis.ERROR: "Correct the rule, or the pod that it fails on.",
-    diagnosis.NO_NODES: "Add a node.",
-}
-# These fixes are given when no single change to the pod would help.
-_LAST_RESORTS: dict[str, str] = {
-    Cause.MISSING_CLAIM: "Create the claim, or correct its name in the pod.",
-    Cause.UNUSABLE_CLAIM: "Create the claim anew.",
-    Cause.UNBOUND_CLAIM: "See to the claim's StorageClass and its provisioner, or add a volume.",
-    Cause.MISSING_VOLUME: "Restore the volume, or create the claim anew.",
-    Cause.NO_VOLUME: "Add a volume that suits the claim.",
-    Cause.STORAGE_CAPACITY: "Add storage, or claim less.",
-    Cause.VOLUME_IN_USE: "Stop the pod that uses the volume.",
-    Cause.DEVICES: "Add or free devices that suit the claim, or create what it lacks.",
-    Cause.NOT_EVALUATED: "Correct the pod, or leave it to a scheduler that can judge it.",
-    Cause.HELD: "No node would help: a rule of the scheduler's configuration holds the pod.",
-    Cause.CORDON: "Uncordon a node.",
-    Cause.GANG: "Create the members that the group lacks, or add room for all of them.",
-}
-_FOR_A_GANG = {
-    Awaited.DEFINITION: "Create, correct or allow reading its PodGroup, or fix its annotations.",
-    Awaited.MEMBERS: "Create the members that the group lacks, or lower its minimum.",
-    Awaited.ROOM: "Add room for all the members, or lower the group's minimum.",
-    Awaited.HELD_ROOM: "Wait for the pods on the nodes that are held for it to end, or add room.",
-    Awaited.VICTIMS: _NOT_ABOUT_NODES[diagnosis.PREEMPTING],
-}
 
 
 def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport:
@@ -78,7 +39,7 @@ def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport
                 claims.prepare(body, ())
     require_whole_view(objects, with_volumes=any(map(uses_volumes, bodies.values())))
 
-    diagnoses = Diagnoses(simulation)
+    diagnoses = Diagnoses(simulation, session.settings)
     alike: dict[Hashable, tuple[Diagnosis, list[Pod]]] = {}
     for pod in filter(None, map(simulation.engine.pending, bodies)):
         cause = diagnoses.of(pod)
@@ -108,8 +69,8 @@ def _stuck(
     owners = [objects.workload_of(bodies[pod.uid]) for pod in pods]
     workloads = Counter(owners)
     example = pods[owners.index(workloads.most_common(1)[0][0])]
-    details, fix = _advice(cause, example, bodies[example.uid], simulation)
-    if cause.kind in (diagnosis.UNANSWERED, diagnosis.FITS_NOW):
+    details, fix, frees = advise(cause, example, bodies[example.uid], pods, simulation)
+    if cause.kind in (diagnosis.UNANSWERED, diagnosis.FITS_NOW, diagnosis.NEW):
         details = [*outside_causes(example, objects, settings)]
     return StuckPods(
         str(cause.kind),
@@ -122,33 +83,8 @@ def _stuck(
         details,
         fix,
         cause.shortfall,
+        frees,
     )
-
-
-def _advice(
-    cause: Diagnosis, pod: Pod, body: Object, simulation: Simulation
-) -> tuple[list[str], str]:
-    if cause.kind in _NOT_ABOUT_NODES:
-        return [], _NOT_ABOUT_NODES[cause.kind]
-    if cause.kind == Cause.GANG:
-        fix = _FOR_A_GANG[cause.shortfall.awaits] if cause.shortfall else _LAST_RESORTS[cause.kind]
-        return [], fix
-    explanation = ExplanationBuilder(pod, body, simulation).build_advice()
-    # The message counts every node, and a DaemonSet's pod has only its own.
-    is_daemon = pod.owner is not None and pod.owner.kind == "DaemonSet"
-    details = [explanation.message or ""] * (not is_daemon)
-    details += example_rejections(pod.uid, simulation)
-    details += (hint.message for hint in explanation.hints)
-    # Correcting a mistake in a rule is better than dropping the rule.
-    mistakes = [hint for hint in explanation.hints if hint.topic is not HintTopic.SOURCE]
-    best = next(iter(explanation.changes or explanation.annotations), explanation.priority)
-    if best and not mistakes:
-        first = "Add room. Or: " * (best is explanation.priority)
-        return details, f"{first}{best.change}. It then fits on {some_of(best.nodes)}."
-    if hints := mistakes or explanation.hints:
-        return details, hints[0].fix
-    anyway = "Add a node that suits the pod: no single change to the pod would help."
-    return details, _LAST_RESORTS.get(cause.kind, anyway)
 
 
 def _notes_on_attachments(simulation: Simulation, namespace: str | None) -> Iterator[str]:

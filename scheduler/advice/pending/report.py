@@ -34,6 +34,8 @@ class StuckPods(Struct, frozen=True):
     details: list[str]
     fix: str
     gang: Shortfall | None = None
+    frees: int | None = None
+    """This counts the pods that get a node with the fix, if the engine can try it."""
 
     def to_json(self) -> Object:
         return {
@@ -46,6 +48,7 @@ class StuckPods(Struct, frozen=True):
             "schedulerName": self.scheduler_name,
             "details": self.details,
             "fix": self.fix,
+            "frees": self.frees,
             "group": self.gang and dict(zip(_GANG_KEYS, self.gang, strict=True)),
         }
 

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import count, islice
 from typing import NamedTuple
 
+from scheduler.advice.plan.new_node_obstacles import NewNodeObstacle, obstacles_on
 from scheduler.advice.plan.planning import CheckedPlanner
 from scheduler.advice.plan.report import Detail, PlanReport
 from scheduler.advice.report import Report, TextLayout, Verdict
@@ -46,6 +47,8 @@ class MoreNodesReport(Report, frozen=True):
     template: str
     beyond_help: list[str]
     """This holds the pods and rollouts for which no number of such nodes would do."""
+    obstacles: Sequence[NewNodeObstacle] = ()
+    """This says why not, for each of their workloads."""
 
     def sentences(self, list_names: Callable[[Iterable[str]], str] = some_of) -> tuple[str, str]:
         """Says what to add, and what that would not help. One of the two may be empty."""
@@ -65,11 +68,14 @@ class MoreNodesReport(Report, frozen=True):
 
     def to_json(self) -> Object:
         own = {"addedNodes": self.plan.added_nodes, "beyondHelp": self.beyond_help}
-        return self.plan.to_json() | own
+        obstacles = [each._asdict() for each in self.obstacles]
+        return self.plan.to_json() | own | {"newNodeObstacles": obstacles}
 
     def write(self, out: TextLayout) -> None:
         if self.sentences(out.names) != self.sentences():
             out.say(" ".join(filter(None, self.sentences(out.names))))
+        for each in self.obstacles:
+            out.item("-", str(each))
         out.say(self.plan.verdict.headline)
         self.plan.write(out)
 
@@ -79,6 +85,7 @@ class _Shortfall(NamedTuple):
     """This counts the pods without a node, and the rollouts that cannot start."""
     is_final: bool
     """This says whether more nodes would leave it as it is."""
+    obstacles: Sequence[NewNodeObstacle]
 
 
 def read_node(sources: Sequence[str | Objects | Text]) -> Manifest:
@@ -136,7 +143,7 @@ def plan_with_more_nodes(
             "running ones, whatever node affinity their DaemonSet has."
         )
     report = result.report(detail, notes)
-    return MoreNodesReport(report, template.name, beyond_help, input=report.input)
+    return MoreNodesReport(report, template.name, beyond_help, least.obstacles, input=report.input)
 
 
 def _shortfall(plan: CheckedPlanner) -> _Shortfall:
@@ -152,7 +159,12 @@ def _shortfall(plan: CheckedPlanner) -> _Shortfall:
     pods = filter(None, (plan.simulation.engine.pending(each.uid) for each in unplaced))
     needed = max((plan.simulation.cluster.gang_size(pod.gang) for pod in pods), default=1)
     empty = added - {each.node for each in wanted}
-    return _Shortfall(size, is_final=not size or len(empty) >= needed)
+    if len(empty) < needed:
+        return _Shortfall(size, not size, ())
+    obstacles = [*obstacles_on(min(empty), unplaced, plan.simulation.engine)]
+    stuck = (each for each in plan.rollouts or () if not each.can_start)
+    obstacles += (NewNodeObstacle(str(each.workload), each.reason, each.fix) for each in stuck)
+    return _Shortfall(size, True, obstacles)
 
 
 def _copies(template: Manifest, number: int, objects: ClusterObjects) -> list[Object]:

@@ -42,7 +42,7 @@ _NO_OLD_POD_HELPS = (
     "Add a node that suits the pod, or change the pod: stopping an old one does not help."
 )
 
-_RECREATE = "spec.strategy.type to Recreate"
+_RECREATE = "spec.strategy.type to Recreate and its rollingUpdate to null"
 
 
 def check_rollout(
@@ -159,6 +159,8 @@ class _Replacement:
         members = f"{together:,} new pods of {named}"
         if self._engine.fit_together([*map(self._member, islice(self._replicas, together))]):
             return self._starts(f"{members} fit together")
+        if stuck := self._has_no_node(self._engine.assess(self._pod)):
+            return stuck
         reason = f"{members} do not fit together"
         if update.unavailable > down:
             return self._starts(f"{reason}, but maxUnavailable lets an old pod go first")

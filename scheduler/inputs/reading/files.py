@@ -18,7 +18,7 @@ from msgspec.structs import asdict, replace
 from scheduler.documents.document import MAX_DEPTH, TOO_DEEP, Document, FieldPath, ParseError
 from scheduler.documents.json_documents import stream_list
 from scheduler.inputs.errors import ENDS_SOON, InputError
-from scheduler.inputs.manifest import READ_KINDS, Manifest, dig, drop_nulls
+from scheduler.inputs.manifest import READ_KINDS, Manifest, dig, drop_nulls, null_maps
 from scheduler.inputs.operators.unknown_kinds import is_of_interest, key_of
 from scheduler.inputs.reading.sources import (
     STDIN,
@@ -324,11 +324,14 @@ def _add(files: Files, value: Any, file: str, document: Document, path: FieldPat
             raise refuse(f"{described.spec.kind} is built in, and cannot be described anew")
         files.workload_kinds.append(described)
     elif known := _known_kind(kind, api_version):
+        empty = null_maps(known, value)
         _drop_nulls(value, path, refuse)
         if not isinstance(value.setdefault("metadata", {}), dict):
             raise refuse(f"metadata must be a mapping, not {quoted(value['metadata'])}", "metadata")
         name = _name(value, len(files.manifests))
-        files.manifests.append(Manifest(known, name, "", value, file, document, path))
+        files.manifests.append(
+            Manifest(known, name, "", value, file, document, path, null_maps=empty or ())
+        )
     else:
         files.skipped[kind] += 1
         files.others.append(value)

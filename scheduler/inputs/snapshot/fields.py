@@ -13,7 +13,7 @@ from scheduler.inputs.snapshot.operators import add_described_fields
 from scheduler.inputs.validation.checks import EACH_KEY, Check, layout_of
 from scheduler.inputs.validation.objects import CHECKS
 from scheduler.inputs.workload_kind import OPERATOR_KINDS, WorkloadKind
-from scheduler.inputs.workloads import PAUSED, PAUSED_REPLICAS
+from scheduler.inputs.workloads import DAEMON_GENERATION, PAUSED, PAUSED_REPLICAS
 from scheduler.kube.resources import Object
 from scheduler.model import storage
 from scheduler.model.annotations import PREFIX
@@ -33,6 +33,7 @@ STAND_IN = "withheld"
 _ALSO = {
     "Pod": "status.resourceClaimStatuses.name status.resourceClaimStatuses.resourceClaimName",
     "Node": "status.nodeInfo.kubeletVersion",
+    "StatefulSet": "status.updateRevision",
     "Job": """
         spec.completionMode spec.manualSelector spec.podReplacementPolicy
         status.succeeded status.conditions.type status.conditions.status""",
@@ -56,6 +57,7 @@ ANNOTATIONS = frozenset(
         "helm.sh/hook",
         DEFAULTED,
         *NAMESPACE_SELECTORS,
+        DAEMON_GENERATION,
         PAUSED,
         PAUSED_REPLICAS,
     }

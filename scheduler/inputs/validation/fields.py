@@ -105,6 +105,7 @@ _METADATA_FIELDS = {
     "deletionGracePeriodSeconds": integer(0, 2**63 - 1),
 }
 _UNREAD_METADATA = "finalizers managedFields selfLink"
+METADATA_KEYS = frozenset(("name", "namespace", *_METADATA_FIELDS, *_UNREAD_METADATA.split()))
 
 
 def _named(metadata: Object) -> Iterable[Problem]:

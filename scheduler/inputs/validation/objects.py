@@ -31,6 +31,7 @@ from scheduler.inputs.validation.fields import (
     quantities,
     quantity,
 )
+from scheduler.inputs.validation.indentation import beside_empty_maps
 from scheduler.inputs.validation.pods import preemption_policy
 from scheduler.inputs.workload_kind import OPERATOR_KINDS
 from scheduler.model.devices import CLASS, TAINT_RULE
@@ -165,7 +166,11 @@ def validate(manifest: Manifest) -> list[Problem]:
     if manifest.kind == "Pod" and is_stored(body):
         # The cluster wrote its status, which is the larger half of a dump.
         body = {key: body[key] for key in body if key != "status"}
-    return [*_identity(manifest), *CHECKS[manifest.kind](body), *_repeats(manifest)]
+    problems = [*_identity(manifest), *CHECKS[manifest.kind](body), *_repeats(manifest)]
+    if manifest.null_maps:
+        named = {each.path for each in problems}
+        problems += (each for each in beside_empty_maps(manifest) if each.path not in named)
+    return problems
 
 
 def describe(manifest: Manifest, problem: Problem) -> str:

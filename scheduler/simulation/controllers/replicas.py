@@ -99,6 +99,9 @@ class Replicas:
         """Makes a DaemonSet's pod. With None, the controller has not yet pinned it to a node."""
         return self._pod(0, self._owner(), node)
 
+    def for_ordinal(self, ordinal: int) -> Object:
+        return self._pod(ordinal, self._owner(), None)
+
     def keep_away_from(self, pods: Sequence[Object]) -> None:
         """Adds the anti-affinity by which Argo keeps new pods off the nodes of old ones."""
         key, template = self._revision_label, self._spec["template"]

@@ -17,6 +17,7 @@ export function pod(state) {
   const back = h("a", { href: address.to("what-if", address.scenario) }, "Back to the plan.");
   const side = [
     found.decision && panel("Recorded when it was placed", h("p", found.decision)),
+    found.hints.length > 0 && panel("What lies behind it", list(found.hints)),
     advice(address, found),
     rejections(address, found.rejections),
     found.recorded && panel("Its scheduler's last word", h("p.quiet", found.recorded)),
@@ -49,11 +50,11 @@ function owner(address, workload) {
 }
 
 function advice(address, { changes, annotations, preemption, isOurs, fits }) {
-  const suggestion = ({ change, nodes, count }) => {
+  const suggestion = ({ change, how, nodes, count }) => {
     const links = nodes.map((node) => nodeLink(address, node));
     const breakable = change.split(/(?<=[:/])/).map((piece) => [piece, h("wbr")]);
     const outcome = h("p", fits ? "It then goes to " : "It then fits on ", someOf(links, count));
-    return h("li", { key: change }, h("strong", breakable), outcome);
+    return h("li", { key: change }, h("strong", breakable), outcome, how ? h("p.quiet", how) : null);
   };
   const victims = preemption?.victims.map((victim) => parts.podLink(address, victim));
   const isHopeless = changes?.length === 0 && !preemption && !annotations.length;

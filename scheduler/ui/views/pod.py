@@ -67,6 +67,7 @@ class PodView:
             "recorded": condition and report.disagreement and clipped(condition.message),
             "decision": report.decision and clipped(report.decision),
             "changes": None if report.changes is None else _suggestions(report.changes),
+            "hints": some_lines(map(str, report.hints)),
             "annotations": _suggestions(report.annotations),
             "isOurs": report.is_ours,
             "preemption": eviction
@@ -118,6 +119,7 @@ def _suggestions(suggestions: Sequence[Suggestion]) -> list[Object]:
     return [
         {
             "change": clipped(each.change),
+            "how": clipped(each.how),
             "nodes": each.nodes[:_MOST_NAMES],
             "count": len(each.nodes),
         }
