@@ -79,7 +79,7 @@ def _workload(rng, name, replicas, feature):
         built["spec"] |= {"serviceName": name, "podManagementPolicy": policy}
     elif kind == "Job":
         template["spec"]["restartPolicy"] = "Never"
-        # A Job waits before it replaces a pod that counts as failed. This policy counts none so.
+        # With this policy, evictions do not count towards the Job's backoffLimit.
         ignored = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
         built["apiVersion"] = "batch/v1"
         built["spec"] = {"parallelism": replicas, "template": template}

@@ -1,12 +1,15 @@
 """Stands in for the kubelets and a CSI attacher, on machines that can go down."""
 
 import time
-from contextlib import suppress
+from contextlib import contextmanager
 
 from e2e.outages.clusters import CRASHES
 from e2e.support.waiting import TIMEOUT
 from scheduler.kube.errors import ApiError
 from scheduler.sandbox.api import STRATEGIC_PATCH
+
+# A Job backs off from the time at which its last pod ended, which would only slow the tests.
+_ENDED_LONG_AGO = {"exitCode": 143, "finishedAt": "2020-01-01T00:00:00Z"}
 
 
 class Machines:
@@ -47,14 +50,13 @@ class Machines:
         for each in self._api.items("VolumeAttachment"):
             attached.add((each["spec"]["source"]["persistentVolumeName"], each["spec"]["nodeName"]))
             if not each["status"]["attached"]:
-                with suppress(ApiError):
+                with _unless_outdated():
                     status = {"status": {"attached": True}}
                     self._api.patch("VolumeAttachment", each["metadata"]["name"], status, "status")
         for pod in pods:
             node = pod["spec"].get("nodeName")
             if node and node not in self._down:
-                # A pod may be gone by now. The next round repairs any other failure.
-                with suppress(ApiError):
+                with _unless_outdated():
                     self._sync(pod, all((claim, node) in attached for claim in _claims(pod)))
 
     def _sync(self, pod, has_volumes):
@@ -68,7 +70,7 @@ class Machines:
             self._report(pod, "Running", is_ready=CRASHES not in metadata["labels"])
 
     def _report(self, pod, phase, is_ready):
-        state = {"running": {}} if phase == "Running" else {"terminated": {"exitCode": 143}}
+        state = {"running": {}} if phase == "Running" else {"terminated": _ENDED_LONG_AGO}
         container = {"name": "main", "image": "", "imageID": "", "restartCount": 0, "state": state}
         status = {
             "phase": phase,
@@ -77,6 +79,16 @@ class Machines:
         }
         patch = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
         self._api.patch("Pod", pod["metadata"]["name"], patch, "status", STRATEGIC_PATCH)
+
+
+@contextmanager
+def _unless_outdated():
+    """The object may be gone by now, or replaced by a namesake. The next round sees that."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in (404, 409) and "metadata.uid" not in str(error):
+            raise
 
 
 def _claims(pod):

@@ -110,6 +110,10 @@ def is_decided(pods):
     return all("nodeName" in pod["spec"] or is_unschedulable(pod) for pod in pods)
 
 
+def has_settled(pods):
+    return is_decided(pods) and all(map(is_live, pods))
+
+
 @pytest.mark.parametrize("seed", seeds())
 def test_nodes_that_go_down(seed, api, control_plane):
     trial = Trial(seed, api, control_plane)
@@ -169,13 +173,13 @@ def test_nodes_that_are_drained(seed, api, control_plane):
             lambda _: api.get("Node", trial.nodes[0])["spec"].get("unschedulable")
         )
         trial.machines.run_until(
-            is_decided, quiet_for=LONGER_THAN_A_RETRY, or_until=lambda: kubectl.poll() is not None
+            has_settled, quiet_for=LONGER_THAN_A_RETRY, or_until=lambda: kubectl.poll() is not None
         )
         finished = kubectl.poll() == 0
     finally:
         kubectl.kill()
         print(kubectl.communicate()[0])
-    pods = trial.machines.run_until(is_decided, quiet_for=3)
+    pods = trial.machines.run_until(has_settled, quiet_for=3)
 
     assert plan.ok == (finished and not trial.falling_short(pods))
     if not trial.case.racy:
