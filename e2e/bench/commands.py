@@ -83,13 +83,17 @@ def _what_ifs(folder, nodes):
     _require(len(found["addedNodes"]) == nodes // 100, found["addedNodes"])
 
     figures = {"capacity_s": capacity, "add_nodes_s": more_nodes}
-    found, figures["zones_s"] = _answer(folder, "plan", *base, "--without-each", ZONE)
+    found, figures["zones_s"] = _answer(
+        folder, "plan", *base, "--without-each", ZONE, "--as=deleted"
+    )
     _require(sum(each["moved"] for each in found["outages"]) == nodes, "pods were not moved")
     few = [node(index) for index in range(HOSTS_LOST)]
     for each in few:
         each["metadata"]["labels"]["lost"] = each["metadata"]["labels"][HOSTNAME]
     some = written({"kind": "List", "metadata": {"name": "some"}, "items": few})
-    found, figures["hosts_s"] = _answer(folder, "plan", *base, "-f", some, "--without-each", "lost")
+    found, figures["hosts_s"] = _answer(
+        folder, "plan", *base, "-f", some, "--without-each", "lost", "--as=deleted"
+    )
     _require(
         [each["moved"] for each in found["outages"]] == [1] * HOSTS_LOST, "pods were not moved"
     )
