@@ -38,12 +38,14 @@ class TestDown:
     def test_a_zone_that_is_down_still_counts_for_a_spread(self, answer):
         found = answer("plan", [*self.SPREAD], "--without", "c1")
         assert (found["exit"], remaining(found)) == (1, {"Deployment default/web": (4, 6)})
+        assert "nodeTaintsPolicy: Honor" in " ".join(found["notes"])
         assert answer("plan", [*self.SPREAD], "--without", "c1", "--as", "deleted")["exit"] == 0
 
     def test_each_zone_says_what_remains_and_what_would_help(self, advise):
         result = advise("plan", [*self.SPREAD], "--without-each", ZONE)
         assert result.exit_code == 1
         assert result.stdout.count("Deployment default/web falls to 4 of 6") == 3
+        assert "nodeTaintsPolicy: Honor" in result.stdout
 
     @pytest.mark.parametrize("flags", [("--without", "c1"), ("--without-each", ZONE)])
     @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
 """The part of a plan's report that is about nodes that are down or drained."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from scheduler.advice.plan.blocked_drains import obstacles_of
 from scheduler.advice.plan.drain import DrainObstacle, drain_obstacles
 from scheduler.advice.report import TextLayout
+from scheduler.advice.tainted_domains import advise_honoring_taints
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted, some_of
 from scheduler.simulation.outages.drain import Drain
@@ -13,6 +16,7 @@ from scheduler.simulation.outages.outage import Availability
 from scheduler.simulation.planner import Planner
 
 _MOST_ROWS = 12
+_MOST_ADVISED = 10
 _NEEDING = {
     "--ignore-daemonsets": "they belong to DaemonSets, and stay",
     "--delete-emptydir-data": "their emptyDir volumes are lost",
@@ -95,6 +99,13 @@ def advice_on_outage(plan: Planner) -> Iterator[str]:
     """The simulation must still be as the outage has left it."""
     if plan.outage is None:
         return
+    engine = plan.simulation.engine
+    waiting = {each.workload: each for each in plan.placements if each.created and not each.node}
+    for workload, placement in islice(waiting.items(), _MOST_ADVISED):
+        if (pod := engine.pending(placement.uid)) and pod.rules.spread:
+            with suppress(Exception):
+                if advice := advise_honoring_taints(engine.assess(pod), engine):
+                    yield f"{workload}: {advice}. Or use whenUnsatisfiable: ScheduleAnyway."
     if isinstance(plan.outage, Drain):
         drained = set(plan.removed_nodes)
         moved = (each for each in plan.placements if each.moved_from)
