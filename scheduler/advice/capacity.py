@@ -23,6 +23,7 @@ from scheduler.model.selectors import ZONE
 from scheduler.model.wording import counted
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.assessment import PluginFailedError
+from scheduler.simulation.controllers.injected import InjectedContainers
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas, next_job
 from scheduler.simulation.loaded import WhatIfSession
@@ -114,8 +115,9 @@ def _count(
     """Carries out the plan, then adds replicas until one stays Pending. They preempt nothing."""
     workload, simulation = Workload.of(manifest), simulate_for_plans(session)
     _require_countable(manifest)
+    simulation.selection.stop_at(manifest)
     planner = CheckedPlanner(simulation).run()
-    notes = planner.notes()
+    notes = [*dict.fromkeys([*planner.notes(), *InjectedContainers(manifest, simulation).notes()])]
     planned = planner.controllers.pods_of[workload][:]
     pending = sum(body["metadata"]["uid"] not in simulation.cluster.pods for body in planned)
 

@@ -9,6 +9,7 @@ from scheduler.inputs.errors import AdmissionRefusal
 from scheduler.inputs.manifest import Manifest, dig
 from scheduler.inputs.workloads import HASH_LABELS, WORKLOAD_KINDS, Workload, controller_of
 from scheduler.kube.resources import Object
+from scheduler.simulation.controllers.recorded import RecordedRefusals
 from scheduler.simulation.controllers.replicas import Replicas
 from scheduler.simulation.simulation import Simulation
 
@@ -36,6 +37,17 @@ def refused_workloads(simulation: Simulation, namespace: str | None) -> Iterator
         if simulation.quotas.guards(each.namespace) or _names_a_missing_class(each, objects):
             pods = simulation.existing.of_workload.get(Workload.of(each), ())
             yield from _refusal_of_next(each, Workload.of(each), pods, simulation)
+
+
+def recorded_refusals(simulation: Simulation, namespace: str | None) -> Iterator[RefusedWorkload]:
+    """Finds the workloads of which the cluster itself says that their pods are refused."""
+    recorded = RecordedRefusals(simulation)
+    for each in (each for kind in WORKLOAD_KINDS for each in simulation.objects.manifests(kind)):
+        workload = Workload.of(each)
+        if namespace in (None, each.namespace) and (refusal := recorded.of_next_pod(workload)):
+            pods = simulation.existing.of_workload.get(workload, ())
+            # A workload that lacks no replica is in an update, which lacks at least one new pod.
+            yield RefusedWorkload(workload, len(Replicas(each, simulation, pods)) or 1, refusal)
 
 
 def _names_a_missing_class(workload: Manifest, objects: ClusterObjects) -> bool:

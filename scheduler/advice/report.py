@@ -103,6 +103,10 @@ class Report(Struct, frozen=True, kw_only=True):
         """Writes what follows the verdict, which is always the first line."""
         raise NotImplementedError
 
+    def to_json_with_verdict(self) -> Object:
+        verdict = self.verdict
+        return {"ok": verdict.ok, "headline": verdict.headline} | self.to_json()
+
     def to_text(self, out: "TextLayout") -> str:
         out.verdict(self.verdict)
         self.write(out)

@@ -51,7 +51,7 @@ def print_answer(ask: Callable[[], Report], output: str, in_full: bool) -> None:
     if output == "json":
         for note in report.input.beside_json:
             print_note(note)
-        click.echo(json.dumps(report.to_json(), indent=2), stdout)
+        click.echo(json.dumps(report.to_json_with_verdict(), indent=2), stdout)
     else:
         # Lines are wrapped for a terminal. In a pipe they stay whole, and click drops the styles.
         width = min(shutil.get_terminal_size(fallback=(0, 0)).columns, _WIDEST)

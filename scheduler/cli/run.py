@@ -64,7 +64,7 @@ def run(
         *listen, dry_run=dry_run, annotate=not no_decision_annotation, overrides=overrides
     )
     try:
-        run_controller(Login(kubeconfig, context), configuration, options)
+        run_controller(Login(kubeconfig, context, pod_first=True), configuration, options)
     except (ClusterError, ListenError) as error:
         raise click.ClickException(str(error)) from None
     except LeaseLostError as error:

@@ -42,6 +42,7 @@ _USUAL_CAUSES = {
     r"^ *\t": "indent with spaces, not tabs",
     r"^```": "remove the ``` fence",
     r"^\s*(//|/\*)": "a comment starts with #",
+    "\ufeff": "there is a byte-order mark here; between joined files, put a line with ---",
     "\N{NO-BREAK SPACE}": "there is a no-break space here or just before; type a plain one",
 }
 

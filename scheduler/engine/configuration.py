@@ -44,7 +44,12 @@ class Configuration(Struct, frozen=True, dict=True):
 
     def profile(self, scheduler_name: str) -> Profile:
         """The profile of that name, or else the first."""
-        return self._by_name.get(scheduler_name) or self.profiles[0]
+        return self._by_name.get(scheduler_name) or self._for_other_schedulers
+
+    @cached_property
+    def _for_other_schedulers(self) -> Profile:
+        """The first profile may describe another scheduler, but that runs no plugin of a user's."""
+        return self.profiles[0].without_custom_plugins()
 
 
 class Mode(Struct, kw_only=True):

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from scheduler.engine.custom.plugin import CustomPlugin
 from scheduler.plugins.balanced_allocation import NodeResourcesBalancedAllocation
@@ -86,6 +87,10 @@ def _default(step: str) -> dict[str, Plugin]:
     return {name: plugin() for name, plugin in BUILT_IN.items() if plugin().has_step(step)}
 
 
+def _built_in(by_name: Mapping[str, P]) -> dict[str, P]:
+    return {name: each for name, each in by_name.items() if name in BUILT_IN}
+
+
 class Profile(Struct, frozen=True, dict=True):
     name: str = DEFAULT_NAME
     pre_filters: Mapping[str, Plugin] = field(default_factory=lambda: _default("pre_filter"))
@@ -129,6 +134,20 @@ class Profile(Struct, frozen=True, dict=True):
     @cached_property
     def has_custom_filters(self) -> bool:
         return not self.filters.keys() <= BUILT_IN.keys()
+
+    def without_custom_plugins(self) -> "Profile":
+        if not self.custom_plugins:
+            return self
+        return replace(
+            self,
+            pre_filters=_built_in(self.pre_filters),
+            filters=_built_in(self.filters),
+            scorers=_built_in(self.scorers),
+            weights=_built_in(self.weights),
+            custom_plugins=(),
+            sorter=None,
+            post_binders=(),
+        )
 
     def filter_of(self, plugin: type[P]) -> P | None:
         """A built-in filter as it is configured, or None if it is disabled."""

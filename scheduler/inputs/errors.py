@@ -47,6 +47,10 @@ class RefusalReason(StrEnum):
     """A quota demands a request or a limit that a container lacks."""
     LIMIT_RANGE = "limit-range"
     INVALID = "invalid"
+    POD_SECURITY = "pod-security"
+    NAMESPACE_TERMINATING = "namespace-terminating"
+    RECORDED = "recorded"
+    """The cluster has recorded a refusal for which our own admission finds no reason."""
 
 
 class AdmissionRefusal(NamedTuple):

@@ -143,6 +143,9 @@ class Manifest(Struct, eq=False):
         clean_served(body)
         return cls(kind, body["metadata"]["name"], body["metadata"].get("namespace", ""), body)
 
+    is_trimmed: bool = False
+    """It went from a file into a snapshot, which keeps only the fields that bear on placement."""
+
     def __str__(self) -> str:
         scope = f"{self.namespace}/" if self.namespace else ""
         known = READ_KINDS.get(self.kind)

@@ -13,6 +13,12 @@ from msgspec.structs import replace
 from scheduler.inputs.cluster.connection import Connect, Reader, open_reader, release_of_nodes
 from scheduler.inputs.cluster.missing_kinds import READER_ROLE
 from scheduler.inputs.errors import InputError
+from scheduler.inputs.failed_creates import (
+    EVENT,
+    ONLY_FAILED_CREATES,
+    failed_create,
+    without_free_text,
+)
 from scheduler.inputs.manifest import (
     READ_KINDS,
     Manifest,
@@ -177,6 +183,14 @@ class SnapshotWriter:
                 }
         if self._reader:
             yield from self._leases(self._reader)
+        for event in self._failed_creates():
+            yield event | {"message": without_free_text(event["message"])}
+
+    def _failed_creates(self) -> Iterator[Object]:
+        yield from self._files.failed_creates
+        with suppress(ApiError):
+            listed = self._reader.list(EVENT, None, ONLY_FAILED_CREATES) if self._reader else ()
+            yield from filter(None, map(failed_create, listed))
 
     def _kept(self, kind: str, body: Object) -> Object:
         if name := dig(pod_spec_of(kind, body), "schedulerName"):

@@ -44,8 +44,11 @@ class _File(msgspec.Struct, rename="kebab"):
     contexts: list[_Entry] | None = None
 
 
-def find_context(kubeconfig: Path | None, name: str | None) -> Context:
-    """Look in the given file, else `KUBECONFIG`, the pod's account, or `~/.kube/config`."""
+def find_context(kubeconfig: Path | None, name: str | None, pod_first: bool = False) -> Context:
+    """Looks in the given file, else `KUBECONFIG`, `~/.kube/config` or the pod's ServiceAccount.
+
+    That is kubectl's order. With `pod_first`, the ServiceAccount goes before `~/.kube/config`.
+    """
     if kubeconfig is not None:
         return _select([kubeconfig], name)
     if listed := os.environ.get("KUBECONFIG"):
@@ -53,9 +56,10 @@ def find_context(kubeconfig: Path | None, name: str | None) -> Context:
         if existing := [path for path in paths if path.exists()]:
             return _select(existing, name)
         raise LoginError(f"KUBECONFIG names no file that exists: {listed}.")
-    if name is None and (in_cluster := _in_cluster()):
-        return in_cluster
     default = Path("~/.kube/config").expanduser()
+    in_cluster = _in_cluster() if name is None else None
+    if in_cluster and (pod_first or not (default.exists() and _read(default).current_context)):
+        return in_cluster
     if not default.exists():
         raise LoginError(
             f"There is no kubeconfig at {default}: pass --kubeconfig or set KUBECONFIG."

@@ -53,9 +53,11 @@ class _Impersonation(msgspec.Struct):
 
 
 class Login:
-    def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
+    def __init__(
+        self, kubeconfig: Path | None = None, context: str | None = None, *, pod_first: bool = False
+    ) -> None:
         self._kubeconfig = kubeconfig
-        self._context = find_context(kubeconfig, context)
+        self._context = find_context(kubeconfig, context, pod_first)
         self._credentials: Credentials | None = None
         self._files_read_at = -math.inf
         self._renewal = asyncio.Lock()

@@ -31,7 +31,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Says what the command prints with `-o json`."""
-        result: dict[str, Any] = json.loads(json.dumps(self._report.to_json()))
+        result: dict[str, Any] = json.loads(json.dumps(self._report.to_json_with_verdict()))
         return result
 
     def to_text(self, *, in_full: bool = False) -> str:

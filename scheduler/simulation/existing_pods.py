@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 from scheduler.inputs.cluster.objects import ClusterObjects
-from scheduler.inputs.manifest import Manifest, has_finished, is_terminating
+from scheduler.inputs.manifest import Manifest, has_finished, is_stored, is_terminating
 from scheduler.inputs.reading.files import collector_paused
 from scheduler.inputs.workloads import HASH_LABELS, Workload, controller_of, daemon_node
 from scheduler.kube.resources import Object
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class ExistingPod(NamedTuple):
-    age_rank: tuple[str, int]
+    age_rank: tuple[tuple[str, str, str], int]
     body: Object
     workload: Workload
 
@@ -47,7 +47,7 @@ class ExistingPods:
         self.terminating: dict[str, ExistingPod] = {}
         self._arrivals = count()
         with collector_paused():
-            for body in sorted(objects.bodies("Pod"), key=_created_at):
+            for body in sorted(objects.bodies("Pod"), key=_age):
                 self._index(body, objects, _append)
 
     def copy(self) -> "ExistingPods":
@@ -100,22 +100,24 @@ class ExistingPods:
     def _index(self, body: Object, objects: ClusterObjects, add: Callable[..., None]) -> None:
         if has_finished(body):
             return
-        pod = ExistingPod(
-            (_created_at(body), next(self._arrivals)), body, objects.workload_of(body)
-        )
+        pod = ExistingPod((_age(body), next(self._arrivals)), body, objects.workload_of(body))
         self.by_uid[pod.uid] = pod
         if not pod.node:
             self._unplaced[pod.uid] = pod
         if is_terminating(body):
             self.terminating[pod.uid] = pod
         else:
-            add(self.of_workload, pod.workload, body, _created_at)
+            add(self.of_workload, pod.workload, body, _age)
         if node := _node_of(pod):
             add(self._of_node, node, pod, None)
 
 
-def _created_at(body: Object) -> str:
-    return str(body["metadata"].get("creationTimestamp", "9999"))
+def _age(body: Object) -> tuple[str, str, str]:
+    """Names order the pods of one second. Written pods come last, and keep their own order."""
+    metadata = body["metadata"]
+    if "creationTimestamp" not in metadata and not is_stored(body):
+        return "9999", "", ""
+    return str(metadata.get("creationTimestamp", "9998")), metadata["namespace"], metadata["name"]
 
 
 def _node_of(pod: ExistingPod) -> str:

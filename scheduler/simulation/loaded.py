@@ -13,12 +13,15 @@ from scheduler.inputs.errors import ENDS_SOON
 from scheduler.inputs.manifest import Manifest
 from scheduler.inputs.workloads import with_referenced_template
 from scheduler.kube.resources import Object
+from scheduler.model.devices import SLICE
 from scheduler.simulation.existing_pods import ExistingPods
 from scheduler.simulation.plugin_data import prepare
 from scheduler.simulation.settings import Settings
 from scheduler.simulation.simulation import Simulation
 
 _MOST_NOTES = 1000
+# The engine breaks ties by the order in which it has been given the objects of these kinds.
+_ORDERED_KINDS = ("Node", "PersistentVolume", SLICE)
 
 
 class LoadedCluster:
@@ -31,6 +34,8 @@ class LoadedCluster:
         self._simulations: WeakKeyDictionary[Settings, Simulation] = WeakKeyDictionary()
         self._transactions: dict[Simulation, ExitStack] = {}
         """This is the open transaction of each simulation that a session has used."""
+        self._disordered: set[str] = set()
+        """Events have changed these of `_ORDERED_KINDS` since the last question."""
 
     @cached_property
     def _pods(self) -> ExistingPods:
@@ -50,6 +55,10 @@ class LoadedCluster:
 
     def begin(self, settings: Settings, objects: Branch) -> Simulation:
         """Begins a transaction in which the simulation for `settings` shows a session's objects."""
+        while self._disordered:
+            kind = self._disordered.pop()
+            for each in self._simulations.values():
+                each.restore_order(kind, self.objects)
         if settings not in self._simulations:
             # This copy collects the notes on loading, which every session then repeats.
             loading = copy(self.objects)
@@ -105,6 +114,8 @@ class LoadedCluster:
         else:
             objects.remove(kind, namespace, name)
         objects.changed.clear()
+        if kind in _ORDERED_KINDS and _may_reorder(old, new):
+            self._disordered.add(kind)
         pods.follow(old, new, objects)
         for simulation in self._simulations.values():
             simulation.follow(old, new)
@@ -115,6 +126,14 @@ class LoadedCluster:
                 rollout.body = with_referenced_template(rollout, objects.get) or rollout.body
         if new and kind == "Rollout" and with_referenced_template(new, objects.get) is None:
             objects.remove(kind, namespace, name)
+
+
+def _may_reorder(old: Manifest | None, new: Manifest | None) -> bool:
+    """Most events of a node change only its status or taints, which leaves it in its place."""
+    if not (old and new and new.kind == "Node"):
+        return True
+    before, after = old.body["metadata"], new.body["metadata"]
+    return any(before.get(field) != after.get(field) for field in ("uid", "labels", "annotations"))
 
 
 class WhatIfSession:

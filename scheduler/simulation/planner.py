@@ -10,6 +10,7 @@ from scheduler.inputs.workloads import Workload
 from scheduler.kube.resources import Object
 from scheduler.simulation.controllers.operators import Operators
 from scheduler.simulation.controllers.pods import PodControllers
+from scheduler.simulation.controllers.replicas import next_job
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS, ExistingPod
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.node_selection import select_nodes
@@ -17,6 +18,7 @@ from scheduler.simulation.outages.down import NodesDown
 from scheduler.simulation.outages.drain import Drain
 from scheduler.simulation.outages.node_loss import NO_LOSS, LostAs, NodeLoss
 from scheduler.simulation.outages.outage import Census, Outage
+from scheduler.simulation.selection import helm_hooks
 from scheduler.simulation.settings import ProgressReporter, silent
 from scheduler.simulation.simulation import Simulation
 
@@ -63,6 +65,9 @@ class Planner:
         """No controller would create these pods of the removed nodes again."""
         self.replaced: dict[Workload, int] = {}
         """The files change these workloads, so this many pods of each were deleted."""
+        self.turns: list[Manifest] = []
+        """These hooks and CronJobs ran one at a time, and their pods have ended."""
+        self.skipped_hooks: list[Manifest] = []
 
     def run(self, progress: ProgressReporter = silent) -> Self:
         """Deleted nodes go first. An outage comes last, and hits what the plan has placed too."""
@@ -74,18 +79,22 @@ class Planner:
         # A new node's daemons start before any other pod sees the node.
         daemons = controllers.add_nodes(self._added)
         self._queue_existing_pods()
+        before, after = self._hooks_and_cron_jobs()
+        self._run_in_turn(before)
         self._delete_outdated_pods()
         for manifest in self._selection.pinned_pods:
-            controllers.check_pinned(
-                self.simulation.existing.by_uid[manifest.body["metadata"]["uid"]]
-            )
+            pod = self.simulation.existing.by_uid[manifest.body["metadata"]["uid"]]
+            controllers.check_pinned(pod)
+            if pod.uid in self.simulation.objects.invalid_pods:
+                self.asked.add(pod.workload)
         for each in daemons:
             controllers.pods_of[each.workload].append(each.body)
         controllers.create_missing_replicas(self._selection.workloads)
         self.operators.create_missing_pods(self._selection.operated)
-        self._require_volumes()
         with progress("Placing", len(self.placements)) as advance:
             self.operators.run(advance)
+        self._run_in_turn(after)
+        self._require_volumes()
         controllers.explain_uncreated()
         controllers.mark_those_that_cannot_start(self.placements)
         if self.removed_nodes and self.lost_as is not LostAs.DELETED:
@@ -115,6 +124,32 @@ class Planner:
 
     def before_replacing(self, manifest: Manifest) -> None:
         """A subclass may look at a changed workload here, while its old pods still run."""
+
+    def _hooks_and_cron_jobs(self) -> tuple[list[Manifest], list[Manifest]]:
+        """Splits them into those that run before the files' workloads and those that run after."""
+        is_upgrade = any(map(self.controllers.pods_of.get, self._selection.renewed))
+        before, after = [], []
+        for manifest in self._selection.passing:
+            hooks = helm_hooks(manifest)
+            if ("pre-upgrade" if is_upgrade else "pre-install") in hooks:
+                before.append(manifest)
+            elif is_upgrade and hooks and hooks <= {"pre-install", "post-install"}:
+                self.skipped_hooks.append(manifest)
+            else:
+                after.append(manifest)
+        return before, after
+
+    def _run_in_turn(self, manifests: Sequence[Manifest]) -> None:
+        for manifest in manifests:
+            job = next_job(manifest) if manifest.kind == "CronJob" else manifest
+            self.asked.add(workload := Workload.of(job))
+            self.turns.append(manifest)
+            self.controllers.delete_pods_of(workload)
+            self.controllers.create_missing_replicas([job])
+            self.controllers.run()
+            self.controllers.delete_pods_of(workload)
+            # The pods that it has preempted may now find room again.
+            self.controllers.run()
 
     def _queue_existing_pods(self) -> None:
         """The pods that were Pending go before those that have lost their node."""

@@ -34,7 +34,22 @@ class SelectedWorkloads(Struct):
     pinned_pods: list[Manifest] = field(default_factory=list)
     """Such pods that name their node."""
     test_hooks: list[Manifest] = field(default_factory=list)
-    cron_jobs: list[Manifest] = field(default_factory=list)
+    passing: list[Manifest] = field(default_factory=list)
+    """These are Helm's hook Jobs and the CronJobs, whose pods hold their room only for a while."""
+    suspended: list[Manifest] = field(default_factory=list)
+    """These CronJobs start no Job."""
+
+    def stop_at(self, manifest: Manifest) -> None:
+        """Makes the plan end while a hook or a CronJob runs, for a question about that one."""
+        if manifest not in self.passing:
+            return
+        self.passing = []
+        if helm_hooks(manifest) & {"pre-install", "pre-upgrade"}:
+            self.workloads, self.operated, self.own_pods = [], [], []
+            self.renewed, self.rescaled, self.superseded = set(), set(), {}
+        if manifest.kind == "Job":
+            self.include(manifest)
+            self.renewed.add(Workload.of(manifest))
 
     def include(self, manifest: Manifest) -> None:
         included = self.operated if manifest.description else self.workloads
@@ -52,13 +67,16 @@ def select(objects: ClusterObjects) -> SelectedWorkloads:
         written = not is_stored(manifest.body)
         if written and _is_test_hook(manifest):
             selection.test_hooks.append(manifest)
+        elif written and manifest.kind == "Job" and helm_hooks(manifest):
+            selection.passing.append(manifest)
         elif manifest.kind in WORKLOAD_KINDS and not _serves_a_deployment(manifest, objects):
             selection.workloads.append(manifest)
             old = objects.replaced.get(manifest, manifest)
             if written or old.body["spec"] != manifest.body["spec"]:
                 selection.renewed.add(Workload.of(manifest))
         elif written and manifest.kind == "CronJob":
-            selection.cron_jobs.append(manifest)
+            is_suspended = manifest.body["spec"].get("suspend") is True
+            (selection.suspended if is_suspended else selection.passing).append(manifest)
         elif written and manifest.kind == "Pod" and not manifest.beside_nodes:
             if not dig(manifest.body, "spec", "nodeName"):
                 selection.own_pods.append(manifest)
@@ -66,6 +84,10 @@ def select(objects: ClusterObjects) -> SelectedWorkloads:
                 selection.pinned_pods.append(manifest)
     _add_those_affected(selection, objects)
     _add_those_of_operators(selection, objects)
+
+    # The order of written workloads is their author's, and that of dumped ones means nothing.
+    for own in selection.workloads, selection.operated:
+        own.sort(key=lambda each: (0, str(each)) if is_stored(each.body) else (1, ""))
     return selection
 
 
@@ -106,8 +128,12 @@ def _add_those_of_operators(selection: SelectedWorkloads, objects: ClusterObject
 
 
 def _is_test_hook(manifest: Manifest) -> bool:
+    return bool(hooks := helm_hooks(manifest)) and hooks <= _TEST_HOOKS
+
+
+def helm_hooks(manifest: Manifest) -> set[str]:
     hooks = dig(manifest.body, "metadata", "annotations", "helm.sh/hook") or ""
-    return any(hook.strip() in _TEST_HOOKS for hook in hooks.lower().split(","))
+    return {hook.strip() for hook in hooks.lower().split(",")} - {""}
 
 
 def _serves_a_deployment(manifest: Manifest, objects: ClusterObjects) -> bool:

@@ -18,6 +18,7 @@ from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.volumes import NO_VOLUMES
 from scheduler.simulation.device_claims import with_claims_made
 from scheduler.simulation.existing_pods import ExistingPods
+from scheduler.simulation.honoured import Honoured
 from scheduler.simulation.quota_admission import QuotaAdmission
 from scheduler.simulation.selection import SelectedWorkloads, select
 from scheduler.simulation.simulator import Simulator
@@ -33,6 +34,7 @@ class Simulation:
         self.existing = existing
         """the cluster's pods, wherever the simulation has moved them since."""
         self.scheduler_names = [each.name for each in configuration.profiles]
+        self.honoured = Honoured(configuration)
         self.engine = Simulator(configuration, objects.features, objects.now)
         self.cluster = self.engine.cluster
         self.engine.set_availability(objects.availability)
@@ -40,7 +42,7 @@ class Simulation:
         self._last_replica: tuple[Object, Pod] | None = None
         for kind in KINDS:
             if kind != "Pod":
-                self.add_all(kind, objects.bodies(kind))
+                self.add_all(kind, (each.body for each in objects.in_order(kind)))
         # In files, finished pods are among the Pods.
         self.add_all(FINISHED_POD, filter(has_finished, objects.bodies("Pod")))
         self.add_all("Pod", (pod.body for pod in existing.by_uid.values() if pod.node))
@@ -66,7 +68,7 @@ class Simulation:
     def add(self, kind: str, body: Object) -> None:
         """Adds or updates an object. A pod without a node joins the queue."""
         if kind == "Pod":
-            body = with_claims_made(body, self.objects, self.engine)
+            body = self._as_scheduled(body)
             if replica := self._as_next_replica(body):
                 self.engine.put(kind, replica)
                 return
@@ -102,9 +104,21 @@ class Simulation:
         if new and new.kind in KINDS:
             self.add(new.kind, new.body)
 
+    def restore_order(self, kind: str, objects: ClusterObjects) -> None:
+        """Loads a kind again, since events have left its objects in the order of their arrival."""
+        bodies = [each.body for each in objects.in_order(kind)]
+        for body in reversed(bodies):
+            self.engine.delete(kind, body["metadata"]["uid"])
+        self.add_all(kind, bodies)
+
     def read_pod(self, body: Object) -> Pod:
         """Parses a pod that is only to be assessed, and creates its ResourceClaims."""
-        return parse_pod(with_claims_made(body, self.objects, self.engine), self.objects.features)
+        return parse_pod(self._as_scheduled(body), self.objects.features)
+
+    def _as_scheduled(self, pod: Object) -> Object:
+        return with_claims_made(
+            self.honoured.as_its_scheduler_reads(pod), self.objects, self.engine
+        )
 
     def _as_next_replica(self, body: Object) -> Pod | None:
         """Spares parsing a pod that differs from the last one only in its name and UID."""

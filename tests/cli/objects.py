@@ -29,12 +29,20 @@ def annotated(**values):
     return {f"py-scheduler/{name.replace('_', '-')}": value for name, value in values.items()}
 
 
+def _for_us_if_annotated(annotations):
+    """Only py-scheduler reads our annotations."""
+    is_ours = any(key.startswith("py-scheduler/") for key in annotations or ())
+    return {"schedulerName": "py-scheduler"} if is_ours else {}
+
+
 def deployment(name, replicas, **spec):
+    spec = _for_us_if_annotated(spec.get("annotations")) | spec
     return workload(name, outer={"replicas": replicas, **spec.pop("outer", {})}, **spec)
 
 
 def running(name, on, app=None, owner=None, annotations=None, **spec):
     """A dumped pod. `owner` is `Kind/name`; a Deployment's pod is owned by its ReplicaSet."""
+    spec = _for_us_if_annotated(annotations) | spec
     metadata = {"labels": {"app": app or name}, "annotations": annotations or {}}
     if owner:
         kind, owner_name = owner.split("/")

@@ -187,5 +187,7 @@ class TestUserPlugins:
         said = 'running Filter plugin "tests.cli.plugins:Broken": RuntimeError: no prices'
         said += f" ({plugins.__file__}:19)"
         assert run(["explain", "web"], "Broken", ours())["message"] == said
-        planned = run(["plan", "--rollout"], "Broken", deployment("web", 1))
+        planned = run(
+            ["plan", "--rollout"], "Broken", deployment("web", 1, schedulerName="py-scheduler")
+        )
         assert planned["placements"][0]["message"] == planned["rollouts"][0]["reason"] == said

@@ -62,7 +62,11 @@ def stateful_set(replicas, **outer):
         (job(suspend=True), []),
         (dumped(job()) | {"status": {"succeeded": 1}}, []),
         (pod(metadata={"annotations": {"helm.sh/hook": "test"}}), []),
-        (job() | {"metadata": {"name": "j", "annotations": {"helm.sh/hook": "x, test"}}}, []),
+        (
+            job()
+            | {"metadata": {"name": "j", "annotations": {"helm.sh/hook": "test-success, test"}}},
+            [],
+        ),
         (pod(metadata={"annotations": {"helm.sh/hook": "pre-install"}}), ["web"]),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 
 from scheduler import load
 from tests.cli.objects import asks, deployment, running, taint, waiting
-from tests.inputs.manifests import HOST, container, node, pod, workload
+from tests.inputs.manifests import HOST, container, node, pod, thing, workload
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -48,6 +48,8 @@ def test_every_reader_has_the_one_verdict(files, name, advise):
         verdict, printed = result._report.verdict, advise(*command, *options)
         assert printed.stdout.splitlines()[0] == verdict.headline, command
         assert result.to_text().splitlines()[0] == verdict.headline
+        found = result.to_dict()
+        assert (found["ok"], found["headline"]) == (result.ok, verdict.headline)
         assert (printed.exit_code, result.ok) == ((1, False) if verdict.failures else (0, True))
 
 
@@ -121,6 +123,49 @@ def test_a_kubelet_takes_the_pinned_replicas_that_fit_whatever_a_scheduler_would
     pinned = deployment("web", 3, nodeName="n1", containers=asks(cpu=2))
     found = answer("plan", [node("n1", cpu=4, taints=[taint("reserved")]), pinned])
     assert [each["node"] for each in found["placements"]] == ["n1", "n1", None]
+
+
+def job(name, hook=None, cpu=3):
+    built = workload(name, "Job", containers=asks(cpu=cpu)) | {"apiVersion": "batch/v1"}
+    built["metadata"]["annotations"] = {"helm.sh/hook": hook} if hook else {}
+    return built
+
+
+PORTAL = deployment("portal", 1, containers=asks(cpu=3))
+
+
+@pytest.mark.parametrize(
+    ("jobs", "is_running", "code"),
+    [
+        ([job("migrate", "pre-install,pre-upgrade"), job("seed", "pre-install")], False, 0),
+        ([job("migrate", "pre-install,pre-upgrade")], True, 1),
+        ([job("seed", "pre-install")], True, 0),
+        ([job("migrate", "pre-install", cpu=5)], False, 1),
+        ([job("warm", "post-install")], False, 1),
+        ([job("warm", "post-install", cpu=1), job("tell", "post-install", cpu=1)], False, 0),
+        ([job("plain")], False, 1),
+    ],
+)
+def test_helm_s_hooks_run_in_turn(answer, jobs, is_running, code):
+    old = [running("portal-x", "n1", owner="Deployment/portal", containers=asks(cpu=3))]
+    files = [node("n1", cpu=4), *old * is_running], [PORTAL, *jobs]
+    assert answer("plan", *files)["exit"] == code
+
+
+def test_explain_sees_a_hook_when_it_runs(answer):
+    files = [node("n1", cpu=4)], [PORTAL, job("migrate", "pre-install")]
+    assert answer("explain", "job/migrate", *files)["exit"] == 0
+
+
+@pytest.mark.parametrize(("cpu", "suspend", "code"), [(4, False, 0), (5, False, 1), (5, True, 0)])
+def test_each_cron_job_s_next_job_is_judged(answer, cpu, suspend, code):
+    spec = {
+        "schedule": "@daily",
+        "suspend": suspend,
+        "jobTemplate": {"spec": job("a", cpu=cpu)["spec"]},
+    }
+    cron_jobs = [thing("CronJob", name, "batch/v1", spec=spec) for name in ("a", "b")]
+    assert answer("plan", [node("n1", cpu=4)], cron_jobs)["exit"] == code
 
 
 def test_explain_fails_a_pod_that_fits_but_is_gated(advise):

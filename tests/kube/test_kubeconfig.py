@@ -65,13 +65,17 @@ def test_the_first_file_to_define_a_name_wins_and_anchors_its_paths(tmp_path, mo
     }
 
 
-def test_the_flag_beats_the_variable_which_beats_the_pod_s_account_and_then_home(
+def test_the_flag_beats_the_variable_which_beats_home_and_then_the_pod_s_account(
     tmp_path, monkeypatch, service_account
 ):
-    kubeconfig(tmp_path / ".kube/config", name="home")
     in_cluster = find_context(None, None)
+    home = kubeconfig(tmp_path / ".kube/config", name="home")
+    assert find_context(None, None).name == "home"
+    assert find_context(None, None, pod_first=True) == in_cluster
     assert (in_cluster.cluster["server"], in_cluster.namespace) == ("https://[::1]:443", "ours")
-    assert find_context(None, "home").name == "home"
+    assert find_context(None, "home", pod_first=True).name == "home"
+    home.write_text("preferences: {}")
+    assert find_context(None, None) == in_cluster
     list_files(monkeypatch, kubeconfig(tmp_path / "variable", name="variable"))
     assert find_context(None, None).name == "variable"
     assert find_context(kubeconfig(tmp_path / "flag", name="flag"), None).name == "flag"

@@ -7,16 +7,15 @@ from scheduler.advice.explain.report import Event
 from scheduler.advice.misspellings import meant_scheduler
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import Suspicion
+from scheduler.inputs.failed_creates import EVENT, last_seen
 from scheduler.inputs.manifest import dig
 from scheduler.kube.errors import ApiError
-from scheduler.kube.resources import LEASE, Object, Resource
+from scheduler.kube.resources import LEASE
 from scheduler.model.devices import CLAIM
 from scheduler.model.pod import DEFAULT_SCHEDULER, Pod
 from scheduler.model.wording import duration, quoted, some_of
 from scheduler.simulation.settings import Settings
 
-# Unlike events.k8s.io, the core group is what every namespace's own roles grant.
-_CORE_EVENT = Resource("Event", "v1", "events", True)
 _LATEST_EVENTS = 8
 # A scheduler that is busy, or whose new leader is taking over, may need this long to answer.
 _SECONDS_TO_ANSWER = 30
@@ -104,22 +103,10 @@ def read_events(pod: Pod, objects: ClusterObjects) -> list[Event] | None:
     if objects.reader is None:
         return []
     try:
-        found = list(
-            objects.reader.list(_CORE_EVENT, pod.namespace, f"involvedObject.uid={pod.uid}")
-        )
+        found = list(objects.reader.list(EVENT, pod.namespace, f"involvedObject.uid={pod.uid}"))
     except ApiError as error:
         if error.status != 403:
             raise
         return None
-    events = (Event(_last_seen(e), e.get("reason", ""), e.get("message", "")) for e in found)
+    events = (Event(last_seen(e), e.get("reason", ""), e.get("message", "")) for e in found)
     return sorted(events)[-_LATEST_EVENTS:]
-
-
-def _last_seen(event: Object) -> str:
-    time = (
-        dig(event, "series", "lastObservedTime")
-        or event.get("lastTimestamp")
-        or event.get("eventTime")
-        or event["metadata"]["creationTimestamp"]
-    )
-    return f"{time[:19]}Z"

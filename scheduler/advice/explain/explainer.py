@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -19,13 +20,14 @@ from scheduler.inputs.cluster.missing_kinds import missing_permissions, notes_on
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import AdmissionRefusal, InputError
 from scheduler.inputs.manifest import Manifest, dig, has_been_created, is_stored
-from scheduler.inputs.workloads import HASH_LABELS, Workload, controller_of, daemon_node
+from scheduler.inputs.workloads import Workload, controller_of, daemon_node
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import DECISION
 from scheduler.model.pod import UNSCHEDULABLE, Condition, Pod, parse_pod
 from scheduler.model.wire import UnreadableError
 from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.daemon_sets import kept_off
+from scheduler.simulation.controllers.recorded import RecordedRefusals
 from scheduler.simulation.controllers.volume_claims import create_ephemeral_claims
 from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import notes_on_unplanned
@@ -69,12 +71,14 @@ def explain_pod(
     else:
         if simulation is None:
             simulation = _load(body, session)
-            if manifest.kind in HASH_LABELS:
-                stalled += _stalled_update(Workload.of(manifest), simulation)
+            if manifest.kind != "Pod":
+                stalled += islice(_refused_siblings(Workload.of(manifest), simulation), 1)
             refusal = _refusal(body, simulation)
             is_pinned = manifest in simulation.selection.pinned_pods
             if is_pinned and (why := simulation.cluster.kubelet_objection(pod.uid)):
                 causes.append(f"{why}.")
+            if is_pinned:
+                refusal = objects.invalid_pods.get(pod.uid)
         has_daemons = manifest.kind == "DaemonSet" and not chosen.why_none
         notes = [f"{why}."] if has_daemons and (why := kept_off(manifest, simulation)) else []
         if node:
@@ -86,6 +90,7 @@ def explain_pod(
         if replica and replica.eviction and replica.eviction.node == replica.node:
             report = replace(report, eviction=replica.eviction)
         notes += report.notes
+        notes += simulation.honoured.notes([(str(pod), waiting)])
         notes += notes_on_input(objects, [body], not is_stored(body), bool(report.eviction))
     decision = dig(body, "metadata", "annotations", DECISION) if pod.node_name else None
     notes += (*chosen.notes, *_remarks(pod, subject, decision))
@@ -125,11 +130,14 @@ def _findings(manifest: Manifest, session: WhatIfSession, is_partial: bool) -> l
     return [each for each in findings if each.severity >= least and each.rule not in _LEFT_OUT]
 
 
-def _stalled_update(workload: Workload, simulation: Simulation) -> Iterator[str]:
+def _refused_siblings(workload: Workload, simulation: Simulation) -> Iterator[str]:
+    """Says why the workload cannot create other pods than the one that stands for it."""
 
     for each in stalled_updates(simulation, workload.namespace):
         if each.workload == workload:
             yield f"The update of {workload} is stuck. {each.refusal}. {each.refusal.fix}"
+    if refusal := RecordedRefusals(simulation).of_next_pod(workload):
+        yield f"{workload} cannot create more pods. {refusal}. {refusal.fix}"
 
 
 def _refusal(pod: Object, simulation: Simulation) -> AdmissionRefusal | None:

@@ -9,6 +9,7 @@ from scheduler.inputs.workloads import Workload, controller_of
 from scheduler.kube.resources import Object
 from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.controllers.injected import InjectedContainers
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.replicas import Replicas, next_job, wanted_replicas
 from scheduler.simulation.loaded import WhatIfSession
@@ -25,6 +26,7 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenP
         raise InputError(f"{manifest} is not judged: {why}")
     simulation = simulate_for_plans(session)
     maker = next_job(manifest) if manifest.kind == "CronJob" else manifest
+    simulation.selection.stop_at(manifest)
     simulation.selection.include(maker)
     plan = Planner(simulation).run()
     replicas = [each for each in plan.placements if each.workload == Workload.of(maker)]
@@ -33,7 +35,8 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenP
         planned = PodPlacement(body, Workload.of(manifest)), simulation
         return ChosenPod(body, planned, why_no_daemon(manifest, simulation))
     replica = _choose_replica(name, manifest, replicas, simulation)
-    return ChosenPod(replica.body, (replica, simulation))
+    notes = [*InjectedContainers(maker, simulation).notes()]
+    return ChosenPod(replica.body, (replica, simulation), notes=notes)
 
 
 def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:

@@ -67,6 +67,7 @@ class LintContext:
         self.schedulers = known_schedulers(our_schedulers, self.bodies("Pod"))
         self.autoscalers = autoscalers_by_target(manifests)
         self.quotas = QuotaUsage.of_empty_namespaces(manifests)
+        self.release = features.release
         self.admission = Admission(self, features)
 
     def bodies(self, kind: str) -> Iterable[Object]:
@@ -105,9 +106,11 @@ class LintContext:
             self._domains[question] = Counter(node.labels.get(key) for node in self.open_to(rules))
         return self._domains[question]
 
+    def namespace(self, name: str) -> Object | None:
+        return known.body if (known := self._namespaces.get(name)) else None
+
     def namespace_labels(self, name: str) -> Labels:
-        known = self._namespaces.get(name)
-        labels = dig(known and known.body, "metadata", "labels") or {}
+        labels = dig(self.namespace(name), "metadata", "labels") or {}
         return labels | {creation.NAMESPACE_NAME_LABEL: name}
 
     def has_pod_for(self, term: PodTerm) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from scheduler.advice.lint.context import LintContext, may_match
 from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.documents.document import FieldPath
+from scheduler.inputs.api_server import opt_in
 from scheduler.inputs.api_server.admission import RefusedError
 from scheduler.inputs.api_server.creation import identified
 from scheduler.inputs.manifest import (
@@ -25,9 +26,6 @@ from scheduler.model.request import HostPort, parse_request
 from scheduler.model.rules import PodTerm, SpreadConstraint, parse_rules
 from scheduler.model.selectors import OF_ONE_REPLICA, NodeSelectorTerm, Selector
 from scheduler.model.wire import Labels
-
-# The policy of manifests/components/namespace-opt-in sets schedulerName on new pods there.
-_OPT_IN_LABEL = "py-scheduler/opt-in"
 
 ANNOTATIONS: FieldPath = ("metadata", "annotations")
 NODE_TERMS: FieldPath = ("spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
@@ -74,10 +72,9 @@ class LintedPodSpec:
         self.rules = parse_rules(self.spec, namespace, self.annotations, cluster.features)
         self.scheduler_name: str = self.spec.get("schedulerName") or DEFAULT_SCHEDULER
         self.is_ours = self.scheduler_name in cluster.our_schedulers or (
-            self.scheduler_name == DEFAULT_SCHEDULER
-            and manifest.kind not in ("Pod", "DaemonSet")
-            and "resourceClaims" not in self.spec
-            and cluster.namespace_labels(namespace).get(_OPT_IN_LABEL) == "true"
+            cluster.namespace_labels(namespace).get(opt_in.LABEL) == "true"
+            and not (manifest.kind == "Pod" and has_been_created(manifest.body))
+            and opt_in.takes(self.spec, manifest.kind)
         )
         self.is_whole = self.spec is written.pod_spec
         """No field was left out for being invalid."""

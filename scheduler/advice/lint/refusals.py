@@ -7,6 +7,7 @@ from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.documents.document import FieldPath, field_name
 from scheduler.inputs.api_server.creation import identified
+from scheduler.inputs.api_server.never_created import lasting_refusal
 from scheduler.inputs.api_server.quotas import CLAIM
 from scheduler.inputs.errors import AdmissionRefusal, RefusalReason
 from scheduler.inputs.manifest import Manifest, dig, has_been_created
@@ -21,6 +22,9 @@ def refused_pods(linted: LintedPodSpec, cluster: LintContext) -> Iterator[Findin
     if linted.created is None:
         return
     refusals = [*cluster.quotas.refusals("Pod", linted.created)]
+    namespace = cluster.namespace(linted.manifest.namespace)
+    if lasting := lasting_refusal(linted.created, linted.manifest, namespace, cluster.release):
+        refusals.append(lasting)
     for refusal in refusals:
         yield linted.finding(_rule(refusal), Severity.ERROR, refusal.path, *_words(refusal))
     if refusals or linted.manifest.namespace not in cluster.quotas.quotas:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from scheduler.advice.arguments import require_namespace
 from scheduler.advice.explain.causes import outside_causes
-from scheduler.advice.not_created import refused_workloads, stalled_updates
+from scheduler.advice.not_created import recorded_refusals, refused_workloads, stalled_updates
 from scheduler.advice.pending import diagnosis
 from scheduler.advice.pending.diagnosis import Diagnoses, Diagnosis
 from scheduler.advice.pending.fixes import advise
@@ -48,13 +48,18 @@ def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport
         _stuck(cause, pods, bodies, simulation, session.settings) for cause, pods in alike.values()
     ]
     causes.sort(key=lambda each: -len(each.pods))
-    refused = (*stalled_updates(simulation, namespace), *refused_workloads(simulation, namespace))
+    # A later finding replaces an earlier one for the same workload.
+    refused = (
+        *recorded_refusals(simulation, namespace),
+        *stalled_updates(simulation, namespace),
+        *refused_workloads(simulation, namespace),
+    )
     notes = (
         *_notes_on_attachments(simulation, namespace),
         *notes_on_input(objects, bodies.values(), creates=False),
         *notes_on_unplanned(objects),
     )
-    each_once = [*{each.workload: each for each in refused}.values()]
+    each_once = sorted({e.workload: e for e in refused}.values(), key=lambda each: each.workload)
     return PendingReport(namespace, causes, each_once, notes, input=InputNotes.of(objects))
 
 

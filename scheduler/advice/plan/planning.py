@@ -65,7 +65,7 @@ class CheckedPlanner(Planner):
         return [
             self._stuck_updates.get(Workload.of(each)) or self._check_rollout(each)
             for kind in UPDATED_KINDS
-            for each in objects.manifests(kind)
+            for each in objects.in_order(kind)
             if Workload.of(each) in self.asked
             or (not self.asked and self._rollouts_in in ("", each.namespace))
         ]
@@ -114,7 +114,11 @@ class CheckedPlanner(Planner):
         return replace(report, unplaced=[explained.get(each, each) for each in groups])
 
     def _check_rollout(self, manifest: Manifest) -> RolloutCheck:
-        pods = self.controllers.pods_of.get(Workload.of(manifest), ())
+        workload = Workload.of(manifest)
+        # The rollout's own check plays the quotas, and knows whether an old pod makes room.
+        if refusal := self.controllers.recorded.of_next_pod(workload, replaces_one=True):
+            return RolloutCheck(workload, False, str(refusal), refusal.fix)
+        pods = self.controllers.pods_of.get(workload, ())
         with self.simulation.transaction(cache_only=True):
             return check_rollout(manifest, pods, self.simulation)
 

@@ -21,6 +21,7 @@ from scheduler.model.rules import parse_rules
 from scheduler.model.wording import counted, quoted, some_of
 from scheduler.simulation.assessment import PluginFailedError
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.controllers.injected import InjectedContainers
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
@@ -39,6 +40,8 @@ def remarks_on(plan: Planner, checks_rollouts: bool) -> Iterator[str]:
     judged = (each for each in plan.placements if not plan.asked or each.workload in plan.asked)
     by_workload = grouped(judged, lambda each: each.workload)
     yield from _misspelt_schedulers(by_workload, simulation)
+    firsts = ((workload, own[0].body) for workload, own in by_workload.items())
+    yield from simulation.honoured.notes(firsts)
     yield from _wrong_systems(by_workload, simulation)
     yield from _unknown_fields(by_workload, simulation)
     yield from _namespace_selectors(by_workload, simulation.objects)
@@ -49,6 +52,15 @@ def remarks_on(plan: Planner, checks_rollouts: bool) -> Iterator[str]:
         workload = Workload.of(manifest)
         if manifest.kind == "DaemonSet" and workload in plan.asked - by_workload.keys():
             yield why_no_daemon(manifest, simulation)
+        if workload in by_workload:
+            yield from InjectedContainers(manifest, simulation).notes()
+        if workload in simulation.selection.renewed and (
+            refusal := plan.controllers.recorded.of(workload)
+        ):
+            yield (
+                f"Warning: {workload} cannot create pods today, and the plan takes it that the "
+                f"files mend that. {refusal}."
+            )
     bodies = [each.body for each in plan.placements]
     creates = bool(plan.asked or checks_rollouts or plan.removed_nodes)
     creates = creates or not all(map(is_stored, bodies))
@@ -62,6 +74,7 @@ def _assumptions(plan: Planner) -> Iterator[str]:
         each
         for each in plan.placements
         if dig(each.body, "metadata", "annotations", RELAX_SPREAD_AFTER)
+        and not plan.simulation.honoured.ignored_annotations(each.body)
     ]
     if relaxing:
         relaxed = [each.pod for each in relaxing if each.relaxed_spread and each.node]
@@ -72,9 +85,15 @@ def _assumptions(plan: Planner) -> Iterator[str]:
             f"The volumes of {some_of(provisioned)} are taken to reach every node. Their class "
             "binds at once, so the provisioner may tie each pod to a zone."
         )
+    if plan.turns:
+        yield (
+            "These are judged one at a time, and are taken to end before the next starts: "
+            f"{some_of(map(str, plan.turns), 10)}."
+        )
     for what, manifests in (
         ("Helm's test hooks", plan.simulation.selection.test_hooks),
-        ("CronJobs", plan.simulation.selection.cron_jobs),
+        ("Helm's hooks for a first install", plan.skipped_hooks),
+        ("Suspended CronJobs", plan.simulation.selection.suspended),
     ):
         if manifests:
             yield f"{what} are skipped: {some_of((m.name for m in manifests), 10)}."

@@ -71,7 +71,10 @@ class Victims:
     def reprieve_order(self, pods: Iterable[Pod]) -> list[tuple[Pod, bool]]:
         """Each pod, and whether evicting it would break a disruption budget. Those come first,
         but for the ones that cannot go at all."""
-        ordered = sorted(pods, key=lambda pod: (-pod.priority, _start(pod), pod.terminating))
+        ordered = sorted(
+            pods,
+            key=lambda pod: (-pod.priority, _start(pod), pod.terminating, pod.name, pod.namespace),
+        )
         essential = self._essential(ordered)
         if essential:
             ordered.sort(key=lambda pod: (-pod.priority, pod.uid not in essential))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Protocol
 
+from scheduler.inputs.api_server import opt_in
 from scheduler.inputs.api_server.limit_ranges import (
     CONTAINER_LISTS,
     DEFAULTED,
@@ -15,6 +16,7 @@ from scheduler.inputs.api_server.limit_ranges import (
 from scheduler.inputs.manifest import dig, is_stored
 from scheduler.inputs.validation.checks import Problem
 from scheduler.inputs.validation.fields import requests_suit_limits
+from scheduler.inputs.workloads import controller_of
 from scheduler.kube.resources import Object
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pod import DEFAULT_SCHEDULER
@@ -64,6 +66,11 @@ class Admission:
         defaults = (name for name in classes if classes[name].get("globalDefault"))
         self._default_class = min(defaults, key=lambda n: classes[n].get("value", 0), default="")
         self._selectors = enforced_selectors(cluster.bodies("Namespace"), cluster.bodies("Pod"))
+        self._opted_in = {
+            each["metadata"]["name"]
+            for each in cluster.bodies("Namespace")
+            if dig(each, "metadata", "labels", opt_in.LABEL) == "true"
+        }
         self._limit_ranges: dict[str, list[LimitRange]] = defaultdict(list)
         for body in cluster.bodies("LimitRange"):
             self._limit_ranges[body["metadata"]["namespace"]].append(LimitRange(body))
@@ -85,6 +92,9 @@ class Admission:
                 pod = pod | {"metadata": pod["metadata"] | {"annotations": annotations}}
         if defaults_last and (any(dig(spec, "resources", part) for part in ("limits", "requests"))):
             _default_pod_level_requests(spec)
+        has_opted_in = pod["metadata"]["namespace"] in self._opted_in
+        if has_opted_in and opt_in.takes(spec, controller_of(pod).get("kind", "")):
+            spec["schedulerName"] = opt_in.SCHEDULER
         self._resolve_priority(spec)
         _add_default_tolerations(spec)
         self._apply_runtime_class(spec)

@@ -48,6 +48,8 @@ def applied_over(old: Object, new: Object) -> Object:
     elif new["kind"] in ("Node", "Namespace", "PersistentVolume", "PersistentVolumeClaim"):
         if new["kind"] != "Namespace":
             merged["spec"] = old.get("spec", {}) | new.get("spec", {})
+        elif deleted_at := old["metadata"].get("deletionTimestamp"):
+            merged["metadata"]["deletionTimestamp"] = deleted_at
         for field in ("labels", "annotations"):
             merged["metadata"][field] = old["metadata"].get(field, {}) | new["metadata"].get(
                 field, {}
@@ -78,7 +80,8 @@ def created_claim(claim: Object, default_class: str | None, volume_exists: bool)
     spec, annotations = claim.get("spec", {}), claim["metadata"].get("annotations", {})
     if default_class and "storageClassName" not in spec and BETA_STORAGE_CLASS not in annotations:
         claim = claim | {"spec": spec | {"storageClassName": default_class}}
-    if volume_exists and not dig(claim, "status", "phase"):
+    # The API server drops a written status, so it is the volume controller that binds the claim.
+    if volume_exists:
         metadata = claim["metadata"] | {"annotations": annotations | {BIND_COMPLETED: "yes"}}
         claim = claim | {"metadata": metadata, "status": {"phase": "Bound"}}
     return claim

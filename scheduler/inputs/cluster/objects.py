@@ -10,9 +10,11 @@ from scheduler.cache.availability import Availability, KindState
 from scheduler.documents.document import field_name
 from scheduler.inputs.api_server import creation
 from scheduler.inputs.api_server.admission import Admission, RefusedError
+from scheduler.inputs.api_server.never_created import lasting_refusal
 from scheduler.inputs.cluster.connection import Reader, features_of_cluster, features_of_files
 from scheduler.inputs.cluster.operator_workloads import OperatorWorkloads
 from scheduler.inputs.errors import AdmissionRefusal, InputError, RefusalReason
+from scheduler.inputs.failed_creates import replica_failures
 from scheduler.inputs.manifest import (
     CUSTOM_KINDS,
     POD_PATHS,
@@ -74,7 +76,7 @@ class ClusterObjects:
         self.replaced: dict[Manifest, Manifest] = {}
         """This maps an object from the files to the namesake that it replaced."""
         self.invalid_pods: dict[str, AdmissionRefusal] = {}
-        """This holds, by UID, the replicas that a workload keeps failing to create."""
+        """This holds, by UID, the new pods that the API server refuses whatever the quotas say."""
         self.notes = [*files.notes]
         self.offline_note = files.offline_note() if reader in (None, files.snapshot) else None
         """This says why no cluster was contacted."""
@@ -84,6 +86,11 @@ class ClusterObjects:
 
     def manifests(self, kind: str) -> Iterable[Manifest]:
         return self._manifests[kind].values()
+
+    def in_order(self, kind: str) -> list[Manifest]:
+        """Sorts by namespace and name, for a use in which the order breaks ties."""
+        manifests = self._manifests[kind]
+        return [manifests[key] for key in sorted(manifests)]
 
     def bodies(self, kind: str) -> Iterator[Object]:
         return (manifest.body for manifest in self.manifests(kind))
@@ -116,18 +123,24 @@ class ClusterObjects:
     def create_pod(self, pod: Object, origin: Manifest) -> Object:
         """Returns a pod as the API server would store it. `origin` is that pod or its workload."""
         pod = creation.identified("Pod", origin.namespace, pod["metadata"]["name"], pod)
+        uid = pod["metadata"]["uid"]
         try:
-            return self._admission.admit(pod)
+            pod = self._admission.admit(pod)
         except RefusedError as error:
             problem = error.problem.under(*POD_PATHS[origin.kind])
             if not is_stored(origin.body):
                 raise InputError(describe(origin, problem)) from None
             why = f"{field_name(problem.path)}: {problem.message}"
-            refusal = AdmissionRefusal(
+            self.invalid_pods[uid] = AdmissionRefusal(
                 RefusalReason.INVALID, "Pod", "The API server", why, problem.fix
             )
-            self.invalid_pods[pod["metadata"]["uid"]] = refusal
             return pod
+        namespace = self.field("Namespace", "", origin.namespace)
+        if refusal := lasting_refusal(pod, origin, namespace, self.features.release):
+            self.invalid_pods[uid] = refusal
+        else:
+            self.invalid_pods.pop(uid, None)
+        return pod
 
     def create_claim(self, claim: Object, namespace: str) -> Object:
         name, volume = claim["metadata"]["name"], dig(claim, "spec", "volumeName")
@@ -161,6 +174,15 @@ class ClusterObjects:
     @cached_property
     def operators(self) -> OperatorWorkloads:
         return OperatorWorkloads(self.files, self.manifests)
+
+    @cached_property
+    def replica_failures(self) -> dict[Workload, str]:
+        return replica_failures(self.manifests)
+
+    @cached_property
+    def failed_creates(self) -> dict[str, dict[str, Object]]:
+        """This keeps, for each namespace that was looked at, its workloads' Events by their UID."""
+        return {}
 
     @cached_property
     def schedulers(self) -> frozenset[str]:

@@ -18,6 +18,7 @@ from msgspec.structs import asdict, replace
 from scheduler.documents.document import MAX_DEPTH, TOO_DEEP, Document, FieldPath, ParseError
 from scheduler.documents.json_documents import stream_list
 from scheduler.inputs.errors import ENDS_SOON, InputError
+from scheduler.inputs.failed_creates import EVENT, failed_create
 from scheduler.inputs.manifest import READ_KINDS, Manifest, dig, drop_nulls, null_maps
 from scheduler.inputs.operators.unknown_kinds import is_of_interest, key_of
 from scheduler.inputs.reading.sources import (
@@ -60,6 +61,8 @@ class Files(Struct):
     """This holds the other documents, by kind."""
     others: list[Object] = field(default_factory=list)
     """This holds the skipped documents that have a kind, for users' plugins that follow one."""
+    failed_creates: list[Object] = field(default_factory=list)
+    """These are the FailedCreate Events among the skipped documents."""
     followed: Counter[str] = field(default_factory=Counter)
     """This holds the skipped documents that users' plugins follow, counted by kind."""
     custom: list[Manifest] = field(default_factory=list)
@@ -255,6 +258,7 @@ def _mark_those_beside_nodes(manifests: list[Manifest]) -> None:
     with_nodes = {each.file for each in manifests if each.kind == "Node"}
     for manifest in manifests:
         mark = manifest.body.pop(stored.FROM_FILE, None)
+        manifest.is_trimmed = bool(mark)
         manifest.beside_nodes = mark == stored.BESIDE_NODES if mark else manifest.file in with_nodes
 
 
@@ -272,7 +276,9 @@ def _add_snapshot(files: Files, file: str, document: Document) -> None:
     files.snapshot.add(leases)
     cluster = Files(files.snapshotted, files.skipped, notes=files.notes)
     for index, item in enumerate(items):
-        if dig(item, "kind") != LEASE.name:
+        if dig(item, "kind") == EVENT.name and (event := failed_create(item)):
+            files.failed_creates.append(event)
+        elif dig(item, "kind") != LEASE.name:
             is_live = dig(item, "metadata", "uid") and stored.FROM_FILE not in item
             to = cluster if is_live and header.server is not None else files
             _add(to, item, file, document, ("items", index))
@@ -334,6 +340,8 @@ def _add(files: Files, value: Any, file: str, document: Document, path: FieldPat
         )
     else:
         files.skipped[kind] += 1
+        if kind == EVENT.name and (event := failed_create(value)):
+            files.failed_creates.append(event)
         files.others.append(value)
         if is_of_interest(kind, api_version, value):
             _drop_nulls(value, path, refuse)

@@ -24,6 +24,7 @@ MAX_BYTES = 4 << 30
 STDIN = "<stdin>"
 _SUFFIXES = {".yaml", ".yml", ".json"}
 _STARTS_AS_JSON = re.compile(r'[\s\[]*\{\s*"')
+_MARK_BETWEEN_FILES = re.compile(r"^\ufeff+|(?<=[}\]])\ufeff+(?=\s*[{\[])", re.MULTILINE)
 _MEANT_AS_JSON = re.compile(r"[\s\[]*\{[ \t]*(['\r\n]|\Z)")
 # Broken JSON may be sound YAML, but on a large dump finding out would take minutes.
 _LARGEST_SECOND_READING = 8 << 20
@@ -108,6 +109,7 @@ def require_within_limit(size: int, name: str) -> None:
 
 def parse(text: str, path: Path | None) -> Iterable[Document]:
     """Parses JSON or YAML. Text that looks like JSON is tried as both, and fails as JSON."""
+    text = _without_inner_marks(text)
     named_json = path is not None and path.suffix.lower() == ".json"
     if not (named_json or _STARTS_AS_JSON.match(text) or _MEANT_AS_JSON.match(text)):
         return parse_yaml(text)
@@ -124,6 +126,14 @@ def parse(text: str, path: Path | None) -> Iterable[Document]:
         if any(isinstance(each.value, str) for each in documents):
             raise json_error from None
         return documents
+
+
+def _without_inner_marks(text: str) -> str:
+    """Drops the byte-order marks of files that `cat` has joined."""
+    if "\ufeff" not in text:
+        return text
+    # The file before the mark may lack its last newline.
+    return _MARK_BETWEEN_FILES.sub("", text).replace("\ufeff---", "\n---")
 
 
 class Objects(NamedTuple):

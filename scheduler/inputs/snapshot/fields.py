@@ -7,6 +7,11 @@ from typing import Any, TypeAlias
 from scheduler.inputs.api_server import creation
 from scheduler.inputs.api_server.admission import NAMESPACE_SELECTORS
 from scheduler.inputs.api_server.limit_ranges import DEFAULTED
+from scheduler.inputs.failed_creates import (
+    KINDS_WITH_A_CONDITION,
+    kept_of_replica_failure,
+    replica_failure,
+)
 from scheduler.inputs.manifest import POD_PATHS, dig
 from scheduler.inputs.operators.unknown_kinds import pod_specs_in
 from scheduler.inputs.snapshot.operators import add_described_fields
@@ -34,6 +39,7 @@ _ALSO = {
     "Pod": "status.resourceClaimStatuses.name status.resourceClaimStatuses.resourceClaimName",
     "Node": "status.nodeInfo.kubeletVersion",
     "StatefulSet": "status.updateRevision",
+    "CronJob": "spec.suspend",
     "Job": """
         spec.completionMode spec.manualSelector spec.podReplacementPolicy
         status.succeeded status.conditions.type status.conditions.status""",
@@ -133,6 +139,8 @@ def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Objec
         for port in ports_of(kept_spec):
             if "hostIP" in port and not host_port_of(port, kept_spec):
                 del port["hostIP"]
+    if kind in KINDS_WITH_A_CONDITION and (message := replica_failure(body)):
+        result["status"] = kept_of_replica_failure(message)
     if kind == "PersistentVolume":
         # Answers depend only on whether a volume has one of these sources.
         for source, required in _BLANK_SOURCES.items():

@@ -18,7 +18,7 @@ from scheduler.inputs.manifest import (
     is_stored,
     is_terminating,
 )
-from scheduler.inputs.workloads import Workload
+from scheduler.inputs.workloads import WORKLOAD_KINDS, Workload
 from scheduler.kube.resources import Object
 from scheduler.model import devices
 from scheduler.model.budgets import EvictionBudgets
@@ -26,6 +26,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
 from scheduler.simulation.assessment import PlannedEviction
 from scheduler.simulation.controllers.daemon_sets import daemons_for
+from scheduler.simulation.controllers.recorded import RecordedRefusals
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas
 from scheduler.simulation.controllers.volume_claims import AttachedVolume, Attachments, VolumeClaims
 from scheduler.simulation.device_claims import GivenDevice, devices_given
@@ -90,6 +91,7 @@ class PodControllers:
         self.pods_of |= {key: pods[:] for key, pods in simulation.existing.of_workload.items()}
         self.touched: dict[str, None] = {}
         """This collects the UIDs of the pods that are placed or deleted. Its reader clears it."""
+        self.recorded = RecordedRefusals(simulation)
         self._simulation = simulation
         self._budgets = EvictionBudgets(simulation.cluster.budgets)
         self._by_uid: dict[str, PodPlacement] = {}
@@ -164,10 +166,14 @@ class PodControllers:
         return placement
 
     def check_pinned(self, pod: ExistingPod) -> None:
-        """Tracks a written pod that names its node, but only if the kubelet would fail it."""
+        """Tracks a written pod that names its node, but only if it would not run there."""
         placement = PodPlacement(pod.body, pod.workload)
-        self._ask_the_kubelet(placement)
-        if placement.is_failed:
+        if refusal := self._simulation.objects.invalid_pods.get(pod.uid):
+            self.delete_pod(pod.body)
+            _refuse(placement, refusal)
+        else:
+            self._ask_the_kubelet(placement)
+        if placement.message:
             self.placements.append(placement)
 
     def create(
@@ -189,7 +195,7 @@ class PodControllers:
         if workload.kind in ("Pod", "Node") or is_terminating(body):
             return False
         if placement is None:
-            placement = self._track(as_pending(body), workload)
+            placement = self._track(self._replacement_for(body, workload), workload)
             placement.moved_from = node
         self.submit(placement)
         return True
@@ -277,6 +283,14 @@ class PodControllers:
                 placement = self.create(body, workload, replicas.claims_for(body))
             previous = placement
 
+    def _replacement_for(self, body: Object, workload: Workload) -> Object:
+        """A template that names a node gives that node to every replacement."""
+        new = as_pending(body)
+        owner = self._simulation.objects.get(*workload) if workload.kind in WORKLOAD_KINDS else None
+        if owner and (node := owner.pod_spec.get("nodeName")):
+            new["spec"]["nodeName"] = node
+        return new
+
     def _track(self, body: Object, workload: Workload) -> PodPlacement:
         placement = self._by_uid[body["metadata"]["uid"]] = PodPlacement(body, workload)
         self.placements.append(placement)
@@ -292,7 +306,13 @@ class PodControllers:
             self._queue(placement, claims)
 
     def _admit(self, placement: PodPlacement, claims: Sequence[Object] = ()) -> bool:
-        if refusal := self._simulation.quotas.admit_pod(placement.body, claims):
+        quotas, body = self._simulation.quotas, placement.body
+        if recorded := self.recorded.of_next_pod(placement.workload, bool(placement.moved_from)):
+            # Our own admission knows more about the fix, if it finds a reason too.
+            refusal: AdmissionRefusal | None = quotas.would_refuse(body, claims) or recorded
+        else:
+            refusal = quotas.admit_pod(body, claims)
+        if refusal:
             _refuse(placement, refusal)
             # Only a StatefulSet makes a pod's claims before it makes the pod.
             placement.created = refusal.kind == devices.CLAIM or (

@@ -21,6 +21,7 @@ from scheduler.kube.resources import Object
 from scheduler.model.rules import parse_rules
 from scheduler.model.selectors import HOSTNAME, NODE_NAME_FIELD
 from scheduler.model.wire import UnreadableError, Wire, read
+from scheduler.simulation.controllers.injected import InjectedContainers
 from scheduler.simulation.simulation import Simulation
 
 MAX_REPLICAS = 200_000
@@ -187,7 +188,13 @@ class Replicas:
             "annotations": dig(template, "metadata", "annotations") or {},
             "ownerReferences": [owner],
         }
-        return self._simulation.objects.create_pod({"metadata": metadata, "spec": spec}, manifest)
+        pod = self._simulation.objects.create_pod({"metadata": metadata, "spec": spec}, manifest)
+        # These containers come from a running pod, so they have been through admission already.
+        return pod | {"spec": self._injected.added_to(pod["spec"])}
+
+    @cached_property
+    def _injected(self) -> InjectedContainers:
+        return InjectedContainers(self.manifest, self._simulation)
 
     def _labels(self, name: str, index: int) -> dict[str, str]:
         metadata = self.manifest.body["metadata"]

@@ -112,6 +112,7 @@ def names_in(fields):
 
 NOT_IN_A_KEPT_KIND = {
     *("series", "lastObservedTime", "lastTimestamp", "eventTime"),  # Events
+    *("deprecatedLastTimestamp", "involvedObject", "regarding", "note"),
     *("holderIdentity", "renewTime", "leaseDurationSeconds"),  # Leases
     *("gitVersion", "major", "minor", "emulationMajor", "emulationMinor"),  # GET /version
     "managedFields",
