@@ -24,7 +24,7 @@ from scheduler.simulation.simulator import Simulator
 _CORRECT_THE_RULE = "Correct the rule, or the pod that it fails on."
 _NOT_ABOUT_NODES = {
     diagnosis.GATED: "Remove the gates, or see to the controller that should remove them.",
-    diagnosis.UNANSWERED: "Start that scheduler, or create the pods again for another.",
+    diagnosis.UNANSWERED: "Start that scheduler, or correct spec.schedulerName.",
     diagnosis.FITS_NOW: (
         "Wait for the next attempt. If they stay, their scheduler is down or has other rules "
         "(see --config)."
@@ -93,7 +93,9 @@ def _diagnose(
     if cause.kind in _NOT_ABOUT_NODES:
         may_count = cause.kind in (diagnosis.GATED, diagnosis.UNANSWERED) and not pod.gang
         edit = _ungated if may_count else None
-        return [], _Fix(_NOT_ABOUT_NODES[cause.kind], edit)
+        is_of_the_spec = cause.kind == diagnosis.UNANSWERED
+        how = how_to_change_pod(body, simulation.objects) if is_of_the_spec else ""
+        return [], _Fix(_NOT_ABOUT_NODES[cause.kind], edit, how)
     if old := cause.old_revision:
         fix = _Fix(f"{old.fix}. It then fits on {some_of(old.nodes)}.", old.edit)
         return example_rejections(pod.uid, simulation), fix
