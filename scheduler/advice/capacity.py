@@ -23,6 +23,7 @@ from scheduler.model.selectors import ZONE
 from scheduler.model.wording import counted
 from scheduler.plugins.interface import Cause
 from scheduler.simulation.assessment import PluginFailedError
+from scheduler.simulation.controllers.injected import InjectedContainers
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas, next_job
 from scheduler.simulation.loaded import WhatIfSession
@@ -65,7 +66,8 @@ class CapacityReport(Report, frozen=True):
         more = counted(self.more, "more replica") if self.more else "no more replicas"
         more = more if self.message else f"at least {more}"
         text = f"{self.workload} has room for {more}, beyond the {self.planned:,} planned."
-        return Verdict(not self.pending, text)
+        left = f"{counted(self.pending, 'planned replica')} would not be placed: `plan` says why."
+        return Verdict([left] if self.pending else [], text)
 
     def to_json(self) -> Object:
         return {
@@ -77,13 +79,11 @@ class CapacityReport(Report, frozen=True):
             "zones": self.zones,
             "limits": [each._asdict() for each in self.limits],
             "message": self.message,
+            "notJudged": [each._asdict() for each in self.input.not_judged],
             "notes": self.notes,
         }
 
     def write(self, out: TextLayout) -> None:
-        out.verdict(self.verdict, "green" if self.more else "red")
-        if self.pending:
-            out.say(f"{self.pending:,} of those would not be placed: `plan` says why.")
         for title, counts in (("Zone", self.zones), ("Node", self.nodes)):
             rows = [[name, f"{count:,}"] for name, count in counts.items()]
             if self.more and rows:
@@ -115,8 +115,9 @@ def _count(
     """Carries out the plan, then adds replicas until one stays Pending. They preempt nothing."""
     workload, simulation = Workload.of(manifest), simulate_for_plans(session)
     _require_countable(manifest)
+    simulation.selection.stop_at(manifest)
     planner = CheckedPlanner(simulation).run()
-    notes = planner.notes()
+    notes = [*dict.fromkeys([*planner.notes(), *InjectedContainers(manifest, simulation).notes()])]
     planned = planner.controllers.pods_of[workload][:]
     pending = sum(body["metadata"]["uid"] not in simulation.cluster.pods for body in planned)
 
@@ -162,11 +163,13 @@ def _count(
         found,
         waiting[0].message if waiting else None,
         notes,
-        input=InputNotes.of(simulation.objects),
+        input=InputNotes.of_plan(simulation.objects),
     )
 
 
 def _require_countable(manifest: Manifest) -> None:
+    if manifest.description:
+        raise InputError(f"the operator of {manifest} decides on its replicas: use `plan`")
     if manifest.kind == "DaemonSet":
         raise InputError(f"{manifest} has one pod a node, not a number of replicas: use `plan`")
     if manifest.kind != "Pod" and manifest.pod_spec.get("nodeName"):

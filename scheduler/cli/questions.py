@@ -4,6 +4,7 @@ Each imports its advice when it runs, so that `--help` and the other commands do
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,11 +16,13 @@ from scheduler.cli.options import (
     EXISTING_FILE,
     ClusterFlags,
     cluster_flags,
+    ignore_kind_option,
     output_option,
     source_options,
 )
 from scheduler.cli.printing import print_answer, progress_bar
 from scheduler.inputs.manifest import ADVISED_KINDS, READ_KINDS
+from scheduler.simulation.outages.node_loss import LostAs
 
 if TYPE_CHECKING:
     from scheduler.simulation.what_if import WhatIfCluster
@@ -32,7 +35,7 @@ def question(command: Callable[..., Report]) -> Callable[..., None]:
     def answer(output: str, in_full: bool = False, **options: Any) -> None:
         print_answer(partial(command, **options), output, in_full)
 
-    return source_options(output_option(cluster_flags(answer)))
+    return source_options(output_option(ignore_kind_option(cluster_flags(answer))))
 
 
 def _open(
@@ -47,9 +50,9 @@ def _open(
     from scheduler.simulation.settings import Settings
     from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
 
-    filenames, namespace, kubeconfig, context, config, overrides = flags
+    filenames, namespace, kubeconfig, context, config, overrides, ignored = flags
     settings, connect = Settings(config), partial(live_cluster, kubeconfig, context)
-    files = read_files(filenames, namespace, past_templates=past_templates)
+    files = read_files(filenames, namespace, past_templates=past_templates, ignored_kinds=ignored)
     source = ClusterSource(files, namespace, overrides, connect, kinds, not filenames, progress_bar)
     return WhatIfCluster(source, settings, removed=without)
 
@@ -103,7 +106,18 @@ def pending(flags: ClusterFlags) -> Report:
     "--without",
     multiple=True,
     metavar="SELECTOR",
-    help="Remove the nodes with these labels, and place their pods again. May be repeated.",
+    help="Take away the nodes with these labels, or this node. May be repeated.",
+)
+@click.option(
+    "--as",
+    "lost_as",
+    type=click.Choice([each.value for each in LostAs]),
+    help="What happens to the nodes of --without and --without-each.  [default: down]",
+)
+@click.option(
+    "--within-budget",
+    is_flag=True,
+    help="Pass a workload that loses replicas if its disruption budget is still met.",
 )
 @click.option(
     "--rollout", is_flag=True, help="Check that each workload's next rolling update can start."
@@ -125,6 +139,8 @@ def pending(flags: ClusterFlags) -> Report:
 def plan(
     flags: ClusterFlags,
     without: tuple[str, ...],
+    lost_as: str | None,
+    within_budget: bool,
     rollout: bool,
     add_nodes: str | None,
     without_each: str | None,
@@ -142,10 +158,13 @@ def plan(
         raise click.UsageError("Give only one of --add-nodes, --without-each and --compare-config.")
     if rollout and without_each is not None:
         raise click.UsageError("--rollout does not go with --without-each: use it with --without.")
+    if (lost_as or within_budget) and not without and without_each is None:
+        raise click.UsageError("--as and --within-budget need --without or --without-each.")
     shown = click.get_current_context().params
     detail = detail_of_text(shown["in_full"]) if shown["output"] == "text" else None
     cluster, node = _open(flags, without=without), None if add_nodes is None else [add_nodes]
-    return make_plan(cluster, detail, rollout, node, without_each, compare_config)
+    cluster = replace(cluster, lost_as=LostAs(lost_as or cluster.lost_as))
+    return make_plan(cluster, detail, rollout, node, without_each, compare_config, within_budget)
 
 
 @click.command()

@@ -36,6 +36,10 @@ class FailureNote(str):
     """A note that a user's plugin could not do its job. A result that carries one is not `ok`."""
 
 
+class Suspicion(str):
+    """A cause that the input suggests but cannot prove. It does not decide a verdict."""
+
+
 class RefusalReason(StrEnum):
     QUOTA = "quota"
     """A quota is used up."""
@@ -43,6 +47,10 @@ class RefusalReason(StrEnum):
     """A quota demands a request or a limit that a container lacks."""
     LIMIT_RANGE = "limit-range"
     INVALID = "invalid"
+    POD_SECURITY = "pod-security"
+    NAMESPACE_TERMINATING = "namespace-terminating"
+    RECORDED = "recorded"
+    """The cluster has recorded a refusal for which our own admission finds no reason."""
 
 
 class AdmissionRefusal(NamedTuple):

@@ -1,11 +1,13 @@
 """One object with the place that it came from, and helpers that read its JSON."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.documents.document import MAX_DEPTH, Document, FieldPath, field_name
+from scheduler.inputs.workload_kind import OPERATOR_KINDS, WorkloadKind
 from scheduler.kube.resources import AnyKind, Object, Resource
 from scheduler.model import devices
 from scheduler.model.devices import CLAIM_TEMPLATE
@@ -27,11 +29,12 @@ _OTHER_KINDS = (
     Resource(CLAIM_TEMPLATE, devices.API_VERSION, "resourceclaimtemplates", True),
     Resource("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", False),
     Resource("RuntimeClass", "node.k8s.io/v1", "runtimeclasses", False),
+    *(kind.resource for kind in OPERATOR_KINDS.values()),
 )
 READ_KINDS: dict[str, AnyKind] = {**KINDS, **{kind.name: kind for kind in _OTHER_KINDS}}
 """We read what the engine watches, the workloads, and what admission consults."""
 
-CUSTOM_KINDS = ("Rollout", "ScaledObject", CLAIM_TEMPLATE)
+CUSTOM_KINDS = ("Rollout", "ScaledObject", CLAIM_TEMPLATE, *OPERATOR_KINDS)
 """Many clusters do not serve them."""
 
 ADVISED_KINDS = tuple(kind for kind in READ_KINDS if kind != "CronJob")
@@ -129,6 +132,10 @@ class Manifest(Struct, eq=False):
     """This says where the object is in its document, which may be a List."""
     beside_nodes: bool = False
     """Its file holds Nodes too, and so describes a cluster."""
+    described_by: WorkloadKind | None = None
+    """This is the user's own description of its kind."""
+    null_maps: Sequence[FieldPath] = ()
+    """These maps of labels were written with nothing under them."""
 
     @classmethod
     def served(cls, kind: str, body: Object) -> "Manifest":
@@ -136,10 +143,18 @@ class Manifest(Struct, eq=False):
         clean_served(body)
         return cls(kind, body["metadata"]["name"], body["metadata"].get("namespace", ""), body)
 
+    is_trimmed: bool = False
+    """It went from a file into a snapshot, which keeps only the fields that bear on placement."""
+
     def __str__(self) -> str:
         scope = f"{self.namespace}/" if self.namespace else ""
         known = READ_KINDS.get(self.kind)
         return f"{known.name if known else self.kind} {scope}{self.name}"
+
+    @property
+    def description(self) -> WorkloadKind | None:
+        """Says where an operator's workload keeps its pods. It is None for any other object."""
+        return self.described_by or OPERATOR_KINDS.get(self.kind)
 
     @property
     def pod_spec(self) -> Object:
@@ -166,6 +181,20 @@ def clean_served(body: dict[str, Any]) -> None:
     """Removes nulls and managedFields, in place, from an object that an API server has sent."""
     body["metadata"].pop("managedFields", None)
     drop_nulls(body)
+
+
+def null_maps(kind: str, body: Object) -> list[FieldPath]:
+    """Finds the labels, annotations and nodeSelector that are null. Call it before `drop_nulls`."""
+    places: dict[FieldPath, tuple[str, ...]] = {("metadata",): ("labels", "annotations")}
+    if (pod := POD_PATHS.get(kind)) is not None:
+        places |= {(*pod, "metadata"): ("labels", "annotations"), (*pod, "spec"): ("nodeSelector",)}
+    return [
+        (*path, name)
+        for path, names in places.items()
+        if isinstance(parent := dig(body, *path), dict)
+        for name in names
+        if parent.get(name, True) is None
+    ]
 
 
 def drop_nulls(container: Any, depth: int = 1, null: Any = None) -> None:

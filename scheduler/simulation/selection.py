@@ -21,18 +21,40 @@ _TEST_HOOKS = {"test", "test-success", "test-failure"}
 class SelectedWorkloads(Struct):
     workloads: list[Manifest] = field(default_factory=list)
     """This holds the workloads that make replicas, in the order written."""
+    operated: list[Manifest] = field(default_factory=list)
+    """An operator makes the pods of these workloads."""
+    superseded: dict[Workload, Workload] = field(default_factory=dict)
+    """Each key is a part of the operator's workload that is its value, which is placed afresh."""
     renewed: set[Workload] = field(default_factory=set)
     """These workloads are new or changed. The rest are from a dump, and keep their pods."""
     rescaled: set[Workload] = field(default_factory=set)
     """These workloads keep their pods, and their autoscaler is written in the files."""
     own_pods: list[Manifest] = field(default_factory=list)
     """These unplaced pods were written to be applied, not to describe the cluster."""
+    pinned_pods: list[Manifest] = field(default_factory=list)
+    """Such pods that name their node."""
     test_hooks: list[Manifest] = field(default_factory=list)
-    cron_jobs: list[Manifest] = field(default_factory=list)
+    passing: list[Manifest] = field(default_factory=list)
+    """These are Helm's hook Jobs and the CronJobs, whose pods hold their room only for a while."""
+    suspended: list[Manifest] = field(default_factory=list)
+    """These CronJobs start no Job."""
+
+    def stop_at(self, manifest: Manifest) -> None:
+        """Makes the plan end while a hook or a CronJob runs, for a question about that one."""
+        if manifest not in self.passing:
+            return
+        self.passing = []
+        if helm_hooks(manifest) & {"pre-install", "pre-upgrade"}:
+            self.workloads, self.operated, self.own_pods = [], [], []
+            self.renewed, self.rescaled, self.superseded = set(), set(), {}
+        if manifest.kind == "Job":
+            self.include(manifest)
+            self.renewed.add(Workload.of(manifest))
 
     def include(self, manifest: Manifest) -> None:
-        if manifest not in self.workloads:
-            self.workloads.append(manifest)
+        included = self.operated if manifest.description else self.workloads
+        if manifest not in included:
+            included.append(manifest)
 
 
 def select(objects: ClusterObjects) -> SelectedWorkloads:
@@ -45,18 +67,27 @@ def select(objects: ClusterObjects) -> SelectedWorkloads:
         written = not is_stored(manifest.body)
         if written and _is_test_hook(manifest):
             selection.test_hooks.append(manifest)
+        elif written and manifest.kind == "Job" and helm_hooks(manifest):
+            selection.passing.append(manifest)
         elif manifest.kind in WORKLOAD_KINDS and not _serves_a_deployment(manifest, objects):
             selection.workloads.append(manifest)
             old = objects.replaced.get(manifest, manifest)
             if written or old.body["spec"] != manifest.body["spec"]:
                 selection.renewed.add(Workload.of(manifest))
         elif written and manifest.kind == "CronJob":
-            selection.cron_jobs.append(manifest)
-        elif written and manifest.kind == "Pod":
-            placed = dig(manifest.body, "spec", "nodeName")
-            if not placed and not manifest.beside_nodes:
+            is_suspended = manifest.body["spec"].get("suspend") is True
+            (selection.suspended if is_suspended else selection.passing).append(manifest)
+        elif written and manifest.kind == "Pod" and not manifest.beside_nodes:
+            if not dig(manifest.body, "spec", "nodeName"):
                 selection.own_pods.append(manifest)
+            elif not dig(manifest.body, "status", "phase"):
+                selection.pinned_pods.append(manifest)
     _add_those_affected(selection, objects)
+    _add_those_of_operators(selection, objects)
+
+    # The order of written workloads is their author's, and that of dumped ones means nothing.
+    for own in selection.workloads, selection.operated:
+        own.sort(key=lambda each: (0, str(each)) if is_stored(each.body) else (1, ""))
     return selection
 
 
@@ -79,9 +110,30 @@ def _add_those_affected(selection: SelectedWorkloads, objects: ClusterObjects) -
             selection.rescaled.add(Workload.of(scaled))
 
 
+def _add_those_of_operators(selection: SelectedWorkloads, objects: ClusterObjects) -> None:
+    operators = objects.operators
+    for manifest in (each for each in operators.given() if not operators.why_not_counted(each)):
+        workload, old = Workload.of(manifest), objects.replaced.get(manifest, manifest)
+        if not is_stored(manifest.body) and _is_test_hook(manifest):
+            selection.test_hooks.append(manifest)
+            continue
+        selection.operated.append(manifest)
+        if not is_stored(manifest.body) or old.body.get("spec") != manifest.body.get("spec"):
+            selection.renewed.add(workload)
+            for part in operators.parts_of(manifest):
+                own = objects.workload_of(part.body) if part.kind == "Pod" else Workload.of(part)
+                selection.superseded[own] = workload
+    kept = (each for each in selection.workloads if Workload.of(each) not in selection.superseded)
+    selection.workloads = [*kept]
+
+
 def _is_test_hook(manifest: Manifest) -> bool:
+    return bool(hooks := helm_hooks(manifest)) and hooks <= _TEST_HOOKS
+
+
+def helm_hooks(manifest: Manifest) -> set[str]:
     hooks = dig(manifest.body, "metadata", "annotations", "helm.sh/hook") or ""
-    return any(hook.strip() in _TEST_HOOKS for hook in hooks.lower().split(","))
+    return {hook.strip() for hook in hooks.lower().split(",")} - {""}
 
 
 def _serves_a_deployment(manifest: Manifest, objects: ClusterObjects) -> bool:

@@ -19,7 +19,7 @@ from scheduler.cache.view import View
 from scheduler.cache.volume_pool import volume_rows
 from scheduler.model.budgets import DisruptionBudget
 from scheduler.model.devices.claims import ResourceClaim
-from scheduler.model.devices.requests import DeviceClass
+from scheduler.model.devices.requests import DeviceClass, Option
 from scheduler.model.gangs import Member
 from scheduler.model.node import Node, Toleration
 from scheduler.model.pod import Pod
@@ -29,6 +29,7 @@ from scheduler.model.wire import Labels
 from scheduler.model.wording import some_of
 from scheduler.plugins.devices.demand import Demand, wants_devices
 from scheduler.plugins.volume_matching import smallest_volume
+from scheduler.simulation.kubelet import kubelet_objection
 
 if TYPE_CHECKING:
     from scheduler.cache.devices.table import Traits
@@ -81,6 +82,15 @@ class ClusterState:
 
     def pods_on(self, node: str) -> list[Pod]:
         return self._cache.pods.on_node(node)
+
+    def kubelet_objection(self, uid: str) -> str | None:
+        """Says why the kubelet would fail a pod that has a node, if it would."""
+        pod = self.pods.get(uid)
+        return kubelet_objection(pod, self._cache) if pod and pod.node_name in self.nodes else None
+
+    def budgets_of(self, pod: Pod) -> list[DisruptionBudget]:
+        """Returns the pod's budgets, as the Eviction API finds them."""
+        return self._cache.budgets.selecting(pod)
 
     def namespace_labels(self, name: str) -> Labels:
         return self._cache.namespace_labels(name)
@@ -136,12 +146,35 @@ class ClusterState:
     def resource_claim(self, uid: str) -> ResourceClaim | None:
         return self._cache.devices.claims.by_uid.get(uid)
 
+    def claims_used_by(self, pod: Pod) -> list[ResourceClaim]:
+        return [*self._cache.devices.used_by(pod.uid)]
+
     def unallocated_claims(self, pod: Pod) -> list[ResourceClaim]:
         return Demand(pod, self._cache).unallocated
 
     def device_traits(self) -> Sequence["Traits"]:
         """Returns the distinct combinations of taints and capacities that devices have."""
         return self._cache.devices.table(self._cache.features).traits
+
+    def free_devices(self, pod: Pod) -> Iterator[tuple[Option, Column, Column, int]]:
+        """Yields each request of the pod's claims, with counts of the devices that suit it.
+
+        The counts are the devices of each node, the free ones of each node, and all free ones.
+        """
+        from scheduler.plugins.devices.allocator import Allocator
+
+        if claims := self.unallocated_claims(pod):
+            allocator = Allocator(claims, self._cache.devices, self._cache.features)
+            table = allocator.table
+            for want in allocator.wants:
+                usable, rows = want.matches.usable, table.sites.of_row
+                free = usable & ~table.taken
+                yield (
+                    want.option,
+                    table.by_site(usable)[rows],
+                    table.by_site(free)[rows],
+                    int(free.sum()),
+                )
 
     def describe_allocation(self, claim: ResourceClaim) -> str | None:
         inventory = self._cache.devices

@@ -230,8 +230,6 @@ class TestNamespaceSelector:
 @pytest.mark.parametrize(
     ("objects", "said"),
     [
-        ([workload(nodeName="a", containers=asks(cpu=5))], "kubelet of a would fail web-0: cpu"),
-        ([deployment("web", 2, nodeName="a", **HOST_PORT)], "kubelet of a would fail web-1"),
         ([workload(nodeName="a", containers=asks(cpu=4))], ""),
         ([workload(), autoscaler(2, 3, "wbe")], "Deployment default/wbe, which was not found"),
         ([workload(), limit_range(default={"cpu": 5})], "is the default of LimitRange rules"),
@@ -275,8 +273,9 @@ class TestBudgets:
             ({"minAvailable": 1}, []),
         ],
     )
-    def test_against_a_drain(self, spec, blocks, answer):
-        found = answer("plan", "--without", "a", [*NODES, *self.WEB, budget(**spec)])
+    @pytest.mark.parametrize("way", ["drained", "deleted"])
+    def test_against_a_drain(self, spec, blocks, way, answer):
+        found = answer("plan", "--without", "a", "--as", way, [*NODES, *self.WEB, budget(**spec)])
         assert [each["blocks"] for each in found["budgets"]] == blocks
 
     def test_pods_that_were_pending_are_apart(self, answer):

@@ -6,17 +6,19 @@ from datetime import datetime
 from scheduler.advice.explain.report import Event
 from scheduler.advice.misspellings import meant_scheduler
 from scheduler.inputs.cluster.objects import ClusterObjects
+from scheduler.inputs.errors import Suspicion
+from scheduler.inputs.failed_creates import EVENT, last_seen
 from scheduler.inputs.manifest import dig
 from scheduler.kube.errors import ApiError
-from scheduler.kube.resources import LEASE, Object, Resource
+from scheduler.kube.resources import LEASE
 from scheduler.model.devices import CLAIM
 from scheduler.model.pod import DEFAULT_SCHEDULER, Pod
 from scheduler.model.wording import duration, quoted, some_of
 from scheduler.simulation.settings import Settings
 
-# Unlike events.k8s.io, the core group is what every namespace's own roles grant.
-_CORE_EVENT = Resource("Event", "v1", "events", True)
 _LATEST_EVENTS = 8
+# A scheduler that is busy, or whose new leader is taking over, may need this long to answer.
+_SECONDS_TO_ANSWER = 30
 
 
 def outside_causes(pod: Pod, objects: ClusterObjects, settings: Settings) -> Iterator[str]:
@@ -33,14 +35,25 @@ def outside_causes(pod: Pod, objects: ClusterObjects, settings: Settings) -> Ite
         yield lease
 
 
+def is_too_new_to_judge(pod: Pod, objects: ClusterObjects, settings: Settings) -> bool:
+    """Says whether a scheduler's silence means nothing yet. A misspelt name is wrong at once."""
+    if not pod.created_at or objects.now - pod.created_at >= _SECONDS_TO_ANSWER:
+        return False
+    return not meant_scheduler(pod.scheduler_name, _known_schedulers(pod, objects, settings))
+
+
+def _known_schedulers(pod: Pod, objects: ClusterObjects, settings: Settings) -> frozenset[str]:
+    known = frozenset((DEFAULT_SCHEDULER, *settings.scheduler_names))
+    return known if pod.scheduler_name in known else known | objects.schedulers
+
+
 def _unanswered(pod: Pod, objects: ClusterObjects, settings: Settings) -> str | None:
     """Returns a message if the pod has no condition, as no scheduler seems to have seen it."""
     if (pod.condition and pod.condition.reason != "SchedulingGated") or pod.terminating:
         return None
-    name = pod.scheduler_name
-    known = frozenset((DEFAULT_SCHEDULER, *settings.scheduler_names))
-    if name not in known:
-        known |= objects.schedulers
+    if is_too_new_to_judge(pod, objects, settings):
+        return None
+    name, known = pod.scheduler_name, _known_schedulers(pod, objects, settings)
     meant = meant_scheduler(name, known)
     hint = f" Did you mean {meant}?" if meant else ""
     claims = (each.claim or "" for each in pod.claims.references)
@@ -54,7 +67,7 @@ def _unanswered(pod: Pod, objects: ClusterObjects, settings: Settings) -> str | 
             f"PodScheduled condition.{hint or ' Is that scheduler running?'}"
         )
     if name not in known:
-        return f"Nothing is known to answer to schedulerName {quoted(name)}.{hint}"
+        return Suspicion(f"Nothing is known to answer to schedulerName {quoted(name)}.{hint}")
     return None
 
 
@@ -90,22 +103,10 @@ def read_events(pod: Pod, objects: ClusterObjects) -> list[Event] | None:
     if objects.reader is None:
         return []
     try:
-        found = list(
-            objects.reader.list(_CORE_EVENT, pod.namespace, f"involvedObject.uid={pod.uid}")
-        )
+        found = list(objects.reader.list(EVENT, pod.namespace, f"involvedObject.uid={pod.uid}"))
     except ApiError as error:
         if error.status != 403:
             raise
         return None
-    events = (Event(_last_seen(e), e.get("reason", ""), e.get("message", "")) for e in found)
+    events = (Event(last_seen(e), e.get("reason", ""), e.get("message", "")) for e in found)
     return sorted(events)[-_LATEST_EVENTS:]
-
-
-def _last_seen(event: Object) -> str:
-    time = (
-        dig(event, "series", "lastObservedTime")
-        or event.get("lastTimestamp")
-        or event.get("eventTime")
-        or event["metadata"]["creationTimestamp"]
-    )
-    return f"{time[:19]}Z"

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from scheduler.advice.explain.edits import Edit
+from scheduler.advice.explain.gangs import GangObstacle
 from scheduler.advice.explain.nodes import NodeReport, show_node, show_rejected, show_scores
 from scheduler.advice.lint.findings import Finding
 from scheduler.advice.report import Report, TextLayout, Verdict
 from scheduler.inputs.cluster.missing_kinds import READER_ROLE
-from scheduler.inputs.errors import AdmissionRefusal
+from scheduler.inputs.errors import AdmissionRefusal, Suspicion
 from scheduler.kube.resources import Object
 from scheduler.model.pod import Condition
 from scheduler.model.wording import counted, some_of
@@ -22,6 +24,17 @@ class Suggestion(NamedTuple):
 
     change: str
     nodes: Sequence[str]
+    edit: Edit | None = None
+    """This makes the change in a simulation, so that it can be tried on other pods."""
+    how: str = ""
+    """This gives the steps, where the field cannot simply be updated."""
+    asks_for_less: bool = False
+    """The pod gives up some of its GPUs or other devices."""
+
+    def to_json(self) -> Object:
+        return {"change": self.change, "nodes": self.nodes} | (
+            {"how": self.how} if self.how else {}
+        )
 
 
 class HintTopic(StrEnum):
@@ -29,6 +42,10 @@ class HintTopic(StrEnum):
     """The pod has a rule that its author never wrote."""
     NEAR_MISS = "near-miss"
     UNADVERTISED = "unadvertised"
+    REQUEST = "request"
+    FREE_ELSEWHERE = "free-elsewhere"
+    OLD_REVISION = "old-revision"
+    GANG = "group"
     CANNOT_START = "cannot-start"
 
 
@@ -36,6 +53,11 @@ class ExplainHint(NamedTuple):
     topic: HintTopic
     message: str
     fix: str
+    edit: Edit | None = None
+    """This makes the fix in a simulation, if it is one definite change to the pod."""
+
+    def to_json(self) -> Object:
+        return {"topic": self.topic, "message": self.message, "fix": self.fix}
 
     def __str__(self) -> str:
         return f"{self.message} {self.fix}"
@@ -63,8 +85,6 @@ class ExplainReport(Report, frozen=True):
     """This says what keeps the pod Pending, whatever the nodes are like."""
     refusal: AdmissionRefusal | None = None
     """This says why the pod would not be created. Its nodes are judged all the same."""
-    is_stalled: bool = False
-    """The pod stands for a workload whose update cannot create its new pods."""
     own_node: str | None = None
     """This is the only node that a DaemonSet's pod may have."""
     nodes: Sequence[NodeReport] = ()
@@ -81,6 +101,7 @@ class ExplainReport(Report, frozen=True):
     """This says what would keep the pod from starting on a node that fits."""
     eviction: PlannedEviction | None = None
     evicts_for_gang: bool = False
+    gang_obstacle: GangObstacle | None = None
     condition: Condition | None = None
     disagreement: str | None = None
     notes: Sequence[str] = ()
@@ -103,8 +124,12 @@ class ExplainReport(Report, frozen=True):
             text = f"{where} {self.node}. Placed anew, it {self._fits()}"
         else:
             text = self._fits()
-        ok = bool(self.best) and not (self.refusal or self.is_stalled)
-        return Verdict(ok, f"Pod {self.pod} {text}.")
+        failures = [each for each in self.causes if not isinstance(each, Suspicion)]
+        if self.refusal:
+            failures.append(f"Pod {self.pod} would not be created. {self.refusal}.")
+        failures += (e.message for e in self.warnings if not isinstance(e.message, Suspicion))
+        text = f"Pod {self.pod} {text}."
+        return Verdict(failures, text) if self.best else Verdict([*failures, text])
 
     def _fits(self) -> str:
         if self.own_node:
@@ -126,11 +151,11 @@ class ExplainReport(Report, frozen=True):
             "node": self.node,
             "causes": self.causes,
             "refusal": self.refusal and self.refusal.to_json(),
-            "hints": [each._asdict() for each in self.hints],
-            "warnings": [each._asdict() for each in self.warnings],
-            "changes": [each._asdict() for each in self.changes or ()],
-            "priority": self.priority and self.priority._asdict(),
-            "annotations": [each._asdict() for each in self.annotations],
+            "hints": [each.to_json() for each in self.hints],
+            "warnings": [each.to_json() for each in self.warnings],
+            "changes": [each.to_json() for each in self.changes or ()],
+            "priority": self.priority and self.priority.to_json(),
+            "annotations": [each.to_json() for each in self.annotations],
             "preemption": eviction
             and {"node": eviction.node, "victims": [*map(str, eviction.victims)]},
             "condition": condition
@@ -149,15 +174,14 @@ class ExplainReport(Report, frozen=True):
 
     def write(self, out: TextLayout) -> None:
         for cause in self.causes:
-            out.say(cause, bold=True, fg="red")
+            if isinstance(cause, Suspicion):
+                out.say(cause, fg="yellow")
         if refusal := self.refusal:
-            out.say(f"Pod {self.pod} would not be created. {refusal}.", bold=True, fg="red")
             out.say(f"{refusal.fix} What follows holds once it is created.")
-        out.gap()
         if self.missing_permissions:
             _partial_view(out, self)
         else:
-            _verdict(out, self)
+            _message(out, self)
             for warning in self.warnings:
                 out.gap()
                 out.say(f"Warning: {warning}", fg="yellow")
@@ -177,8 +201,7 @@ class ExplainReport(Report, frozen=True):
         out.notes(self.notes)
 
 
-def _verdict(out: TextLayout, report: ExplainReport) -> None:
-    out.verdict(report.verdict, "green" if report.best else "red")
+def _message(out: TextLayout, report: ExplainReport) -> None:
     if report.message and not report.own_node:
         out.say(report.message)
     if report.disagreement:
@@ -189,7 +212,6 @@ def _verdict(out: TextLayout, report: ExplainReport) -> None:
 
 
 def _partial_view(out: TextLayout, report: ExplainReport) -> None:
-    out.say(report.verdict.headline, bold=True)
     out.say(
         f"You may not list {', '.join(report.missing_permissions)} across the cluster. "
         f"The ClusterRole {READER_ROLE} allows that, and only reading."
@@ -231,6 +253,8 @@ def _advice(out: TextLayout, report: ExplainReport) -> None:
 def _suggestions(out: TextLayout, suggestions: Sequence[Suggestion], outcome: str) -> None:
     for each in suggestions:
         out.item("-", f"{each.change}. {outcome} {some_of(each.nodes)}.")
+    for how in dict.fromkeys(each.how for each in suggestions if each.how):
+        out.say(how, 2, dim=True)
 
 
 def _findings(out: TextLayout, report: ExplainReport) -> None:

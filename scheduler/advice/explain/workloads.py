@@ -9,6 +9,7 @@ from scheduler.inputs.workloads import Workload, controller_of
 from scheduler.kube.resources import Object
 from scheduler.model.wording import some_of
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.controllers.injected import InjectedContainers
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.replicas import Replicas, next_job, wanted_replicas
 from scheduler.simulation.loaded import WhatIfSession
@@ -21,8 +22,11 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenP
     """Returns the pod to explain for a workload. `name` is the workload's, or a replica's."""
     if name == manifest.name and (body := _existing_pod(manifest, session)):
         return ChosenPod(body, notes=[f"This pod stands for {manifest}."])
+    if manifest.description and (why := session.objects.operators.why_not_counted(manifest)):
+        raise InputError(f"{manifest} is not judged: {why}")
     simulation = simulate_for_plans(session)
     maker = next_job(manifest) if manifest.kind == "CronJob" else manifest
+    simulation.selection.stop_at(manifest)
     simulation.selection.include(maker)
     plan = Planner(simulation).run()
     replicas = [each for each in plan.placements if each.workload == Workload.of(maker)]
@@ -31,7 +35,8 @@ def choose_pod(name: str, manifest: Manifest, session: WhatIfSession) -> ChosenP
         planned = PodPlacement(body, Workload.of(manifest)), simulation
         return ChosenPod(body, planned, why_no_daemon(manifest, simulation))
     replica = _choose_replica(name, manifest, replicas, simulation)
-    return ChosenPod(replica.body, (replica, simulation))
+    notes = [*InjectedContainers(maker, simulation).notes()]
+    return ChosenPod(replica.body, (replica, simulation), notes=notes)
 
 
 def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
@@ -44,6 +49,8 @@ def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
         for job in (objects.manifests("Job") if manifest.kind == "CronJob" else ())
         if (job.namespace, controller_of(job.body).get("name")) == workload[1:]
     )
+    parts = objects.operators.parts_of(manifest) if manifest.description else ()
+    owners.update(objects.workload_of(each.body) for each in parts if each.kind == "Pod")
     pods = [
         pod.body
         for pod in objects.manifests("Pod")
@@ -56,7 +63,7 @@ def _existing_pod(manifest: Manifest, session: WhatIfSession) -> Object | None:
         return None
     if "nodeName" not in pods[0]["spec"] or missing_permissions(objects, with_volumes=False):
         return pods[0]
-    if manifest.kind == "CronJob":
+    if manifest.kind == "CronJob" or manifest.description:
         return pods[0]
     if manifest.kind == "DaemonSet":
         return None if Replicas(manifest, session.simulate(), pods).nodes else pods[0]

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import count, islice
 from typing import NamedTuple
 
+from scheduler.advice.plan.new_node_obstacles import NewNodeObstacle, obstacles_on
 from scheduler.advice.plan.planning import CheckedPlanner
 from scheduler.advice.plan.report import Detail, PlanReport
 from scheduler.advice.report import Report, TextLayout, Verdict
@@ -23,6 +24,7 @@ from scheduler.model.selectors import HOSTNAME
 from scheduler.model.wording import counted, some_of
 from scheduler.simulation.controllers.daemon_sets import inferred_daemon_sets
 from scheduler.simulation.controllers.pods import PodPlacement
+from scheduler.simulation.outages.node_loss import NodeLoss
 from scheduler.simulation.simulation import Simulation
 
 MAX_ADDED_NODES = 5_000
@@ -45,6 +47,8 @@ class MoreNodesReport(Report, frozen=True):
     template: str
     beyond_help: list[str]
     """This holds the pods and rollouts for which no number of such nodes would do."""
+    obstacles: Sequence[NewNodeObstacle] = ()
+    """This says why not, for each of their workloads."""
 
     def sentences(self, list_names: Callable[[Iterable[str]], str] = some_of) -> tuple[str, str]:
         """Says what to add, and what that would not help. One of the two may be empty."""
@@ -57,18 +61,22 @@ class MoreNodesReport(Report, frozen=True):
         return addition, obstacle
 
     def _judge(self) -> Verdict:
-        return Verdict(self.plan.verdict.ok, " ".join(filter(None, self.sentences())))
+        addition, obstacle = self.sentences()
+        if failures := self.plan.verdict.failures:
+            return Verdict([obstacle] if obstacle else failures, addition)
+        return Verdict(summary=f"{addition} {obstacle}".strip())
 
     def to_json(self) -> Object:
         own = {"addedNodes": self.plan.added_nodes, "beyondHelp": self.beyond_help}
-        return self.plan.to_json() | own
+        obstacles = [each._asdict() for each in self.obstacles]
+        return self.plan.to_json() | own | {"newNodeObstacles": obstacles}
 
     def write(self, out: TextLayout) -> None:
-        addition, obstacle = self.sentences(out.names)
-        if addition:
-            out.say(addition, bold=True)
-        if obstacle:
-            out.say(obstacle, bold=True, fg="red")
+        if self.sentences(out.names) != self.sentences():
+            out.say(" ".join(filter(None, self.sentences(out.names))))
+        for each in self.obstacles:
+            out.item("-", str(each))
+        out.say(self.plan.verdict.headline)
         self.plan.write(out)
 
 
@@ -77,6 +85,7 @@ class _Shortfall(NamedTuple):
     """This counts the pods without a node, and the rollouts that cannot start."""
     is_final: bool
     """This says whether more nodes would leave it as it is."""
+    obstacles: Sequence[NewNodeObstacle]
 
 
 def read_node(sources: Sequence[str | Objects | Text]) -> Manifest:
@@ -92,7 +101,7 @@ def read_node(sources: Sequence[str | Objects | Text]) -> Manifest:
 def plan_with_more_nodes(
     simulation: Simulation,
     template: Manifest,
-    without: Sequence[str],
+    loss: NodeLoss,
     rollouts_in: str | None,
     on_decision: Callable[[], None],
     detail: Detail | None,
@@ -101,7 +110,7 @@ def plan_with_more_nodes(
 
     def plan(number: int) -> CheckedPlanner:
         added = _copies(template, number, simulation.objects)
-        planner = CheckedPlanner(simulation, without, added, rollouts_in)
+        planner = CheckedPlanner(simulation, loss, added, rollouts_in)
         return planner.run(lambda *_, **__: nullcontext(on_decision))
 
     @cache
@@ -134,7 +143,7 @@ def plan_with_more_nodes(
             "running ones, whatever node affinity their DaemonSet has."
         )
     report = result.report(detail, notes)
-    return MoreNodesReport(report, template.name, beyond_help, input=report.input)
+    return MoreNodesReport(report, template.name, beyond_help, least.obstacles, input=report.input)
 
 
 def _shortfall(plan: CheckedPlanner) -> _Shortfall:
@@ -150,7 +159,12 @@ def _shortfall(plan: CheckedPlanner) -> _Shortfall:
     pods = filter(None, (plan.simulation.engine.pending(each.uid) for each in unplaced))
     needed = max((plan.simulation.cluster.gang_size(pod.gang) for pod in pods), default=1)
     empty = added - {each.node for each in wanted}
-    return _Shortfall(size, is_final=not size or len(empty) >= needed)
+    if len(empty) < needed:
+        return _Shortfall(size, not size, ())
+    obstacles = [*obstacles_on(min(empty), unplaced, plan.simulation.engine)]
+    stuck = (each for each in plan.rollouts or () if not each.can_start)
+    obstacles += (NewNodeObstacle(str(each.workload), each.reason, each.fix) for each in stuck)
+    return _Shortfall(size, True, obstacles)
 
 
 def _copies(template: Manifest, number: int, objects: ClusterObjects) -> list[Object]:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from scheduler.advice.plan.drain import drain_obstacles
 from scheduler.advice.plan.in_place_rollout import RolloutCheck
+from scheduler.advice.plan.outage_findings import advice_on_outage, findings_of
 from scheduler.advice.plan.remarks import remarks_on
 from scheduler.advice.plan.replica_fit import check_autoscalers
 from scheduler.advice.plan.report import Detail, NodeLoad, PlannedPod, PlanReport, UnplacedPods
@@ -22,6 +22,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.quantity import CPU, MEMORY, is_extended
 from scheduler.model.selectors import ZONE
 from scheduler.simulation.controllers.pods import PodPlacement
+from scheduler.simulation.outages.node_loss import NO_LOSS, NodeLoss
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 
@@ -32,11 +33,11 @@ class CheckedPlanner(Planner):
     def __init__(
         self,
         simulation: Simulation,
-        without: Sequence[str] = (),
+        loss: NodeLoss = NO_LOSS,
         added: Sequence[Object] = (),
         rollouts_in: str | None = None,
     ) -> None:
-        super().__init__(simulation, without, added)
+        super().__init__(simulation, loss, added)
         self._rollouts_in = rollouts_in
         self._stuck_updates: dict[Workload, RolloutCheck] = {}
 
@@ -64,7 +65,7 @@ class CheckedPlanner(Planner):
         return [
             self._stuck_updates.get(Workload.of(each)) or self._check_rollout(each)
             for kind in UPDATED_KINDS
-            for each in objects.manifests(kind)
+            for each in objects.in_order(kind)
             if Workload.of(each) in self.asked
             or (not self.asked and self._rollouts_in in ("", each.namespace))
         ]
@@ -75,13 +76,19 @@ class CheckedPlanner(Planner):
             for workload, rollout in self._stuck_updates.items()
             if self._rollouts_in is None
         ]
-        return [*stuck, *remarks_on(self, bool(self.rollouts)), *self.simulation.quotas.notes()]
+        return [
+            *stuck,
+            *self.operators.notes,
+            *remarks_on(self, bool(self.rollouts)),
+            *self.simulation.quotas.notes(),
+        ]
 
     def report(
         self, detail: Detail | None = None, notes: Sequence[str] = (), autoscalers: bool = False
     ) -> PlanReport:
         """Freezes the plan. Its simulation must still be as `run` has left it."""
         simulation = self.simulation
+        outage = findings_of(self)
         report = PlanReport(
             placements=[_frozen(e, simulation.cluster.pods.get(e.uid)) for e in self.placements],
             asked=frozenset(self.asked),
@@ -91,11 +98,13 @@ class CheckedPlanner(Planner):
             added_nodes=self.added_nodes,
             lost=self.lost,
             rollouts=self.rollouts,
-            drain_obstacles=drain_obstacles(self),
-            notes=[*self.notes(), *notes],
+            stuck_updates=[*self._stuck_updates] if self.rollouts is None else (),
+            lost_as=self.lost_as,
+            outage=outage,
+            notes=[*advice_on_outage(self), *self.notes(), *notes],
             scaled=[*check_autoscalers(self)] if autoscalers else (),
             nodes=_node_loads(self, detail.all_devices) if detail else {},
-            input=InputNotes.of(simulation.objects),
+            input=InputNotes.of_plan(simulation.objects),
         )
         groups = _unplaced_groups(report)
         explained = {
@@ -105,7 +114,11 @@ class CheckedPlanner(Planner):
         return replace(report, unplaced=[explained.get(each, each) for each in groups])
 
     def _check_rollout(self, manifest: Manifest) -> RolloutCheck:
-        pods = self.controllers.pods_of.get(Workload.of(manifest), ())
+        workload = Workload.of(manifest)
+        # The rollout's own check plays the quotas, and knows whether an old pod makes room.
+        if refusal := self.controllers.recorded.of_next_pod(workload, replaces_one=True):
+            return RolloutCheck(workload, False, str(refusal), refusal.fix)
+        pods = self.controllers.pods_of.get(workload, ())
         with self.simulation.transaction(cache_only=True):
             return check_rollout(manifest, pods, self.simulation)
 

@@ -5,13 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from msgspec.structs import replace
-
 from scheduler.advice.explain.assessed_pod import AssessedPod
 from scheduler.advice.explain.hints import find_hints
 from scheduler.advice.misspellings import meant_scheduler
 from scheduler.advice.operating_systems import OperatingSystems
-from scheduler.advice.rejections import describe
 from scheduler.advice.report import grouped
 from scheduler.inputs.api_server.admission import namespace_selector
 from scheduler.inputs.cluster.missing_kinds import notes_on_input
@@ -22,16 +19,14 @@ from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.pod import DEFAULT_SCHEDULER, parse_pod
 from scheduler.model.rules import parse_rules
 from scheduler.model.wording import counted, quoted, some_of
-from scheduler.plugins.interface import Cause
 from scheduler.simulation.assessment import PluginFailedError
 from scheduler.simulation.controllers.daemon_sets import why_no_daemon
+from scheduler.simulation.controllers.injected import InjectedContainers
 from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.planner import Planner
 from scheduler.simulation.simulation import Simulation
 
 _MOST_HINTED = 10
-
-_CHECKED_BY_THE_KUBELET = (Cause.RESOURCE, Cause.HOST_PORT, Cause.NODE_AFFINITY)
 
 PodsByWorkload = Mapping[Workload, Sequence[PodPlacement]]
 
@@ -45,12 +40,10 @@ def remarks_on(plan: Planner, checks_rollouts: bool) -> Iterator[str]:
     judged = (each for each in plan.placements if not plan.asked or each.workload in plan.asked)
     by_workload = grouped(judged, lambda each: each.workload)
     yield from _misspelt_schedulers(by_workload, simulation)
+    firsts = ((workload, own[0].body) for workload, own in by_workload.items())
+    yield from simulation.honoured.notes(firsts)
     yield from _wrong_systems(by_workload, simulation)
     yield from _unknown_fields(by_workload, simulation)
-    for workload, own in by_workload.items():
-        if own[-1].node and "nodeName" in own[-1].body["spec"]:
-            with suppress(PluginFailedError):
-                yield from _refused_by_the_kubelet(workload, own[-1], simulation)
     yield from _namespace_selectors(by_workload, simulation.objects)
     yield from _autoscalers_without_a_target(simulation.objects)
     if not (plan.removed_nodes or plan.added_nodes):
@@ -59,6 +52,15 @@ def remarks_on(plan: Planner, checks_rollouts: bool) -> Iterator[str]:
         workload = Workload.of(manifest)
         if manifest.kind == "DaemonSet" and workload in plan.asked - by_workload.keys():
             yield why_no_daemon(manifest, simulation)
+        if workload in by_workload:
+            yield from InjectedContainers(manifest, simulation).notes()
+        if workload in simulation.selection.renewed and (
+            refusal := plan.controllers.recorded.of(workload)
+        ):
+            yield (
+                f"Warning: {workload} cannot create pods today, and the plan takes it that the "
+                f"files mend that. {refusal}."
+            )
     bodies = [each.body for each in plan.placements]
     creates = bool(plan.asked or checks_rollouts or plan.removed_nodes)
     creates = creates or not all(map(is_stored, bodies))
@@ -72,6 +74,7 @@ def _assumptions(plan: Planner) -> Iterator[str]:
         each
         for each in plan.placements
         if dig(each.body, "metadata", "annotations", RELAX_SPREAD_AFTER)
+        and not plan.simulation.honoured.ignored_annotations(each.body)
     ]
     if relaxing:
         relaxed = [each.pod for each in relaxing if each.relaxed_spread and each.node]
@@ -82,9 +85,15 @@ def _assumptions(plan: Planner) -> Iterator[str]:
             f"The volumes of {some_of(provisioned)} are taken to reach every node. Their class "
             "binds at once, so the provisioner may tie each pod to a zone."
         )
+    if plan.turns:
+        yield (
+            "These are judged one at a time, and are taken to end before the next starts: "
+            f"{some_of(map(str, plan.turns), 10)}."
+        )
     for what, manifests in (
         ("Helm's test hooks", plan.simulation.selection.test_hooks),
-        ("CronJobs", plan.simulation.selection.cron_jobs),
+        ("Helm's hooks for a first install", plan.skipped_hooks),
+        ("Suspended CronJobs", plan.simulation.selection.suspended),
     ):
         if manifests:
             yield f"{what} are skipped: {some_of((m.name for m in manifests), 10)}."
@@ -135,21 +144,6 @@ def _wrong_systems(pods: PodsByWorkload, simulation: Simulation) -> Iterator[str
         rules = parse_rules(spec, workload.namespace, {}, simulation.objects.features)
         if wrong := systems.wrong_for(spec, rules):
             yield f"Warning: a pod of {workload} {wrong}. {wrong.fix}"
-
-
-def _refused_by_the_kubelet(
-    workload: Workload, placement: PodPlacement, simulation: Simulation
-) -> Iterator[str]:
-    if (pod := simulation.cluster.pods.get(placement.uid)) is None:
-        return
-    row = simulation.cluster.nodes.rows[pod.node_name]
-    assessment = simulation.engine.assess(replace(pod, node_name=""), [pod])
-    rejections = (each for _, each in assessment.rejections if each.nodes[row])
-    if found := next((each for each in rejections if each.cause in _CHECKED_BY_THE_KUBELET), None):
-        yield (
-            f"Warning: nodeName takes the pods of {workload} past every scheduler, and the kubelet "
-            f"of {pod.node_name} would fail {placement.name}: {describe(found, row)}."
-        )
 
 
 def _namespace_selectors(pods: PodsByWorkload, objects: ClusterObjects) -> Iterator[str]:

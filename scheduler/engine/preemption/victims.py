@@ -71,7 +71,10 @@ class Victims:
     def reprieve_order(self, pods: Iterable[Pod]) -> list[tuple[Pod, bool]]:
         """Orders the pods for sparing, each with whether its eviction would break a budget. Pods
         that may not be evicted come first, and then those that would break one."""
-        ordered = sorted(pods, key=lambda pod: (-pod.priority, _start(pod), pod.terminating))
+        ordered = sorted(
+            pods,
+            key=lambda pod: (-pod.priority, _start(pod), pod.terminating, pod.name, pod.namespace),
+        )
         essential = self._essential(ordered)
         if essential:
             ordered.sort(key=lambda pod: (-pod.priority, pod.uid not in essential))

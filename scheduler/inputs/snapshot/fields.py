@@ -7,10 +7,18 @@ from typing import Any, TypeAlias
 from scheduler.inputs.api_server import creation
 from scheduler.inputs.api_server.admission import NAMESPACE_SELECTORS
 from scheduler.inputs.api_server.limit_ranges import DEFAULTED
+from scheduler.inputs.failed_creates import (
+    KINDS_WITH_A_CONDITION,
+    kept_of_replica_failure,
+    replica_failure,
+)
 from scheduler.inputs.manifest import POD_PATHS, dig
+from scheduler.inputs.operators.unknown_kinds import pod_specs_in
+from scheduler.inputs.snapshot.operators import add_described_fields
 from scheduler.inputs.validation.checks import EACH_KEY, Check, layout_of
 from scheduler.inputs.validation.objects import CHECKS
-from scheduler.inputs.workloads import PAUSED, PAUSED_REPLICAS
+from scheduler.inputs.workload_kind import OPERATOR_KINDS, WorkloadKind
+from scheduler.inputs.workloads import DAEMON_GENERATION, PAUSED, PAUSED_REPLICAS
 from scheduler.kube.resources import Object
 from scheduler.model import storage
 from scheduler.model.annotations import PREFIX
@@ -30,10 +38,13 @@ STAND_IN = "withheld"
 _ALSO = {
     "Pod": "status.resourceClaimStatuses.name status.resourceClaimStatuses.resourceClaimName",
     "Node": "status.nodeInfo.kubeletVersion",
+    "StatefulSet": "status.updateRevision",
+    "CronJob": "spec.suspend",
     "Job": """
-        spec.completionMode spec.manualSelector
+        spec.completionMode spec.manualSelector spec.podReplacementPolicy
         status.succeeded status.conditions.type status.conditions.status""",
 }
+_ALSO_IN_A_VOLUME = ("rbd.pool", "emptyDir.medium")
 _BLANK_SOURCES: dict[str, Object] = {
     "rbd": {"image": STAND_IN, "monitors": []},
     "iscsi": {"iqn": STAND_IN},
@@ -52,6 +63,7 @@ ANNOTATIONS = frozenset(
         "helm.sh/hook",
         DEFAULTED,
         *NAMESPACE_SELECTORS,
+        DAEMON_GENERATION,
         PAUSED,
         PAUSED_REPLICAS,
     }
@@ -61,12 +73,11 @@ ANNOTATIONS = frozenset(
 
 @cache
 def kept_fields(kind: str) -> Fields:
-    in_pod = (*POD_PATHS[kind], "spec", "volumes", "rbd", "pool") if kind in POD_PATHS else ()
     fields = _validated(CHECKS[kind]) or {}
     for path in ("apiVersion", "kind", *_ALSO.get(kind, "").split()):
         _add(fields, path.split("."))
-    if in_pod:
-        _add(fields, [*map(str, in_pod)])
+    for path in _ALSO_IN_A_VOLUME if kind in POD_PATHS else ():
+        _add(fields, [*map(str, POD_PATHS[kind]), "spec", "volumes", *path.split(".")])
     return fields
 
 
@@ -92,6 +103,8 @@ def _add(fields: Fields, path: list[str]) -> None:
 
 def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Object:
     """Copies the fields that a snapshot keeps, and `annotations` beside those that we read."""
+    if kind in OPERATOR_KINDS:
+        return trimmed_workload(OPERATOR_KINDS[kind], body, annotations)
     kind = "Pod" if kind == FINISHED_POD else kind
 
     def trim(value: Any, fields: Fields) -> Any:
@@ -126,12 +139,27 @@ def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Objec
         for port in ports_of(kept_spec):
             if "hostIP" in port and not host_port_of(port, kept_spec):
                 del port["hostIP"]
+    if kind in KINDS_WITH_A_CONDITION and (message := replica_failure(body)):
+        result["status"] = kept_of_replica_failure(message)
     if kind == "PersistentVolume":
         # Answers depend only on whether a volume has one of these sources.
         for source, required in _BLANK_SOURCES.items():
             if dig(result, "spec", source):
                 result["spec"][source] = {**required}
     return result
+
+
+def trimmed_workload(
+    kind: WorkloadKind | None, body: Object, annotations: Collection[str] = ()
+) -> Object:
+    """Trims an operator's workload. Without a description, it keeps that there are containers."""
+    # Nothing is kept of a Namespace but what every object has.
+    kept = trimmed("Namespace", body, annotations)
+    if kind:
+        add_described_fields(kept, kind, body, lambda pod: trimmed("Pod", pod, annotations))
+    elif next(pod_specs_in(body), None) is not None:
+        kept["spec"] = {"containers": [{"name": STAND_IN}]}
+    return kept
 
 
 def ports_of(spec: Object) -> Iterator[Object]:

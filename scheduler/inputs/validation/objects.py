@@ -31,7 +31,9 @@ from scheduler.inputs.validation.fields import (
     quantities,
     quantity,
 )
+from scheduler.inputs.validation.indentation import beside_empty_maps
 from scheduler.inputs.validation.pods import preemption_policy
+from scheduler.inputs.workload_kind import OPERATOR_KINDS
 from scheduler.model.devices import CLASS, TAINT_RULE
 from scheduler.model.gangs import COSCHEDULING, FINISHED_POD, NATIVE, VOLCANO, WORKLOAD
 from scheduler.model.kinds import KINDS
@@ -56,8 +58,9 @@ _GANG_SPECS: dict[str, dict[str, Check]] = {
                 "schedulingConstraints": record({"topology": _topology}, unread=""),
                 "disruptionMode": anything,
                 "preemptionPolicy": preemption_policy,
+                "resourceClaims": list_of(devices.pod_claim),
             },
-            unread="""podGroupTemplateRef workloadRef parentCompositePodGroupName resourceClaims
+            unread="""podGroupTemplateRef workloadRef parentCompositePodGroupName
                 priority priorityClassName""",
         )
     },
@@ -70,6 +73,10 @@ _GANG_SPECS: dict[str, dict[str, Check]] = {
 }
 _gang_status = record({"phase": string}, unread="conditions running succeeded failed")
 _GANG_FIELDS = {kind: spec | {"status": _gang_status} for kind, spec in _GANG_SPECS.items()}
+_made_claim = record(dict.fromkeys(("name", "resourceClaimName"), string), unread="")
+_GANG_FIELDS[NATIVE]["status"] = record(
+    {"resourceClaimStatuses": list_of(_made_claim)}, unread="conditions"
+)
 # In files these are Pods.
 _GANG_FIELDS[FINISHED_POD] = {}
 
@@ -123,6 +130,8 @@ _FIELDS: dict[str, dict[str, Check]] = {
     **storage.FIELDS,
     **devices.FIELDS,
     **_GANG_FIELDS,
+    # Their templates and counts are checked where their descriptions are applied.
+    **{kind: {} for kind in OPERATOR_KINDS},
 }
 _REQUIRED = {
     **dict.fromkeys(("Pod", "VolumeAttachment", *workloads.SPECS), ("spec",)),
@@ -143,6 +152,7 @@ _READ_ALIKE = {
     KINDS[TAINT_RULE].api_version: KINDS[TAINT_RULE].other_api_versions,
     KINDS[NATIVE].api_version: KINDS[NATIVE].other_api_versions,
     "autoscaling/v2": ("autoscaling/v1", "autoscaling/v2beta1", "autoscaling/v2beta2"),
+    **{kind.api_versions[0]: kind.api_versions for kind in OPERATOR_KINDS.values()},
 }
 _MUST_NOT_REPEAT = {
     *("metadata", "labels", "annotations", "spec", "template", "selector", "replicas"),
@@ -156,7 +166,11 @@ def validate(manifest: Manifest) -> list[Problem]:
     if manifest.kind == "Pod" and is_stored(body):
         # The cluster wrote its status, which is the larger half of a dump.
         body = {key: body[key] for key in body if key != "status"}
-    return [*_identity(manifest), *CHECKS[manifest.kind](body), *_repeats(manifest)]
+    problems = [*_identity(manifest), *CHECKS[manifest.kind](body), *_repeats(manifest)]
+    if manifest.null_maps:
+        named = {each.path for each in problems}
+        problems += (each for each in beside_empty_maps(manifest) if each.path not in named)
+    return problems
 
 
 def describe(manifest: Manifest, problem: Problem) -> str:

@@ -21,6 +21,7 @@ from scheduler.kube.resources import Object
 from scheduler.model.rules import parse_rules
 from scheduler.model.selectors import HOSTNAME, NODE_NAME_FIELD
 from scheduler.model.wire import UnreadableError, Wire, read
+from scheduler.simulation.controllers.injected import InjectedContainers
 from scheduler.simulation.simulation import Simulation
 
 MAX_REPLICAS = 200_000
@@ -98,6 +99,9 @@ class Replicas:
     def for_node(self, node: str | None) -> Object:
         """Makes a DaemonSet's pod. With None, the controller has not yet pinned it to a node."""
         return self._pod(0, self._owner(), node)
+
+    def for_ordinal(self, ordinal: int) -> Object:
+        return self._pod(ordinal, self._owner(), None)
 
     def keep_away_from(self, pods: Sequence[Object]) -> None:
         """Adds the anti-affinity by which Argo keeps new pods off the nodes of old ones."""
@@ -184,7 +188,13 @@ class Replicas:
             "annotations": dig(template, "metadata", "annotations") or {},
             "ownerReferences": [owner],
         }
-        return self._simulation.objects.create_pod({"metadata": metadata, "spec": spec}, manifest)
+        pod = self._simulation.objects.create_pod({"metadata": metadata, "spec": spec}, manifest)
+        # These containers come from a running pod, so they have been through admission already.
+        return pod | {"spec": self._injected.added_to(pod["spec"])}
+
+    @cached_property
+    def _injected(self) -> InjectedContainers:
+        return InjectedContainers(self.manifest, self._simulation)
 
     def _labels(self, name: str, index: int) -> dict[str, str]:
         metadata = self.manifest.body["metadata"]

@@ -28,7 +28,7 @@ READERS = [
     path
     for folder in ("advice", "inputs", "model", "plugins", "simulation")
     for path in sorted((PACKAGE / folder).rglob("*.py"))
-    if path.parent.name not in ("snapshot", "validation", "reading")
+    if path.parent.name not in ("snapshot", "validation", "reading", "operators")
 ]
 
 
@@ -112,6 +112,7 @@ def names_in(fields):
 
 NOT_IN_A_KEPT_KIND = {
     *("series", "lastObservedTime", "lastTimestamp", "eventTime"),  # Events
+    *("deprecatedLastTimestamp", "involvedObject", "regarding", "note"),
     *("holderIdentity", "renewTime", "leaseDurationSeconds"),  # Leases
     *("gitVersion", "major", "minor", "emulationMajor", "emulationMinor"),  # GET /version
     "managedFields",
