@@ -268,3 +268,14 @@ class TestLibrary:
 )
 def test_lint_checks_budgets(objects, rules):
     assert [each.rule for each in scheduler.load(*objects).lint().findings] == rules
+
+
+def test_lint_does_not_guess_the_scale_of_an_operators_workload():
+    template = deployment("web", 1)["spec"]["template"]
+    custom = thing("CloneSet", "web", "apps.kruise.io/v1alpha1", spec={"template": template})
+
+    def messages_for(**bound):
+        return [each.message for each in scheduler.load(custom, budget(**bound)).lint().findings]
+
+    assert messages_for(maxUnavailable=1) == messages_for(minAvailable=1) == []
+    assert "with CloneSet" in messages_for(maxUnavailable=0)[0]

@@ -1,7 +1,7 @@
 """PodDisruptionBudgets that would hang every drain, or that protect nothing."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from scheduler.advice.lint.context import ADDED_BY_CONTROLLERS, may_match
@@ -9,7 +9,7 @@ from scheduler.advice.lint.findings import Finding, Rule, Severity
 from scheduler.advice.lint.pod_spec import LintedPodSpec
 from scheduler.inputs.api_server.creation import identified
 from scheduler.inputs.manifest import POD_PATHS, Manifest, dig, has_finished
-from scheduler.inputs.workloads import WORKLOAD_KINDS, controller_of
+from scheduler.inputs.workloads import controller_of
 from scheduler.model.budgets import desired_healthy, needs_scale
 from scheduler.model.selectors import Selector
 from scheduler.model.wire import Labels
@@ -26,8 +26,12 @@ class _Labelled(NamedTuple):
 
 
 def check_budgets(
-    manifests: Collection[Manifest], pod_specs: Sequence[LintedPodSpec], knows_all_pods: bool
+    manifests: Collection[Manifest],
+    pod_specs: Sequence[LintedPodSpec],
+    holders: Mapping[Manifest, Manifest],
+    knows_all_pods: bool,
 ) -> Iterator[Finding]:
+    """`holders` leads from the stand-in for an embedded template to the operator's object."""
     budgets = [each for each in manifests if each.kind == "PodDisruptionBudget"]
     if not budgets:
         return
@@ -48,9 +52,10 @@ def check_budgets(
                 yield _selects_nothing(budget, message)
             continue
         covered = [each.manifest for each in candidates if _surely_matches(selector, each)]
-        yield from _never_allows(budget, [distinct[each] for each in covered if each in distinct])
+        templates = [distinct[each] for each in covered if each in distinct]
+        yield from _never_allows(budget, templates, holders)
         if shared := next((each for each in covered if each in first_budget), None):
-            yield _overlaps(budget, first_budget[shared], shared)
+            yield _overlaps(budget, first_budget[shared], holders.get(shared, shared))
         first_budget |= {each: budget for each in covered if each not in first_budget}
 
 
@@ -87,17 +92,21 @@ def _surely_matches(selector: Selector, pod: _Labelled) -> bool:
     return selector.matches(pod.labels) and not (is_unknown and pod.manifest.kind != "Pod")
 
 
-def _never_allows(budget: Manifest, covered: Sequence[LintedPodSpec]) -> Iterator[Finding]:
+def _never_allows(
+    budget: Manifest, covered: Sequence[LintedPodSpec], holders: Mapping[Manifest, Manifest]
+) -> Iterator[Finding]:
     spec = budget.body.get("spec", {})
     field = next((each for each in ("minAvailable", "maxUnavailable") if each in spec), None)
     # A drain leaves a DaemonSet's pods alone.
     evicted = [e for e in covered if e.manifest.kind != "DaemonSet" and e.replicas != 0]
     if not evicted:
         return
-    unscaled = [each.manifest for each in covered if each.manifest.kind in _UNSCALED_KINDS]
-    # Where only one of a controller's pods stands for them all, their number is not known.
+    owners = [holders.get(each.manifest, each.manifest) for each in covered]
+    unscaled = [each for each in owners if each.kind in _UNSCALED_KINDS]
+    # The number of pods is not known if an operator makes them, or if one stands for them all.
     owned = any(
-        each.manifest.kind == "Pod" and controller_of(each.manifest.body) for each in covered
+        each.kind not in POD_PATHS or (each.kind == "Pod" and controller_of(each.body))
+        for each in owners
     )
     is_counted = not owned and all(each.replicas is not None for each in covered)
     replicas = sum(each.replicas or 0 for each in covered)
@@ -107,11 +116,7 @@ def _never_allows(budget: Manifest, covered: Sequence[LintedPodSpec]) -> Iterato
     elif needs_scale(spec) and unscaled:
         why = f"{unscaled[0]} has no scale from which to work out {field}: {spec[field]}"
         fix = "Use minAvailable with a whole number."
-    elif (
-        needs_scale(spec)
-        and not owned
-        and all(e.manifest.kind not in WORKLOAD_KINDS for e in covered)
-    ):
+    elif needs_scale(spec) and not owned and all(each.kind == "Pod" for each in owners):
         why = f"its pods have no controller from which to work out {field}: {spec[field]}"
         fix = "Use minAvailable with a whole number."
     elif (field, spec[field]) in (
@@ -125,7 +130,7 @@ def _never_allows(budget: Manifest, covered: Sequence[LintedPodSpec]) -> Iterato
         fix = "Add a replica, or set `maxUnavailable: 1` instead."
     else:
         return
-    names = some_of(str(each.manifest) for each in evicted)
+    names = some_of(dict.fromkeys(str(holders.get(e.manifest, e.manifest)) for e in evicted))
     message = f"It never allows an eviction: {why}. Every drain of a node with {names} hangs."
     path = ("spec", field) if field else ("spec",)
     yield Finding(Rule.BUDGET_NEVER_ALLOWS_EVICTION, Severity.WARNING, budget, path, message, fix)

@@ -104,7 +104,11 @@ def lint(
         found = () if linted.rules.unreadable else rollouts.rollout_deadlock(linted, cluster)
         findings += (replace(each, manifest=rollout, path=("spec", "strategy")) for each in found)
     findings += gangs.check_gangs(pod_specs, usable, cluster)
-    findings += check_budgets(usable, pod_specs, knows_all_pods)
+    stand_ins = embedded.stand_ins
+    holders = {
+        each: stand_ins[whole].manifest for each, whole in usable.items() if whole in stand_ins
+    }
+    findings += check_budgets(usable, pod_specs, holders, knows_all_pods)
     findings += refusals.too_many_together(pod_specs, cluster)
     findings += refusals.refused_claims(usable, cluster)
     complete = set(DEVICE_KINDS).difference(broken, unread) if cluster.nodes else ()
