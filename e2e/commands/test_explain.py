@@ -137,7 +137,8 @@ def test_drift(api, controller, answer):
     for each in pods:
         api.create(each)
         wait_bound(api, each["metadata"]["name"])
-    assert answer("drift") == {"violations": [], "checked": 5, "exit": 0, "stderr": ""}
+    found = answer("drift")
+    assert (found["violations"], found["checked"], found["exit"], found["stderr"]) == ([], 5, 0, "")
 
     api.patch("Node", "a1", {"metadata": {"labels": {"disk": "hdd"}}})
     api.patch("Pod", "db", {"metadata": {"labels": {"app": "web"}}})

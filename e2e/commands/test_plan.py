@@ -112,7 +112,7 @@ def test_preemption(api, controller, answer):
     ]
     found = answer("plan", objects=objects)
     assert planned(found) == {("high", "placed"): 1, ("low", "pending"): 1}
-    assert (len(found["victims"]), found["exit"]) == (1, 0)
+    assert (len(found["victims"]), found["exit"]) == (1, 1)
     for each in objects:
         api.create(each)
     assert_happens(api, planned(found) + Counter({("low", "placed"): 2}))

@@ -1,7 +1,7 @@
 """How to carry out a change to a field that the API server does not let anyone update."""
 
 from scheduler.inputs.cluster.objects import ClusterObjects
-from scheduler.inputs.manifest import dig, is_stored
+from scheduler.inputs.manifest import READ_KINDS, dig, is_stored
 from scheduler.kube.resources import Object
 from scheduler.model.devices import CLAIM, CLAIM_TEMPLATE
 from scheduler.model.devices.pod_claims import ClaimReference
@@ -11,7 +11,7 @@ _REPLACE_THEIR_PENDING_PODS = ("Deployment", "Rollout", "DaemonSet")
 
 def _exists(kind: str, namespace: str, name: str, objects: ClusterObjects) -> bool:
     """Whether the object is in the cluster, and not only in a file that is yet to be applied."""
-    found = objects.get(kind, namespace, name)
+    found = objects.get(kind, namespace, name) if kind in READ_KINDS else None
     return found is not None and is_stored(objects.replaced.get(found, found).body)
 
 
