@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from scheduler.cache.cluster import ClusterCache
 from scheduler.cache.view import View
 from scheduler.model.pod import Pod
-from scheduler.plugins.interface import Filter
+from scheduler.plugins.interface import Plugin
 from scheduler.plugins.node_affinity import NodeAffinity
 from scheduler.plugins.node_ports import NodePorts
 from scheduler.plugins.node_resources_fit import NodeResourcesFit
 
 # A scheduler's configuration means nothing to a kubelet, so these have their defaults.
-_CHECKS: tuple[Filter, ...] = (NodeResourcesFit(), NodePorts(), NodeAffinity())
+_CHECKS: tuple[Plugin, ...] = (NodeResourcesFit(), NodePorts(), NodeAffinity())
 
 
 def kubelet_objection(pod: Pod, cluster: ClusterCache) -> str | None:
