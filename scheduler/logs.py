@@ -1,6 +1,8 @@
 """One stream of logs, ours and the libraries': JSON, or text on a terminal."""
 
 import logging
+import os
+import traceback
 from typing import Any, TextIO
 
 import msgspec
@@ -44,6 +46,17 @@ def configure_logs(level: str, stream: TextIO) -> None:
     # It also reports every event that it has handled, which is too much even for debugging.
     logging.getLogger("kopf.objects").setLevel(max(threshold, logging.WARNING))
     logging.getLogger("asyncio").addFilter(_is_not_an_abandoned_handshake)
+    logging.getLogger("asyncio").addFilter(_is_not_a_leftover_of_kopf)
+
+
+def _is_not_a_leftover_of_kopf(record: logging.LogRecord) -> bool:
+    """If kopf is stopped between two events, it leaves its watch's nested generators open.
+
+    The event loop then closes them all at once, in no order, and reports errors that mean nothing.
+    """
+    if not (record.exc_info and "closing of asynchronous generator" in record.getMessage()):
+        return True
+    return f"{os.sep}kopf{os.sep}" not in "".join(traceback.format_exception(*record.exc_info))
 
 
 def _is_not_an_abandoned_handshake(record: logging.LogRecord) -> bool:

@@ -93,3 +93,16 @@ def test_a_handshake_that_was_given_up_leaves_no_traceback_but_a_real_fault_does
 
     logger.error(reported[0].msg, exc_info=RuntimeError("something else"))
     assert "something else" in stream.getvalue()
+
+
+def test_kopf_s_generators_are_closed_in_silence_but_not_ours(monkeypatch):
+    monkeypatch.setattr(logging.getLogger("asyncio"), "filters", [])
+    configure_logs("info", stream := io.StringIO())
+    for package in "kopf", "scheduler":
+        try:
+            exec(compile(f"raise RuntimeError('in {package}')", f"/lib/{package}/watch.py", "exec"))
+        except RuntimeError:
+            message = "an error occurred during closing of asynchronous generator"
+            logging.getLogger("asyncio").exception(message)
+    assert "in kopf" not in stream.getvalue()
+    assert "in scheduler" in stream.getvalue()
