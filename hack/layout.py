@@ -8,6 +8,7 @@ COMPONENTS = MANIFESTS / "components"
 CHART = MANIFESTS / "chart"
 ALERTS = CHART / "shared" / "alerts" / "rules.yaml"
 CLUSTER_ROLE = CHART / "shared" / "cluster-role" / "cluster-role.yaml"
+MOVE_PLAN_CRD = CHART / "crds" / "move-plan.yaml"
 DASHBOARD = CHART / "shared" / "dashboard" / "py-scheduler.json"
 
 NAME = "py-scheduler"

@@ -71,7 +71,7 @@ def test_the_chart_and_the_base_install_the_same(render):
     """If this fails, make your change to manifests/base in manifests/chart too, or the reverse."""
     components = (COMPONENTS / each for each in ("service-monitor", "alerts", "dashboard"))
     base = by_name([obj for folder in (MANIFESTS, *components) for obj in kustomize(folder)])
-    chart = by_name(render(MONITORING))
+    chart = by_name(render(MONITORING, "--include-crds"))
 
     del base["Namespace", NAME], base["ClusterRole", "py-scheduler-reader"], chart["Lease", NAME]
     (container,) = chart["Deployment", NAME]["spec"]["template"]["spec"]["containers"]

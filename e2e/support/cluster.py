@@ -22,6 +22,7 @@ NO_CONTROLLERS = "--disable-admission-plugins=ServiceAccount,TaintNodesByConditi
 
 # Owners come before what they own.
 _TEST_KINDS = (
+    "MovePlan",
     *("Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet", "ReplicationController"),
     *("Pod", "PodDisruptionBudget", "Service", "PersistentVolumeClaim", "PersistentVolume"),
     *("VolumeAttachment", "CSIStorageCapacity", "CSINode", "CSIDriver", "StorageClass"),

@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - ../chart/shared/cluster-role
+  - ../chart/crds
   - rbac.yaml
   - reader-role.yaml
   - priority-class.yaml

@@ -29,6 +29,8 @@ from scheduler.controller.loop import ResultHandler, schedule_forever
 from scheduler.controller.monitoring.gauges import Gauges
 from scheduler.controller.monitoring.metrics import Metrics
 from scheduler.controller.monitoring.server import serve
+from scheduler.controller.moves.executor import PlanExecutor
+from scheduler.controller.moves.operator import MovePlanOperator
 from scheduler.controller.operator.lifecycle import Operator
 from scheduler.controller.operator.session import KopfSession
 from scheduler.controller.writer import Writer
@@ -94,6 +96,7 @@ class Controller:
         self._background: list[asyncio.Task[None]] = []
         self._renewing: asyncio.Task[None] | None = None
         self._reporting: asyncio.Task[None] | None = None
+        self._moving: asyncio.Task[None] | None = None
         self._writer: Writer | None = None
         self._events = EngineEventHandler(self._scheduler, self._profiles, self._wake)
         self._probe = KindProbe(self._events, self._profiles)
@@ -213,6 +216,7 @@ class Controller:
             handler.start()
             self._in_background(self._recorder.run())
             self._report_on_pod_groups()
+            await self._carry_out_move_plans(gate)
             log.info("Leading", identity=self._identity)
         self._deciding = True
         await schedule_forever(
@@ -231,11 +235,21 @@ class Controller:
         self._events.subscribe(reporter)
         self._reporting = self._in_background(reporter.run())
 
+    async def _carry_out_move_plans(self, gate: EvictionGate) -> None:
+        client = self._client(WRITE_TIMEOUT, before_write=self._check_lease)
+        executor = PlanExecutor(
+            client, self._scheduler, gate, self._recorder, self._metrics, self._watches, self._wake
+        )
+        operator = MovePlanOperator(client, executor, self._stop.set)
+        await operator.resume()
+        self._in_background(executor.steer_forever())
+        self._moving = self._in_background(operator.run())
+
     async def _step_down(self) -> None:
         self._deciding = False
         drained = True
-        if self._reporting:
-            self._reporting.cancel()
+        for task in filter(None, (self._reporting, self._moving)):
+            task.cancel()
         if writer := self._writer:
             drained = await _finishes_in_time(writer.drain(), DRAIN_TIMEOUT)
             writer.stop()

@@ -168,7 +168,8 @@ class Attempts:
             # Where a nomination may be an earlier leader's expectation, it implies no preemption.
             may_be_expectation = filtered.view.features.nomination_as_expectation
             how = "" if may_be_expectation else " by preemption"
-            summary = f"{nodes.name(row)} was nominated{how}"
+            is_hold = framework.nominations.is_hold(pod.uid)
+            summary = f"{nodes.name(row)} was " + ("held for it" if is_hold else f"nominated{how}")
         else:
             ranking = fit.rank() if fit else run_scores(filtered)
             row = ranking.choose(self._rng)

@@ -12,6 +12,7 @@ from scheduler.engine.profile import BUILT_IN
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State, asks_differently
 from scheduler.engine.queueing.wakeups import VOLUME_CLAIM, Topic, node_changes, topic_of
+from scheduler.engine.replacements import Replacements
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.gangs import FINISHED_POD, FinishedPod, PodGroup
 from scheduler.model.kinds import KINDS
@@ -39,6 +40,7 @@ class EventHandlers:
         queue: Queue,
         nominations: Nominations,
         give_way: GiveWay,
+        replacements: Replacements,
         is_ours: Callable[[Pod], bool],
         awaits_claims: bool,
         keeps_owners: bool,
@@ -47,6 +49,7 @@ class EventHandlers:
         self._queue = queue
         self._nominations = nominations
         self._give_way = give_way
+        self._replacements = replacements
         self._is_ours = is_ours
         self._awaits_claims = awaits_claims
         self._keeps_owners = keeps_owners
@@ -91,6 +94,7 @@ class EventHandlers:
             self._give_way.pods_listed(now)
             theirs = (*self._give_way.contenders, *(each.uid for each in self._nominations))
             known = {*self._cluster.pods, *self._queue.entries, *theirs}
+            known -= self._replacements.stand_ins
         else:
             known = self._cluster.stores[kind].by_uid
         for uid in [uid for uid in known if uid not in listed]:
@@ -143,8 +147,10 @@ class EventHandlers:
         known = self._queue.entries.get(pod.uid)
         old = known.pod if known else None
         entry = self._queue.put(pod)
+        if not known:
+            self._replacements.offer(pod, now)
         if entry.state is State.GATED:
-            self._admit(entry, now)
+            self.admit(entry, now)
         elif old and asks_differently(old, pod):
             self._queue.wake([pod.uid], now)
             self._wake_gang(old, now)
@@ -152,7 +158,10 @@ class EventHandlers:
         elif was_nominated != self._nominations.node_of(pod.uid):
             self._queue.wake([pod.uid], now)
 
-    def _admit(self, entry: QueuedPod, now: float) -> None:
+    def admit(self, entry: QueuedPod, now: float) -> None:
+        """Makes a gated pod ready, unless something still holds it back."""
+        if entry.pod.uid in self._replacements.waiting:
+            return
         if self._awaits_claims and self._claim_is_coming(entry.pod):
             return
         # Without its Namespace's labels, other pods' namespaceSelectors cannot be judged.
@@ -200,7 +209,7 @@ class EventHandlers:
             self._wake(_CHANGE_OF_KIND.get(kind, Change.STORAGE), now)
         if kind == "Namespace" and new and old is None:
             for entry in self._queue.gated_in(new.name):
-                self._admit(entry, now)
+                self.admit(entry, now)
 
     def _pod_group_changed(
         self, kind: str, old: PodGroup | None, new: PodGroup | None, now: float
@@ -215,7 +224,7 @@ class EventHandlers:
         claim = new or old
         if isinstance(claim, ResourceClaim) and (owner := self._queue.entries.get(claim.owner_uid)):
             if owner.state is State.GATED:
-                self._admit(owner, now)
+                self.admit(owner, now)
             else:
                 self._queue.wake([claim.owner_uid], now)
 

@@ -22,6 +22,7 @@ from scheduler.engine.preemption.search import Preemption
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State
 from scheduler.engine.queueing.wakeups import Wakeups
+from scheduler.engine.replacements import Replacements
 from scheduler.engine.result_cache import FailureCache
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.pausable import finish
@@ -52,11 +53,13 @@ class Scheduler:
         self._rng = rng
         give_way = GiveWay(self.framework, self.queue, rng)
         self.contenders = give_way.contenders
+        self.replacements = Replacements(self.framework, self.queue)
         self._events = EventHandlers(
             self.cluster,
             self.queue,
             self.nominations,
             give_way,
+            self.replacements,
             is_ours=lambda pod: mode.takes_any_pod or configuration.serves(pod.scheduler_name),
             keeps_owners=bool(configuration.custom_plugins),
             awaits_claims=not mode.takes_any_pod,
@@ -133,6 +136,14 @@ class Scheduler:
         """Its preemptors decide afresh after a backoff: by then other victims may be better."""
         for uid in self.nominations.eviction_failed(victim):
             self.queue.back_off(self.queue.entries[uid], now)
+
+    # Room that is reserved for the replacements of moved pods.
+
+    def review_replacements(self, now: float) -> None:
+        self.replacements.review(now, self._events.admit)
+
+    def release_replacement(self, moved: str, now: float) -> None:
+        self.replacements.release(moved, now, self._events.admit)
 
     # What is pending.
 

@@ -1,4 +1,4 @@
-"""Events about pods: queued, folded into series, and sent when there is nothing better to do."""
+"""Events: queued, folded into series, and sent when there is nothing better to do."""
 
 import asyncio
 import time
@@ -11,9 +11,10 @@ from msgspec import Struct
 
 from scheduler.kube.client import JSON, MERGE_PATCH, Client
 from scheduler.kube.errors import ApiError, ClusterError
-from scheduler.kube.resources import EVENT, Object, path_of
+from scheduler.kube.resources import EVENT, POD, Object, Resource, path_of
 from scheduler.kube.timestamps import micro_timestamp
 from scheduler.model.pod import Pod
+from scheduler.model.wire import Named
 
 log = structlog.get_logger()
 
@@ -41,12 +42,24 @@ UNKNOWN_FIELD = Occasion("Warning", "UnknownField", "Scheduling")
 GROUP_IGNORED = Occasion("Warning", "PodGroupIgnored", "Scheduling")
 COLLISION = Occasion("Warning", "SchedulerCollision", "Binding")
 TAKEN_BACK = Occasion("Warning", "CollisionEviction", "Evicting")
+MOVING = Occasion("Normal", "MoveEviction", "Evicting")
+MOVED = Occasion("Normal", "Moved", "Moving")
+PLAN_STARTED = Occasion("Normal", "Started", "Moving")
+PLAN_SUCCEEDED = Occasion("Normal", "Succeeded", "Moving")
+PLAN_STOPPED = Occasion("Warning", "Stopped", "Moving")
+
+
+class Subject(Named, frozen=True):
+    """What an Event is about, if that is not a pod."""
+
+    kind: Resource
+    scheduler_name: str
 
 
 class _Event(Struct):
     reporter: str
     occasion: Occasion
-    pod: Pod
+    regarding: Pod | Subject
     related: Pod | None
     note: str
     first_seen: float
@@ -80,7 +93,9 @@ class EventRecorder:
     def resume(self) -> None:
         self._free_to_send.set()
 
-    def record(self, occasion: Occasion, pod: Pod, note: str, *, by: Pod | None = None) -> None:
+    def record(
+        self, occasion: Occasion, pod: Pod | Subject, note: str, *, by: Pod | None = None
+    ) -> None:
         """`by` is the pod for which we acted, such as a victim's preemptor."""
         now = time.time()
         event = _Event((by or pod).scheduler_name, occasion, pod, by, _shortened(note), now, now)
@@ -108,11 +123,11 @@ class EventRecorder:
         now, failures = event.last_seen, self._failures
         while failures and next(iter(failures.values())).last_seen < now - SERIES_WINDOW:
             failures.popitem(last=False)
-        series = failures.pop(event.pod.uid, None)
+        series = failures.pop(event.regarding.uid, None)
         if series is None or (series.name and series.note != event.note):
-            failures[event.pod.uid] = event
+            failures[event.regarding.uid] = event
             return False
-        failures[event.pod.uid] = series
+        failures[event.regarding.uid] = series
         series.count += 1
         series.last_seen, series.note = now, event.note
         if not series.waiting:
@@ -162,7 +177,8 @@ class EventRecorder:
             await asyncio.sleep(pause)
 
     async def _send(self, event: _Event) -> None:
-        count, namespace = event.count, event.pod.namespace
+        # Kubernetes keeps the Events of cluster-scoped objects in the default namespace.
+        count, namespace = event.count, event.regarding.namespace or "default"
         series = {"count": count, "lastObservedTime": micro_timestamp(event.last_seen)}
         if event.count_sent:
             event.patch_after = time.time() + SERIES_PATCH_PERIOD
@@ -170,7 +186,7 @@ class EventRecorder:
             if await self._write("PATCH", path, {"series": series}, unless=404):
                 event.count_sent = count
                 return
-        event.name = event.name or self._name_for(event.pod)
+        event.name = event.name or self._name_for(event.regarding)
         body = self._body_of(event) | ({"series": series} if count > 1 else {})
         # 409: an earlier attempt arrived, and only its reply was lost.
         await self._write("POST", path_of(EVENT, namespace), body, unless=409)
@@ -185,7 +201,7 @@ class EventRecorder:
             return False
         return True
 
-    def _name_for(self, pod: Pod) -> str:
+    def _name_for(self, pod: Named) -> str:
         self._last_stamp = max(time.time_ns(), self._last_stamp + 1)
         return f"{pod.name[:236].rstrip('.-')}.{self._last_stamp:x}"
 
@@ -201,7 +217,7 @@ class EventRecorder:
             "reason": event.occasion.reason,
             "action": event.occasion.action,
             "note": event.note,
-            "regarding": _reference(event.pod),
+            "regarding": _reference(event.regarding),
             "related": event.related and _reference(event.related),
         }
 
@@ -213,10 +229,11 @@ class EventRecorder:
             log.warning("Dropping Events", cause=cause)
 
 
-def _reference(pod: Pod) -> Object:
+def _reference(pod: Pod | Subject) -> Object:
+    kind = pod.kind if isinstance(pod, Subject) else POD
     return {
-        "apiVersion": "v1",
-        "kind": "Pod",
+        "apiVersion": kind.api_version,
+        "kind": kind.name,
         "namespace": pod.namespace,
         "name": pod.name,
         "uid": pod.uid,

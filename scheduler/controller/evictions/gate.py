@@ -36,7 +36,8 @@ class Reason(NamedTuple):
 # As in kube-scheduler, the choice of victims has weighed the budgets, and may break one.
 PREEMPTION = Reason("preemption", events.PREEMPTED, honours_budgets=False)
 COLLISION = Reason("collision", events.TAKEN_BACK, honours_budgets=True, per_minute=20)
-REASONS = (PREEMPTION, COLLISION)
+MOVE = Reason("move", events.MOVING, honours_budgets=True)
+REASONS = (PREEMPTION, COLLISION, MOVE)
 
 
 class Eviction(NamedTuple):

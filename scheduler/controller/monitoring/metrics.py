@@ -150,6 +150,14 @@ class Metrics:
             "Evictions that were asked for, by why and by how they ended.",
             ["reason", "result"],
         )
+        self.moves = counter(
+            "py_scheduler_moves_total", "Moves of MovePlans whose replacement became Ready.", []
+        )
+        self.move_plans = counter(
+            "py_scheduler_move_plans_total", "MovePlans that have ended, by how.", ["result"]
+        )
+        for result in "succeeded", "stopped":
+            self.move_plans.labels(result)
         # The API server drops what its schema lacks, so the fields are few.
         self.unknown_fields = counter(
             "py_scheduler_unknown_pod_fields_total",

@@ -35,7 +35,6 @@ class Operator:
         self._left_running: set[asyncio.Task[Any]] = set()
         """On its way out kopf waits 5 s for every task in the process but these, and cancels it."""
         self.registry = registry = kopf.OperatorRegistry()
-        """Handlers of further resources can be added here before `run`."""
         kopf.on.startup(id="startup", registry=registry)(self._startup)
         kopf.on.login(id="login", registry=registry)(self._login)
         kopf.on.event(*_PODS, id="pods", when=_is_not_deleted, registry=registry)(self._pod_event)
@@ -94,22 +93,28 @@ def _is_not_deleted(event: kopf.RawEvent, **_: Any) -> bool:
 
 
 def _settings(field_selector: str) -> kopf.OperatorSettings:
-    settings = kopf.OperatorSettings()
+    settings = base_settings()
     settings.watching.field_selectors[_PODS] = field_selector
+    settings.watching.reconnect_backoff = 0
+    # Each pod has a task in kopf, which holds the pod's last event for as long as it idles.
+    settings.queueing.idle_timeout = 0.01
+    # kopf takes its finalizer off whatever it watches, even if another operator put it there.
+    settings.persistence.finalizer = "py-scheduler/never-set"
+    return settings
+
+
+def base_settings() -> kopf.OperatorSettings:
+    """For an operator that uses our client, and leaves no notes of kopf's on any object."""
+    settings = kopf.OperatorSettings()
     settings.watching.chunk_size = PAGE_SIZE
     settings.watching.server_timeout = WATCH_PERIOD
-    settings.watching.reconnect_backoff = 0
     # Our client times requests out. kopf's inactivity deadline can end its watcher without a word.
     settings.networking.request_timeout = None
     settings.watching.inactivity_timeout = 365 * 86400
     # Scanning would need the right to watch CustomResourceDefinitions.
     settings.scanning.disabled = True
     settings.posting.enabled = False
-    # Each pod has a task in kopf, which holds the pod's last event for as long as it idles.
-    settings.queueing.idle_timeout = 0.01
     settings.queueing.exit_timeout = 0.1
-    # kopf takes its finalizer off whatever it watches, even if another operator put it there.
-    settings.persistence.finalizer = "py-scheduler/never-set"
     settings.persistence.progress_storage = kopf.MultiProgressStorage([])
     settings.persistence.diffbase_storage = _NoDiffBase()
     return settings

@@ -40,7 +40,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
-  # Taking back a pod of ours that has collided with another scheduler's.
+  # Taking back a pod of ours that has collided with another scheduler's, and MovePlans.
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
@@ -75,3 +75,13 @@ rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [patch]
+  # MovePlans. The controller cannot create one. It patches nodes only to cordon and uncordon them.
+  - apiGroups: [py-scheduler.dev]
+    resources: [moveplans]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [py-scheduler.dev]
+    resources: [moveplans/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, patch]

@@ -1,0 +1,191 @@
+"""The controller carries out MovePlans, with real controllers and the real Eviction API."""
+
+import pytest
+
+from e2e.controller.helpers import logged
+from e2e.support.cluster import service_account_token
+from e2e.support.deployment import default_scheduler
+from e2e.support.move_plans import install_crd, move, move_plan, wait_ready, wait_status
+from e2e.support.objects import HOSTNAME, deployment, node, pod, stateful_set
+from e2e.support.waiting import live_pods, placements, wait_bound, wait_event, wait_until
+from scheduler.kube.errors import ApiError
+from scheduler.sandbox.api import Api
+from scheduler.sandbox.nodes import add_nodes
+
+QUICK_ELECTION = {
+    "leaderElection": {"leaseDuration": "4s", "renewDeadline": "3s", "retryPeriod": "500ms"}
+}
+HOLD_BACK = {"metadata": {"finalizers": ["example.com/test"]}}
+
+
+@pytest.fixture(autouse=True)
+def _crd(api):
+    install_crd(api)
+
+
+def crowd_a(api, *workloads):
+    """Runs the workloads on `a`. Left to itself, the scheduler would move them to `roomy`."""
+    add_nodes(api, [node("a")])
+    api.create_all(workloads)
+    pods = wait_ready(api, sum(each["spec"]["replicas"] for each in workloads))
+    add_nodes(api, [node("b", cpu=4), node("roomy", cpu=64)])
+    return pods
+
+
+def close_budget(api, app):
+    spec = {"maxUnavailable": 0, "selector": {"matchLabels": {"app": app}}}
+    header = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
+    api.create(header | {"metadata": {"name": app}, "spec": spec})
+
+
+def cordoned(api):
+    nodes = api.items("Node")
+    return {each["metadata"]["name"] for each in nodes if each["spec"].get("unschedulable")}
+
+
+def uids(pods):
+    return {each["metadata"]["uid"] for each in pods}
+
+
+def test_a_plan_empties_a_node_onto_the_planned_destination(api, controller, control_plane):
+    pods = crowd_a(api, deployment("web", 2, cpu=1), stateful_set("db", 2, cpu=1))
+    api.create(move_plan("empty-a", [move(each, "b") for each in pods], emptiedNodes=["a"]))
+
+    status = wait_status(api, "empty-a")
+
+    assert (status["phase"], status["done"]) == ("Succeeded", 4), status
+    assert list(placements(api).values()) == ["b"] * 4
+    assert cordoned(api) == {"a"}
+    assert control_plane.kubectl("get", "moveplans").split()[6:10] == [
+        *("empty-a", "Succeeded", "4", "4")
+    ]
+    wait_event(api.within("default"), "empty-a", "Succeeded")
+    wait_event(api, "db-0", "MoveEviction")
+    assert controller.metric("py_scheduler_moves_total") == 4
+    assert controller.metric("py_scheduler_evictions_total", reason="move") == 4
+    assert controller.metric("py_scheduler_move_plans_total", result="succeeded") == 1
+    wait_until(lambda: "finalizers" not in api.get("MovePlan", "empty-a")["metadata"])
+    assert controller.terminate() == 0
+    assert {each["level"] for each in controller.records()} == {"info"}
+
+
+def test_a_closed_budget_stops_the_plan_and_only_our_cordons_are_lifted(api, controller):
+    pods = crowd_a(api, deployment("web", 2, cpu=1))
+    api.patch("Node", "roomy", {"spec": {"unschedulable": True}})
+    close_budget(api, "web")
+    moves = [move(each, "b") for each in pods]
+    api.create(move_plan("blocked", moves, emptiedNodes=["a", "roomy"], timeoutSeconds=4))
+
+    status = wait_status(api, "blocked")
+
+    assert status["phase"] == "Stopped"
+    assert "a disruption budget" in status["message"]
+    assert uids(live_pods(api)) == uids(pods)
+    assert cordoned(api) == {"roomy"}
+
+
+def test_deleting_a_plan_frees_its_reservation_and_its_nodes(api, controller):
+    [web] = crowd_a(api, deployment("web", 1, cpu=3))
+    close_budget(api, "web")
+    api.create(move_plan("deleted", [move(web, "b")], emptiedNodes=["a"]))
+    wait_status(api, "deleted", ["Running"], "a disruption budget")
+    api.create(pod("rival", cpu=3, nodeSelector={HOSTNAME: "b"}))
+    wait_event(api, "rival", "FailedScheduling")
+
+    api.delete("MovePlan", "deleted")
+
+    wait_until(lambda: not api.find("MovePlan", "deleted"), "the plan to go")
+    assert cordoned(api) == set()
+    assert wait_bound(api, "rival") == "b"
+    assert uids(live_pods(api, "web")) == uids([web])
+
+
+def test_a_destination_that_the_default_scheduler_fills_costs_no_eviction(
+    api, controller, control_plane
+):
+    [web] = crowd_a(api, deployment("web", 1, cpu=3))
+    close_budget(api, "web")
+    api.create(move_plan("filled", [move(web, "b")]))
+    wait_status(api, "filled", ["Running"], "a disruption budget")
+    with default_scheduler(control_plane):
+        theirs = {"schedulerName": "default-scheduler", "nodeSelector": {HOSTNAME: "b"}}
+        api.create(pod("theirs", cpu=3, **theirs))
+        wait_bound(api, "theirs")
+    api.delete("PodDisruptionBudget", "web")
+
+    assert "no longer fits b" in wait_status(api, "filled")["message"]
+    assert uids(live_pods(api, "web")) == uids([web])
+
+
+def test_the_default_schedulers_pod_moves_only_if_it_cannot_come_back(
+    api, controller, control_plane
+):
+    with default_scheduler(control_plane):
+        [web] = crowd_a(api, deployment("web", 1, cpu=1, schedulerName="default-scheduler"))
+        api.create(move_plan("unsafe", [move(web, "b")]))
+        assert "could place it on a" in wait_status(api, "unsafe")["message"]
+
+        api.create(move_plan("safe", [move(web, "b")], emptiedNodes=["a"]))
+        assert wait_status(api, "safe")["phase"] == "Succeeded"
+    assert list(placements(api).values()) == ["roomy"]
+
+
+def test_a_new_leader_steers_the_replacement_of_a_pod_that_the_old_one_evicted(
+    api, start_controller
+):
+    leader = start_controller(config=QUICK_ELECTION)
+    pods = crowd_a(api, stateful_set("db", 2, cpu=1))
+    standby = start_controller(config=QUICK_ELECTION)
+    api.patch("Pod", "db-0", HOLD_BACK)
+    api.create(move_plan("resumed", [move(each, "b") for each in pods]))
+    wait_status(api, "resumed", ["Running"], "its controller to replace it")
+    assert not logged(standby, "Evicted")
+
+    leader.kill()
+    api.patch("Pod", "db-0", {"metadata": {"finalizers": None}})
+
+    assert wait_status(api, "resumed")["phase"] == "Succeeded"
+    assert placements(api) == {"db-0": "b", "db-1": "b"}
+    assert [each["pod"] for each in logged(standby, "Evicted")] == [f"{api.namespace}/db-1"]
+
+
+def test_the_crd_may_go_and_come_while_pods_are_scheduled(api, controller):
+    [web] = crowd_a(api, deployment("web", 1, cpu=1))
+    api.delete("CustomResourceDefinition", "moveplans.py-scheduler.dev")
+    wait_until(lambda: "the CRD is not installed" in controller.log)
+    api.create(pod("meanwhile"))
+    wait_bound(api, "meanwhile")
+
+    install_crd(api)
+    api.create(move_plan("late", [move(web, "b")]))
+
+    assert wait_status(api, "late")["phase"] == "Succeeded"
+    assert controller.terminate() == 0
+    assert "Traceback" not in controller.log
+
+
+def test_a_dry_run_and_another_installation_leave_a_plan_alone(api, start_controller):
+    add_nodes(api, [node("a")])
+    api.create(move_plan("not-ours", [], emptiedNodes=["a"]))
+    dry_run = start_controller("--dry-run")
+    start_controller(
+        config={"profiles": [{"schedulerName": "other"}], "leaderElection": {"leaderElect": False}}
+    )
+    api.create(move_plan("theirs", [], schedulerName="other"))
+
+    wait_status(api, "theirs")
+
+    assert logged(dry_run, "Deciding, and writing nothing")
+    assert "status" not in api.get("MovePlan", "not-ours")
+    assert cordoned(api) == set()
+
+
+def test_the_controller_cannot_create_a_plan_and_nobody_can_edit_one(
+    api, controller, control_plane
+):
+    account = Api(control_plane.url, service_account_token(api), control_plane.ca_file)
+    with pytest.raises(ApiError, match="403"):
+        account.create(move_plan("own", []))
+    api.create(move_plan("fixed", []))
+    with pytest.raises(ApiError, match="cannot be changed"):
+        api.patch("MovePlan", "fixed", {"spec": {"emptiedNodes": ["a"]}})

@@ -1,0 +1,1 @@
+"""Carrying out MovePlans. `run.py` decides, `executor.py` does the I/O, and kopf drives both."""
