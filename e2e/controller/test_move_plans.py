@@ -3,11 +3,12 @@
 import pytest
 
 from e2e.controller.helpers import logged
-from e2e.support.cluster import service_account_token
+from e2e.support.cluster import read_objects, service_account_token
 from e2e.support.deployment import default_scheduler
 from e2e.support.move_plans import install_crd, move, move_plan, wait_ready, wait_status
 from e2e.support.objects import HOSTNAME, deployment, node, pod, stateful_set
 from e2e.support.waiting import live_pods, placements, wait_bound, wait_event, wait_until
+from hack.layout import CLUSTER_ROLE
 from scheduler.kube.errors import ApiError
 from scheduler.sandbox.api import Api
 from scheduler.sandbox.nodes import add_nodes
@@ -147,6 +148,22 @@ def test_a_new_leader_steers_the_replacement_of_a_pod_that_the_old_one_evicted(
     assert wait_status(api, "resumed")["phase"] == "Succeeded"
     assert placements(api) == {"db-0": "b", "db-1": "b"}
     assert [each["pod"] for each in logged(standby, "Evicted")] == [f"{api.namespace}/db-1"]
+
+
+def test_no_pod_is_evicted_while_the_status_cannot_be_stored(api, controller):
+    [web] = crowd_a(api, deployment("web", 1, cpu=1))
+    [role] = read_objects(CLUSTER_ROLE)
+    rules = [each for each in role["rules"] if each["resources"] != ["moveplans/status"]]
+    api.apply(role | {"rules": rules})
+    api.create(move_plan("unrecorded", [move(web, "b")]))
+
+    wait_until(lambda: len(logged(controller, "MovePlans are not carried out")) >= 3)
+    assert uids(live_pods(api)) == uids([web])
+
+    api.apply(role)
+    assert wait_status(api, "unrecorded")["phase"] == "Succeeded"
+    assert list(placements(api).values()) == ["b"]
+    assert controller.terminate() == 0
 
 
 def test_the_crd_may_go_and_come_while_pods_are_scheduled(api, controller):

@@ -82,7 +82,12 @@ def clear(api):
 
 
 def _delete_all(api, kind):
-    found = [obj["metadata"] for obj in api.within("").items(kind)]
+    try:
+        found = [obj["metadata"] for obj in api.within("").items(kind)]
+    except ApiError as error:
+        if error.status == 404:  # The test has removed the kind's CRD.
+            return 0
+        raise
     found = [each for each in found if not _is_built_in(kind, each["name"])]
     if kind == "Pod":
         for namespace in {each["namespace"] for each in found}:
