@@ -12,7 +12,15 @@ if TYPE_CHECKING:
     from scheduler.engine.custom.steps import Follow
     from scheduler.inputs.errors import InputError
     from scheduler.library.cluster import Cluster, connect, load
-    from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
+    from scheduler.library.results import (
+        Capacity,
+        Drift,
+        Explanation,
+        Lint,
+        Pending,
+        Plan,
+        Rebalance,
+    )
     from scheduler.model.pod import Pod
     from scheduler.plugins.interface import Change, Filter, Rejection, Score
     from scheduler.plugins.per_node import NodeInfo, node_filter, node_score
@@ -33,6 +41,7 @@ __all__ = [
     "Pending",
     "Plan",
     "Pod",
+    "Rebalance",
     "Rejection",
     "Score",
     "View",
@@ -45,7 +54,7 @@ __all__ = [
 _MODULES = {
     "inputs.errors": ("InputError",),
     "library.cluster": ("Cluster", "connect", "load"),
-    "library.results": ("Capacity", "Drift", "Explanation", "Lint", "Pending", "Plan"),
+    "library.results": ("Capacity", "Drift", "Explanation", "Lint", "Pending", "Plan", "Rebalance"),
     "engine.custom.steps": ("Follow",),
     "plugins.per_node": ("NodeInfo", "node_filter", "node_score"),
     "plugins.interface": (

@@ -14,6 +14,7 @@ from e2e.bench import (
     gangs,
     offline,
     page,
+    rebalance,
     recovery,
     replicas,
     rules,
@@ -95,6 +96,7 @@ SCENARIOS = {
     "replicas": Scenario(replicas.measure),
     "offline": Scenario(offline.offline),
     "commands": _ours_alone(commands.commands),
+    "rebalance": _ours_alone(rebalance.measure),
     "snapshot": Scenario(
         lambda _name, cluster, settings: {OURS: commands.snapshot_of_a_cluster(cluster, settings)},
         size_limit.largest_cluster,
@@ -120,7 +122,7 @@ SETS = {
     ],
     "tenants": list(tenants.TENANTS),
     "engine": ["replicas", "growth", "rules", "group"],
-    "files": ["offline", "commands"],
+    "files": ["offline", "commands", "rebalance"],
     "all": list(SCENARIOS),
 }
 DEFAULT = ["anti-affinity", "offline"]

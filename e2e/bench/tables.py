@@ -8,6 +8,7 @@ from e2e.bench.commands import HOSTS_LOST, WORKLOADS
 from e2e.bench.gangs import SINGLY
 from e2e.bench.offline import SMALL_COMMANDS
 from e2e.bench.page import VIEWS
+from e2e.bench.rebalance import GOALS
 from e2e.bench.rules import FORMS
 from e2e.bench.scenarios import LIMIT, UNDISTURBED
 from e2e.bench.settings import EARLIER, OURS, PEER, UNSAMPLED_PEER
@@ -77,6 +78,7 @@ def tables(results, nodes):
         _against_earlier(runs("replicas"), runs("offline"), nodes),
         _engine(runs, nodes),
         _commands(runs("commands"), runs("snapshot"), nodes),
+        _rebalance(runs("rebalance")),
         _page(runs("page")),
     ]
     return "\n\n".join(filter(None, sections))
@@ -212,6 +214,15 @@ def _against_earlier(replicas, offline, nodes):
         *(offline.compared(f"`{x}`, a small file, s", f"{x}_s", EARLIER) for x in SMALL_COMMANDS),
     ]
     return _table("Decisions and commands", ("Case", OURS, "Earlier commit", "Ratio"), rows)
+
+
+def _rebalance(runs):
+    rows = [
+        (f"{goal}, {unit}", *(spread(runs.of(f"{goal}_{x}")) for x in ("result", "bound", "s")))
+        for goal, (_, _, unit) in GOALS.items()
+        if runs.of(f"{goal}_s")
+    ]
+    return _table("Rebalancing", ("Goal", "Result", "Lower bound", "Seconds"), rows)
 
 
 def _engine(runs, nodes):

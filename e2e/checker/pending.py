@@ -47,7 +47,7 @@ def _shape(cluster, pod):
     return labels_of(pod), needs, devices, [pod["spec"].get(name) for name in rules]
 
 
-def first_fit(cluster, pod, placed_terms):
+def first_fit(cluster, pod, placed_terms, among=None):
     request, ports, claims = fields.request_of(pod), fields.host_ports(pod), cluster.claims_of(pod)
     if any(cluster.is_exclusive(claim) and cluster.users_of_claim.get(claim) for claim in claims):
         return None
@@ -55,7 +55,8 @@ def first_fit(cluster, pod, placed_terms):
     equipped = nodes_with_devices(cluster, pod) or ()
     closed = _closed_domains(cluster, pod, placed_terms)
     wanted = [*_affine_domains(cluster, pod), *_unskewed_domains(cluster, pod)]
-    for name, node in cluster.nodes.items():
+    for name in among or cluster.nodes:
+        node = cluster.nodes[name]
         labels, neighbours = labels_of(node), cluster.pods_on.get(name, ())
         held = (port for other in neighbours for port in fields.host_ports(other))
         if (

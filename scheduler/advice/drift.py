@@ -8,6 +8,7 @@ from scheduler.advice.report import InputNotes, Report, TextLayout, Verdict, gro
 from scheduler.inputs.cluster.missing_kinds import require_whole_view
 from scheduler.kube.resources import Object
 from scheduler.model.wording import counted
+from scheduler.simulation.broken_rules import broken_rules
 from scheduler.simulation.loaded import WhatIfSession
 
 DRIFT_KINDS = ("Namespace", "Node", "Pod")
@@ -52,7 +53,8 @@ def find_drift(session: WhatIfSession, namespace: str | None) -> DriftReport:
     objects = session.objects
     require_whole_view(objects, with_volumes=False)
     require_namespace(objects, namespace)
-    engine, checked, yielding = session.simulate().engine, 0, 0
+    simulation = session.simulate()
+    engine, checked, yielding = simulation.engine, 0, 0
     violations: list[Violation] = []
     for pod in sorted(engine.cluster.pods.values(), key=lambda pod: (pod.namespace, pod.name)):
         has_node = pod.node_name in engine.cluster.nodes
@@ -62,6 +64,7 @@ def find_drift(session: WhatIfSession, namespace: str | None) -> DriftReport:
         has_hard_spread = any(constraint.hard for constraint in pod.rules.spread)
         may_yield = pod.rules.options.relax_spread_after is not None
         yielding += has_hard_spread and may_yield
-        broken = dict.fromkeys(engine.broken_rules(pod, has_hard_spread and not may_yield))
-        violations += (Violation(str(pod), pod.node_name, *each) for each in broken)
+        body = simulation.existing.by_uid[pod.uid].body
+        broken = broken_rules(engine.framework, pod, body, has_hard_spread and not may_yield)
+        violations += (Violation(str(pod), pod.node_name, e.plugin, e.detail) for e in broken)
     return DriftReport(violations, checked, yielding, input=InputNotes.of(objects))

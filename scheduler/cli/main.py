@@ -15,6 +15,7 @@ COMMANDS = {
     "sandbox": "sandbox",
     "ui": "ui",
     **dict.fromkeys(("explain", "pending", "plan", "capacity", "lint", "drift"), "questions"),
+    "rebalance": "rebalance",
     "snapshot": "snapshot",
 }
 

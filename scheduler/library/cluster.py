@@ -12,7 +12,7 @@ from scheduler.inputs.reading.files import Files, read_files
 from scheduler.inputs.reading.sources import path_of, text_of
 from scheduler.library import arguments
 from scheduler.library.arguments import FilePath, Source, sources_of, texts_of
-from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
+from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan, Rebalance
 from scheduler.simulation.settings import Config, Settings
 from scheduler.simulation.what_if import ClusterSource, WhatIfCluster
 
@@ -104,6 +104,40 @@ class Cluster:
 
         with self._cluster.session() as session:
             return Drift(find_drift(session, self._cluster.source.namespace))
+
+    def rebalance(
+        self,
+        *,
+        consolidate: bool = False,
+        cost_label: str | None = None,
+        survive: str | None = None,
+        make_room: str | None = None,
+        drain: str | Iterable[str] = (),
+        returning: bool = False,
+        selector: str | None = None,
+        max_moves: int | None = None,
+        include: str | Iterable[str] = (),
+    ) -> Rebalance:
+        """Returns the moves that reach a goal. The keywords are the command's flags."""
+        from scheduler.advice.rebalance.question import Request, find_moves
+
+        def optional(value: str | None, name: str) -> str | None:
+            return None if value is None else text_of(value, name)
+
+        request = Request(
+            bool(consolidate),
+            optional(cost_label, "cost_label"),
+            optional(survive, "survive"),
+            optional(make_room, "make_room"),
+            texts_of(drain, "a node to drain"),
+            bool(returning),
+            optional(selector, "selector"),
+            max_moves,
+            texts_of(include, "a kind of pod to include"),
+        )
+        source = self._cluster.source
+        with self._cluster.session() as session:
+            return Rebalance(find_moves(session, source.namespace, request, source.progress))
 
     def __repr__(self) -> str:
         cluster, source = self._cluster, self._cluster.source

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from scheduler.advice.lint.report import LintReport
     from scheduler.advice.pending.report import PendingReport
     from scheduler.advice.plan.question import AnyPlanReport
+    from scheduler.advice.rebalance.report import RebalanceReport
+    from scheduler.model.move_plan import Move, Unmoved
 
 
 class Result:
@@ -157,3 +159,27 @@ class Drift(Result):
     @property
     def violations(self) -> list["Violation"]:
         return [*self._report.violations]
+
+
+class Rebalance(Result):
+    """The moves of running pods that reach a goal."""
+
+    _report: "RebalanceReport"
+
+    @property
+    def moves(self) -> list["Move"]:
+        """Each is legal once those before it are done."""
+        return [*self._report.plan.moves]
+
+    @property
+    def emptied_nodes(self) -> list[str]:
+        return [*self._report.plan.emptied_nodes]
+
+    @property
+    def batches(self) -> list[list[str]]:
+        """Returns the nodes of a drain, in the groups that can be drained at once."""
+        return [[*batch] for batch in self._report.plan.batches]
+
+    @property
+    def unmoved(self) -> list["Unmoved"]:
+        return [*self._report.plan.unmoved]

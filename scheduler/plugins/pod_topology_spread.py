@@ -144,6 +144,12 @@ def _counted_nodes(constraint: SpreadConstraint, pod: Pod, view: View, labelled:
     return labelled
 
 
+def counted_nodes(constraint: SpreadConstraint, keys: Sequence[str], pod: Pod, view: View) -> Mask:
+    """The nodes that count for a constraint of a pod whose constraints have these topology keys."""
+    labelled = _with_all_keys([replace(constraint, topology_key=key) for key in keys], view)
+    return _counted_nodes(constraint, pod, view, labelled)
+
+
 def _crowding(
     constraint: SpreadConstraint, counted: Mask, scored: Mask, pod: Pod, view: View
 ) -> NDArray[np.float64]:

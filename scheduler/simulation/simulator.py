@@ -19,7 +19,6 @@ from scheduler.engine.fairness.pauses import PauseLog
 from scheduler.engine.gangs import deciding
 from scheduler.engine.gangs.search import GangSearch
 from scheduler.engine.gangs.trial import Trial
-from scheduler.engine.profile import Profile
 from scheduler.engine.result_cache import FailureCache
 from scheduler.engine.scheduler import Scheduler
 from scheduler.engine.signature import pod_signature
@@ -30,18 +29,11 @@ from scheduler.model.kinds import KINDS
 from scheduler.model.pausable import finish
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.wire import Json, Named, UnreadableError
-from scheduler.plugins.inter_pod_affinity import InterPodAffinity
-from scheduler.plugins.interface import Cause, Filter
-from scheduler.plugins.node_affinity import NodeAffinity
 from scheduler.plugins.not_evaluated import obstacle
-from scheduler.plugins.pod_topology_spread import PodTopologySpread
 from scheduler.simulation.assessment import Assessment, plugin_failures
 from scheduler.simulation.gangs import GangPlan
 from scheduler.simulation.state import ClusterState
 from scheduler.simulation.transaction import Transaction
-
-_DEFAULT_PROFILE = Profile()
-
 
 SEED = 0
 """Ties are broken at random, from this seed."""
@@ -60,6 +52,8 @@ class Simulator:
         self._scheduler = Scheduler(configuration, self._rng, mode=self.mode, features=features)
         self._cache = self._scheduler.cluster
         self.cluster = ClusterState(self._cache)
+        self.framework = self._scheduler.framework
+        """Only this package may use it, to filter and score. Changes go through the Simulator."""
         self._transaction: Transaction | None = None
         self._failures = FailureCache(self._scheduler.framework)
 
@@ -231,24 +225,6 @@ class Simulator:
         with self._cache.devices.without({each.uid for each in without}):
             filtered = self._scheduler.framework.filter_or_relax(pod, self.may_relax(pod), view)
         return Assessment(filtered, self._scheduler, is_relaxed=filtered.pod is not pod)
-
-    def broken_rules(self, pod: Pod, with_spread: bool) -> Iterator[tuple[str, str]]:
-        """Yields the plugin and the detail for each required rule that a placed pod now breaks."""
-        configuration = self._scheduler.framework.configuration
-        # What our profiles add or disable says nothing of another scheduler's pods.
-        is_ours = configuration.serves(pod.scheduler_name)
-        profile = configuration.profile(pod.scheduler_name) if is_ours else _DEFAULT_PROFILE
-        plugins: list[Filter | None] = [profile.filter_of(NodeAffinity)]
-        if pod.rules.affinity or pod.rules.anti_affinity:
-            plugins.append(profile.filter_of(InterPodAffinity))
-        if with_spread:
-            plugins.append(profile.filter_of(PodTopologySpread))
-        row, view = self._cache.nodes.rows[pod.node_name], View(self._cache).without([pod])
-        for plugin in filter(None, plugins):
-            for each in plugin.filter(pod, view):
-                # Another pod's broken term is reported on that pod.
-                if each.nodes[row] and each.cause is not Cause.EXISTING_ANTI_AFFINITY:
-                    yield type(plugin).__name__, (each.detail_once_placed or each.describe)(row)
 
     def plan_gang(self, pod: Pod) -> GangPlan | None:
         """Says what would become of a pending pod's gang, or None if the pod is placed singly."""

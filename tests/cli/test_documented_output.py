@@ -6,7 +6,17 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = ("devices", "explain", "pending", "plan", "what-if", "capacity", "drift", "batch")
+PAGES = (
+    "devices",
+    "explain",
+    "pending",
+    "plan",
+    "what-if",
+    "capacity",
+    "drift",
+    "batch",
+    "rebalance",
+)
 
 
 @pytest.mark.parametrize("page", ["README", *(f"docs/{each}" for each in PAGES)])

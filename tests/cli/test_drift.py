@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cli.objects import NODES, annotated, asks, running, taint
+from tests.cli.objects import NODES, annotated, asks, running
 from tests.inputs.manifests import (
     HOST,
     ZONE,
@@ -8,7 +8,6 @@ from tests.inputs.manifests import (
     expression,
     near,
     needs_nodes,
-    node,
     rather,
     selecting,
     spread,
@@ -54,7 +53,7 @@ SOUND = {
         "a1", "a2", topologySpreadConstraints=spread(WEB_IN_ZONE, "ScheduleAnyway")
     ),
     "a preference": web("a1", "a2", affinity=rather(apart(WEB_IN_ZONE))),
-    "taints and room": [node("t", taints=[taint("t")]), *web("t", containers=asks(cpu=9))],
+    "too little room": web("a1", containers=asks(cpu=9)),
     "a pod without a node": web(None, "gone", nodeSelector={ZONE: "c"}),
     "a finished pod": [web("a1", nodeSelector={ZONE: "c"})[0] | {"status": {"phase": "Failed"}}],
 }

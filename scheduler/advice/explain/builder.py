@@ -13,6 +13,7 @@ from scheduler.advice.explain.hints import find_hints, find_warnings
 from scheduler.advice.explain.nodes import NodeReport
 from scheduler.advice.explain.report import ExplainReport
 from scheduler.advice.rejections import NodeRejection, rejections_by_row
+from scheduler.advice.room_pointer import point_to_make_room
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
 from scheduler.model.gangs import GangKey
@@ -51,6 +52,9 @@ class ExplanationBuilder:
                     self._engine.assume(step.pod, step.node, step.reservations)
                 self._note_gang(plan)
             self._judge()
+        report = self._report
+        if report.message and not (report.node or report.eviction or self._pod.gates):
+            self._notes.extend(point_to_make_room(self._pod, self._simulation))
         return self._report
 
     def build_advice(self) -> ExplainReport:

@@ -13,6 +13,7 @@ from scheduler.advice.pending.diagnosis import Diagnoses, Diagnosis
 from scheduler.advice.pending.report import PendingReport, StuckPods
 from scheduler.advice.rejections import example_rejections
 from scheduler.advice.report import InputNotes
+from scheduler.advice.room_pointer import point_to_make_room
 from scheduler.inputs.cluster.missing_kinds import notes_on_input, require_whole_view, uses_volumes
 from scheduler.inputs.manifest import dig, is_stored
 from scheduler.kube.resources import Object
@@ -26,6 +27,7 @@ from scheduler.simulation.selection import notes_on_unplanned
 from scheduler.simulation.settings import Settings
 from scheduler.simulation.simulation import Simulation
 
+_MOST_SEARCHES_FOR_MOVES = 5
 _NOT_ABOUT_NODES = {
     diagnosis.GATED: "Remove the gates, or see to the controller that should remove them.",
     diagnosis.UNANSWERED: "Start that scheduler, or correct spec.schedulerName.",
@@ -83,10 +85,11 @@ def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport
     for pod in filter(None, map(simulation.engine.pending, bodies)):
         cause = diagnoses.of(pod)
         alike.setdefault(cause.key, (cause, []))[1].append(pod)
+    largest_first = sorted(alike.values(), key=lambda each: -len(each[1]))
     causes = [
-        _stuck(cause, pods, bodies, simulation, session.settings) for cause, pods in alike.values()
+        _stuck(cause, pods, bodies, simulation, session.settings, rank < _MOST_SEARCHES_FOR_MOVES)
+        for rank, (cause, pods) in enumerate(largest_first)
     ]
-    causes.sort(key=lambda each: -len(each.pods))
     refused = (*stalled_updates(simulation, namespace), *refused_workloads(simulation, namespace))
     notes = (
         *_notes_on_attachments(simulation, namespace),
@@ -103,6 +106,7 @@ def _stuck(
     bodies: dict[str, Object],
     simulation: Simulation,
     settings: Settings,
+    looks_for_moves: bool,
 ) -> StuckPods:
     objects = simulation.objects
     owners = [objects.workload_of(bodies[pod.uid]) for pod in pods]
@@ -111,6 +115,8 @@ def _stuck(
     details, fix = _advice(cause, example, bodies[example.uid], simulation)
     if cause.kind in (diagnosis.UNANSWERED, diagnosis.FITS_NOW):
         details = [*outside_causes(example, objects, settings)]
+    if looks_for_moves and cause.kind not in _NOT_ABOUT_NODES:
+        details += point_to_make_room(example, simulation)
     return StuckPods(
         str(cause.kind),
         cause.summary,

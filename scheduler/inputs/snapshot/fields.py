@@ -15,6 +15,7 @@ from scheduler.kube.resources import Object
 from scheduler.model import storage
 from scheduler.model.annotations import PREFIX
 from scheduler.model.devices.claims import FOR_EXTENDED_RESOURCES
+from scheduler.model.eviction_guards import DO_NOT_EVICT
 from scheduler.model.gangs import FINISHED_POD, GROUP_NAME_ANNOTATION, TASK
 from scheduler.model.pod import KNOWN_FIELDS
 from scheduler.model.unknown_fields import find_unknown_fields
@@ -54,6 +55,7 @@ ANNOTATIONS = frozenset(
         *NAMESPACE_SELECTORS,
         PAUSED,
         PAUSED_REPLICAS,
+        *DO_NOT_EVICT,
     }
 )
 """This holds the annotations that are kept, besides those with our prefix."""
@@ -120,6 +122,7 @@ def trimmed(kind: str, body: Object, annotations: Collection[str] = ()) -> Objec
     result: Object = trim(body, kept_fields(kind))
     if kind == "Pod":
         _drop_messages(dig(result, "status", "conditions") or ())
+        _name_local_volumes(dig(body, "spec", "volumes"), dig(result, "spec", "volumes"))
     if kind in POD_PATHS and isinstance(spec := dig(body, *POD_PATHS[kind], "spec"), dict):
         kept_spec = dig(result, *POD_PATHS[kind], "spec")
         _name_unknown_fields(spec, kept_spec)
@@ -148,6 +151,15 @@ def host_port_of(port: Object, spec: Object) -> int:
 
 def _mappings_in(items: object) -> list[Object]:
     return [each for each in items if type(each) is dict] if type(items) is list else []
+
+
+def _name_local_volumes(volumes: object, kept: object) -> None:
+    """Keeps the fact that a volume is on the node, which `rebalance` reads, but not its path."""
+    for volume, kept_volume in zip(_mappings_in(volumes), _mappings_in(kept), strict=True):
+        if "emptyDir" in volume:
+            kept_volume["emptyDir"] = {}
+        if "hostPath" in volume:
+            kept_volume["hostPath"] = {"path": f"/{STAND_IN}"}
 
 
 def _drop_messages(conditions: Iterable[Object]) -> None:

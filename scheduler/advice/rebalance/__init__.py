@@ -1,0 +1,1 @@
+"""`rebalance`: moves of running pods that reach a goal. It only reads."""

@@ -1,0 +1,47 @@
+"""The `rebalance` command."""
+
+from typing import Any
+
+import click
+
+from scheduler.advice.report import Report
+from scheduler.cli.options import ClusterFlags
+from scheduler.cli.printing import progress_bar
+from scheduler.cli.questions import _open, question
+from scheduler.model.eviction_guards import Guard
+
+
+@click.command()
+@question
+@click.option("--consolidate", is_flag=True, help="Empty as many nodes as possible.")
+@click.option(
+    "--cost-label", metavar="KEY", help="Empty the dearest nodes, by this label's number."
+)
+@click.option("--survive", metavar="KEY", help="Keep room for the loss of any one domain of KEY.")
+@click.option("--make-room", metavar="NAME", help="Let this stuck pod, gang or workload start.")
+@click.option(
+    "--drain",
+    multiple=True,
+    metavar="SELECTOR",
+    help="Empty the nodes with these labels or this name, in batches. May be repeated.",
+)
+@click.option("--returning", is_flag=True, help="Each drained batch comes back empty.")
+@click.option("-l", "--selector", metavar="SELECTOR", help="Move only the pods with these labels.")
+@click.option("--max-moves", type=click.IntRange(min=0), metavar="N", help="Plan at most N moves.")
+@click.option(
+    "--include",
+    multiple=True,
+    type=click.Choice([each.value for each in Guard]),
+    help="Move these pods too, which otherwise stay. May be repeated.",
+)
+@click.option("--all", "in_full", is_flag=True, help="Show every move, node and pod.")
+def rebalance(flags: ClusterFlags, **options: Any) -> Report:
+    """List the moves of running pods that reach a goal, in a legal order.
+
+    Without a goal, the fewest moves after which the pods' rules hold again. Moves the pods of
+    every namespace, or that of -n. Exits 1 if the goal cannot be reached.
+    """
+    from scheduler.advice.rebalance.question import Request, find_moves
+
+    with _open(flags).session() as session:
+        return find_moves(session, flags.namespace, Request(**options), progress_bar)

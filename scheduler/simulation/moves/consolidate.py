@@ -1,0 +1,288 @@
+"""`--consolidate`: empty as many nodes as possible, or the dearest.
+
+A round first picks all the nodes that the sum of the requests can spare, and packs their pods
+onto the others, the largest first. It then tries the remaining nodes one by one. Rounds repeat
+until one gains nothing, which is why a second run finds nothing.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.cache.arrays import Mask
+from scheduler.inputs.errors import InputError
+from scheduler.model.move_plan import MovePlan, Unmoved
+from scheduler.model.pod import Pod
+from scheduler.model.quantity import CPU, MEMORY
+from scheduler.model.selectors import HOSTNAME, ZONE
+from scheduler.model.wording import counted, quoted
+from scheduler.simulation.moves.clearing import Clearing, Effort
+from scheduler.simulation.moves.mend import Mender
+from scheduler.simulation.moves.mover import Keep, Mover, Step, unmoved
+from scheduler.simulation.moves.outcome import Outcome
+from scheduler.simulation.moves.survival import Room, fatal_loss, spares_needed
+from scheduler.simulation.node_selection import label_hint
+from scheduler.simulation.settings import ProgressReporter
+
+_EFFORT = Effort(surveyed=48, nodes=6, sets=24, moves=2)
+# After this many nodes in a row that could not be emptied, the search gets cheaper, and then ends.
+_MOST_DEEP_FAILURES = 6
+_MOST_FAILURES = 500
+# In a larger cluster, the warning about lost domains goes by the sum of the requests alone.
+_MOST_PODS_PLACED_AGAIN = 5000
+
+
+def consolidate(
+    mover: Mover, progress: ProgressReporter, cost_label: str | None, survive: str | None
+) -> Outcome:
+    nodes = mover.nodes
+    for key in filter(None, (cost_label, survive)):
+        if key not in nodes.label_keys:
+            raise InputError(f"no node has the label {quoted(key)}{label_hint(key, nodes)}")
+    costs = _costs(mover, cost_label) if cost_label else np.ones(len(nodes))
+    watched = [key for key in (ZONE, HOSTNAME) if key != survive and key in nodes.label_keys]
+    survived = [key for key in watched if _survives(mover, key, nodes.everywhere())]
+    packer = _Packer(mover, progress, costs, survive)
+    before = packer.in_use()
+    packer.run()
+    after = packer.in_use()
+    emptied = before & ~after
+
+    summary, notes = "No node can be emptied.", []
+    if mover.steps:
+        summary = (
+            f"{counted(len(mover.steps), 'move')} would empty {counted(emptied.sum(), 'node')}: "
+            f"{after.sum():,} stay in use, of {before.sum():,}."
+        )
+    if cost_label and mover.steps:
+        summary += f" Their {cost_label} falls from {costs @ before:g} to {costs @ after:g}."
+    if cost_label and (free := nodes.names(~nodes.label(cost_label).present)):
+        notes.append(f"{counted(len(free), 'node')} without the label {cost_label} count as free.")
+    notes += (
+        f"The cluster had room for the loss of any one {key}, and without the emptied nodes it "
+        f"has not. --survive {key} keeps that room."
+        for key in survived
+        if mover.steps and not _survives(mover, key, ~emptied)
+    )
+    if mover.steps and packer.needs_mending:
+        notes.append(
+            "Some rules did not hold before, and mending them may use the emptied nodes. "
+            "Run rebalance without a goal first."
+        )
+    if fatal := survive and fatal_loss(mover, survive, ~emptied):
+        summary += f" There is no room for the loss of {fatal}, and there was none before."
+    plan = MovePlan(mover.moves(), tuple(nodes.names(emptied)), unmoved=tuple(packer.pinning()))
+    return Outcome(plan, not fatal, summary, notes)
+
+
+def _costs(mover: Mover, key: str) -> NDArray[np.float64]:
+    def cost(text: str | None) -> float:
+        try:
+            if math.isfinite(value := float(text or 0)):
+                return value
+        except ValueError:
+            pass
+        raise InputError(f"a node's label {key} is {quoted(text)}, and a cost must be a number")
+
+    return mover.nodes.label(key).map(cost)
+
+
+def _survives(mover: Mover, key: str, usable: Mask) -> bool:
+    is_large = len(mover.pods) > _MOST_PODS_PLACED_AGAIN
+    return Room(mover, key, usable).survives() and (is_large or not fatal_loss(mover, key, usable))
+
+
+class _Packer:
+    def __init__(
+        self,
+        mover: Mover,
+        progress: ProgressReporter,
+        costs: NDArray[np.float64],
+        survive: str | None,
+    ) -> None:
+        self._mover, self._nodes, self._progress = mover, mover.nodes, progress
+        self._costs, self._survive = costs, survive
+        self._origins = {pod.uid: pod.node_name for pod in mover.running()}
+        self._pinned = mover.nodes.named(pod.node for pod in self.pinning())
+        with mover.trial() as repairs:
+            mender = Mender(mover, progress)
+            mender.run()
+            self._all_held = mender.all_holds
+        self.needs_mending = bool(repairs)
+
+    def in_use(self) -> Mask:
+        return np.array([bool(self._mover.tenants(node.name)) for node in self._nodes], np.bool_)
+
+    def pinning(self) -> Iterator[Unmoved]:
+        """Yields the pods that keep their node in use, whatever room there is elsewhere."""
+        eligibility = self._mover.eligibility
+        for pod in self._mover.running():
+            if not eligibility.goes_with_its_node(pod) and (why := eligibility.why_it_stays(pod)):
+                yield unmoved(pod, "keeps its node in use", why)
+
+    def run(self) -> None:
+        mover, before = self._mover, self.in_use()
+
+        def tidy() -> bool:
+            in_use = self.in_use()
+            return self._send_home() and not self._still_needed(in_use, before & ~in_use).any()
+
+        with mover.trial() as steps:
+            while gain := self._round():
+                mover.take(gain)
+                mover.attempt(tidy)
+        self._take_net_moves(steps)
+
+    def _price(self, in_use: Mask) -> tuple[float, int]:
+        return round(float(self._costs @ in_use), 9), int(in_use.sum())
+
+    def _round(self) -> list[Step]:
+        """Returns steps that lower the price, if it finds any."""
+        before, removable = self.in_use(), ~self._pinned
+        while removable.any():
+            with self._mover.trial() as steps:
+                self._empty_in_bulk(removable)
+                self._empty_singly(removable)
+                after = self.in_use()
+                if self._price(after) >= self._price(before):
+                    return []
+                needed = self._still_needed(after, before & ~after)
+            if not needed.any():
+                return steps
+            removable &= ~after & ~needed
+        return []
+
+    def _still_needed(self, in_use: Mask, emptied: Mask) -> Mask:
+        """Returns the emptied nodes that the loss of a domain, or the next mending, would use."""
+        mover, needed = self._mover, self._nodes.nowhere()
+        if self._survive:
+            needed |= spares_needed(mover, self._survive, in_use, emptied)
+        if not (self._all_held or self.needs_mending):
+            with mover.trial() as repairs:
+                Mender(mover).run()
+            needed |= self._nodes.named(step.destination for step in repairs) & emptied
+        return needed
+
+    def _dearest_first(self, room: Room, rows: Mask) -> list[int]:
+        """Orders nodes by what their room costs, and then the emptiest first."""
+        main = [i for i, name in enumerate(self._mover.resources) if name in (CPU, MEMORY, "pods")]
+        largest = room.offer[:, main].max(axis=0, initial=1)
+        size = (room.offer[:, main] / largest).sum(axis=1)
+        load = (room.demand[:, main] / largest).sum(axis=1)
+        dearness = (self._costs / size.clip(1e-9)).round(1 if self._costs.std() == 0 else 6)
+        cordoned = self._nodes.cordoned()
+        return sorted(
+            rows.nonzero()[0].tolist(),
+            key=lambda r: (not cordoned[r], -dearness[r], round(load[r], 9), self._nodes.name(r)),
+        )
+
+    def _sparable(self, removable: Mask) -> list[int]:
+        """Picks nodes whose pods the others could hold, if pods could be cut to fit."""
+        mover, nodes = self._mover, self._nodes
+        room = Room(mover, self._survive or ZONE, nodes.everywhere())
+        order, free = self._dearest_first(room, removable), room.offer - room.demand
+        most = mover.scope.max_moves
+        moves_left = math.inf if most is None else most - len(mover.steps)
+        chosen: dict[int, None] = {}
+        # Most pods must stay in their zone and pool, so each of those first gives what it can.
+        pools = [(node.labels.get(ZONE), node.taints) for node in nodes]
+        is_uniform = self._costs.std() == 0
+        for groups in (pools, [()] * len(nodes))[0 if is_uniform else 1 :]:
+            slack: dict[object, NDArray[np.float64]] = {}
+            for row, group in enumerate(groups):
+                slack[group] = slack.get(group, 0) + free[row] - room.offer[row] * (row in chosen)
+            for row in (each for each in order if each not in chosen):
+                left, moves = (
+                    slack[groups[row]] - room.offer[row],
+                    len(mover.tenants(nodes.name(row))),
+                )
+                is_safe = not self._survive or room.survives(without=row)
+                if is_safe and moves <= moves_left and (left >= 0).all():
+                    slack[groups[row]], moves_left, chosen[row] = left, moves_left - moves, None
+                    room.remove(row)
+        return [*chosen]
+
+    def _empty_in_bulk(self, removable: Mask) -> None:
+        mover, rows = self._mover, self._sparable(removable)
+        price, is_open = self._price(self.in_use()), self._nodes.everywhere()
+        is_open[rows] = False
+        pods = mover.largest_first(p for row in rows for p in mover.tenants(self._nodes.name(row)))
+        with mover.trial() as steps, self._progress("Packing", len(pods)) as advance:
+            for pod in pods:
+                if not is_open[row := mover.row_of(pod)] and not self._move(pod, is_open):
+                    is_open[row] = True
+                advance()
+            is_better = self._price(self.in_use()) < price
+        mover.take(steps if is_better else ())
+
+    def _empty_singly(self, removable: Mask) -> None:
+        mover, is_open, failures = self._mover, self.in_use(), 0
+        room = Room(mover, self._survive or ZONE, is_open)
+        slack = (room.offer - room.demand)[is_open].sum(axis=0)
+        rows = self._dearest_first(room, removable & is_open)
+        with self._progress("Emptying", len(rows)) as advance:
+            for row in rows:
+                advance()
+                is_safe = not self._survive or room.survives(without=row)
+                if not is_safe or (slack < room.offer[row]).any():
+                    continue
+                is_open[row] = False
+                with mover.trial() as steps:
+                    pods = mover.largest_first(mover.tenants(self._nodes.name(row)))
+                    is_deep = failures < _MOST_DEEP_FAILURES
+                    is_empty = all(self._move(pod, is_open, is_deep) for pod in pods)
+                is_open[row], failures = not is_empty, 0 if is_empty else failures + 1
+                if is_empty:
+                    mover.take(steps)
+                    room.remove(row)
+                    slack -= room.offer[row]
+                elif failures == _MOST_FAILURES:
+                    return
+
+    def _move(self, pod: Pod, among: Mask, may_displace: bool = False) -> bool:
+        mover = self._mover
+        if mover.move(pod, among, mover.tightest, Keep.SOFT_RULES, ""):
+            return True
+        steps = may_displace and Clearing(mover, pod, among, Keep.SOFT_RULES).search(_EFFORT)
+        mover.take(steps or ())
+        return bool(steps) and self._move(pod, among)
+
+    def _send_home(self) -> bool:
+        """Takes back the moves that empty no node, where the pod still fits at home."""
+        mover, in_use = self._mover, self.in_use()
+        start = len(mover.steps)
+        for uid in [*mover.moved]:
+            home = self._origins[uid]
+            if in_use[self._nodes.rows[home]] and mover.pods[uid].node_name != home:
+                self._move(mover.pods[uid], self._nodes.named([home]))
+        return len(mover.steps) > start
+
+    def _take_net_moves(self, steps: Sequence[Step]) -> None:
+        """Moves each pod once, straight to where it ends, and checks that order again."""
+        mover, last = self._mover, {step.uid: step for step in steps}
+        if len(last) == len(steps):
+            mover.take(steps)
+        else:
+            ends = (step for step in steps if last[step.uid] is step)
+            waiting = [step for step in ends if step.destination != self._origins[step.uid]]
+            for keep in (Keep.SOFT_RULES, Keep.HARD_RULES):
+                while len(rest := self._take_legal(waiting, keep)) < len(waiting):
+                    waiting = rest
+        mover.steps[:] = (step._replace(reason=self._reason(step)) for step in mover.steps)
+
+    def _take_legal(self, steps: Sequence[Step], keep: Keep) -> list[Step]:
+        mover, waiting = self._mover, []
+        with self._progress("Ordering", len(steps)) as advance:
+            for step in steps:
+                only = self._nodes.named([step.destination])
+                if not mover.move(mover.pods[step.uid], only, mover.tightest, keep, ""):
+                    waiting.append(step)
+                advance()
+        return waiting
+
+    def _reason(self, step: Step) -> str:
+        if self._mover.tenants(step.source):
+            return "makes room for the pods of the emptied nodes"
+        return f"empties {step.source}"

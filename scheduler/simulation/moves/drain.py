@@ -1,0 +1,230 @@
+"""`--drain`: the order in which nodes can be emptied, in the largest batches that are allowed."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from scheduler.cache.arrays import Mask
+from scheduler.engine.cycle.verdicts import FilterResult
+from scheduler.inputs.manifest import is_healthy
+from scheduler.model.budgets import DisruptionBudget
+from scheduler.model.move_plan import MovePlan, Unmoved
+from scheduler.model.node import CORDON
+from scheduler.model.pod import Pod
+from scheduler.model.selectors import HOSTNAME
+from scheduler.model.wire import freeze
+from scheduler.model.wording import counted, some_of
+from scheduler.simulation.moves.clearing import Clearing, Effort
+from scheduler.simulation.moves.mover import OUT_OF_MOVES, Keep, Mover, unmoved
+from scheduler.simulation.moves.outcome import Outcome
+from scheduler.simulation.settings import ProgressReporter
+
+_EFFORT = Effort(surveyed=32, nodes=4, sets=16, moves=2)
+# A batch is closed after this many nodes in a row for which there was no room, or no budget.
+_MOST_WITHOUT_ROOM = 16
+_MOST_WITHOUT_BUDGET = 500
+_MOST_CLEARINGS = 32
+_PROBLEM = "blocks the drain"
+
+
+def drain(
+    mover: Mover, progress: ProgressReporter, names: Sequence[str], returning: bool
+) -> Outcome:
+    drainer = _Drainer(mover, names, returning)
+    with mover.trial() as steps:
+        drainer.run(progress)
+    if drainer.stuck and not returning:
+        # Node by node, small pods can take the gaps that large ones need later.
+        second = _Drainer(mover, names, returning)
+        second.pack_ahead()
+        with mover.trial() as other_steps:
+            second.run(progress)
+        if len(second.stuck) < len(drainer.stuck):
+            drainer, steps = second, other_steps
+    mover.take(steps)
+
+    done = [name for batch in drainer.batches for name in batch]
+    batches = f"{len(drainer.batches):,} batch{'' if len(drainer.batches) == 1 else 'es'}"
+    how = f"can be drained in {batches}, with {counted(len(steps), 'move')}."
+    summary, notes, spares = f"{counted(len(done), 'node')} {how}", [*drainer.notes], None
+    if blocked := sorted(set(names) - set(done)):
+        rest = f" The other {counted(len(done), 'node')} {how}" if done else ""
+        summary = f"The drain cannot finish: {some_of(blocked)} cannot be emptied.{rest}"
+    blocking = tuple(drainer.blocking())
+    if drainer.stuck and all(each.reason != OUT_OF_MOVES for each in blocking):
+        spares = drainer.spare_nodes()
+        notes.append(
+            f"{counted(spares, 'spare node')} like those that lack room would do."
+            if spares
+            else "Spare nodes like those that are drained would not help."
+        )
+    if again := sum(count > 1 for count in mover.moved.values()):
+        notes.append(
+            f"Moved more than once, each time under its present name: {counted(again, 'pod')}."
+        )
+    plan = MovePlan(mover.moves(), tuple(sorted(done)), tuple(drainer.batches), blocking)
+    return Outcome(plan, not blocked, summary, notes, spares)
+
+
+class _Drainer:
+    def __init__(self, mover: Mover, names: Sequence[str], returning: bool) -> None:
+        self._mover, self._names, self._returning = mover, names, returning
+        self.batches: list[tuple[str, ...]] = []
+        self.notes: list[str] = []
+        self.stuck: list[str] = []
+        """These nodes have only pods that may move, but no room was found for them."""
+        self._settled = ~mover.nodes.named(names)
+        """A pod that goes to one of these nodes need not move again."""
+        self._disruptions: dict[str, Counter[DisruptionBudget]] = {}
+        self._planned: dict[str, int] = {}
+        self._clearings = 0
+
+    def pack_ahead(self) -> None:
+        """Plans a node for every pod, the largest first. `run` then prefers those nodes."""
+        mover = self._mover
+        with mover.trial() as steps:
+            for pod in mover.largest_first(p for n in self._movable() for p in mover.tenants(n)):
+                mover.move(pod, self._settled, mover.tightest, Keep.FILTERS, "")
+        self._planned = {step.uid: mover.nodes.rows[step.destination] for step in steps}
+
+    def run(self, progress: ProgressReporter) -> None:
+        mover = self._mover
+        waiting = dict.fromkeys(
+            sorted(self._movable(), key=lambda name: sum(map(mover.size, mover.tenants(name))))
+        )
+        with progress("Draining", len(waiting), 50) as advance:
+            while batch := self._next_batch(waiting, advance):
+                self.batches.append(tuple(sorted(batch)))
+                if self._returning:
+                    self._settled |= mover.nodes.named(batch)
+        self.stuck += waiting
+
+    def _movable(self) -> list[str]:
+        stays = self._mover.eligibility.why_it_stays
+        return [name for name in self._names if not any(map(stays, self._mover.tenants(name)))]
+
+    def _next_batch(self, waiting: dict[str, None], advance: Callable[[], None]) -> list[str]:
+        """Empties some of the waiting nodes, and takes them out of `waiting`."""
+        mover, batch, receivers = self._mover, list[str](), set[str]()
+        among = mover.nodes.everywhere() if self._returning else self._settled.copy()
+        spent: Counter[DisruptionBudget] = Counter()
+        without_room = without_budget = 0
+        for name in [*waiting]:
+            if batch and (
+                without_room > _MOST_WITHOUT_ROOM or without_budget > _MOST_WITHOUT_BUDGET
+            ):
+                break
+            if name in receivers:
+                continue
+            needed = self._disruptions_of(name)
+            short = [b for b, count in needed.items() if spent[b] + count > b.disruptions_allowed]
+            if short and batch:
+                without_budget += 1
+                continue
+            start, row = len(mover.steps), mover.nodes.rows[name]
+            among[row] = False
+            if not self._empty(name, among, self._settled, may_displace=not batch):
+                among[row], without_room = self._returning, without_room + 1
+                if batch or self._returning:
+                    continue
+                self.stuck.append(name)
+                del waiting[name]
+                continue
+            for step in mover.steps[start:]:
+                receivers.add(step.destination)
+                self._disruptions.pop(step.destination, None)
+            batch.append(name)
+            del waiting[name]
+            advance()
+            spent.update(needed)
+            without_room = without_budget = 0
+            if short:
+                self.notes.append(
+                    f"{name} is a batch of its own: PodDisruptionBudget {short[0]} makes its pods "
+                    "wait for each other."
+                )
+            if short or any(step.source != name for step in mover.steps[start:]):
+                break
+        return batch
+
+    def _disruptions_of(self, name: str) -> Counter[DisruptionBudget]:
+        if name not in self._disruptions:
+            mover, existing = self._mover, self._mover.simulation.existing.by_uid
+            pods = mover.tenants(name)
+            healthy = (p for p in pods if p.uid in mover.moved or is_healthy(existing[p.uid].body))
+            selecting = mover.cache.budgets.selecting
+            self._disruptions[name] = Counter(each for pod in healthy for each in selecting(pod))
+        return self._disruptions[name]
+
+    def _empty(self, name: str, among: Mask, settled: Mask, may_displace: bool = False) -> bool:
+        """Moves all the node's pods, or none."""
+        mover = self._mover
+
+        def choose(filtered: FilterResult, offered: Mask) -> int:
+            if (row := self._planned.get(filtered.pod.uid)) is not None and offered[row]:
+                return row
+            final = offered & settled
+            return mover.tightest(filtered, final if final.any() else offered)
+
+        def leaves(pod: Pod) -> bool:
+            move = partial(mover.move, pod, among, choose, Keep.FILTERS, f"drains {name}")
+            if move():
+                return True
+            if not may_displace or self._clearings >= _MOST_CLEARINGS:
+                return False
+            self._clearings += 1
+            clearing = Clearing(
+                mover, pod, among, Keep.HARD_RULES, lambda p: p.uid not in mover.moved
+            )
+            mover.take(steps := clearing.search(_EFFORT) or ())
+            for step in steps:
+                self._disruptions.pop(step.source, None)
+            return move()
+
+        return mover.attempt(lambda: all(map(leaves, mover.largest_first(mover.tenants(name)))))
+
+    def blocking(self) -> Iterator[Unmoved]:
+        mover, stuck = self._mover, set(self.stuck)
+        done = {name for batch in self.batches for name in batch}
+        among = mover.nodes.everywhere() if self._returning else self._settled
+        for name in (each for each in self._names if each not in done):
+            with mover.trial():
+                for pod in mover.largest_first(mover.tenants(name)):
+                    if why := mover.why_it_stays(pod):
+                        yield unmoved(pod, _PROBLEM, why)
+                    elif name in stuck and not mover.move(
+                        pod, among, mover.tightest, Keep.FILTERS, ""
+                    ):
+                        yield unmoved(pod, _PROBLEM, mover.why_no_node(pod, among))
+
+    def spare_nodes(self) -> int | None:
+        """Counts the copies of the stuck nodes that let them all be emptied, if any number does."""
+        mover, settled = self._mover, self._mover.nodes.names(self._settled)
+        with mover.trial():
+            spares = {name: self._add_copy(name) for name in self.stuck}
+            among, used = mover.nodes.named(settled), 0
+            self._planned.clear()
+            for name, spare in spares.items():
+                if not self._empty(name, among, among):
+                    among[mover.nodes.rows[spare]], used = True, used + 1
+                    if not self._empty(name, among, among):
+                        return None
+                among[mover.nodes.rows[name]] = self._returning
+        return used
+
+    def _add_copy(self, name: str) -> str:
+        """Adds a node like this one, with its daemons. No real node can have the copy's name."""
+        mover, spare = self._mover, f"spare for {name}"
+        node = mover.nodes[mover.nodes.rows[name]]
+        labels = freeze({**node.labels, HOSTNAME: spare})
+        taints = tuple(each for each in node.taints if each != CORDON)
+        copy = replace(
+            node, uid=spare, name=spare, labels=labels, taints=taints, unschedulable=False
+        )
+        mover.engine.put("Node", copy)
+        for pod in mover.pods.on_node(name):
+            if mover.eligibility.goes_with_its_node(pod) and not pod.terminating:
+                mover.engine.put("Pod", replace(pod, uid=f"{spare}/{pod.uid}", node_name=spare))
+        return spare

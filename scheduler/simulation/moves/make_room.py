@@ -1,0 +1,114 @@
+"""`--make-room`: the fewest moves after which a stuck pod, or a whole gang, can start."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from scheduler.cache.arrays import Mask
+from scheduler.cache.quorum import Quorum
+from scheduler.model.move_plan import MovePlan, Unmoved
+from scheduler.model.pod import Pod
+from scheduler.model.wording import counted, some_of
+from scheduler.simulation.assessment import PluginFailedError, plugin_failures
+from scheduler.simulation.moves.clearing import Clearing, Effort
+from scheduler.simulation.moves.eligibility import Scope
+from scheduler.simulation.moves.mover import Keep, Mover, Step, unmoved
+from scheduler.simulation.moves.outcome import Outcome
+from scheduler.simulation.settings import ProgressReporter, silent
+from scheduler.simulation.simulation import Simulation
+
+THOROUGH = Effort(surveyed=None, nodes=64, sets=512, moves=256)
+_QUICK = Effort(surveyed=32, nodes=4, sets=16, moves=256)
+_MOST_DOMAINS = 16
+_MOST_SURVEYED_FOR_EACH = 512
+
+
+def moves_that_would_start(pod: Pod, simulation: Simulation) -> int:
+    """Counts the moves that a quick search finds for a queued pod or its gang. 0 if none."""
+    transaction = simulation.engine.transaction(cache_only=True)
+    # A user's plugin may raise on another pod. That loses only this advice.
+    with transaction, suppress(PluginFailedError), plugin_failures():
+        return len(make_room(Mover(simulation, Scope()), silent, [pod], _QUICK).plan.moves)
+    return 0
+
+
+def make_room(
+    mover: Mover, progress: ProgressReporter, pods: Sequence[Pod], effort: Effort = THOROUGH
+) -> Outcome:
+    """The pods are queued. If the first is in a gang, the goal is that gang."""
+    first, engine = pods[0], mover.engine
+    gang = engine.plan_gang(first) if first.gang else None
+    name = str(first) if len(pods) == 1 else some_of(map(str, pods))
+    domains = [mover.nodes.everywhere()]
+    if gang and first.gang:
+        name, shortfall = f"the gang {first.gang.key}", gang.shortfall
+        if gang.members:
+            return Outcome(MovePlan(), True, f"Nothing needs to move: {name} fits now.")
+        members = [p for p in engine.all_pending() if p.gang and p.gang.key == first.gang.key]
+        quorum = Quorum.of(first.gang.key, mover.cache, (p.gang for p in members if p.gang))
+        if not shortfall or not shortfall.minimum or quorum.missing > len(members):
+            return Outcome(MovePlan(), False, f"No move would start {name}: {gang.why}.")
+        # A gang starts at its minimum size, which its smallest members reach most easily.
+        pods = mover.largest_first(members)[-quorum.missing :]
+        domains = [*_domains(mover, quorum.gang.policy.required_topology or ())]
+
+    if len(pods) > 1:
+        effort = effort._replace(surveyed=effort.surveyed or _MOST_SURVEYED_FOR_EACH)
+    best: tuple[list[Step], list[str]] | None = None
+    obstacles: dict[str, tuple[Pod, str | None]] = {}
+    with progress("Making room", len(domains) * len(pods), 8) as advance:
+        for domain in domains:
+            nodes = []
+            with mover.trial() as steps:
+                for pod in pods:
+                    if not (node := mover.place(pod, domain)):
+                        clearing = Clearing(mover, pod, mover.nodes.everywhere(), Keep.HARD_RULES)
+                        mover.take(clearing.search(effort, domain) or ())
+                        obstacles |= clearing.obstacles
+                        if not (node := mover.place(pod, domain)):
+                            break
+                    nodes.append(node)
+                    advance()
+            is_better = len(nodes) == len(pods) and (best is None or len(steps) < len(best[0]))
+            if is_better and (not gang or _starts(mover, first, steps)):
+                best = steps, nodes
+    if best is None:
+        why = gang.why if gang else mover.filter(first).message or "not all of them fit"
+        plan = MovePlan(unmoved=tuple(_in_the_way(mover, obstacles, name)))
+        return Outcome(plan, False, f"No moves were found that would start {name}.", [why or ""])
+    steps, nodes = best
+    mover.take(steps)
+    if not steps:
+        return Outcome(MovePlan(), True, f"Nothing needs to move: {name} fits now.")
+    where = some_of(dict.fromkeys(nodes))
+    summary = f"{counted(len(steps), 'move')} would let {name} start on {where}."
+    return Outcome(MovePlan(mover.moves()), True, summary)
+
+
+def _domains(mover: Mover, keys: Sequence[str]) -> Iterator[Mask]:
+    """Yields the sets of nodes that agree on all the keys, those with the fewest pods first."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for node in mover.nodes:
+        if all(key in node.labels for key in keys):
+            groups.setdefault(tuple(node.labels[key] for key in keys), []).append(node.name)
+
+    def crowding(names: list[str]) -> float:
+        return sum(len(mover.pods.on_node(name)) for name in names) / len(names)
+
+    return map(mover.nodes.named, sorted(groups.values(), key=crowding)[:_MOST_DOMAINS])
+
+
+def _starts(mover: Mover, member: Pod, steps: Sequence[Step]) -> bool:
+    """Asks the engine's own search for gangs, which knows all their rules."""
+    with mover.trial():
+        mover.take(steps)
+        plan = mover.engine.plan_gang(member)
+    return bool(plan and plan.members)
+
+
+def _in_the_way(
+    mover: Mover, obstacles: dict[str, tuple[Pod, str | None]], name: str
+) -> Iterator[Unmoved]:
+    for uid, (_, why) in obstacles.items():
+        if pod := mover.pods.get(uid):
+            why = why or mover.why_no_node(pod, mover.nodes.everywhere())
+            yield unmoved(pod, f"is in the way of {name}", why)

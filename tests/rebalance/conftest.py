@@ -1,0 +1,3 @@
+from tests.cli.conftest import advise, answer
+
+__all__ = ["advise", "answer"]
