@@ -10,9 +10,16 @@ from rich.console import Console
 from rich.table import Table
 
 from e2e.examples import EXAMPLES, EXPECTATIONS, Outcome, Placement, failures
-from e2e.support.cluster import ROOT, VERSION, kubectl_environment, new_control_plane
+from e2e.support.cluster import (
+    ROOT,
+    VERSION,
+    create_namespace,
+    kubectl_environment,
+    new_control_plane,
+)
 from e2e.support.controller import PY_SCHEDULER, scrape
-from e2e.support.objects import ZONE, node
+from e2e.support.move_plans import install_crd, wait_ready
+from e2e.support.objects import ZONE, deployment, node
 from e2e.support.waiting import live_pods, scheduled_condition, wait_until
 from hack.label_nodes import TAINT, example_labels
 from scheduler.sandbox.cluster import populate
@@ -50,6 +57,7 @@ def show_live():
     heading(f"Starting a real Kubernetes {VERSION} control plane with {NODES} simulated nodes")
     with new_control_plane() as control_plane:
         api = control_plane.api
+        install_crd(api)
         address = populate(control_plane, NODES, zones=2)
         subprocess.run(
             [sys.executable, "-m", "hack.label_nodes", "--context=sandbox"],
@@ -65,7 +73,7 @@ def show_live():
         behaved = report(observe(api))
         heading("From /metrics")
         show_metrics(f"http://{address}")
-        behaved = behaved and show_third_zone(api)
+        behaved = behaved and show_third_zone(api) and show_rebalance(control_plane)
     console.print("\nTo try your own manifests: .venv/bin/py-scheduler sandbox")
     return behaved
 
@@ -78,6 +86,19 @@ def show_third_zone(api):
     except AssertionError:
         return verdict(False, "the third one-per-zone replica still waits")
     return verdict(True, "the third one-per-zone replica went to zone-c")
+
+
+def show_rebalance(control_plane):
+    api = create_namespace(control_plane.api, "moves")
+    pool = {"nodeSelector": {"pool": "moves"}, "cpu": 1}
+    heading("Two new nodes run one replica each: py-scheduler rebalance --drain old --apply")
+    add_nodes(api, [node(name, labels=pool["nodeSelector"]) for name in ("old", "new")])
+    api.create(deployment("web", 2, **pool))
+    wait_ready(api, 2)
+    command = [*PY_SCHEDULER, "rebalance", "--drain=old", "--apply", "--namespace=moves"]
+    applied = subprocess.run([*command, f"--kubeconfig={control_plane.kubeconfig}"])
+    has_moved = {each["spec"].get("nodeName") for each in live_pods(api)} == {"new"}
+    return verdict(applied.returncode == 0 and has_moved, "both replicas run on the new node")
 
 
 def show_planned():

@@ -84,3 +84,4 @@ def test_the_demo_finds_every_example_behaving():
     assert "is Pending\n0/6 nodes are available" in demo.stdout
     assert "scheduler_schedule_attempts_total" in demo.stdout
     assert "replica went to zone-c" in demo.stdout
+    assert "ok      both replicas run on the new node" in demo.stdout

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 import yaml
 
-from e2e.support.cluster import VERSION
+from e2e.support.cluster import VERSION, read_objects
 from e2e.support.helm import HELM_4, HELM_VERSIONS, Helm, HelmError
 from hack.layout import CHART, COMPONENTS, MANIFESTS, NAME, ROOT
 from scheduler.config import load_configuration
@@ -77,6 +77,15 @@ def test_the_chart_and_the_base_install_the_same(render):
     (container,) = chart["Deployment", NAME]["spec"]["template"]["spec"]["containers"]
     assert container.pop("imagePullPolicy") == "IfNotPresent", "the server's default"
     assert chart == base
+
+
+def test_the_schedules_account_reads_what_the_reader_role_does(render):
+    [reader] = read_objects(MANIFESTS / "base" / "reader-role.yaml")
+    role = by_name(render({"rebalance": {"schedule": "@daily"}}))[
+        "ClusterRole", f"{NAME}.{NAME}-rebalance"
+    ]
+
+    assert role["rules"][:-1] == reader["rules"], "copy it to manifests/chart/files/"
 
 
 def test_the_chart_passes_lint_and_has_the_projects_version(helm):

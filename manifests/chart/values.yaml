@@ -57,6 +57,11 @@ extraEnv: []  # [{name: NO_PROXY, value: .svc}]
 extraVolumes: []
 extraVolumeMounts: []
 
+# A CronJob that runs `py-scheduler rebalance --apply`, and so evicts pods. See docs/move-plans.md.
+rebalance:
+  schedule: ""  # "0 3 * * *"
+  args: []  # [--consolidate, --max-moves=50]
+
 # Needs the Prometheus Operator. kube-prometheus-stack selects by the label `release`.
 serviceMonitor:
   enabled: false

@@ -6,11 +6,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from itertools import count
+from typing import TypeVar
 
 import click
 
 from scheduler.advice.report import Report, TextLayout, printable
 from scheduler.inputs.errors import ENDS_SOON, InputError, cluster_errors_as_input_errors
+
+R = TypeVar("R", bound=Report)
 
 _WIDEST = 120
 # A plan of fewer pods is finished before a progress bar could be read.
@@ -38,8 +41,10 @@ def reading_input() -> Iterator[None]:
         ENDS_SOON.reset(before)
 
 
-def print_answer(ask: Callable[[], Report], output: str, in_full: bool) -> None:
-    """Asks the question, prints its report, and exits as the verdict says."""
+def print_answer(
+    ask: Callable[[], R], output: str, in_full: bool, then: Callable[[R], None] | None = None
+) -> None:
+    """Asks the question, prints its report, passes it to `then`, and exits as the verdict says."""
     # sys.stdout is never restored, since a thread of a user's plugin may print at any time.
     # We hold on to the original, or its collection would close the buffer that click now wraps.
     _original, stdout = sys.stdout, click.open_file("-", "w", errors=None)
@@ -56,6 +61,8 @@ def print_answer(ask: Callable[[], Report], output: str, in_full: bool) -> None:
         # Lines are wrapped for a terminal. In a pipe they stay whole, and click drops the styles.
         width = min(shutil.get_terminal_size(fallback=(0, 0)).columns, _WIDEST)
         click.echo(report.to_text(TextLayout(width, click.style, in_full)), stdout)
+    if then:
+        then(report)
     if exit_code := report.verdict.exit_code:
         raise SystemExit(exit_code)
 

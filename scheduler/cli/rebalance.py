@@ -4,15 +4,16 @@ from typing import Any
 
 import click
 
-from scheduler.advice.report import Report
-from scheduler.cli.options import ClusterFlags
-from scheduler.cli.printing import progress_bar
-from scheduler.cli.questions import _open, question
+from scheduler.cli.options import ClusterFlags, cluster_flags, output_option, source_options
+from scheduler.cli.printing import print_answer, progress_bar
+from scheduler.cli.questions import _open
 from scheduler.model.eviction_guards import Guard
 
 
 @click.command()
-@question
+@source_options
+@output_option
+@cluster_flags
 @click.option("--consolidate", is_flag=True, help="Empty as many nodes as possible.")
 @click.option(
     "--cost-label", metavar="KEY", help="Empty the dearest nodes, by this label's number."
@@ -34,14 +35,31 @@ from scheduler.model.eviction_guards import Guard
     type=click.Choice([each.value for each in Guard]),
     help="Move these pods too, which otherwise stay. May be repeated.",
 )
+@click.option("--apply", is_flag=True, help="Have the controller make the moves, and wait for it.")
 @click.option("--all", "in_full", is_flag=True, help="Show every move, node and pod.")
-def rebalance(flags: ClusterFlags, **options: Any) -> Report:
+def rebalance(flags: ClusterFlags, output: str, in_full: bool, apply: bool, **options: Any) -> None:
     """List the moves of running pods that reach a goal, in a legal order.
 
     Without a goal, the fewest moves after which the pods' rules hold again. Moves the pods of
-    every namespace, or that of -n. Exits 1 if the goal cannot be reached.
+    every namespace, or that of -n. Exits 1 if the goal cannot be reached, or if the plan of
+    --apply stops.
     """
     from scheduler.advice.rebalance.question import Request, find_moves
+    from scheduler.advice.rebalance.report import RebalanceReport
 
-    with _open(flags).session() as session:
-        return find_moves(session, flags.namespace, Request(**options), progress_bar)
+    request = Request(**options)
+
+    def ask() -> RebalanceReport:
+        if apply:
+            from scheduler.cli.apply import refuse_unappliable
+
+            refuse_unappliable(flags, request.returning, request.include)
+        with _open(flags).session() as session:
+            return find_moves(session, flags.namespace, request, progress_bar)
+
+    def carry_out(report: RebalanceReport) -> None:
+        from scheduler.cli.apply import apply_plan
+
+        apply_plan(flags, report.goal, report.plan, request.include)
+
+    print_answer(ask, output, in_full, then=carry_out if apply else None)

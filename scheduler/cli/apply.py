@@ -1,0 +1,110 @@
+"""`rebalance --apply`: stores the moves as a MovePlan, and follows it until it ends."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from contextlib import suppress
+
+import click
+
+from scheduler.cli.options import ClusterFlags
+from scheduler.cli.printing import print_note, reading_input
+from scheduler.inputs.errors import InputError
+from scheduler.kube.client import Client
+from scheduler.kube.errors import ApiError, ClusterError
+from scheduler.kube.login import Login
+from scheduler.kube.move_plans import MOVE_PLAN, find
+from scheduler.kube.resources import Object, path_of
+from scheduler.model.eviction_guards import Guard
+from scheduler.model.move_plan import MovePlan
+from scheduler.model.move_status import Phase, PlanStatus
+from scheduler.model.wire import read
+from scheduler.simulation.settings import Settings
+
+REQUEST_TIMEOUT = 30
+POLL_PERIOD = 1
+# Long enough for a change of leader, and for a leader to notice a CRD that is new.
+PATIENCE = 60
+# With long names and reasons, this many still fit in the 1.5 MB that etcd allows an object.
+MOST_MOVES = 2500
+
+_NO_CRD = (
+    "The cluster has no MovePlan CRD, so nothing was moved. Install it, and the ClusterRole of "
+    "this release: kubectl apply -f manifests/chart/crds/move-plan.yaml"
+)
+
+
+def refuse_unappliable(flags: ClusterFlags, returning: bool, include: Collection[str]) -> None:
+    if flags.filenames:
+        raise InputError("--apply changes the live cluster, so it does not go with -f")
+    if returning:
+        raise InputError("--apply cannot bring nodes back: drain one batch at a time instead")
+    for guard in Guard.NO_CONTROLLER, Guard.GANGS:
+        if guard in include:
+            raise InputError(f"--apply cannot steer the pods that --include {guard} would move")
+
+
+def apply_plan(flags: ClusterFlags, goal: str, plan: MovePlan, include: Collection[str]) -> None:
+    """Returns if every move was made. Progress goes to stderr, so that stdout is the plan alone."""
+    if not (plan.moves or plan.emptied_nodes):
+        return
+    with reading_input():
+        if len(plan.moves) > MOST_MOVES:
+            raise InputError(
+                f"--apply takes at most {MOST_MOVES} moves: narrow it with --max-moves"
+            )
+        spec = {
+            "schedulerName": Settings(flags.config).scheduler_names[0],
+            "moves": [move.to_json() for move in plan.moves],
+            "emptiedNodes": plan.emptied_nodes,
+            "include": sorted(set(include)),
+        }
+        status = asyncio.run(_carry_out(Login(flags.kubeconfig, flags.context), goal, spec))
+    if status.phase is not Phase.SUCCEEDED:
+        raise click.exceptions.Exit(1)
+
+
+async def _carry_out(login: Login, goal: str, spec: Object) -> PlanStatus:
+    async with Client(login, timeout=REQUEST_TIMEOUT) as client:
+        header = {"apiVersion": MOVE_PLAN.api_version, "kind": MOVE_PLAN.name}
+        body = header | {"metadata": {"generateName": f"{goal}-"}, "spec": spec}
+        try:
+            name = (await client.request("POST", path_of(MOVE_PLAN), body))["metadata"]["name"]
+        except ApiError as error:
+            if error.status == 404:
+                raise InputError(_NO_CRD) from None
+            raise
+        print_note(f"The controller carries this out. To stop it: kubectl delete moveplan {name}")
+        return await _follow(client, name)
+
+
+async def _follow(client: Client, name: str) -> PlanStatus:
+    shown, created_at = None, time.monotonic()
+    while plan := await _read(client, name):
+        status = read(plan.get("status", {}), PlanStatus)
+        if "status" in plan and status != shown:
+            shown = status
+            print_note(f"{status.phase}, {status.done} of {status.total} done. {status.message}")
+        if status.phase.has_ended:
+            return status
+        if "status" not in plan and time.monotonic() > created_at + PATIENCE:
+            # Left in place, it would start whenever a controller next runs.
+            await client.send("DELETE", path_of(MOVE_PLAN, name=name))
+            raise InputError(
+                f"No controller for {plan['spec']['schedulerName']} took up the MovePlan in "
+                f"{PATIENCE} s, so it was deleted. Check that one runs with this release's "
+                "ClusterRole. If its schedulerName differs, pass its --config."
+            )
+        await asyncio.sleep(POLL_PERIOD)
+    print_note(f"The MovePlan {name} was deleted.")
+    return PlanStatus(Phase.STOPPED)
+
+
+async def _read(client: Client, name: str) -> Object | None:
+    """Rides out a short outage of the API server."""
+    path, gives_up_at = path_of(MOVE_PLAN, name=name), time.monotonic() + PATIENCE
+    while time.monotonic() < gives_up_at:
+        with suppress(ClusterError):
+            return await find(client, path)
+        await asyncio.sleep(POLL_PERIOD)
+    return await find(client, path)
