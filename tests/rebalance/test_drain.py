@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+import scheduler
 from e2e.bench.rebalance_clusters import budget, node, replica
 from e2e.checker.moves import budgets_of
 from tests.rebalance.clusters import nodes_of, pods_of, random_cluster, rebalance
@@ -72,3 +73,10 @@ def test_each_batch_is_empty_in_its_turn_and_within_the_budgets(seed, returning)
     assert moves == []
     assert found["reached"] == (sum(sizes(found)) == 5) == (not found["unmoved"])
     assert returning or rebalance(found["after"], drain=nodes_of(objects)[:5])["moves"] == []
+
+
+def test_a_question_leaves_the_loaded_cluster_as_it_was():
+    cluster = scheduler.load(*OLD, node("new"), *web(8000))
+    before = cluster.rebalance(drain="pool=old").to_dict()
+    cluster.rebalance(drain="pool=old", returning=True)
+    assert cluster.rebalance(drain="pool=old").to_dict() == before

@@ -78,3 +78,52 @@ def test_no_shorter_plan_exists(seed):
     count = len(found["moves"]) if found["reached"] else None
     assert found["reached"] == starts(found["after"])
     assert fewest_moves(objects, starts, most=2) == (count if count in (0, 1, 2) else None)
+
+
+def test_a_gang_gets_its_room_within_one_domain():
+    objects = [node(f"n{n}", "abab"[n]) for n in range(4)]
+    objects += [replica("web", n, f"n{n}", 2000) for n in range(4)]
+    found = rebalance(objects + gang(2, 2, **{"required-topology": ZONE}), make_room="train")
+    assert {move["from"] for move in found["moves"]} in ({"n0", "n2"}, {"n1", "n3"})
+
+
+def device_object(kind, name, spec, **more):
+    metadata = {"name": name} | ({"namespace": "default"} if kind == "ResourceClaim" else {})
+    return {
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": kind,
+        "metadata": metadata,
+        "spec": spec,
+    } | more
+
+
+def with_devices(app, on, count):
+    """A pod and its claim. On a node, the claim holds that node's first device."""
+    uses = [{"name": "gpu", "resourceClaimName": app}]
+    pod = replica(app, 0, on, meta={"uid": app}, resourceClaims=uses)
+    wanted = {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu", "count": count}}]}
+    results = [{"request": "gpu", "driver": "gpu.example.com", "pool": on, "device": "d0"}]
+    here = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [on]}]}
+    status = {
+        "allocation": {
+            "devices": {"results": results},
+            "nodeSelector": {"nodeSelectorTerms": [here]},
+        },
+        "reservedFor": [{"resource": "pods", "name": f"{app}-0", "uid": app}],
+    }
+    return pod, device_object(
+        "ResourceClaim", app, {"devices": wanted}, status=status if on else {}
+    )
+
+
+@pytest.mark.parametrize(("on_second_node", "expected"), [(2, 1), (1, 0)])
+def test_a_moved_pod_gives_up_its_device_and_needs_another(on_second_node, expected):
+    objects = [node("n0"), node("n1"), device_object("DeviceClass", "gpu", {})]
+    for name, count in (("n0", 2), ("n1", on_second_node)):
+        spec = {"driver": "gpu.example.com", "nodeName": name}
+        spec["pool"] = {"name": name, "generation": 1, "resourceSliceCount": 1}
+        spec["devices"] = [{"name": f"d{n}"} for n in range(count)]
+        objects.append(device_object("ResourceSlice", name, spec))
+    objects += [*with_devices("x", "n0", 1), *with_devices("y", "n1", 1)]
+    found = scheduler.load(*objects, *with_devices("big", None, 2)).rebalance(make_room="big-0")
+    assert (len(found.moves), found.ok) == (expected, bool(expected))

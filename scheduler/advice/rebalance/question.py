@@ -112,7 +112,7 @@ def find_moves(
             "and may choose other nodes."
         )
     if moved and objects.files.snapshot:
-        notes.append(_OLD_SNAPSHOT)
+        objects.notes.append(_OLD_SNAPSHOT)
     return RebalanceReport(goal, outcome._replace(notes=notes), input=InputNotes.of(objects))
 
 

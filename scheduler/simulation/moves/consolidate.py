@@ -1,8 +1,8 @@
 """`--consolidate`: empty as many nodes as possible, or the dearest.
 
-A round first picks all the nodes that the sum of the requests can spare, and packs their pods
-onto the others, the largest first. It then tries the remaining nodes one by one. Rounds repeat
-until one gains nothing, which is why a second run finds nothing.
+A round picks all the nodes that the sum of the requests can spare, and packs their pods
+onto the others, the largest first. If that gains nothing, it tries the nodes one by one. Rounds
+repeat until neither gains anything, which is why a second run finds nothing.
 """
 
 import math
@@ -72,7 +72,7 @@ def consolidate(
             "Run rebalance without a goal first."
         )
     if fatal := survive and fatal_loss(mover, survive, ~emptied):
-        summary += f" There is no room for the loss of {fatal}, and there was none before."
+        summary += f" There is no room for the loss of {fatal}."
     plan = MovePlan(mover.moves(), tuple(nodes.names(emptied)), unmoved=tuple(packer.pinning()))
     return Outcome(plan, not fatal, summary, notes)
 
@@ -106,11 +106,10 @@ class _Packer:
         self._costs, self._survive = costs, survive
         self._origins = {pod.uid: pod.node_name for pod in mover.running()}
         self._pinned = mover.nodes.named(pod.node for pod in self.pinning())
-        with mover.trial() as repairs:
+        with mover.trial():
             mender = Mender(mover, progress)
-            mender.run()
-            self._all_held = mender.all_holds
-        self.needs_mending = bool(repairs)
+            self.needs_mending = mender.finds_a_move()
+            self._all_held = not self.needs_mending and mender.all_holds
 
     def in_use(self) -> Mask:
         return np.array([bool(self._mover.tenants(node.name)) for node in self._nodes], np.bool_)
@@ -130,7 +129,7 @@ class _Packer:
             return self._send_home() and not self._still_needed(in_use, before & ~in_use).any()
 
         with mover.trial() as steps:
-            while gain := self._round():
+            while gain := self._round(in_bulk=True) or self._round(in_bulk=False):
                 mover.take(gain)
                 mover.attempt(tidy)
         self._take_net_moves(steps)
@@ -138,13 +137,12 @@ class _Packer:
     def _price(self, in_use: Mask) -> tuple[float, int]:
         return round(float(self._costs @ in_use), 9), int(in_use.sum())
 
-    def _round(self) -> list[Step]:
+    def _round(self, in_bulk: bool) -> list[Step]:
         """Returns steps that lower the price, if it finds any."""
         before, removable = self.in_use(), ~self._pinned
         while removable.any():
             with self._mover.trial() as steps:
-                self._empty_in_bulk(removable)
-                self._empty_singly(removable)
+                (self._empty_in_bulk if in_bulk else self._empty_singly)(removable)
                 after = self.in_use()
                 if self._price(after) >= self._price(before):
                     return []
@@ -206,16 +204,14 @@ class _Packer:
 
     def _empty_in_bulk(self, removable: Mask) -> None:
         mover, rows = self._mover, self._sparable(removable)
-        price, is_open = self._price(self.in_use()), self._nodes.everywhere()
+        is_open = self._nodes.everywhere()
         is_open[rows] = False
         pods = mover.largest_first(p for row in rows for p in mover.tenants(self._nodes.name(row)))
-        with mover.trial() as steps, self._progress("Packing", len(pods)) as advance:
+        with self._progress("Packing", len(pods)) as advance:
             for pod in pods:
                 if not is_open[row := mover.row_of(pod)] and not self._move(pod, is_open):
                     is_open[row] = True
                 advance()
-            is_better = self._price(self.in_use()) < price
-        mover.take(steps if is_better else ())
 
     def _empty_singly(self, removable: Mask) -> None:
         mover, is_open, failures = self._mover, self.in_use(), 0

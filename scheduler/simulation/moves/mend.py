@@ -11,7 +11,7 @@ from functools import partial
 from scheduler.cache.arrays import Mask
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import run_scores
-from scheduler.engine.cycle.verdicts import FilterResult
+from scheduler.engine.cycle.verdicts import FilterResult, Ranking
 from scheduler.model.move_plan import MovePlan, Unmoved
 from scheduler.model.pod import Pod
 from scheduler.model.wording import counted
@@ -60,6 +60,16 @@ class Mender:
     def all_holds(self) -> bool:
         """Says, after `run`, whether every rule holds, the soft ones too."""
         return not self._wrong and not any(self._uneven_rules())
+
+    def finds_a_move(self) -> bool:
+        """Like `run`, but it may stop at the first workload that it can mend."""
+        start = len(self._mover.steps)
+        for rule in self._uneven_rules():
+            self._even_out(rule, make_room=False)
+            if len(self._mover.steps) > start:
+                return True
+        self.run()
+        return len(self._mover.steps) > start
 
     def run(self) -> None:
         mover = self._mover
@@ -168,7 +178,11 @@ class Mender:
         # A pod on the wrong node may leave pods behind that then have to follow it.
         is_misplaced = any(each.cause not in _BETWEEN_PODS for each in broken)
         keep = Keep.FILTERS if is_misplaced else Keep.HARD_RULES
-        move = partial(mover.move, pod, self._everywhere, self._evenest(pod), keep, reason)
+
+        def choose(filtered: FilterResult, among: Mask) -> int:
+            return self._evenest(pod, run_scores(filtered), among)
+
+        move = partial(mover.move, pod, self._everywhere, choose, keep, reason, by_scores=True)
         if not make_room:
             return move()
         shape = mover.simulation.existing.by_uid[pod.uid].workload, id(pod.rules)
@@ -186,19 +200,14 @@ class Mender:
             self._hopeless.add(shape)
         return is_moved
 
-    def _evenest(self, pod: Pod) -> Callable[[FilterResult, Mask], int]:
+    def _evenest(self, pod: Pod, ranking: Ranking, among: Mask) -> int:
         """The emptiest domains come first, as a move there can save another. Then scores decide."""
-        rules = sorted(self._mover.rules.spread_of[pod.uid], key=lambda rule: not rule.hard)
-        tallies = [rule.tally(self._view.without([pod])) for rule in rules]
-
-        def choose(filtered: FilterResult, among: Mask) -> int:
-            for tally in tallies:
-                counts = tally.counts[tally.codes]
-                if (counted_nodes := among & (tally.codes > 0)).any():
-                    among = counted_nodes & (counts == counts[counted_nodes].min())
-            return self._mover.best_scored(filtered, among)
-
-        return choose
+        for rule in sorted(self._mover.rules.spread_of[pod.uid], key=lambda rule: not rule.hard):
+            tally = rule.tally(self._view.without([pod]))
+            counts = tally.counts[tally.codes]
+            if (counted_nodes := among & (tally.codes > 0)).any():
+                among = counted_nodes & (counts == counts[counted_nodes].min())
+        return int(ranking.best(among).argmax())
 
     def _even_out(self, rule: SpreadRule, make_room: bool) -> None:
         """Moves pods out of the fullest domain until the rule holds."""
@@ -241,16 +250,16 @@ class Mender:
     def _soft_move(self, pod: Pod, rule: SpreadRule) -> Step | None:
         """Finds a move for a soft rule, but only one that the scheduler would make by itself."""
         tally, row = rule.tally(self._view), self._mover.row_of(pod)
-        more_even, evenest = tally.more_even(row), self._evenest(pod)
+        more_even = tally.more_even(row)
 
         def choose(filtered: FilterResult, among: Mask) -> int | None:
-            best = run_scores(filtered).best()
+            best = (ranking := run_scores(filtered)).best()
             if (best & ~more_even).any() or not (best & among).any():
                 return None
-            return evenest(filtered, best & among)
+            return self._evenest(pod, ranking, best & among)
 
         reason = tally.describe(row, self._view)
-        return self._mover.find(pod, more_even, choose, Keep.SOFT_RULES, reason)
+        return self._mover.find(pod, more_even, choose, Keep.SOFT_RULES, reason, by_scores=True)
 
     def what_stays(self) -> tuple[list[Unmoved], list[Unmoved]]:
         """Returns the pods that still break a rule, and those whose soft rule is no reason."""

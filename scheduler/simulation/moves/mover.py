@@ -1,7 +1,7 @@
 """Makes legal moves on a simulated cluster, and remembers them. Every goal is built on it."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -11,15 +11,18 @@ from msgspec.structs import replace
 
 from scheduler.cache.arrays import Mask
 from scheduler.cache.cluster import Reservations
+from scheduler.cache.measures import Requested
 from scheduler.cache.view import View
-from scheduler.engine.cycle.framework import run_scores
 from scheduler.engine.cycle.verdicts import FilterResult
+from scheduler.engine.result_cache import ResultCache
+from scheduler.engine.signature import replica_key
 from scheduler.inputs.api_server.creation import as_pending
 from scheduler.inputs.manifest import is_healthy
 from scheduler.inputs.workloads import controller_of
 from scheduler.model.move_plan import Move, Unmoved
 from scheduler.model.pod import Pod, parse_pod
 from scheduler.model.quantity import CPU, MEMORY
+from scheduler.plugins.interface import Dependency
 from scheduler.simulation.moves.eligibility import Eligibility, Scope
 from scheduler.simulation.moves.legality import filter_replacement
 from scheduler.simulation.moves.shared_rules import SharedRules
@@ -60,6 +63,8 @@ class Mover:
         self.moved: dict[str, int] = {}
         """This counts the steps of each pod that has any."""
         self._replacements: dict[str, Pod] = {}
+        self._results = ResultCache(self.framework)
+        self._last_replica: tuple[Hashable, bool] = None, False
 
     @cached_property
     def rules(self) -> SharedRules:
@@ -138,29 +143,38 @@ class Mover:
 
     # Choosing a destination.
 
-    def best_scored(self, filtered: FilterResult, among: Mask) -> int:
-        return int(run_scores(filtered).best(among).argmax())
-
     def tightest(self, filtered: FilterResult, among: Mask) -> int:
         """Picks the node that has the least room left afterwards."""
         rows, amounts = among.nonzero()[0], filtered.pod.request.amounts
         left = np.zeros(len(rows))
-        for name in self._average.keys() & {CPU, MEMORY, *amounts} - {"pods"}:
-            free = self.nodes.allocatable(name)[rows] - View(self.cache).requested(name)[rows]
+        for name in sorted(self._average.keys() & {CPU, MEMORY, *amounts} - {"pods"}):
+            free = (self.nodes.allocatable(name) - self.pods.column(Requested(name))).take(rows)
             left += ((free - amounts.get(name, 0)) / self._average[name]) ** 2
         return int(rows[left.round(9).argmin()])
 
     # Moving.
 
-    def find(self, pod: Pod, among: Mask, choose: Chooser, keep: Keep, reason: str) -> Step | None:
-        """Finds a legal move that breaks as little as it can, whether or not the pod may move."""
+    def find(
+        self,
+        pod: Pod,
+        among: Mask,
+        choose: Chooser,
+        keep: Keep,
+        reason: str,
+        by_scores: bool = False,
+    ) -> Step | None:
+        """Finds a legal move that breaks as little as it can, whether or not the pod may move.
+
+        With `by_scores`, `choose` gets a result that can be scored: one without the running pod.
+        """
         legal = among.copy()
         legal[self.row_of(pod)] = False
         hard, soft, view = legal.copy(), legal.copy(), View(self.cache)
         for rule in self.rules.counting(pod):
             kept = hard if rule.hard else soft
             kept &= rule.unharmed(pod, view)
-        with self._lifted(pod) as filtered:
+        cached = None if by_scores else self._from_cache(pod)
+        with nullcontext(cached) if cached else self._lifted(pod) as filtered:
             for offered in (hard & soft, hard, legal)[: len(Keep) - keep]:
                 fitting = offered & filtered.feasible
                 if np.count_nonzero(fitting) and (row := choose(filtered, fitting)) is not None:
@@ -168,9 +182,18 @@ class Mover:
                     return Step(pod.uid, pod.node_name, self.nodes.name(row), reason, reservations)
         return None
 
-    def move(self, pod: Pod, among: Mask, choose: Chooser, keep: Keep, reason: str) -> bool:
-        step = None if self.why_it_stays(pod) else self.find(pod, among, choose, keep, reason)
-        if step:
+    def move(
+        self,
+        pod: Pod,
+        among: Mask,
+        choose: Chooser,
+        keep: Keep,
+        reason: str,
+        by_scores: bool = False,
+    ) -> bool:
+        if self.why_it_stays(pod):
+            return False
+        if step := self.find(pod, among, choose, keep, reason, by_scores):
             self.take([step])
         return step is not None
 
@@ -227,6 +250,17 @@ class Mover:
             return self.framework.filter(pod)
         with self._lifted(pod) as filtered:
             return filtered
+
+    def _from_cache(self, pod: Pod) -> FilterResult | None:
+        """Filters with the pod still in place, if that changes the verdict on no other node."""
+        replacement, view = self.replacement(pod), View(self.cache)
+        if (moment := (replica_key(replacement), view.changes.version)) != self._last_replica[0]:
+            plugins = self.framework.configuration.profile(pod.scheduler_name).filtering
+            is_local = all(e.depends_on(replacement, view) <= Dependency.OWN_PODS for e in plugins)
+            self._last_replica = moment, is_local
+            return None  # Caching pays only from the second replica on.
+        fit = self._last_replica[1] and self._results.fit(replacement, view, has_replicas=True)
+        return fit.filtered if fit else None
 
     @contextmanager
     def _lifted(self, pod: Pod) -> Iterator[FilterResult]:

@@ -6,6 +6,7 @@ the next plan would have to repair it.
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -38,6 +39,14 @@ class SpreadRule:
     def hard(self) -> bool:
         return self.constraint.hard
 
+    @cached_property
+    def shape(self) -> str:
+        """Equal for the rules that count the same nodes. A string keeps its hash."""
+        rules = self.sample.rules
+        return repr(
+            (replace(self.constraint, selector=None), self.keys, rules.nodes, rules.tolerations)
+        )
+
     def tally(self, view: View) -> "Tally":
         return Tally(self, view)
 
@@ -60,7 +69,7 @@ class Tally:
             codes: Column = label.codes * (counted & exists[label.codes])
             return codes
 
-        shape = replace(constraint, selector=None), rule.keys, rules.nodes, rules.tolerations
+        shape = rule.shape
         self.codes = nodes.derive(("spread codes", shape), domain_codes)
         """Each node's domain, or 0 if the rule does not count the node."""
         self._domains = nodes.derive(
