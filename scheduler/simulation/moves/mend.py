@@ -8,6 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+import numpy as np
+
 from scheduler.cache.arrays import Mask
 from scheduler.cache.view import View
 from scheduler.engine.cycle.framework import run_scores
@@ -21,7 +23,7 @@ from scheduler.simulation.broken_rules import BrokenRule, broken_rules
 from scheduler.simulation.moves.clearing import Clearing, Effort
 from scheduler.simulation.moves.mover import Keep, Mover, Step, unmoved
 from scheduler.simulation.moves.outcome import Outcome
-from scheduler.simulation.moves.shared_rules import SpreadRule
+from scheduler.simulation.moves.shared_rules import AffinityRule, SpreadRule
 from scheduler.simulation.settings import ProgressReporter, silent
 
 _CONFLICTS = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY)
@@ -83,23 +85,22 @@ class Mender:
             if len(mover.steps) == start:
                 return
             moved = (mover.pods[step.uid] for step in mover.steps[start:])
-            touched = {
-                rule: None for pod in moved for rule in mover.rules.counting(pod) if rule.hard
-            }
-            suspects = {*self._wrong, *(uid for rule in touched for uid in rule.carriers)}
+            touched = {rule for pod in moved for rule in mover.rules.counting(pod)}
+            followers = (rule.carriers for rule in touched if isinstance(rule, AffinityRule))
+            suspects = set(self._wrong).union(*followers)
             self._wrong = self._check(sorted(map(mover.pods.__getitem__, suspects), key=str))
 
     def _check(self, pods: list[Pod]) -> list[str]:
-        wrong = []
-        uneven = {rule for rule in self._uneven_rules() if rule.hard}
+        """Returns the pods that break a rule. A skew is left out, as it is judged once per rule."""
+        mover, wrong = self._mover, []
         with self._progress("Checking", len(pods), 5000) as advance:
             for pod in pods:
-                rules = [rule for rule in self._mover.rules.spread_of[pod.uid] if rule.hard]
-                labels = self._mover.nodes[self._mover.row_of(pod)].labels
-                is_suspect = any(
-                    r in uneven or r.constraint.topology_key not in labels for r in rules
+                labels = mover.nodes[mover.row_of(pod)].labels
+                lacks_key = any(
+                    rule.hard and rule.constraint.topology_key not in labels
+                    for rule in mover.rules.spread_of[pod.uid]
                 )
-                if self._mover.scope.covers(pod) and self._broken(pod, is_suspect):
+                if mover.scope.covers(pod) and self._broken(pod, with_spread=lacks_key):
                     wrong.append(pod.uid)
                 advance()
         return wrong
@@ -203,6 +204,8 @@ class Mender:
     def _evenest(self, pod: Pod, ranking: Ranking, among: Mask) -> int:
         """The emptiest domains come first, as a move there can save another. Then scores decide."""
         for rule in sorted(self._mover.rules.spread_of[pod.uid], key=lambda rule: not rule.hard):
+            if np.count_nonzero(among) == 1:
+                break
             tally = rule.tally(self._view.without([pod]))
             counts = tally.counts[tally.codes]
             if (counted_nodes := among & (tally.codes > 0)).any():
@@ -264,12 +267,15 @@ class Mender:
     def what_stays(self) -> tuple[list[Unmoved], list[Unmoved]]:
         """Returns the pods that still break a rule, and those whose soft rule is no reason."""
         mover = self._mover
+        uneven = [*self._uneven_rules()]
+        suspects = set(self._wrong).union(*(rule.carriers for rule in uneven if rule.hard))
         wrong = {
-            pod.uid: unmoved(pod, self._broken(pod, with_spread=True)[0].detail, self._why(pod))
-            for pod in map(mover.pods.__getitem__, self._wrong)
+            pod.uid: unmoved(pod, broken[0].detail, self._why(pod))
+            for pod in sorted(map(mover.pods.__getitem__, suspects), key=str)
+            if mover.scope.covers(pod) and (broken := self._broken(pod, with_spread=True))
         }
         tolerated = {}
-        for rule in (each for each in self._uneven_rules() if not each.hard):
+        for rule in (each for each in uneven if not each.hard):
             tally = rule.tally(self._view)
             for pod in _last_of(self._by_domain(rule, mover.scope.covers).values()):
                 problem = tally.describe(mover.row_of(pod), self._view)
