@@ -11,7 +11,15 @@ if TYPE_CHECKING:
     from scheduler.engine.custom.steps import Follow
     from scheduler.inputs.errors import InputError
     from scheduler.library.cluster import Cluster, connect, load
-    from scheduler.library.results import Capacity, Drift, Explanation, Lint, Pending, Plan
+    from scheduler.library.results import (
+        Capacity,
+        Drift,
+        Explanation,
+        Lint,
+        Pending,
+        Plan,
+        Rebalance,
+    )
     from scheduler.model.pod import Pod
     from scheduler.plugins.interface import Change, Rejection
     from scheduler.plugins.per_node import NodeInfo, node_filter, node_score
@@ -34,6 +42,7 @@ __all__ = [
     "Pending",
     "Plan",
     "Pod",
+    "Rebalance",
     "Rejection",
     "Score",
     "View",
@@ -46,7 +55,7 @@ __all__ = [
 _MODULES = {
     "inputs.errors": ("InputError",),
     "library.cluster": ("Cluster", "connect", "load"),
-    "library.results": ("Capacity", "Drift", "Explanation", "Lint", "Pending", "Plan"),
+    "library.results": ("Capacity", "Drift", "Explanation", "Lint", "Pending", "Plan", "Rebalance"),
     "engine.custom.steps": ("Follow",),
     "plugins.per_node": ("NodeInfo", "node_filter", "node_score"),
     "plugins.interface": ("Change", "Column", "Mask", "Pod", "Rejection"),

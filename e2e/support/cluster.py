@@ -22,6 +22,7 @@ NO_CONTROLLERS = "--disable-admission-plugins=ServiceAccount,TaintNodesByConditi
 
 # Owners come before what they own.
 _TEST_KINDS = (
+    "MovePlan",
     *("Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet", "ReplicationController"),
     *("Pod", "PodDisruptionBudget", "Service", "PersistentVolumeClaim", "PersistentVolume"),
     *("VolumeAttachment", "CSIStorageCapacity", "CSINode", "CSIDriver", "StorageClass"),
@@ -81,7 +82,12 @@ def clear(api):
 
 
 def _delete_all(api, kind):
-    found = [obj["metadata"] for obj in api.within("").items(kind)]
+    try:
+        found = [obj["metadata"] for obj in api.within("").items(kind)]
+    except ApiError as error:
+        if error.status == 404:  # The test has removed the kind's CRD.
+            return 0
+        raise
     found = [each for each in found if not _is_built_in(kind, each["name"])]
     if kind == "Pod":
         for namespace in {each["namespace"] for each in found}:

@@ -138,7 +138,8 @@ class Attempts:
             # With this feature an earlier leader may have nominated the pod without preempting.
             may_be_expectation = filtered.view.features.nomination_as_expectation
             how = "" if may_be_expectation else " by preemption"
-            summary = f"{nodes.name(row)} was nominated{how}"
+            is_hold = framework.nominations.is_hold(pod.uid)
+            summary = f"{nodes.name(row)} was " + ("held for it" if is_hold else f"nominated{how}")
         else:
             ranking = fit.rank() if fit else run_scores(filtered)
             row = ranking.choose(framework.rng)

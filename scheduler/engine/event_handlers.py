@@ -16,6 +16,7 @@ from scheduler.engine.profile import BUILT_IN
 from scheduler.engine.queueing.queue import Queue
 from scheduler.engine.queueing.queued_pod import QueuedPod, State, asks_differently
 from scheduler.engine.queueing.wakeups import VOLUME_CLAIM, Topic, node_changes, topic_of
+from scheduler.engine.replacements import Replacements
 from scheduler.model.devices.claims import ResourceClaim
 from scheduler.model.features import DEFAULT_FEATURES, Features
 from scheduler.model.gangs import FINISHED_POD, FinishedPod, PodGroup
@@ -52,6 +53,7 @@ class SchedulerState:
         self.nominations = Nominations(self.cluster, self.queue.nominee_changed)
         self.framework = Framework(self.nominations, configuration, rng)
         self.give_way = GiveWay(self.framework, self.queue)
+        self.replacements = Replacements(self.framework, self.queue)
         for custom in configuration.custom_plugins:
             if custom.tracker:
                 custom.tracker.follow(self.cluster)
@@ -98,6 +100,7 @@ class SchedulerState:
             self.give_way.pods_listed(now)
             theirs = (*self.give_way.contenders, *(each.uid for each in self.nominations))
             known = {*self.cluster.pods, *self.queue.entries, *theirs}
+            known -= self.replacements.stand_ins
         else:
             known = self.cluster.stores[kind].by_uid
         for uid in [uid for uid in known if uid not in listed]:
@@ -151,6 +154,8 @@ class SchedulerState:
         known = self.queue.entries.get(pod.uid)
         old = known.pod if known else None
         entry = self.queue.put(pod)
+        if not known:
+            self.replacements.offer(pod, now)
         if entry.state is State.GATED:
             self._admit(entry, now)
         elif old and asks_differently(old, pod):
@@ -161,6 +166,9 @@ class SchedulerState:
             self.queue.wake([pod.uid], now)
 
     def _admit(self, entry: QueuedPod, now: float) -> None:
+        """Makes a gated pod ready, unless something still holds it back."""
+        if entry.pod.uid in self.replacements.waiting:
+            return
         if not self.mode.takes_any_pod and self._claim_is_coming(entry.pod):
             return
         # Without its Namespace's labels, other pods' namespaceSelectors cannot be judged.

@@ -52,6 +52,12 @@ class Scheduler(SchedulerState):
         blamed = ((entry.pod.uid, entry.rejected_by) for entry in waiting)
         queue.wake([uid for uid, by in blamed if custom.name in by or others.isdisjoint(by)], now)
 
+    def review_replacements(self, now: float) -> None:
+        self.replacements.review(now, self._admit)
+
+    def release_replacement(self, moved: str, now: float) -> None:
+        self.replacements.release(moved, now, self._admit)
+
     # The controller reports what became of its writes through the next methods.
 
     def is_assumed(self, uid: str) -> bool:

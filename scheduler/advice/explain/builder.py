@@ -17,6 +17,7 @@ from scheduler.advice.explain.nodes import NodeReport
 from scheduler.advice.explain.old_revisions import OldRevision, judge_current_template, outdated_by
 from scheduler.advice.explain.report import ExplainHint, ExplainReport, HintTopic, Suggestion
 from scheduler.advice.rejections import NodeRejection, rejections_by_row
+from scheduler.advice.room_pointer import point_to_make_room
 from scheduler.inputs.operators.roles import read_pod_sets
 from scheduler.kube.resources import Object
 from scheduler.model.annotations import RELAX_SPREAD_AFTER
@@ -60,7 +61,10 @@ class ExplanationBuilder:
             self._judge()
         if plan and plan.shortfall and plan.shortfall.awaits is Awaited.ROOM:
             self.build_gang_advice(plan.shortfall)
-        return self._report
+        report = self._report
+        if report.message and not (report.node or report.eviction or self._pod.gates):
+            self._notes.extend(point_to_make_room(self._pod, self._simulation))
+        return report
 
     def build_gang_advice(self, shortfall: Shortfall) -> ExplainReport:
         """Builds the advice for the first member that finds no node, which may be another pod."""

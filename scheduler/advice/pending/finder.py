@@ -8,9 +8,10 @@ from scheduler.advice.explain.causes import outside_causes
 from scheduler.advice.not_created import recorded_refusals, refused_workloads, stalled_updates
 from scheduler.advice.pending import diagnosis
 from scheduler.advice.pending.diagnosis import Diagnoses, Diagnosis
-from scheduler.advice.pending.fixes import advise
+from scheduler.advice.pending.fixes import NOT_ABOUT_NODES, advise
 from scheduler.advice.pending.report import PendingReport, StuckPods
 from scheduler.advice.report import InputNotes
+from scheduler.advice.room_pointer import point_to_make_room
 from scheduler.inputs.cluster.missing_kinds import notes_on_input, require_whole_view, uses_volumes
 from scheduler.inputs.manifest import dig, is_stored
 from scheduler.kube.resources import Object
@@ -20,6 +21,8 @@ from scheduler.simulation.loaded import WhatIfSession
 from scheduler.simulation.selection import notes_on_unplanned
 from scheduler.simulation.settings import Settings
 from scheduler.simulation.simulation import Simulation
+
+_MOST_SEARCHES_FOR_MOVES = 5
 
 
 def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport:
@@ -44,10 +47,11 @@ def find_pending(session: WhatIfSession, namespace: str | None) -> PendingReport
     for pod in filter(None, map(simulation.engine.pending, bodies)):
         cause = diagnoses.of(pod)
         alike.setdefault(cause.key, (cause, []))[1].append(pod)
+    largest_first = sorted(alike.values(), key=lambda each: -len(each[1]))
     causes = [
-        _stuck(cause, pods, bodies, simulation, session.settings) for cause, pods in alike.values()
+        _stuck(cause, pods, bodies, simulation, session.settings, rank < _MOST_SEARCHES_FOR_MOVES)
+        for rank, (cause, pods) in enumerate(largest_first)
     ]
-    causes.sort(key=lambda each: -len(each.pods))
     # A later finding replaces an earlier one for the same workload.
     refused = (
         *recorded_refusals(simulation, namespace),
@@ -69,6 +73,7 @@ def _stuck(
     bodies: dict[str, Object],
     simulation: Simulation,
     settings: Settings,
+    looks_for_moves: bool,
 ) -> StuckPods:
     objects = simulation.objects
     owners = [objects.workload_of(bodies[pod.uid]) for pod in pods]
@@ -77,6 +82,8 @@ def _stuck(
     details, fix, frees = advise(cause, example, bodies[example.uid], pods, simulation)
     if cause.kind in (diagnosis.UNANSWERED, diagnosis.FITS_NOW, diagnosis.NEW):
         details = [*outside_causes(example, objects, settings)]
+    if looks_for_moves and cause.kind not in NOT_ABOUT_NODES:
+        details = [*details, *point_to_make_room(example, simulation)]
     return StuckPods(
         str(cause.kind),
         cause.summary,

@@ -22,7 +22,7 @@ from scheduler.simulation.simulation import Simulation
 from scheduler.simulation.simulator import Simulator
 
 _CORRECT_THE_RULE = "Correct the rule, or the pod that it fails on."
-_NOT_ABOUT_NODES = {
+NOT_ABOUT_NODES = {
     diagnosis.GATED: "Remove the gates, or see to the controller that should remove them.",
     diagnosis.UNANSWERED: "Start that scheduler, or correct spec.schedulerName.",
     diagnosis.FITS_NOW: (
@@ -53,7 +53,7 @@ _FOR_A_GANG = {
     Awaited.DEFINITION: "Create, correct or allow reading its PodGroup, or fix its annotations.",
     Awaited.MEMBERS: "Create the members that the group lacks, or create it again with fewer.",
     Awaited.HELD_ROOM: "Wait for the pods on the nodes that are held for it to end, or add room.",
-    Awaited.VICTIMS: _NOT_ABOUT_NODES[diagnosis.PREEMPTING],
+    Awaited.VICTIMS: NOT_ABOUT_NODES[diagnosis.PREEMPTING],
 }
 _MISTAKES = (HintTopic.NEAR_MISS, HintTopic.UNADVERTISED)
 
@@ -90,12 +90,12 @@ def advise(
 def _diagnose(
     cause: Diagnosis, pod: Pod, body: Object, simulation: Simulation
 ) -> tuple[list[str], _Fix]:
-    if cause.kind in _NOT_ABOUT_NODES:
+    if cause.kind in NOT_ABOUT_NODES:
         may_count = cause.kind in (diagnosis.GATED, diagnosis.UNANSWERED) and not pod.gang
         edit = _ungated if may_count else None
         is_of_the_spec = cause.kind == diagnosis.UNANSWERED
         how = how_to_change_pod(body, simulation.objects) if is_of_the_spec else ""
-        return [], _Fix(_NOT_ABOUT_NODES[cause.kind], edit, how)
+        return [], _Fix(NOT_ABOUT_NODES[cause.kind], edit, how)
     if old := cause.old_revision:
         fix = _Fix(f"{old.fix}. It then fits on {some_of(old.nodes)}.", old.edit)
         return example_rejections(pod.uid, simulation), fix
