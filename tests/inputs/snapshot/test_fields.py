@@ -114,6 +114,7 @@ NOT_IN_A_KEPT_KIND = {
     *("series", "lastObservedTime", "lastTimestamp", "eventTime"),  # Events
     *("holderIdentity", "renewTime", "leaseDurationSeconds"),  # Leases
     *("gitVersion", "major", "minor", "emulationMajor", "emulationMinor"),  # GET /version
+    *("from", "onlyReplica", "pod", "to"),  # MovePlans
     "managedFields",
     *("annotation", "fixed", "preempting", "quotas", "row", "storage", "true"),  # No fields at all
 }
