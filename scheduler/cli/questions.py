@@ -35,7 +35,7 @@ def question(command: Callable[..., Report]) -> Callable[..., None]:
     return source_options(output_option(cluster_flags(answer)))
 
 
-def _open(
+def open_cluster(
     flags: ClusterFlags,
     kinds: Iterable[str] = ADVISED_KINDS,
     without: tuple[str, ...] = (),
@@ -77,7 +77,7 @@ def explain(flags: ClusterFlags, pod: str, node_names: tuple[str, ...]) -> Repor
 
     namespace, name = split_name(pod, flags.namespace)
     # With files, the namespace of POD must not become that of objects without one.
-    with _open(
+    with open_cluster(
         flags if flags.filenames else flags._replace(namespace=namespace)
     ).session() as session:
         return explain_pod(session, namespace, name, node_names)
@@ -93,7 +93,7 @@ def pending(flags: ClusterFlags) -> Report:
     """
     from scheduler.advice.pending.finder import find_pending
 
-    with _open(flags).session() as session:
+    with open_cluster(flags).session() as session:
         return find_pending(session, flags.namespace)
 
 
@@ -144,7 +144,7 @@ def plan(
         raise click.UsageError("--rollout does not go with --without-each: use it with --without.")
     shown = click.get_current_context().params
     detail = detail_of_text(shown["in_full"]) if shown["output"] == "text" else None
-    cluster, node = _open(flags, without=without), None if add_nodes is None else [add_nodes]
+    cluster, node = open_cluster(flags, without=without), None if add_nodes is None else [add_nodes]
     return make_plan(cluster, detail, rollout, node, without_each, compare_config)
 
 
@@ -160,7 +160,7 @@ def capacity(flags: ClusterFlags, workload: str) -> Report:
     """
     from scheduler.advice.capacity import find_capacity
 
-    return find_capacity(_open(flags, READ_KINDS), workload)
+    return find_capacity(open_cluster(flags, READ_KINDS), workload)
 
 
 @click.command()
@@ -186,7 +186,7 @@ def lint(flags: ClusterFlags, ignore: tuple[str, ...], fail_on: str) -> Report:
     """
     from scheduler.advice.lint.report import LINTED_KINDS, lint_cluster
 
-    return lint_cluster(_open(flags, LINTED_KINDS, past_templates=True), ignore, fail_on)
+    return lint_cluster(open_cluster(flags, LINTED_KINDS, past_templates=True), ignore, fail_on)
 
 
 @click.command()
@@ -198,5 +198,5 @@ def drift(flags: ClusterFlags) -> Report:
     """
     from scheduler.advice.drift import DRIFT_KINDS, find_drift
 
-    with _open(flags, DRIFT_KINDS).session() as session:
+    with open_cluster(flags, DRIFT_KINDS).session() as session:
         return find_drift(session, flags.namespace)

@@ -6,7 +6,7 @@ import click
 
 from scheduler.cli.options import ClusterFlags, cluster_flags, output_option, source_options
 from scheduler.cli.printing import print_answer, progress_bar
-from scheduler.cli.questions import _open
+from scheduler.cli.questions import open_cluster
 from scheduler.model.eviction_guards import Guard
 
 
@@ -54,7 +54,7 @@ def rebalance(flags: ClusterFlags, output: str, in_full: bool, apply: bool, **op
             from scheduler.cli.apply import refuse_unappliable
 
             refuse_unappliable(flags, request.returning, request.include)
-        with _open(flags).session() as session:
+        with open_cluster(flags).session() as session:
             return find_moves(session, flags.namespace, request, progress_bar)
 
     def carry_out(report: RebalanceReport) -> None:
