@@ -38,7 +38,7 @@ def question(command: Callable[..., Report]) -> Callable[..., None]:
     return source_options(output_option(ignore_kind_option(cluster_flags(answer))))
 
 
-def _open(
+def open_cluster(
     flags: ClusterFlags,
     kinds: Iterable[str] = ADVISED_KINDS,
     without: tuple[str, ...] = (),
@@ -80,7 +80,7 @@ def explain(flags: ClusterFlags, pod: str, node_names: tuple[str, ...]) -> Repor
 
     namespace, name = split_name(pod, flags.namespace)
     # With files, the namespace of POD must not become that of objects without one.
-    with _open(
+    with open_cluster(
         flags if flags.filenames else flags._replace(namespace=namespace)
     ).session() as session:
         return explain_pod(session, namespace, name, node_names)
@@ -96,7 +96,7 @@ def pending(flags: ClusterFlags) -> Report:
     """
     from scheduler.advice.pending.finder import find_pending
 
-    with _open(flags).session() as session:
+    with open_cluster(flags).session() as session:
         return find_pending(session, flags.namespace)
 
 
@@ -162,7 +162,7 @@ def plan(
         raise click.UsageError("--as and --within-budget need --without or --without-each.")
     shown = click.get_current_context().params
     detail = detail_of_text(shown["in_full"]) if shown["output"] == "text" else None
-    cluster, node = _open(flags, without=without), None if add_nodes is None else [add_nodes]
+    cluster, node = open_cluster(flags, without=without), None if add_nodes is None else [add_nodes]
     cluster = replace(cluster, lost_as=LostAs(lost_as or cluster.lost_as))
     return make_plan(cluster, detail, rollout, node, without_each, compare_config, within_budget)
 
@@ -179,7 +179,7 @@ def capacity(flags: ClusterFlags, workload: str) -> Report:
     """
     from scheduler.advice.capacity import find_capacity
 
-    return find_capacity(_open(flags, READ_KINDS), workload)
+    return find_capacity(open_cluster(flags, READ_KINDS), workload)
 
 
 @click.command()
@@ -205,7 +205,7 @@ def lint(flags: ClusterFlags, ignore: tuple[str, ...], fail_on: str) -> Report:
     """
     from scheduler.advice.lint.report import LINTED_KINDS, lint_cluster
 
-    return lint_cluster(_open(flags, LINTED_KINDS, past_templates=True), ignore, fail_on)
+    return lint_cluster(open_cluster(flags, LINTED_KINDS, past_templates=True), ignore, fail_on)
 
 
 @click.command()
@@ -217,5 +217,5 @@ def drift(flags: ClusterFlags) -> Report:
     """
     from scheduler.advice.drift import DRIFT_KINDS, find_drift
 
-    with _open(flags, DRIFT_KINDS).session() as session:
+    with open_cluster(flags, DRIFT_KINDS).session() as session:
         return find_drift(session, flags.namespace)
