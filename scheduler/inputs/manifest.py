@@ -119,6 +119,11 @@ def is_stored(body: Object) -> bool:
     return "uid" in metadata and ("resourceVersion" in metadata or "creationTimestamp" in metadata)
 
 
+def is_for_kueue(job: Object) -> bool:
+    """Says whether Kueue is to resume the job, so that being suspended only delays its pods."""
+    return bool(dig(job, "metadata", "labels", "kueue.x-k8s.io/queue-name"))
+
+
 class Manifest(Struct, eq=False):
     kind: str
     name: str

@@ -115,8 +115,21 @@ class Planner:
         kind = Drain if self.lost_as is LostAs.DRAINED else NodesDown
         self.outage = kind(self.removed_nodes, self.simulation, self.controllers, census)
         self.outage.run(on_decision)
+        self._run_cron_jobs_again(self.outage)
         self.lost = [*self.lost, *self.outage.lost]
         self._require_volumes()
+
+    def _run_cron_jobs_again(self, outage: Outage) -> None:
+        """A CronJob goes on during an outage, so it is judged on the nodes that remain."""
+        jobs = [next_job(each) for each in self.turns if each.kind == "CronJob"]
+        if not (own := set(map(Workload.of, jobs))):
+            return
+        for uid in [each.uid for each in self.placements if each.workload in own]:
+            self.controllers.forget_placement(uid)
+        for job in jobs:
+            self._run_to_its_end(job)
+        outage.settle()
+        outage.strand([each for each in self.placements if each.workload in own])
 
     def _require_volumes(self) -> None:
         if any(uses_volumes(each.body) for each in self.placements):
@@ -142,14 +155,18 @@ class Planner:
     def _run_in_turn(self, manifests: Sequence[Manifest]) -> None:
         for manifest in manifests:
             job = next_job(manifest) if manifest.kind == "CronJob" else manifest
-            self.asked.add(workload := Workload.of(job))
+            self.asked.add(Workload.of(job))
             self.turns.append(manifest)
-            self.controllers.delete_pods_of(workload)
-            self.controllers.create_missing_replicas([job])
-            self.controllers.run()
-            self.controllers.delete_pods_of(workload)
-            # The pods that it has preempted may now find room again.
-            self.controllers.run()
+            self._run_to_its_end(job)
+
+    def _run_to_its_end(self, job: Manifest) -> None:
+        workload = Workload.of(job)
+        self.controllers.delete_pods_of(workload)
+        self.controllers.create_missing_replicas([job])
+        self.controllers.run()
+        self.controllers.delete_pods_of(workload)
+        # The pods that it has preempted may now find room again.
+        self.controllers.run()
 
     def _queue_existing_pods(self) -> None:
         """The pods that were Pending go before those that have lost their node."""

@@ -56,7 +56,8 @@ class OutagesReport(Report, frozen=True):
         domains = f"{counted(len(self.outages), 'domain')} of {self.key}"
         subject = "The drain" if self.plan.lost_as is LostAs.DRAINED else "The loss"
         # Pods that are Pending today do not decide a what-if, but the files and `--without` do.
-        is_what_if = self.plan.asked or self.plan.removed_nodes
+        is_failed = any(each.is_failed for each in self.plan.placements)
+        is_what_if = self.plan.asked or self.plan.removed_nodes or is_failed
         anyway = self.plan.verdict.failures if is_what_if else ()
         failures = (
             [f"Even with every domain up, the plan fails. {' '.join(anyway)}"] if anyway else []

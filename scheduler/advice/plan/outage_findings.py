@@ -88,6 +88,7 @@ def findings_of(plan: Planner) -> OutageFindings:
         return OutageFindings(obstacles=drain_obstacles(plan))
     availability = sorted(outage.availability(), key=lambda e: e.remaining - e.ready_before)
     passing = {each.workload for each in availability if plan.within_budget and each.meets_budget}
+    passing -= plan.controllers.failed_jobs
     excused = frozenset(str(each.pod) for each in outage.touched() if each.workload in passing)
     if not isinstance(outage, Drain):
         return OutageFindings(availability, excused)
@@ -112,7 +113,7 @@ def advice_on_outage(plan: Planner) -> Iterator[str]:
         if back := [each.pod for each in moved if each.node in drained]:
             yield (
                 f"The drained nodes would get {counted(len(back), 'pod')} back, for tolerating "
-                f"the cordon: {some_of(back)}."
+                f"the cordon or naming the node: {some_of(back)}."
             )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from scheduler.documents.document import FieldPath, field_name
-from scheduler.inputs.manifest import dig
+from scheduler.inputs.manifest import dig, is_for_kueue, is_stored
 from scheduler.inputs.operators.fields import FieldReader, InvalidFieldError, PodPart
 from scheduler.inputs.operators.spark import spark_template
 from scheduler.inputs.validation.checks import Problem
@@ -113,6 +113,8 @@ class PodSets(Struct, frozen=True):
 
 def read_pod_sets(kind: WorkloadKind, body: Object) -> PodSets:
     spec, fields = kind.spec, FieldReader(body)
+    is_resumed = is_for_kueue(body) and not is_stored(body)
+    idle_when = [each for each in spec.idle_when if not (is_resumed and each.endswith(".suspend"))]
     try:
         roles = _roles(spec, fields)
         return PodSets(
@@ -121,7 +123,7 @@ def read_pod_sets(kind: WorkloadKind, body: Object) -> PodSets:
             roles,
             _count(fields.number(spec.copies)),
             _gang(spec, roles, fields),
-            fields.first_that_holds(spec.idle_when),
+            fields.first_that_holds(idle_when),
             fields.first_that_holds(spec.not_counted_when),
         )
     except InvalidFieldError as error:

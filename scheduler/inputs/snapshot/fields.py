@@ -42,7 +42,10 @@ _ALSO = {
     "CronJob": "spec.suspend",
     "Job": """
         spec.completionMode spec.manualSelector spec.podReplacementPolicy
-        status.succeeded status.conditions.type status.conditions.status""",
+        spec.backoffLimit spec.backoffLimitPerIndex spec.podFailurePolicy.rules.action
+        spec.podFailurePolicy.rules.onPodConditions.type
+        spec.podFailurePolicy.rules.onPodConditions.status
+        status.failed status.succeeded status.conditions.type status.conditions.status""",
 }
 _ALSO_IN_A_VOLUME = ("rbd.pool", "emptyDir.medium")
 _BLANK_SOURCES: dict[str, Object] = {

@@ -1,6 +1,6 @@
 """Plays the workloads' controllers against the engine: creates, evicts and replaces their pods."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import Self
@@ -26,6 +26,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.wording import some_of
 from scheduler.simulation.assessment import PlannedEviction
 from scheduler.simulation.controllers.daemon_sets import daemons_for
+from scheduler.simulation.controllers.job_failures import why_job_fails
 from scheduler.simulation.controllers.recorded import RecordedRefusals
 from scheduler.simulation.controllers.replicas import MAX_REPLICAS, Replicas
 from scheduler.simulation.controllers.volume_claims import AttachedVolume, Attachments, VolumeClaims
@@ -92,6 +93,9 @@ class PodControllers:
         self.touched: dict[str, None] = {}
         """This collects the UIDs of the pods that are placed or deleted. Its reader clears it."""
         self.recorded = RecordedRefusals(simulation)
+        self.failed_jobs: set[Workload] = set()
+        """The loss of their pods has failed these Jobs."""
+        self._disrupted: Counter[Workload] = Counter()
         self._simulation = simulation
         self._budgets = EvictionBudgets(simulation.cluster.budgets)
         self._by_uid: dict[str, PodPlacement] = {}
@@ -105,6 +109,7 @@ class PodControllers:
         own = {each: copy(each) for each in self.placements}
         other.placements, other.victims, other.touched = [*own.values()], self.victims[:], {}
         other.volume_claims = VolumeClaims(self._simulation)
+        other.failed_jobs, other._disrupted = self.failed_jobs.copy(), self._disrupted.copy()
         other._budgets = self._budgets.copy()
         other._by_uid = {each.uid: each for each in other.placements}
         other._successors = {uid: (own[pod], of) for uid, (pod, of) in self._successors.items()}
@@ -216,7 +221,7 @@ class PodControllers:
     def replacement_for(self, body: Object, workload: Workload, node: str) -> PodPlacement:
         """Records that a pod of `node` needs a replacement. Only `submit` creates that."""
         placement = self._by_uid.get(body["metadata"]["uid"])
-        placement = placement or self._track(as_pending(body), workload)
+        placement = placement or self._track(self._replacement_for(body, workload), workload)
         placement.node, placement.attached, placement.devices = None, None, ()
         placement.created, placement.moved_from = False, placement.moved_from or node
         return placement
@@ -302,8 +307,20 @@ class PodControllers:
         self._simulation.quotas.release_pod(body)
 
     def submit(self, placement: PodPlacement, claims: Sequence[Object] = ()) -> None:
-        if self._admit(placement, claims):
+        if not self._fails_its_job(placement) and self._admit(placement, claims):
             self._queue(placement, claims)
+
+    def _fails_its_job(self, placement: PodPlacement) -> bool:
+        """Counts the pod that this one replaces against its Job's backoffLimit."""
+        workload = placement.workload
+        is_counted = placement.moved_from and workload.kind == "Job"
+        if not (is_counted and (job := self._simulation.objects.get(*workload))):
+            return False
+        self._disrupted[workload] += 1
+        if why := why_job_fails(job.body, self._disrupted[workload]):
+            placement.created, placement.message = False, f"not replaced: {why}"
+            self.failed_jobs.add(workload)
+        return bool(why)
 
     def _admit(self, placement: PodPlacement, claims: Sequence[Object] = ()) -> bool:
         quotas, body = self._simulation.quotas, placement.body

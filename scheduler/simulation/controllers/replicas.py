@@ -9,7 +9,7 @@ from scheduler.inputs.api_server.admission import OF_A_PROJECT, namespace_select
 from scheduler.inputs.api_server.creation import identified, invented_uid, renamed
 from scheduler.inputs.cluster.objects import ClusterObjects
 from scheduler.inputs.errors import InputError
-from scheduler.inputs.manifest import REQUIRED, Manifest, dig, is_stored
+from scheduler.inputs.manifest import REQUIRED, Manifest, dig, is_for_kueue, is_stored
 from scheduler.inputs.workloads import (
     HASH_LABELS,
     Workload,
@@ -282,7 +282,12 @@ def _parallel_pods(job: Manifest) -> int:
     except UnreadableError as error:
         raise InputError(f"{job.where(('status',))}: {error}") from None
     conditions = {each.type for each in status.conditions if each.status == "True"}
-    if spec.get("suspend") or conditions & {"Complete", "Failed", "FailureTarget"}:
+    is_resumed = is_for_kueue(job.body) and not is_stored(job.body)
+    if (spec.get("suspend") and not is_resumed) or conditions & {
+        "Complete",
+        "Failed",
+        "FailureTarget",
+    }:
         return 0
     parallelism: int = spec.get("parallelism", 1)
     if "completions" not in spec:

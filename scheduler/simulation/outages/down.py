@@ -1,7 +1,7 @@
 """Nodes that stop answering. They stay in the cluster, and nothing on them ever ends."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from scheduler.model import devices
 from scheduler.model.node import Node, Taint, Toleration
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import REGION, ZONE
+from scheduler.simulation.controllers.pods import PodPlacement
 from scheduler.simulation.controllers.volume_claims import DECLARE_NODE_OFF
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
 from scheduler.simulation.outages.outage import Outage
@@ -43,7 +44,9 @@ class NodesDown(Outage):
             if workload.kind not in NODE_BOUND_KINDS:
                 self._lose(pod, workload, pod.node_name in spared)
         self.settle()
-        self._strand_newcomers()
+        # A hook that has ended keeps its node in the plan, but the outage comes too late for it.
+        present = self._simulation.cluster.pods
+        self.strand([each for each in self._controllers.placements if each.uid in present])
 
     def _lose(self, pod: Pod, workload: Workload, is_spared: bool) -> None:
         controllers, node = self._controllers, pod.node_name
@@ -104,9 +107,9 @@ class NodesDown(Outage):
             return f"its template names the node {node}. Remove nodeName."
         return None
 
-    def _strand_newcomers(self) -> None:
+    def strand(self, placements: Sequence[PodPlacement]) -> None:
         """A pod that tolerates the taints can be bound to a node that will never start it."""
-        for each in self._controllers.placements:
+        for each in placements:
             if each.node in self._unreachable and each.workload.kind not in NODE_BOUND_KINDS:
                 each.message = (
                     f"bound to {each.node}, which is down, because it tolerates {UNREACHABLE}. "

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from scheduler.inputs.manifest import is_healthy
 from scheduler.inputs.workloads import Workload
 from scheduler.model.pod import Pod
-from scheduler.simulation.controllers.pods import PodControllers
+from scheduler.simulation.controllers.pods import PodControllers, PodPlacement
 from scheduler.simulation.controllers.volume_claims import Attachments
 from scheduler.simulation.existing_pods import NODE_BOUND_KINDS
 from scheduler.simulation.outages.budgets import Budgets, BudgetStatus, CountedPod
@@ -85,6 +85,9 @@ class Outage:
 
     def _run(self) -> None:
         raise NotImplementedError
+
+    def strand(self, placements: Sequence[PodPlacement]) -> None:
+        """Takes the node from those of the pods that it would never start."""
 
     def is_ready(self, uid: str) -> bool:
         counted = self._census.pods.get(uid)

@@ -116,7 +116,6 @@ NOT_IN_A_KEPT_KIND = {
     *("holderIdentity", "renewTime", "leaseDurationSeconds"),  # Leases
     *("gitVersion", "major", "minor", "emulationMajor", "emulationMinor"),  # GET /version
     "managedFields",
-    "podFailurePolicy",  # A stored Job that has one also has podReplacementPolicy, which is kept.
     *("annotation", "fixed", "preempting", "quotas", "row", "storage", "true"),  # No fields at all
 }
 
