@@ -117,7 +117,6 @@ NOT_IN_A_KEPT_KIND = {
     *("gitVersion", "major", "minor", "emulationMajor", "emulationMinor"),  # GET /version
     *("from", "onlyReplica", "pod", "to"),  # MovePlans
     "managedFields",
-    "podFailurePolicy",  # A stored Job that has one also has podReplacementPolicy, which is kept.
     *("annotation", "fixed", "preempting", "quotas", "row", "storage", "true"),  # No fields at all
 }
 
