@@ -157,7 +157,7 @@ class SchedulerState:
         if not known:
             self.replacements.offer(pod, now)
         if entry.state is State.GATED:
-            self._admit(entry, now)
+            self.admit(entry, now)
         elif old and asks_differently(old, pod):
             self.queue.wake([pod.uid], now)
             self._wake_gang(old, now)
@@ -165,7 +165,7 @@ class SchedulerState:
         elif was_nominated != self.nominations.node_of(pod.uid):
             self.queue.wake([pod.uid], now)
 
-    def _admit(self, entry: QueuedPod, now: float) -> None:
+    def admit(self, entry: QueuedPod, now: float) -> None:
         """Makes a gated pod ready, unless something still holds it back."""
         if entry.pod.uid in self.replacements.waiting:
             return
@@ -216,7 +216,7 @@ class SchedulerState:
             self._wake(_CHANGE_OF_KIND.get(kind, Change.STORAGE), now)
         if kind == "Namespace" and new and old is None:
             for entry in self.queue.gated_in(new.name):
-                self._admit(entry, now)
+                self.admit(entry, now)
 
     def _pod_group_changed(
         self, kind: str, old: PodGroup | None, new: PodGroup | None, now: float
@@ -231,7 +231,7 @@ class SchedulerState:
         claim = new or old
         if isinstance(claim, ResourceClaim) and (owner := self.queue.entries.get(claim.owner_uid)):
             if owner.state is State.GATED:
-                self._admit(owner, now)
+                self.admit(owner, now)
             else:
                 self.queue.wake([claim.owner_uid], now)
 

@@ -53,10 +53,10 @@ class Scheduler(SchedulerState):
         queue.wake([uid for uid, by in blamed if custom.name in by or others.isdisjoint(by)], now)
 
     def review_replacements(self, now: float) -> None:
-        self.replacements.review(now, self._admit)
+        self.replacements.review(now, self.admit)
 
     def release_replacement(self, moved: str, now: float) -> None:
-        self.replacements.release(moved, now, self._admit)
+        self.replacements.release(moved, now, self.admit)
 
     # The controller reports what became of its writes through the next methods.
 

@@ -31,25 +31,25 @@ class NodesDown(Outage):
     """It shows the cluster after every toleration's time has run out."""
 
     def _run(self) -> None:
-        table = self._simulation.cluster.nodes
+        table = self.simulation.cluster.nodes
         self._unreachable = set(self.nodes)
         spared = _spared_from_eviction(self._unreachable, table)
         for name in self.nodes:
             node = table[table.rows[name]]
             added = (_NO_SCHEDULE,) if name in spared else (_NO_SCHEDULE, _NO_EXECUTE)
             taints = tuple(dict.fromkeys((*node.taints, *added)))
-            self._simulation.engine.put("Node", replace(node, taints=taints))
-        for pod, workload, _ in self._pods_on(self.nodes):
+            self.simulation.engine.put("Node", replace(node, taints=taints))
+        for pod, workload, _ in self.pods_on(self.nodes):
             self.set_ready(pod.uid, False)
             if workload.kind not in NODE_BOUND_KINDS:
                 self._lose(pod, workload, pod.node_name in spared)
         self.settle()
         # A hook that has ended keeps its node in the plan, but the outage comes too late for it.
-        present = self._simulation.cluster.pods
-        self.strand([each for each in self._controllers.placements if each.uid in present])
+        present = self.simulation.cluster.pods
+        self.strand([each for each in self.controllers.placements if each.uid in present])
 
     def _lose(self, pod: Pod, workload: Workload, is_spared: bool) -> None:
-        controllers, node = self._controllers, pod.node_name
+        controllers, node = self.controllers, pod.node_name
         body = controllers.known(pod.uid).body
         stays = is_spared or _tolerates_for_ever(body)
         if not stays:
@@ -77,7 +77,7 @@ class NodesDown(Outage):
 
     def _leave_terminating(self, pod: Pod) -> None:
         """Only its kubelet could end the pod. Until then it repels others and holds its claims."""
-        engine = self._simulation.engine
+        engine = self.simulation.engine
         uid = self.stand_ins[pod.uid] = f"{pod.uid}/terminating"
         # The replacement gets ephemeral volumes and templates' claims of its own.
         shared = tuple(each for each in pod.volumes.claims if not each.ephemeral)
@@ -93,7 +93,7 @@ class NodesDown(Outage):
     def _why_not_replaced(self, body: Object, workload: Workload, node: str) -> str | None:
         """Says why the controller of a pod that is terminating makes no other that could run."""
         is_built_in = workload.kind in WORKLOAD_KINDS
-        manifest = self._simulation.objects.get(*workload) if is_built_in else None
+        manifest = self.simulation.objects.get(*workload) if is_built_in else None
         waits = f"waits for the old pod to end, and on {node} it stays Terminating."
         if workload.kind == "StatefulSet":
             return f"a StatefulSet {waits} {DECLARE_NODE_OFF}"

@@ -47,17 +47,17 @@ class Drain(Outage):
         self._uncreated: list[PodPlacement] = []
 
     def _run(self) -> None:
-        table = self._simulation.cluster.nodes
+        table = self.simulation.cluster.nodes
         for node in [table[table.rows[name]] for name in self.nodes]:
             taints = tuple(dict.fromkeys((*node.taints, CORDON)))
-            self._simulation.engine.put("Node", replace(node, unschedulable=True, taints=taints))
+            self.simulation.engine.put("Node", replace(node, unschedulable=True, taints=taints))
         for name in self.nodes:
             self._drain(name)
 
     def _drain(self, node: str) -> None:
-        pods = self._pods_on([node])
+        pods = self.pods_on([node])
         for pod, workload, _ in pods:
-            for flag in _flags_for(self._controllers.known(pod.uid).body, workload):
+            for flag in _flags_for(self.controllers.known(pod.uid).body, workload):
                 self.flags[flag].append(str(pod))
         left = [each for each in pods if each.workload.kind not in NODE_BOUND_KINDS]
         left = delayed = self._evict_all(left, node)
@@ -73,7 +73,7 @@ class Drain(Outage):
 
     def _evict_all(self, pods: Sequence[CountedPod], node: str) -> list[CountedPod]:
         """Evicts what the budgets allow, and waits for the replacements. Returns the other pods."""
-        refused, placed = [], self._simulation.cluster.pods
+        refused, placed = [], self.simulation.cluster.pods
         for each in pods:
             # A replacement may have preempted the pod in the meantime.
             is_there = each.pod.uid in placed and placed[each.pod.uid].node_name == node
@@ -85,7 +85,7 @@ class Drain(Outage):
         return refused
 
     def _evict(self, pod: Pod, workload: Workload, node: str) -> bool:
-        controllers, is_ready = self._controllers, self.is_ready(pod.uid)
+        controllers, is_ready = self.controllers, self.is_ready(pod.uid)
         body = controllers.known(pod.uid).body
         # No budget protects a pod that has not started.
         is_starting = dig(body, "status", "phase") == "Pending" and not is_ready
@@ -107,7 +107,7 @@ class Drain(Outage):
         return True
 
     def _is_ordered(self, workload: Workload) -> bool:
-        known = self._simulation.objects.get(*workload) if workload.kind == "StatefulSet" else None
+        known = self.simulation.objects.get(*workload) if workload.kind == "StatefulSet" else None
         return bool(known and dig(known.body, "spec", "podManagementPolicy") != "Parallel")
 
     def _create_next_ordinals(self) -> bool:
@@ -116,7 +116,7 @@ class Drain(Outage):
         for each in candidates:
             unready = [
                 pod.name
-                for pod in self._census.of_workload[each.workload]
+                for pod in self.census.of_workload[each.workload]
                 if _ordinal(pod.name) < _ordinal(each.name) and not self.is_ready(pod.uid)
             ]
             if unready:
@@ -126,7 +126,7 @@ class Drain(Outage):
                 )
                 self._uncreated.append(each)
             else:
-                self._controllers.submit(each)
+                self.controllers.submit(each)
         return len(self._uncreated) < len(candidates)
 
 

@@ -71,7 +71,7 @@ class Outage:
         self.lost: list[str] = []
         """No controller would create these pods of the nodes again."""
         self.budgets = census.budgets.copy()
-        self._simulation, self._controllers, self._census = simulation, controllers, census
+        self.simulation, self.controllers, self.census = simulation, controllers, census
         self._readiness: dict[str, bool] = {}
         """It has each pod that the outage has touched, by UID."""
         self._unreachable: Collection[str] = ()
@@ -90,16 +90,16 @@ class Outage:
         """Takes the node from those of the pods that it would never start."""
 
     def is_ready(self, uid: str) -> bool:
-        counted = self._census.pods.get(uid)
+        counted = self.census.pods.get(uid)
         return self._readiness.get(uid, bool(counted and counted.is_ready))
 
     def touched(self) -> list[CountedPod]:
         """The pods that the outage has cut off, evicted or moved, as they were before it."""
-        return [self._census.pods[uid] for uid in self._readiness]
+        return [self.census.pods[uid] for uid in self._readiness]
 
     def availability(self) -> Iterator[Availability]:
         """Covers the workloads that the outage has touched, except those that belong to nodes."""
-        census = self._census
+        census = self.census
         gained: Counter[Workload] = Counter()
         budgets: dict[Workload, set[BudgetStatus]] = defaultdict(set)
         for pod, workload, was_ready in self.touched():
@@ -113,30 +113,30 @@ class Outage:
 
     def settle(self) -> None:
         """Lets the scheduler work, and lets the pods that it has placed start."""
-        controllers = self._controllers
+        controllers = self.controllers
         controllers.run(self._on_decision)
         touched = [*controllers.touched]
         controllers.touched.clear()
         for uid in (*touched, *self._attach_volumes(touched)):
-            pod = self._simulation.cluster.pods.get(uid)
+            pod = self.simulation.cluster.pods.get(uid)
             is_reachable = bool(pod and pod.node_name not in self._unreachable)
-            self.set_ready(uid, is_reachable and _is_ready(uid, self._simulation, controllers))
+            self.set_ready(uid, is_reachable and _is_ready(uid, self.simulation, controllers))
 
     def set_ready(self, uid: str, is_ready: bool) -> None:
-        if counted := self._census.pods.get(uid):
+        if counted := self.census.pods.get(uid):
             if change := is_ready - self.is_ready(uid):
                 self.budgets.count_ready(counted.pod, change)
             self._readiness[uid] = is_ready
 
-    def _pods_on(self, nodes: Collection[str]) -> list[CountedPod]:
+    def pods_on(self, nodes: Collection[str]) -> list[CountedPod]:
         """The pods that are not terminating, oldest first."""
-        cluster, counted = self._simulation.cluster, self._census.pods
+        cluster, counted = self.simulation.cluster, self.census.pods
         own = (counted.get(pod.uid) for node in nodes for pod in cluster.pods_on(node))
         return sorted(filter(None, own), key=lambda each: (each.pod.created_at, str(each.pod)))
 
     def _attach_volumes(self, touched: Sequence[str]) -> list[str]:
         """Judges again each pod that shares a claim with a touched one, and returns their UIDs."""
-        census, placed = self._census, self._simulation.cluster.pods
+        census, placed = self.census, self.simulation.cluster.pods
         claims = {
             (counted.pod.namespace, claim.name): None
             for counted in filter(None, map(census.pods.get, touched))
@@ -147,12 +147,12 @@ class Outage:
         starting = {
             uid: placement
             for uid in users
-            if (placement := self._controllers.placement_of(uid))
+            if (placement := self.controllers.placement_of(uid))
             and (uid in moved or placement.attached)
         }
         lingering = filter(None, map(self.stand_ins.get, users))
         among = [*filter(None, map(placed.get, (*lingering, *users)))]
-        attachments = Attachments(self._simulation, starting, among, self._unreachable)
+        attachments = Attachments(self.simulation, starting, among, self._unreachable)
         for uid, placement in starting.items():
             pod, node = placed.get(uid), placement.node
             held = attachments.elsewhere(pod, node) if pod and node else iter(())
