@@ -147,9 +147,10 @@ def test_what_cannot_be_carried_out_is_refused(rebalance, flags):
 
 
 def test_the_charts_schedule_runs_under_its_own_account(
-    api, controller, rebalance, control_plane, tmp_path
+    api, start_controller, rebalance, control_plane, tmp_path
 ):
     strand_a_pod(api)
+    start_controller()  # Only now, or it would race with the test's own Binding.
     values = {"rebalance": {"schedule": "0 3 * * *", "args": ["--max-moves=5"]}}
     only = "--show-only=templates/rebalance.yaml"
     helm = Helm(HELM_4, tmp_path)
